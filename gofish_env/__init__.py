@@ -1,0 +1,40 @@
+"""Go Fish as a reinforcement-learning environment: the game alone, with no agent in it."""
+
+import gymnasium
+import pettingzoo
+
+from gofish_env.aec import GoFishEnv
+from gofish_env.batch import Batch, BatchStep
+from gofish_env.errors import GoFishError, IllegalActionError
+from gofish_env.game import Game
+from gofish_env.layouts import Layout
+from gofish_env.rules import Rules
+from gofish_env.view import Event, View
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "BatchStep",
+    "Event",
+    "Game",
+    "GoFishEnv",
+    "GoFishError",
+    "IllegalActionError",
+    "Layout",
+    "Rules",
+    "View",
+    "env",
+]
+
+env = GoFishEnv
+"""Make the PettingZoo environment, as `env()` does in PettingZoo's own games."""
+
+pettingzoo.register("aec", "gofish/GoFish-v0", "gofish_env.aec:GoFishEnv")
+gymnasium.register(
+    "GoFish-v0",
+    entry_point="gofish_agents.gym_env:GoFishGymEnv",
+    vector_entry_point="gofish_agents.vector_env:GoFishVectorEnv",
+    # The default wrappers would hide `action_masks`, and the environment makes their checks itself.
+    order_enforce=False,
+    disable_env_checker=True,
+)

@@ -1,0 +1,255 @@
+"""The PettingZoo environment. It makes its own checks, because wrappers cost more than the game."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from gofish_env import observations, rewards, streams
+from gofish_env.compiler import Array, jit
+from gofish_env.dealing import deal_playable, never_acts, stacked_games
+from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
+from gofish_env.game import Game, game_at
+from gofish_env.inputs import ON_ILLEGAL, as_action, as_dealer
+from gofish_env.layouts import Layout, layout_for, offsets_of
+from gofish_env.log import MAX_EVENTS_AT_ONCE, new_logs
+from gofish_env.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.rules import RulesLike, as_rules
+from gofish_env.state import new_games
+from gofish_env.text import seat_names
+from gofish_env.values import as_choice, as_count
+
+Observation = dict[str, NDArray[Any]]
+
+_NEEDS_RESET = ("agents", "agent_selection", "rewards", "terminations", "truncations", "infos")
+
+
+class _NotResetError(GoFishError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` and `getattr` with a default still work."""
+
+
+class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
+    """Go Fish for 2 to 6 agents, `player_0` and up, who take turns.
+
+    Args:
+        rules: a `Rules`, a preset's name or a file.
+        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
+        on_illegal: `raise` changes nothing; `forfeit` ends the game as the worst loss; `random`
+            plays a legal action instead. The last two set `illegal_action` in the agent's info.
+        max_cycles: truncate a game after this many asks per player, on average.
+        render_view: `seat` renders what the selected agent knows; `omniscient` opens every hand.
+        **options: any field of `Rules`.
+    """
+
+    metadata = {  # noqa: RUF012
+        "name": "gofish_v0",
+        "render_modes": list(RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": False,
+    }
+    game: Game
+    """The game in play, with all its secrets."""
+
+    def __init__(
+        self,
+        rules: RulesLike = "classic",
+        *,
+        observation: str = "summary",
+        history_length: int | None = None,
+        reward: RewardLike = "win",
+        on_illegal: str = "raise",
+        max_cycles: int | None = None,
+        render_mode: str | None = None,
+        render_view: str = "seat",
+        **options: Any,
+    ) -> None:
+        self.rules = as_rules(rules, **options)
+        self.layout = Layout(self.rules, observation, history_length)
+        self._offsets = offsets_of(self.layout)
+        self._weights = np.array([reward_weights(reward)], WEIGHTS)
+        self._pays_books = bool(self._weights["books"][0])
+        self._on_illegal = as_choice("on_illegal", on_illegal, ON_ILLEGAL)
+        cycles = 10**9 if max_cycles is None else as_count("max_cycles", max_cycles, 1, 10**9)
+        self._max_asks = cycles * self.rules.players
+        self._renderer = Renderer(render_mode, render_view)
+        self.render_mode = self._renderer.mode
+        self.possible_agents = seat_names(self.rules)
+        self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
+        self._num_actions = actions = self.rules.num_actions
+        self.action_spaces = {name: spaces.Discrete(actions) for name in self._seats}
+        self.observation_spaces = {
+            name: spaces.Dict(
+                observation=spaces.Box(0, 1, (self.layout.size,), np.float32),
+                action_mask=spaces.Box(0, 1, (actions,), np.int8),
+            )
+            for name in self._seats
+        }
+        secrets = 2 * self.rules.players * self.rules.width + self.rules.deck_size
+        size = secrets + layout_for(self.rules, "summary", None)[0].size
+        self.state_space = spaces.Box(0, 1, (size,), np.float32)
+        self._seed: int | None = None
+        self._next_game = 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (*_NEEDS_RESET, "game"):
+            raise _NotResetError("the environment has no game yet: call reset() first")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        self._seat_of(agent)
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Discrete[np.int64]:
+        self._seat_of(agent)
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game. `options` may hold a `deck` and a `dealer`; other keys are ignored."""
+        deck, dealer = (options or {}).get("deck"), (options or {}).get("dealer")
+        dealer = as_dealer(self.rules, dealer)
+        if seed is None and self._seed is not None:
+            seed, key, number = self._seed, self._key, self._next_game
+        else:
+            seed = streams.fresh_seed() if seed is None else seed
+            key, number = streams.key(seed, streams.Purpose.DEALS), 0
+        logs = new_logs(1, MAX_EVENTS_AT_ONCE)
+        if deck is None:
+            games = new_games(self.rules, 1)
+            number = _deal(games, logs, key, number, dealer)
+            if number < 0:
+                raise never_acts(self.rules, "the table")
+            self.game = game_at(self.rules, games, logs, 0)
+        else:
+            stacked_games(self.rules, [deck], [dealer], "deck")
+            self.game = Game(self.rules, deck=deck, dealer=dealer)
+        self._key: int = key
+        self._seed, self._next_game, self._asks = seed, number, 0
+        self._paid_leads = np.zeros(self.rules.players, np.int64)
+        self._ended = False
+        self.agents = names = self.possible_agents.copy()
+        self.agent_selection = names[self.game.turn]
+        self.rewards = dict.fromkeys(names, 0.0)
+        self._cumulative_rewards = dict.fromkeys(names, 0.0)
+        self.terminations = dict.fromkeys(names, False)
+        self.truncations = dict.fromkeys(names, False)
+        self.infos = {name: self._info(False) for name in names}
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: Any) -> None:
+        """Play the selected agent's action. After the end, each agent steps once with None."""
+        game, agent = self.game, self.agent_selection
+        if self._ended:
+            self._leave(action)
+            return
+        action, legal = as_action(self.rules, action), True
+        try:
+            turn = game._play(action)
+        except IllegalActionError:
+            if self._on_illegal == "raise":
+                raise
+            legal = False
+            turn = game._play(self._random_action()) if self._on_illegal == "random" else -1
+        self._asks += 1
+        self._cumulative_rewards[agent] = 0.0
+        if self._on_illegal != "raise":
+            self.infos[agent] = self._info(not legal)
+        if turn < 0 or self._pays_books:
+            self._pay(-1 if legal or self._on_illegal == "random" else self._seats[agent])
+        if turn < 0 or self._asks >= self._max_asks:
+            self._ended = True
+            (self.terminations if turn < 0 else self.truncations).update(dict.fromkeys(self.agents, True))
+            self.agent_selection = self.agents[0]
+        else:
+            self.agent_selection = self.possible_agents[turn]
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Observation:
+        """`observation`, and `action_mask`, which is all 0 unless the agent has the turn."""
+        game, seat = self.game, self._seat_of(agent)
+        observed = np.empty(self.layout.size, np.float32)
+        mask = np.empty(self._num_actions, np.int8)
+        _observe(game._games, game._logs, seat, self._offsets, observed, mask)
+        if self._ended:
+            mask[:] = 0
+        return {"observation": observed, "action_mask": mask}
+
+    def state(self) -> NDArray[np.float32]:
+        """Omniscient, for critics: hands, books, the stock in order, and seat 0's summary."""
+        game, rules = self.game, self.rules
+        per_want = rules.deck_size // rules.width
+        piles = [pile(seat) for pile in (game.hand, game.laid) for seat in range(rules.players)]
+        rows = [
+            np.bincount(np.array(pile, int) // per_want, minlength=rules.width) / per_want
+            for pile in piles
+        ]
+        stock = np.zeros(rules.deck_size)
+        undealt = np.array(game.deck[rules.deck_size - game.stock_size :], int)
+        stock[: len(undealt)] = (undealt // per_want + 1) / rules.width
+        return np.concatenate([*rows, stock, game.view(0).observation()], dtype=np.float32)
+
+    def render(self) -> Any:
+        return self._renderer.render(self.game, self._seats[self.agent_selection])
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def _seat_of(self, agent: str) -> int:
+        try:
+            return self._seats[agent]
+        except (KeyError, TypeError):
+            raise unknown("agent", agent, self._seats) from None
+
+    def _info(self, illegal: bool) -> dict[str, Any]:
+        # The key is there from the start or never, because TorchRL fails on one that comes late.
+        return {} if self._on_illegal == "raise" else {"illegal_action": illegal}
+
+    def _random_action(self) -> int:
+        assert self._seed is not None
+        key = streams.key(self._seed, streams.Purpose.AGENTS)
+        rng = np.random.default_rng([key, self._next_game, self._asks])
+        return int(rng.choice(self.game.legal_actions()))
+
+    def _pay(self, forfeiter: int) -> None:
+        earned = np.empty(self.rules.players)
+        _rewards(self.game._games, self._weights, self._paid_leads, forfeiter, earned)
+        self.rewards = dict(zip(self.agents, earned.tolist(), strict=True))
+        self._accumulate_rewards()
+
+    def _leave(self, action: Any) -> None:
+        if not self.agents:
+            raise GoFishError("the game is over and every agent has left: call reset()")
+        if action is not None:
+            raise IllegalActionError(
+                f"the game is over, so the only action is None, not {brief(action)}: "
+                "step each agent with None, or call reset()"
+            )
+        self._was_dead_step(None)
+
+
+@jit
+def _deal(games: Array, logs: Array, key: int, number: int, dealer: int) -> int:
+    return deal_playable(games[0], logs[0], key, 0, number, dealer)
+
+
+@jit
+def _observe(games: Array, logs: Array, seat: int, offsets: Array, out: Array, mask: Array) -> None:
+    observations.observe_seat(games[0], logs[0], seat, offsets[0], out, mask)
+
+
+@jit
+def _rewards(games: Array, weights: Array, paid_leads: Array, forfeiter: int, earned: Array) -> None:
+    """Each seat's reward. What a forfeit costs one seat, the others share."""
+    public = games[0].public
+    for seat in range(public.players):
+        if forfeiter < 0:
+            earned[seat] = rewards.reward_due(public, seat, weights[0], paid_leads[seat])
+            paid_leads[seat] = rewards.lead(public, seat)
+        else:
+            loss = rewards.forfeit_due(public, forfeiter, weights[0], paid_leads[forfeiter])
+            earned[seat] = loss if seat == forfeiter else -loss / (public.players - 1)

@@ -1,0 +1,199 @@
+"""Many games at once, with every seat played by the caller: the fast path for self-play."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gofish_env import engine, observations, rewards, streams
+from gofish_env.compiler import Array, jit
+from gofish_env.dealing import as_dealers, deal_playable, never_acts, stacked_games
+from gofish_env.errors import GoFishError, IllegalActionError
+from gofish_env.inputs import as_actions, as_batch_size, why_illegal
+from gofish_env.layouts import Layout, offsets_of
+from gofish_env.log import new_logs
+from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.rules import MAX_PLAYERS, RulesLike, as_rules
+from gofish_env.state import new_games
+from gofish_env.threads import as_threads, run_all, spans
+from gofish_env.values import as_flag
+
+_SLOT = np.dtype([("next_game", "i8"), ("paid_leads", "i2", MAX_PLAYERS)], align=True)
+
+
+class BatchStep(NamedTuple):
+    """Where each game stands. Every array's first axis is the game."""
+
+    seat: NDArray[np.int64]
+    """The seat that acts next."""
+    observation: NDArray[np.float32]
+    """That seat's observation."""
+    action_mask: NDArray[np.int8]
+    """1 for each of that seat's legal actions."""
+    rewards: NDArray[np.float32]
+    """What the last action earned each seat, shaped [games, players], by absolute seat."""
+    terminated: NDArray[np.bool_]
+    """Whether the last action ended the game. If so, `autoreset` has already dealt the next, and
+    the seat, observation and mask belong to that one."""
+
+
+class Batch:
+    """`games` games that move in step. They are dealt at once: `observe` shows the first move.
+
+    Args:
+        seed: decides every deal. Game `i` is the same at any batch size and thread count.
+        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
+        autoreset: deal a finished game again in the same step. Otherwise it stays terminated,
+            with an empty mask and no rewards, and its action is ignored.
+        copy: return new arrays from each step. Otherwise each step overwrites the last one's.
+        **options: any field of `Rules`.
+    """
+
+    def __init__(
+        self,
+        rules: RulesLike = "classic",
+        games: int = 1024,
+        seed: int | None = None,
+        *,
+        observation: str = "summary",
+        history_length: int | None = None,
+        reward: RewardLike = "win",
+        autoreset: bool = True,
+        threads: int = 1,
+        copy: bool = True,
+        **options: Any,
+    ) -> None:
+        self.rules = as_rules(rules, **options)
+        self.layout = Layout(self.rules, observation, history_length)
+        self.games = as_batch_size("games", games, self.layout.size)
+        self._autoreset, self._copy = as_flag("autoreset", autoreset), as_flag("copy", copy)
+        self._spans = spans(self.games, as_threads(threads))
+        self._offsets = offsets_of(self.layout)
+        self._weights = np.array([reward_weights(reward)], WEIGHTS)
+        self._slots = np.zeros(self.games, _SLOT)
+        self._out: BatchStep | None = None
+        self.reset(streams.fresh_seed() if seed is None else seed)
+
+    def reset(self, seed: int | None = None, *, decks: Any = None, dealer: Any = None) -> BatchStep:
+        """Deal every game again, from `decks` if given. Without a seed, the deals run on.
+
+        `dealer` is one seat or one per game, and holds until the next `reset`.
+        """
+        key = self._key if seed is None else streams.key(seed, streams.Purpose.DEALS)
+        dealers = as_dealers(self.rules, dealer, self.games)
+        stacked = decks is not None
+        if stacked:
+            games = stacked_games(self.rules, decks, dealers, "decks")
+        else:
+            games = new_games(self.rules, self.games)
+        logs, slots = new_logs(self.games, self.layout.history_length), np.zeros(self.games, _SLOT)
+        if seed is None:
+            slots["next_game"] = self._slots["next_game"]
+        if not _deal_all(games, logs, slots, key, np.array(dealers), stacked):
+            raise never_acts(self.rules, "the table")
+        self._key: int = key
+        self._games, self._logs, self._slots = games, logs, slots
+        return self.observe()
+
+    def observe(self) -> BatchStep:
+        """Where each game stands now, with no rewards."""
+        return self._advance(np.zeros(0, np.int64))
+
+    def step(self, actions: ArrayLike) -> BatchStep:
+        """Play one action in each game. One bad action raises, and no game moves."""
+        checked = as_actions(actions, self.games)
+        bad = _first_illegal(self._games, checked)
+        if bad >= 0:
+            reason = why_illegal(self.rules, self._games[bad], int(checked[bad]))
+            raise IllegalActionError(f"game {bad}: {reason}")
+        return self._advance(checked)
+
+    def hidden_hands(self) -> NDArray[np.float32]:
+        """Omniscient, for critics: every hand, as [games, seats from the acting one, wants]."""
+        hands = np.empty((self.games, self.rules.players, self.rules.width), np.float32)
+        _write_hands(self._games, hands)
+        return hands
+
+    def _advance(self, actions: NDArray[np.int64]) -> BatchStep:
+        out = self._out or BatchStep(
+            np.empty(self.games, np.int64),
+            np.empty((self.games, self.layout.size), np.float32),
+            np.empty((self.games, self.rules.num_actions), np.int8),
+            np.empty((self.games, self.rules.players), np.float32),
+            np.empty(self.games, np.bool_),
+        )
+        self._out = None if self._copy else out
+        state = (self._games, self._logs, self._slots, self._key, self._autoreset)
+        given = (*state, self._weights, self._offsets, actions, *out)
+        if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
+            raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
+        return out
+
+
+@jit
+def _deal_all(games: Array, logs: Array, slots: Array, key: int, dealers: Array, stacked: bool) -> bool:
+    for index in range(len(games)):
+        game, log, slot = games[index], logs[index], slots[index]
+        if stacked:
+            engine.deal(game, log, dealers[index])
+        else:
+            slot.next_game = deal_playable(game, log, key, index, slot.next_game, dealers[index])
+        if game.public.over:
+            return False
+    return True
+
+
+@jit
+def _first_illegal(games: Array, actions: Array) -> int:
+    for index in range(len(games)):
+        if not games[index].public.over and not engine.is_legal(games[index], actions[index]):
+            return index
+    return -1
+
+
+@jit
+def _advance(
+    start: int,
+    stop: int,
+    games: Array,
+    logs: Array,
+    slots: Array,
+    key: int,
+    autoreset: bool,
+    weights: Array,
+    offsets: Array,
+    actions: Array,
+    seats: Array,
+    observed: Array,
+    masks: Array,
+    earned: Array,
+    terminated: Array,
+) -> bool:
+    """Play the actions, if there are any, and observe. False if a table could not be dealt."""
+    dealt = True
+    for index in range(start, stop):
+        game, log, slot = games[index], logs[index], slots[index]
+        public = game.public
+        moves = len(actions) > 0 and not public.over
+        if moves:
+            engine.step(game, log, actions[index])
+        for seat in range(public.players):
+            earned[index, seat] = 0
+            if moves and (public.over or weights[0].books):
+                paid = slot.paid_leads[seat]
+                earned[index, seat] = rewards.reward_due(public, seat, weights[0], paid)
+                slot.paid_leads[seat] = 0 if public.over else rewards.lead(public, seat)
+        terminated[index] = public.over
+        if public.over and autoreset:
+            slot.next_game = deal_playable(game, log, key, index, slot.next_game, public.dealer)
+            dealt &= not public.over
+        seats[index] = public.turn
+        observations.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
+    return dealt
+
+
+@jit
+def _write_hands(games: Array, hands: Array) -> None:
+    for index in range(len(games)):
+        observations.write_hands(games[index], games[index].public.turn, hands[index])

@@ -1,0 +1,41 @@
+"""The exceptions that bad input raises."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class GoFishError(ValueError):
+    """Bad input. The message names the cause, and the `gofish` command prints it alone."""
+
+
+class IllegalActionError(GoFishError):
+    """An action that the rules forbid, or that is no action at all."""
+
+
+class MissingExtraError(GoFishError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def missing_extra(feature: str, extra: str) -> MissingExtraError:
+    return MissingExtraError(
+        f"{feature} needs the '{extra}' extra: in the gofish-env folder, "
+        f'run pip install ".[{extra}]"'
+    )
+
+
+def brief(value: object) -> str:
+    """A user's value as a message quotes it: on one line, and never very long."""
+    try:
+        text = " ".join(repr(value).split())
+    except (ValueError, RecursionError):  # a huge integer, or a deeply nested list
+        text = f"<a very large {type(value).__name__}>"
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> GoFishError:
+    """The error for a name that is not among `known`, suggesting the nearest."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name[:80].lower(), names, 1) if type(name) is str else []
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    choices = f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+    return GoFishError(f"unknown {what} {brief(name)}. {hint}{choices}")

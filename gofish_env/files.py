@@ -1,0 +1,126 @@
+"""Reading the files that people write, and writing files that are never half there."""
+
+import codecs
+import contextlib
+import os
+import secrets
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gofish_env.errors import GoFishError
+from gofish_env.values import as_count
+
+StrPath = str | os.PathLike[str]
+
+MAX_SETTINGS_BYTES = 2**20
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    """A regular file's contents. Raises `GoFishError` if unreadable or over `limit` bytes."""
+    try:
+        if not Path(path).is_file():
+            problem = "is not a regular file" if Path(path).exists() else "does not exist"
+            raise GoFishError(f"{path} {problem}")
+        if Path(path).stat().st_size > limit:
+            raise GoFishError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise GoFishError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: StrPath, limit: int) -> str:
+    """A text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
+    data = read_bytes(path, limit)
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise GoFishError(f"{path}, line {line}: not readable text; save it as UTF-8") from None
+
+
+def clean_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """`table` with its own keys in lower case. Nested tables may hold paths, so are left alone."""
+    cleaned: dict[str, Any] = {}
+    for key, value in table.items():
+        if clean_key(key) in cleaned:
+            raise GoFishError(f"{clean_key(key)} is set twice")
+        cleaned[clean_key(key)] = value
+    return cleaned
+
+
+def read_settings(path: StrPath, version: int) -> dict[str, Any]:
+    """A TOML file's table, less its optional `version` key, which may be at most `version`."""
+    text = read_text(path, MAX_SETTINGS_BYTES)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise GoFishError(f"{path} is not valid TOML: {_with_line(error, text)}") from None
+    with blaming(path):
+        table = clean_keys(table)
+        check_version(table.pop("version", 1), version)
+    return table
+
+
+def _with_line(error: Exception, text: str) -> str:
+    """The parser's complaint, with the line that it points at, which names the key."""
+    _, found, place = str(error).rpartition("(at line ")
+    line = text.split("\n")[int(place.split(",")[0]) - 1] if found else text.rstrip().split("\n")[-1]
+    return f"{error}: {line.strip()[:80]!r}"
+
+
+def check_version(found: object, newest: int) -> None:
+    if as_count("version", found, 1, 10**6) > newest:
+        raise GoFishError(
+            f"format version {found} is newer than this release reads ({newest}); "
+            "upgrade gofish-env"
+        )
+
+
+@contextlib.contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Start the message of any `GoFishError` raised inside with the name of its source."""
+    try:
+        yield
+    except GoFishError as error:
+        raise type(error)(f"{source}: {error}") from None
+
+
+@contextlib.contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path to write. It replaces `path` in one step, unless the block fails."""
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        raise GoFishError(f"cannot write {path}: it is not a regular file")
+    target = target.resolve()  # write through a symbolic link, not over it
+    scratch = target.with_name(f".partial-{secrets.token_hex(4)}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise GoFishError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            scratch.unlink()
+
+
+def write_atomically(path: StrPath, contents: bytes | str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)

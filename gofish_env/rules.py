@@ -1,0 +1,184 @@
+"""The options of the game, and the presets."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from gofish_env.errors import GoFishError, brief, unknown
+from gofish_env.files import StrPath, blaming, clean_keys, read_settings
+from gofish_env.values import as_choice, as_count, as_flag
+
+FILE_VERSION = 1
+MAX_PLAYERS = 6
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "classic": {},
+    "pairs": {"book_size": 2, "show_draws": True, "refill": 5, "refill_when": "at_once"},
+    "tiny": {"ranks": 3, "hand_size": 3},
+    "small": {"ranks": 4, "suits": 3, "book_size": 3, "hand_size": 3},
+}
+
+_COUNTS = {
+    "players": (2, MAX_PLAYERS),
+    "book_size": (2, 4),
+    "refill": (0, 52),
+    "stall_limit": (1, 10_000),
+    "ranks": (2, 13),
+    "suits": (2, 4),
+}
+_CHOICES = {
+    "ask": ("rank", "card"),
+    "refill_when": ("own_turn", "at_once"),
+    "turn_passes_to": ("left", "asked"),
+    "ends": ("all_books", "first_out"),
+}
+_FLAGS = ("must_hold", "lucky_draw_again", "show_draws", "books_face_up")
+
+
+class _NamesUnknownOptions(type):
+    """Makes `Rules(playerz=3)` suggest `players`, as every other route to `Rules` does."""
+
+    def __call__(cls, /, *values: Any, **options: Any) -> Any:
+        known = cls.__annotations__
+        for name in options.keys() - known:
+            raise unknown("option", name, known)
+        return super().__call__(*values, **options)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules(metaclass=_NamesUnknownOptions):
+    """One variant of Go Fish; the defaults are `classic`. Impossible rules raise `GoFishError`."""
+
+    players: int = 2
+    """Seats at the table, 2 to 6."""
+    book_size: int = 4
+    """Cards of one rank that make a book. It divides `suits`; 2 is the pairs game."""
+    hand_size: int | None = None
+    """Cards dealt to each seat. None deals 7 to two or three players, and 5 to more."""
+    ask: Literal["rank", "card"] = "rank"
+    """Ask for every card of a rank, or for one exact card."""
+    must_hold: bool = True
+    """The asker must hold a card of the rank."""
+    lucky_draw_again: bool = True
+    """Drawing what was asked for earns another turn."""
+    show_draws: bool = False
+    """Every "go fish" draw is shown to the table."""
+    books_face_up: bool = True
+    """The table sees the cards of a laid book."""
+    refill: int = 1
+    """Cards that an empty hand draws. With 0 it sits out."""
+    refill_when: Literal["own_turn", "at_once"] = "own_turn"
+    """When an empty hand draws."""
+    turn_passes_to: Literal["left", "asked"] = "left"
+    """Who plays after a miss."""
+    ends: Literal["all_books", "first_out"] = "all_books"
+    """Play to the end, or stop once a hand or the stock is empty."""
+    stall_limit: int = 200
+    """Asks in a row with no draw and no book that end the game."""
+    ranks: int = 13
+    suits: int = 4
+
+    def __post_init__(self) -> None:
+        given = vars(self)
+        given.update({key: as_count(key, given[key], *span) for key, span in _COUNTS.items()})
+        given.update({key: as_choice(key, given[key], words) for key, words in _CHOICES.items()})
+        given.update({key: as_flag(key, given[key]) for key in _FLAGS})
+        if self.hand_size is not None:
+            given["hand_size"] = as_count("hand_size", self.hand_size, 1, 52)
+        self._check_fit()
+
+    def _check_fit(self) -> None:
+        dealt, deck = self.players * self.cards_each, self.deck_size
+        if self.suits % self.book_size:
+            raise GoFishError(
+                f"book_size={self.book_size} must divide suits={self.suits}, or cards would be "
+                "left over: change one of them"
+            )
+        if self.refill > deck:
+            raise GoFishError(f"refill={self.refill} must be at most the deck's {deck} cards")
+        if dealt > deck:
+            raise GoFishError(
+                f"dealing {self.cards_each} cards to {self.players} players takes {dealt}, but the "
+                f"deck has {deck}: lower players or hand_size"
+            )
+        if dealt == deck and self.ends == "first_out":
+            raise GoFishError(
+                f"ends='first_out' needs a stock, but the deal takes all {deck} cards: "
+                "lower players or hand_size"
+            )
+
+    @classmethod
+    def preset(cls, name: str, /, **changes: Any) -> "Rules":
+        """`classic`, `pairs`, `tiny` or `small`, with any fields changed."""
+        return cls(**{**PRESETS[as_choice("preset", name, PRESETS)], **changes})
+
+    @classmethod
+    def from_file(cls, path: StrPath, /, **changes: Any) -> "Rules":
+        """Read a TOML file of fields, which may start from a `preset`."""
+        table = read_settings(path, FILE_VERSION)
+        with blaming(path):
+            return rules_from_table(table, **changes)
+
+    def replace(self, /, **changes: Any) -> "Rules":
+        return Rules(**{**vars(self), **changes})
+
+    @property
+    def cards_each(self) -> int:
+        """The cards dealt to each seat: `hand_size`, or its default for this many players."""
+        return self.hand_size or (7 if self.players <= 3 else 5)
+
+    @property
+    def deck_size(self) -> int:
+        return self.ranks * self.suits
+
+    @property
+    def num_books(self) -> int:
+        return self.deck_size // self.book_size
+
+    @property
+    def width(self) -> int:
+        """How many wants there are: ranks, or cards under `ask="card"`."""
+        return self.deck_size if self.ask == "card" else self.ranks
+
+    @property
+    def num_actions(self) -> int:
+        return (self.players - 1) * self.width
+
+    def __str__(self) -> str:
+        """The nearest preset, and what differs from it: `pairs, players=4`."""
+        descriptions = [
+            [name, *(f"{key}={value}" for key, value in changes_from(name, self).items())]
+            for name in PRESETS
+        ]
+        return ", ".join(min(descriptions, key=len))
+
+
+RulesLike = Rules | StrPath
+
+
+def changes_from(preset: str, rules: Rules) -> dict[str, Any]:
+    """The fields in which `rules` differs from a preset."""
+    base = {field.name: field.default for field in dataclasses.fields(Rules)} | {**PRESETS[preset]}
+    return {key: value for key, value in vars(rules).items() if value != base[key]}
+
+
+def rules_from_table(table: object, /, **changes: Any) -> Rules:
+    """Rules from a table in a file: fields in any letter case, and an optional `preset`."""
+    if not isinstance(table, dict):
+        raise GoFishError(f"rules must be a table of options, not {brief(table)}")
+    options = clean_keys(table)
+    return Rules.preset(options.pop("preset", "classic"), **{**options, **changes})
+
+
+def as_rules(rules: RulesLike, /, **changes: Any) -> Rules:
+    """Rules from a `Rules`, a preset's name or a file, with any fields changed."""
+    if isinstance(rules, Rules):
+        return rules.replace(**changes) if changes else rules
+    if not isinstance(rules, str | os.PathLike):
+        raise GoFishError(f"rules must be a Rules, a preset's name or a file, not {brief(rules)}")
+    if isinstance(rules, str):
+        is_file = os.path.isfile(rules) or not rules.strip().isidentifier()
+        if rules.strip().lower() in PRESETS or not is_file:
+            return Rules.preset(rules, **changes)
+    return Rules.from_file(rules, **changes)

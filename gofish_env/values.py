@@ -1,0 +1,68 @@
+"""Checks for single settings, which may come from code, a file or a command line.
+
+Each takes the setting's name and value, and returns the clean value or raises `GoFishError`.
+"""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+from gofish_env.errors import GoFishError, brief, unknown
+
+_NUMBER = re.compile(r"[+-]?(\d+(_\d+)*(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _exact(value: object) -> Decimal | None:
+    """The finite number that `value` is or spells, without rounding."""
+    if isinstance(value, str):
+        text = value.strip()
+        return Decimal(text) if len(text) < 100 and _NUMBER.fullmatch(text) else None
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, numbers.Integral):
+        return Decimal(int(value))
+    if isinstance(value, numbers.Real) and math.isfinite(value):
+        return Decimal(float(value))
+    return None
+
+
+def as_count(name: str, value: object, low: int, high: int) -> int:
+    """A whole number from `low` to `high`. `1e6` and `"1_000_000"` are whole numbers."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+        raise GoFishError(f"{name} is ambiguous as {brief(value)}: write it without the point")
+    number = _exact(value)
+    if number is None or not low <= number <= high or number != int(number):
+        raise GoFishError(
+            f"{name} must be a whole number from {low:,} to {high:,}, not {brief(value)}"
+        )
+    return int(number)
+
+
+def as_number(name: str, value: object, low: float, high: float) -> float:
+    number = _exact(value)
+    if number is None or not low <= float(number) <= high:
+        raise GoFishError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
+    return float(number)
+
+
+def as_flag(name: str, value: object) -> bool:
+    if isinstance(value, str) and value.strip().lower() in _FLAGS:
+        return _FLAGS[value.strip().lower()]
+    if type(value).__name__ in ("bool", "bool_"):  # Python's or NumPy's
+        return bool(value)
+    raise GoFishError(f"{name} must be true or false, not {brief(value)}")
+
+
+def as_choice(name: str, value: object, choices: Iterable[str]) -> str:
+    """One of `choices`, in any letter case."""
+    known = list(choices)
+    if isinstance(value, str) and value.strip().lower() in known:
+        return value.strip().lower()
+    raise unknown(name, value, known)
+
+
+def as_seed(value: object) -> int:
+    return as_count("seed", value, 0, 2**128 - 1)

@@ -1,0 +1,176 @@
+"""All that one seat knows, and no more."""
+
+import functools
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_env import observations
+from gofish_env.compiler import Array, jit
+from gofish_env.inputs import as_seat, cards_in
+from gofish_env.layouts import layout_for
+from gofish_env.log import ASK, EVENT, KINDS, as_known, cards_seen
+from gofish_env.rules import Rules, changes_from
+from gofish_env.state import SIGHT, Records, own, own_in
+from gofish_env.values import as_count
+
+_EVENT_FIELDS = ("cards", "count", "shown", "kind", "seat", "target", "want")
+
+
+class Event(NamedTuple):
+    """One thing that happened, as one seat saw it. Seats are absolute."""
+
+    kind: Literal["deal", "ask", "draw", "refill", "book"]
+    seat: int
+    """Who was dealt to, asked, drew or laid."""
+    count: int  # type: ignore[assignment]
+    """How many cards moved. An ask that moved none is a miss."""
+    cards: tuple[int, ...]
+    """The cards that moved, as wants (ranks, or cards under `ask="card"`); empty if unseen."""
+    shown: bool
+    """Whether the whole table saw those cards."""
+    target: int | None = None
+    """For an ask, who was asked."""
+    want: int | None = None
+    """For an ask, the rank, or the card under `ask="card"`."""
+
+
+def wants_in(rules: Rules, members: int) -> tuple[int, ...]:
+    """One of the engine's sets of cards as a view lists it: by rank, unless asks name suits."""
+    cards = cards_in(rules, members)
+    return cards if rules.ask == "card" else tuple(card // rules.suits for card in cards)
+
+
+def decode_events(rules: Rules, log: Records) -> tuple[Event, ...]:
+    events = []
+    for cards, count, shown, kind, seat, target, want in log.tolist():
+        asked = (target, wants_in(rules, 1 << want)[0]) if kind == ASK else ()
+        events.append(Event(KINDS[kind], seat, count, wants_in(rules, cards), bool(shown), *asked))  # type: ignore[arg-type]
+    return tuple(events)
+
+
+class View:
+    """A snapshot of one seat's knowledge. `Game.view` makes it, and agents act on it.
+
+    It holds no secret of another seat's, not even privately. With `ask="rank"` suits are
+    decoration, so wherever it lists cards it lists their ranks.
+    """
+
+    def __init__(self, rules: Rules, games: Records, logs: Records, index: int, seat: int) -> None:
+        self.rules, self.seat = rules, seat
+        self._sight = np.zeros(1, SIGHT)
+        self._log = np.zeros(_count_events(games, index), EVENT)
+        _look(games, logs, index, seat, self._sight, self._log)
+
+    def _public(self, field: str) -> Array:
+        return self._sight["public"][field][0]
+
+    @property
+    def turn(self) -> int:
+        return int(self._public("turn"))
+
+    @property
+    def over(self) -> bool:
+        return bool(self._public("over"))
+
+    @property
+    def dealer(self) -> int:
+        return int(self._public("dealer"))
+
+    @property
+    def stock_size(self) -> int:
+        return int(self._public("stock_size"))
+
+    @property
+    def hand_sizes(self) -> tuple[int, ...]:
+        return tuple(self._public("hand_sizes")[: self.rules.players].tolist())
+
+    @property
+    def books(self) -> tuple[int, ...]:
+        return tuple(self._public("books")[: self.rules.players].tolist())
+
+    @property
+    def hand(self) -> tuple[int, ...]:
+        """One want per card held, ascending: ranks, or cards under `ask="card"`."""
+        return wants_in(self.rules, int(self._sight["hand"][0]))
+
+    @functools.cached_property
+    def events(self) -> tuple[Event, ...]:
+        """Everything that has happened, from the deal on."""
+        return decode_events(self.rules, self._log)
+
+    def action_mask(self) -> NDArray[np.int8]:
+        """1 for each legal action. All 0 unless this seat has the turn."""
+        mask = np.empty(self.rules.num_actions, np.int8)
+        _write_mask(self._sight, mask)
+        return mask
+
+    def legal_actions(self) -> list[int]:
+        return [*self.action_mask().nonzero()[0].tolist()]
+
+    def action(self, target: int, want: int) -> int:
+        """The number of the action that asks the seat `target` for `want`."""
+        places = (as_seat(self.rules, "target", target) - self.seat) % self.rules.players
+        places = as_count("the distance to the target seat", places, 1, self.rules.players - 1)
+        return (places - 1) * self.rules.width + as_count("want", want, 0, self.rules.width - 1)
+
+    def ask_of(self, action: int) -> tuple[int, int]:
+        """The seat that an action asks, and its want."""
+        action = as_count("action", action, 0, self.rules.num_actions - 1)
+        places, want = divmod(action, self.rules.width)
+        return (self.seat + places + 1) % self.rules.players, want
+
+    def observation(
+        self, observation: str = "summary", history_length: int | None = None
+    ) -> NDArray[np.float32]:
+        """What the environments would show this seat."""
+        layout, offsets = layout_for(self.rules, observation, history_length)
+        out = np.empty(layout.size, np.float32)
+        _observe(self._sight, self._log, offsets, out)
+        return out
+
+    def key(self) -> bytes:
+        """Equal for two views exactly when they are the same information state."""
+        fields = b"".join(self._log[name].tobytes() for name in _EVENT_FIELDS)
+        return _rules_key(self.rules) + bytes([self.seat]) + fields
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, View) and self.key() == other.key()
+
+    def __hash__(self) -> int:
+        return hash(self.key())
+
+    def __repr__(self) -> str:
+        return f"<View of seat {self.seat}: hand {self.hand}, {len(self._log)} events>"
+
+
+@functools.lru_cache(maxsize=64)
+def _rules_key(rules: Rules) -> bytes:
+    return repr(changes_from("classic", rules)).encode()
+
+
+@jit
+def _count_events(games: Array, index: int) -> int:
+    return int(games[index].public.events)
+
+
+@jit
+def _look(games: Array, logs: Array, index: int, seat: int, sights: Array, seen: Array) -> None:
+    public, me, sight = games[index].public, own(games[index], seat), sights[0]
+    sight.public = public
+    sight.seat, sight.hand = seat, as_known(public, me.hand)
+    sight.laid, sight.hidden = as_known(public, me.laid), as_known(public, me.hidden)
+    for number in range(len(seen)):
+        seen[number] = logs[index, number]
+        seen[number].cards = cards_seen(public, logs[index, number], seat)
+
+
+@jit
+def _write_mask(sights: Array, mask: Array) -> None:
+    observations.write_mask(sights[0].public, own_in(sights[0]), mask)
+
+
+@jit
+def _observe(sights: Array, log: Array, offsets: Array, out: Array) -> None:
+    observations.observe(sights[0].public, own_in(sights[0]), log, offsets[0], out)
