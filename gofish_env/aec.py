@@ -162,7 +162,9 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
             self._pay(-1 if legal or self._on_illegal == "random" else self._seats[agent])
         if turn < 0 or self._asks >= self._max_asks:
             self._ended = True
-            (self.terminations if turn < 0 else self.truncations).update(dict.fromkeys(self.agents, True))
+            (self.terminations if turn < 0 else self.truncations).update(
+                dict.fromkeys(self.agents, True)
+            )
             self.agent_selection = self.agents[0]
         else:
             self.agent_selection = self.possible_agents[turn]
@@ -243,7 +245,9 @@ def _observe(games: Array, logs: Array, seat: int, offsets: Array, out: Array, m
 
 
 @jit
-def _rewards(games: Array, weights: Array, paid_leads: Array, forfeiter: int, earned: Array) -> None:
+def _rewards(
+    games: Array, weights: Array, paid_leads: Array, forfeiter: int, earned: Array
+) -> None:
     """Each seat's reward. What a forfeit costs one seat, the others share."""
     public = games[0].public
     for seat in range(public.players):

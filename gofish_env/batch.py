@@ -132,7 +132,9 @@ class Batch:
 
 
 @jit
-def _deal_all(games: Array, logs: Array, slots: Array, key: int, dealers: Array, stacked: bool) -> bool:
+def _deal_all(
+    games: Array, logs: Array, slots: Array, key: int, dealers: Array, stacked: bool
+) -> bool:
     for index in range(len(games)):
         game, log, slot = games[index], logs[index], slots[index]
         if stacked:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import re
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +22,23 @@ Array = Any
 
 _WIDE: dict[object, Any] = {int: numba.int64, bool: numba.boolean}
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs one line before the first compilation, which is a long wait with nothing to see."""
+
+    announced = False
+
+    def on_start(self, _: object) -> None:
+        if not self.announced:
+            self.announced = True
+            logging.getLogger("gofish").info("Compiling the engine. Later runs reuse it.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def jit(function: Function) -> Function:

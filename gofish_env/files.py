@@ -78,7 +78,9 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
 def _with_line(error: Exception, text: str) -> str:
     """The parser's complaint, with the line that it points at, which names the key."""
     _, found, place = str(error).rpartition("(at line ")
-    line = text.split("\n")[int(place.split(",")[0]) - 1] if found else text.rstrip().split("\n")[-1]
+    line = (
+        text.split("\n")[int(place.split(",")[0]) - 1] if found else text.rstrip().split("\n")[-1]
+    )
     return f"{error}: {line.strip()[:80]!r}"
 
 

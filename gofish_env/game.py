@@ -8,7 +8,15 @@ import numpy as np
 from gofish_env import engine, observations, streams
 from gofish_env.compiler import Array, jit
 from gofish_env.errors import GoFishError
-from gofish_env.inputs import as_action, as_dealer, as_seat, cards_in, deck_of, set_deck, why_illegal
+from gofish_env.inputs import (
+    as_action,
+    as_dealer,
+    as_seat,
+    cards_in,
+    deck_of,
+    set_deck,
+    why_illegal,
+)
 from gofish_env.log import ASK, MAX_EVENTS_AT_ONCE, grown, new_logs
 from gofish_env.rules import Rules, RulesLike, as_rules
 from gofish_env.state import Records, copy_records, new_games, own

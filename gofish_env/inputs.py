@@ -35,7 +35,9 @@ def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
     try:
         array = np.asarray(actions)
     except (ValueError, TypeError):
-        raise IllegalActionError(f"actions must be {games} integers, not {brief(actions)}") from None
+        raise IllegalActionError(
+            f"actions must be {games} integers, not {brief(actions)}"
+        ) from None
     if array.shape != (games,):
         raise IllegalActionError(
             f"actions must have shape ({games},), one for each game, not {array.shape}"

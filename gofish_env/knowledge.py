@@ -62,7 +62,9 @@ def _unseen_for(public: Record, seat: int, want: int) -> int:
 @jit_inline
 def _rule_out(public: Record, seat: int, want: int) -> None:
     """None of the seat's unidentified cards is `want`."""
-    others = lanes.where(lanes.from_tally(one(rank_of(want))), 0, unseen(public, seat, suit_of(want)))
+    others = lanes.where(
+        lanes.from_tally(one(rank_of(want))), 0, unseen(public, seat, suit_of(want))
+    )
     _set_unseen(public, seat, suit_of(want), others)
 
 
@@ -198,8 +200,12 @@ def laid_hidden(public: Record, seat: int, not_drawn: int) -> None:
         doubtful, identified = doubtful_cards, cards.size(public.known_cards[seat])
     for plane in range(public.planes):
         # The latest card went into the book, so a want that only it could have been is not held.
-        possible = (unseen(public, seat, plane) > 1) + lanes.from_tally(cards.in_suit(doubtful, plane))
-        _set_unseen(public, seat, plane, lanes.where(possible, public.hand_sizes[seat] - identified, 0))
+        possible = (unseen(public, seat, plane) > 1) + lanes.from_tally(
+            cards.in_suit(doubtful, plane)
+        )
+        _set_unseen(
+            public, seat, plane, lanes.where(possible, public.hand_sizes[seat] - identified, 0)
+        )
 
 
 @jit

@@ -51,7 +51,9 @@ def _lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = [
-            arg if kind == _TYPE else _broadcast(builder, context.cast(builder, arg, kind, types.f4))
+            arg
+            if kind == _TYPE
+            else _broadcast(builder, context.cast(builder, arg, kind, types.f4))
             for arg, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *lanes)
@@ -122,15 +124,24 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _TYPE(a, b, c), _lowered(lambda to, *abc: _call(to, name, _FLOATS, *abc))
 
 
-@_operation
-def largest(_: Any, lanes: Any) -> Any:
+def _reduced(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, lanes: Any) -> Any:
         for step in (8, 4, 2, 1):
             swapped = _vector(_INT32, (lane ^ step for lane in range(LANES)))
-            lanes = _larger(builder, lanes, builder.shuffle_vector(lanes, lanes, swapped))
+            lanes = combine(builder, lanes, builder.shuffle_vector(lanes, lanes, swapped))
         return builder.extract_element(lanes, _INT32(0))
 
-    return types.float32(lanes), _lowered(emit)
+    return _lowered(emit)
+
+
+@_operation
+def largest(_: Any, lanes: Any) -> Any:
+    return types.float32(lanes), _reduced(_larger)
+
+
+@_operation
+def total(_: Any, lanes: Any) -> Any:
+    return types.float32(lanes), _reduced(ir.IRBuilder.fadd)
 
 
 @_operation

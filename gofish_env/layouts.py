@@ -74,7 +74,9 @@ class Layout:
 
 
 @functools.lru_cache(maxsize=256)
-def layout_for(rules: Rules, observation: str, history_length: int | None) -> tuple[Layout, Records]:
+def layout_for(
+    rules: Rules, observation: str, history_length: int | None
+) -> tuple[Layout, Records]:
     """A layout and its offsets, for callers that need them at every move."""
     layout = Layout(rules, observation, history_length)
     return layout, offsets_of(layout)

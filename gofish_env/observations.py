@@ -125,7 +125,9 @@ def _rank_summary(public: Record, me: Own, at: Record, out: Array) -> None:
         _put_tally(public, out, at.known + start, public.known[seat])
         lanes.store(out, at.asks + start, _capped(asks, MOST_ASKS), public.ranks)
         lanes.store(out, at.unseen + start, _capped(unseen, MOST_UNSEEN), public.ranks)
-        lanes.store(out, at.odds + start, odds.rank_odds(public, seat, copies, places), public.ranks)
+        lanes.store(
+            out, at.odds + start, odds.rank_odds(public, seat, copies, places), public.ranks
+        )
 
 
 @jit

@@ -1,0 +1,1 @@
+"""The `gofish` command, and the tables in the terminal and the browser."""

@@ -1,0 +1,188 @@
+"""Turning whatever names an agent into one."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gofish_agents.agent import Agent, as_agent
+from gofish_agents.policy import POLICY_FILE, Policy
+from gofish_env import GoFishError, Rules
+from gofish_env.errors import brief, unknown
+from gofish_env.files import blaming, clean_key
+from gofish_env.rules import RulesLike, as_rules
+
+AgentLike = Any
+"""An object with `act`, a name such as `memory:recall=0.7`, a path, or `file.py:Name`."""
+
+MAX_NAME_LENGTH = 4096
+
+
+class BuiltIn(NamedTuple):
+    maker: str
+    """`module:function`, imported on first use. The function's arguments are the settings."""
+    summary: str
+
+
+BUILT_IN = {
+    "random": BuiltIn("gofish_agents.bots:random", "any legal ask"),
+    "greedy": BuiltIn("gofish_agents.bots:greedy", "asks for the rank that it holds most of"),
+    "memory": BuiltIn("gofish_agents.bots:memory", "remembers who has and who lacks each rank"),
+    "counter": BuiltIn("gofish_agents.bots:counter", "makes the likeliest catch"),
+    "expert": BuiltIn(
+        "gofish_agents.bots:expert", "weighs a catch against what the ask gives away"
+    ),
+    "cheater": BuiltIn("gofish_agents.bots:cheater", "sees all cards; for reference only"),
+}
+
+_SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
+_CODE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
+
+
+def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
+    """An agent, checked against `rules` if they are given.
+
+    `agent` is an object with `act`; a built-in name; a run's folder; a `.safetensors` policy; a
+    Stable-Baselines3 `.zip`; or `package.module:Name` or `file.py:Name`, which runs that code.
+    Settings follow a colon, as in `memory:recall=0.7` or `runs/a:sample=true`.
+    """
+    if isinstance(agent, os.PathLike):
+        loaded = _from_path(Path(agent), {})
+    else:
+        loaded = _from_name(agent) if isinstance(agent, str) else as_agent(agent)
+    return loaded if rules is None else as_agent(loaded.for_rules(as_rules(rules)))
+
+
+def split_names(names: str) -> list[str]:
+    """The agents in `a,b:x=1,y=2,c`. A piece such as `y=2` is a setting of the agent before it."""
+    agents: list[str] = []
+    for piece in names.split(","):
+        if agents and _SETTINGS.search(agents[-1]) and re.fullmatch(r"\s*[\w-]+\s*=[^:]*", piece):
+            agents[-1] += "," + piece
+        else:
+            agents.append(piece.strip())
+    return agents
+
+
+def own_rules(agent: Agent) -> Rules:
+    """The game to play when nobody names one: a policy's own, and otherwise `classic`."""
+    return agent.rules if isinstance(agent, Policy) else Rules()
+
+
+def _from_name(text: str) -> Agent:
+    if len(text) > MAX_NAME_LENGTH or not text.strip() or not text.strip().isprintable():
+        raise GoFishError(f"{brief(text)} is not an agent's name: try one of {', '.join(BUILT_IN)}")
+    name, settings = _split_settings(text.strip())
+    plain = name.lower().removesuffix("-v0")
+    if plain in BUILT_IN:
+        with blaming(plain):
+            return _make(import_named(BUILT_IN[plain].maker), settings)
+    if os.path.exists(name):
+        return _from_path(Path(name), settings)
+    head, _, tail = name.partition(":")
+    if head.lower().removesuffix("-v0") in BUILT_IN:
+        raise GoFishError(f"{brief(text)}: write settings as {head}:name=value, not {brief(tail)}")
+    if _CODE.fullmatch(name):
+        return _from_code(name, settings)
+    if re.search(r"[/\\.]", name):
+        return _from_path(Path(name), settings)
+    raise unknown("agent", name, BUILT_IN)
+
+
+def _split_settings(text: str) -> tuple[str, dict[str, str]]:
+    found = _SETTINGS.search(text)
+    if not found or os.path.exists(text):
+        return text, {}
+    settings: dict[str, str] = {}
+    for setting in found[1].split(","):
+        key, equals, value = setting.partition("=")
+        if not equals or clean_key(key) in settings:
+            raise GoFishError(f"{brief(text)}: give each setting once, as name=value")
+        settings[clean_key(key)] = value.strip()
+    return text[: found.start()].strip(), settings
+
+
+def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Agent:
+    signature = inspect.signature(maker)
+    parameters = list(signature.parameters.values())[len(args) :]
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        for key in settings.keys() - (known := [parameter.name for parameter in parameters]):
+            raise unknown("setting", key, known)
+    try:
+        signature.bind(*args, **settings)
+    except TypeError as error:
+        raise GoFishError(f"cannot make this agent ({error}): add :name=value settings") from None
+    return as_agent(maker(*args, **settings))
+
+
+def _from_path(path: Path, settings: dict[str, str]) -> Agent:
+    if os.path.isdir(path):
+        if not (path / POLICY_FILE).exists():
+            raise GoFishError(
+                f"{path} holds no {POLICY_FILE}: name a run's folder or a policy file"
+            )
+        path /= POLICY_FILE
+    if path.suffix == ".py":
+        raise GoFishError(f"name the agent in {path} too, as {path}:Name")
+    return _make(Policy.load, settings, path)
+
+
+def _from_code(name: str, settings: dict[str, str]) -> Agent:
+    found = import_named(name)
+    is_instance = hasattr(found, "act") and not isinstance(found, type)
+    with blaming(name):
+        if is_instance and settings:
+            raise GoFishError("this is an agent already made, so it takes no settings")
+        if is_instance or not callable(found):
+            return as_agent(found)
+        return _make(found, {key: _literal(value) for key, value in settings.items()})
+
+
+def _literal(text: str) -> Any:
+    """A setting for a user's own agent: a number or a flag if it reads as one, or else text."""
+    for convert in (int, float):
+        try:
+            return convert(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def import_named(name: str) -> Any:
+    """What `package.module:Name` or `file.py:Name` refers to. This runs the module."""
+    if not (found := _CODE.fullmatch(name)):
+        raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
+    source, attribute = found.groups()
+    try:
+        module = (
+            _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+        )
+    except (ImportError, SyntaxError) as error:
+        raise GoFishError(f"cannot import {source}: {error}") from None
+    if not hasattr(module, attribute):
+        with blaming(source):
+            raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
+    return getattr(module, attribute)
+
+
+def _run_file(path: Path) -> Any:
+    if not os.path.isfile(path):
+        raise GoFishError(f"{path} does not exist")
+    source = path.read_bytes()
+    name = "_agent_file_" + hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,32 @@
+"""The options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from gofish_env import Rules
+
+AGENT_HELP = "A name such as memory:recall=0.7, a run's folder, a policy file, or file.py:Name."
+
+RulesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--rules", metavar="NAME|FILE", help="classic, pairs, tiny, small, or a TOML file."
+    ),
+]
+PlayersOption = Annotated[int | None, typer.Option("--players", help="Seats at the table, 2 to 6.")]
+SeedOption = Annotated[int, typer.Option("--seed", help="The same seed gives the same games.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ThreadsOption = Annotated[int, typer.Option("--threads", help="Results are the same at any count.")]
+GamesOption = Annotated[
+    str, typer.Option("--games", metavar="N", help="Rounded up to play each deal from every seat.")
+]
+
+
+def chosen_rules(rules: str | None, players: int | None, default: "Rules | None" = None) -> "Rules":
+    """The game that `--rules` and `--players` name. Without `--rules` it is `default`, or classic."""
+    from gofish_env.rules import as_rules
+
+    changes = {} if players is None else {"players": players}
+    return as_rules((default or "classic") if rules is None else rules, **changes)
