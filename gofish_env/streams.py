@@ -57,7 +57,7 @@ def advance(state: np.uint64) -> np.uint64:
 
 @jit_inline
 def value_below(state: np.uint64, limit: int) -> int:
-    """A state's whole number in `range(limit)`, for a limit up to 1,024. The bias is below 2**-43."""
+    """A state's number in `range(limit)`, for a limit up to 1,024. The bias is below 2**-43."""
     scaled = (_scramble(state) >> np.uint64(11)) * np.uint64(limit) >> np.uint64(53)
     return np.int64(scaled)  # type: ignore[return-value]
 

@@ -20,7 +20,7 @@ EXPERT_WEIGHTS = {
 
 
 class Bot(Agent):
-    """A compiled strategy, which the environments and the arena play without leaving compiled code."""
+    """A compiled strategy, which the environments and the arena play without calling Python."""
 
     thread_safe = True
 

@@ -165,7 +165,7 @@ class Learners:
     def reset(
         self, seed: Any = None, decks: Any = None, dealer: Any = None, which: Any = None
     ) -> Step:
-        """Deal again at the tables marked in `which`, or at all. `seed` is one, or one per table."""
+        """Deal again where `which` is set, or everywhere. `seed` is one, or one per table."""
         chosen = np.arange(self.count) if which is None else self._marked(which)
         dealers = as_dealers(self.rules, dealer, self.count)
         keys = self._keys(streams.fresh_seed() if seed is None and not self._seeded else seed)

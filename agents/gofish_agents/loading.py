@@ -38,6 +38,9 @@ BUILT_IN = {
     "expert": BuiltIn(
         "gofish_agents.bots:expert", "weighs a catch against what the ask gives away"
     ),
+    "search": BuiltIn("gofish_agents.search:search", "samples hidden deals and plays them out"),
+    "champion": BuiltIn("gofish_agents.champions:champion", "the strongest trained policy"),
+    "robust": BuiltIn("gofish_agents.champions:robust", "trained to be hard to exploit"),
     "cheater": BuiltIn("gofish_agents.bots:cheater", "sees all cards; for reference only"),
 }
 
@@ -130,6 +133,8 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
         path /= POLICY_FILE
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
+    if path.suffix.lower() == ".zip":
+        return _make(import_named("gofish_agents.sb3_zip:load_zip"), settings, path)
     return _make(Policy.load, settings, path)
 
 

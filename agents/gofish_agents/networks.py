@@ -1,6 +1,7 @@
 """The two networks that a policy file can hold, and the names and shapes of their weights."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -58,7 +59,7 @@ class Network:
         sizes = (FEATURES if self.shared else layout.size, *self.hidden)
         sizes += (1 if self.shared else layout.rules.num_actions,)
         shapes: dict[str, tuple[int, ...]] = {}
-        for layer, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False)):
+        for layer, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
             shapes[f"layers.{layer}.weight"] = (outputs, inputs)
             shapes[f"layers.{layer}.bias"] = (outputs,)
             if self.shared and 0 < layer < len(self.hidden):

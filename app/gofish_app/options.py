@@ -25,7 +25,7 @@ GamesOption = Annotated[
 
 
 def chosen_rules(rules: str | None, players: int | None, default: "Rules | None" = None) -> "Rules":
-    """The game that `--rules` and `--players` name. Without `--rules` it is `default`, or classic."""
+    """The game that `--rules` and `--players` name. Without `--rules`: `default`, or classic."""
     from gofish_env.rules import as_rules
 
     changes = {} if players is None else {"players": players}
