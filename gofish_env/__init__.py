@@ -8,6 +8,7 @@ from gofish_env.batch import Batch, BatchStep
 from gofish_env.errors import GoFishError, IllegalActionError
 from gofish_env.game import Game
 from gofish_env.layouts import Layout
+from gofish_env.records import GameRecord, read_records, write_records
 from gofish_env.rules import Rules
 from gofish_env.view import Event, View
 
@@ -17,6 +18,7 @@ __all__ = [
     "BatchStep",
     "Event",
     "Game",
+    "GameRecord",
     "GoFishEnv",
     "GoFishError",
     "IllegalActionError",
@@ -24,6 +26,8 @@ __all__ = [
     "Rules",
     "View",
     "env",
+    "read_records",
+    "write_records",
 ]
 
 env = GoFishEnv

@@ -35,7 +35,8 @@ def brief(value: object) -> str:
 def unknown(what: str, name: object, known: Iterable[str]) -> GoFishError:
     """The error for a name that is not among `known`, suggesting the nearest."""
     names = list(known)
-    nearest = difflib.get_close_matches(name[:80].lower(), names, 1) if type(name) is str else []
-    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    lowered = {choice.lower(): choice for choice in names}
+    nearest = difflib.get_close_matches(name[:80].lower(), lowered, 1) if type(name) is str else []
+    hint = f"Did you mean {lowered[nearest[0]]!r}? " if nearest else ""
     choices = f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
     return GoFishError(f"unknown {what} {brief(name)}. {hint}{choices}")

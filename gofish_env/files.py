@@ -2,14 +2,16 @@
 
 import codecs
 import contextlib
+import io
 import os
+import re
 import secrets
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from gofish_env.errors import GoFishError
+from gofish_env.errors import GoFishError, brief
 from gofish_env.values import as_count
 
 StrPath = str | os.PathLike[str]
@@ -17,35 +19,73 @@ StrPath = str | os.PathLike[str]
 MAX_SETTINGS_BYTES = 2**20
 
 
-def read_bytes(path: StrPath, limit: int) -> bytes:
-    """A regular file's contents. Raises `GoFishError` if unreadable or over `limit` bytes."""
+def as_path(path: object) -> Path:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise GoFishError(f"{brief(path)} is not a file's name")
+    return Path(text)
+
+
+@contextlib.contextmanager
+def _reading(path: StrPath) -> Iterator[BinaryIO]:
     try:
-        if not Path(path).is_file():
+        if not as_path(path).is_file():  # opening a pipe could wait for ever
             problem = "is not a regular file" if Path(path).exists() else "does not exist"
             raise GoFishError(f"{path} {problem}")
-        if Path(path).stat().st_size > limit:
-            raise GoFishError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            yield file
     except OSError as error:
         raise GoFishError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    """A regular file's contents. Raises `GoFishError` if unreadable or over `limit` bytes."""
+    with _reading(path) as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise GoFishError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
+        return file.read()
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in start[:2]:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
 
 
 def read_text(path: StrPath, limit: int) -> str:
     """A text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
     data = read_bytes(path, limit)
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise GoFishError(f"{path}, line {line}: not readable text; save it as UTF-8") from None
+
+
+def read_lines(path: StrPath, limit: int) -> Iterator[tuple[int, str]]:
+    """Numbered lines of a text file of any size, each of at most `limit` characters."""
+    with _reading(path) as file:
+        encoding = _encoding(file.read(4))
+        file.seek(0)
+        # Bad bytes become lone surrogates, so that the error can name the line that holds them.
+        with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+            try:
+                for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+                    if len(line.rstrip("\n")) > limit:
+                        raise GoFishError(
+                            f"{path}, line {number}: longer than the limit of {limit / 2**20:g} MiB"
+                        )
+                    if not line.isascii() and re.search("[\ud800-\udfff]", line):
+                        raise GoFishError(
+                            f"{path}, line {number}: not readable text; save it as UTF-8"
+                        )
+                    yield number, line
+            except UnicodeError:
+                raise GoFishError(f"{path} is not readable text; save it as UTF-8") from None
 
 
 def clean_key(key: str) -> str:
@@ -77,10 +117,8 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
 
 def _with_line(error: Exception, text: str) -> str:
     """The parser's complaint, with the line that it points at, which names the key."""
-    _, found, place = str(error).rpartition("(at line ")
-    line = (
-        text.split("\n")[int(place.split(",")[0]) - 1] if found else text.rstrip().split("\n")[-1]
-    )
+    place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
     return f"{error}: {line.strip()[:80]!r}"
 
 
@@ -104,12 +142,12 @@ def blaming(source: object) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path to write. It replaces `path` in one step, unless the block fails."""
-    target = Path(path)
-    if target.exists() and not target.is_file():
-        raise GoFishError(f"cannot write {path}: it is not a regular file")
-    target = target.resolve()  # write through a symbolic link, not over it
-    scratch = target.with_name(f".partial-{secrets.token_hex(4)}{target.suffix}")
+    target = Path(os.path.realpath(as_path(path)))  # write through a symbolic link, not over it
+    scratch = target.parent / f".partial-{secrets.token_hex(4)}{target.suffix}"
+    own_files = (None, *map(str, (target, scratch, *target.parents)))
     try:
+        if os.fspath(path).endswith(os.sep) or (target.exists() and not target.is_file()):
+            raise GoFishError(f"cannot write {path}: it is not a regular file")
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch()
         yield scratch
@@ -117,6 +155,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(target)
     except OSError as error:
+        if error.filename not in own_files:  # the block failed over some other file
+            raise
         raise GoFishError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         with contextlib.suppress(OSError):

@@ -87,7 +87,10 @@ def cards_in(rules: Rules, members: int) -> tuple[int, ...]:
 def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
     """Put a user's deck, top card first, in a game that is about to be dealt."""
     try:
-        order = [operator.index(card) for card in deck[: rules.deck_size + 1]]
+        cards = deck[: rules.deck_size + 1]
+        order = [operator.index(card) for card in cards]
+        if any(card is True or card is False for card in cards):
+            raise TypeError
     except (TypeError, KeyError, IndexError):
         raise GoFishError(f"a deck must be a list of integers, not {brief(deck)}") from None
     if sorted(order) != list(range(rules.deck_size)):

@@ -40,7 +40,7 @@ class _NamesUnknownOptions(type):
     """Makes `Rules(playerz=3)` suggest `players`, as every other route to `Rules` does."""
 
     def __call__(cls, /, *values: Any, **options: Any) -> Any:
-        known = cls.__annotations__
+        known = cls.__dataclass_fields__  # type: ignore[attr-defined]
         for name in options.keys() - known:
             raise unknown("option", name, known)
         return super().__call__(*values, **options)
@@ -84,6 +84,8 @@ class Rules(metaclass=_NamesUnknownOptions):
         given.update({key: as_count(key, given[key], *span) for key, span in _COUNTS.items()})
         given.update({key: as_choice(key, given[key], words) for key, words in _CHOICES.items()})
         given.update({key: as_flag(key, given[key]) for key in _FLAGS})
+        if isinstance(given["hand_size"], str) and given["hand_size"].strip().lower() == "none":
+            given["hand_size"] = None  # TOML and the command line have no other way to say it
         if self.hand_size is not None:
             given["hand_size"] = as_count("hand_size", self.hand_size, 1, 52)
         self._check_fit()
