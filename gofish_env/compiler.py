@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from gofish_env.pipeline import ShortLoops
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 Record = Any
@@ -20,6 +22,7 @@ Record = Any
 Array = Any
 """A NumPy array inside compiled code, where NumPy's own type hints do not apply."""
 
+_LEAN = {"_nrt": False, "pipeline_class": ShortLoops}
 _WIDE: dict[object, Any] = {int: numba.int64, bool: numba.boolean}
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
 
@@ -45,19 +48,19 @@ def jit(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk.
 
     The function releases the GIL and checks no bounds. It cannot allocate, which spares it
-    reference counting: its caller passes every array.
+    reference counting: its caller passes every array. A computed index must not be negative.
     """
-    return _compile(function, cache=True, _nrt=False)
+    return _compile(function, cache=True, forceinline=False, **_LEAN)
 
 
 def jit_allocating(function: Function) -> Function:
-    """Like `jit`, for a function that makes arrays of its own."""
-    return _compile(function, cache=True, _nrt=True)
+    """Like `jit`, for a function that makes arrays of its own, or has long loops to vectorise."""
+    return _compile(function, cache=True, forceinline=False, _nrt=True)
 
 
 def jit_inline(function: Function) -> Function:
     """Like `jit`, for a small step that is copied into its callers. Python cannot call it."""
-    compiled = _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+    compiled = _compile(function, forceinline=True, no_cpython_wrapper=True, **_LEAN)
 
     # Leaving out the entry from Python halves the time to compile, but numba would crash on a call.
     @functools.wraps(function)
@@ -68,7 +71,7 @@ def jit_inline(function: Function) -> Function:
     return cast(Function, refuse)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: object) -> Function:
     # numba keys its cache on the function's own file and name. It would run stale code after a
     # change to a callee elsewhere, and unchecked code under NUMBA_BOUNDSCHECK.
     function.__qualname__ += "_" + _fingerprint(function.__module__)

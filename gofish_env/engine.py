@@ -75,7 +75,7 @@ def go_fish(game: Record, log: Array, seat: int, want: int) -> bool:
     """Draw the top card, lay any book, and return whether the draw earns another turn."""
     public = game.public
     card = draw(game, seat, 1)
-    lucky = public.lucky_draw_again != 0 and card & matching(public, want) != 0
+    lucky = (card & matching(public, want)) * public.lucky_draw_again != 0
     shown = lucky or public.show_draws != 0
     not_drawn = want if public.lucky_draw_again else NO_WANT
     note(public, log, DRAW, seat, card, shown)
@@ -142,11 +142,12 @@ def settle(game: Record, log: Array, asker: int) -> None:
 @jit
 def _settle_empty_hands(game: Record, log: Array, asker: int) -> None:
     public = game.public
-    if public.refill_at_once:
+    if public.refill_at_once and can_refill(public):
         for places in range(public.players):
             refill(game, log, left_of(public, asker, places))
     while cards.size(public.holders) >= 2 or can_refill(public):
-        refill(game, log, public.turn)
+        if can_refill(public):
+            refill(game, log, public.turn)
         if holds_cards(public, public.turn) and cards.size(public.holders) >= 2:
             return
         public.turn = left_of(public, public.turn, 1)
@@ -157,9 +158,10 @@ def _settle_empty_hands(game: Record, log: Array, asker: int) -> None:
 def draw(game: Record, seat: int, how_many: int) -> int:
     """Move cards from the top of the stock to a hand, and return them."""
     public, drawn = game.public, 0
-    for _ in range(how_many):
-        drawn |= 1 << game.deck[public.ranks * public.suits - public.stock_size]
-        public.stock_size -= 1
+    top = public.ranks * public.suits - public.stock_size
+    for place in range(top, top + how_many):
+        drawn |= 1 << game.deck[place]
+    public.stock_size -= how_many
     set_hand(game, seat, game.hands[seat] | drawn)
     public.quiet_asks = 0
     return drawn

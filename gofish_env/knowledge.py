@@ -103,8 +103,7 @@ def asked(public: Record, asker: int, target: int, want: int, caught: int) -> No
         public.known[target] &= ~of_rank(rank)
     _rule_out(public, target, want)
     _mark_lacks(public, target, mark)
-    if caught or (public.must_hold and not public.by_card):
-        _mark_has(public, asker, mark)
+    _mark_has(public, asker, mark * ((caught | public.must_hold & ~public.by_card) != 0))
 
 
 @jit
@@ -152,11 +151,11 @@ def drew_shown(public: Record, seat: int, want: int) -> None:
 @jit_inline
 def drew_unseen(public: Record, seat: int, how_many: int, not_drawn: int) -> None:
     """`not_drawn` is a want that would have been shown, had it been drawn, or else `NO_WANT`."""
-    still_lacks = not_drawn != NO_WANT and _unseen_for(public, seat, not_drawn) == 0
+    missed = 0 if not_drawn == NO_WANT else 1 << not_drawn
     for plane in range(public.planes):
-        _set_unseen(public, seat, plane, unseen(public, seat, plane) + how_many)
-    if still_lacks:
-        _rule_out(public, seat, not_drawn)
+        before = unseen(public, seat, plane)
+        still_lacks = lanes.from_tally(cards.in_suit(missed, plane)) > before
+        _set_unseen(public, seat, plane, lanes.where(still_lacks, 0, before + how_many))
     public.lacks[seat] = 0
 
 

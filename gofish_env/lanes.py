@@ -103,6 +103,20 @@ def splat(_: Any, number: Any) -> Any:
 
 
 @_operation
+def from_tuple(_: Any, numbers: Any) -> Any:
+    """A tuple of 16 numbers, one in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _ZERO
+        for index, kind in zip(range(LANES), numbers, strict=True):
+            number = context.cast(builder, builder.extract_value(args[0], index), kind, types.f4)
+            lanes = builder.insert_element(lanes, number, _INT32(index))
+        return lanes
+
+    return _TYPE(numbers), generate
+
+
+@_operation
 def maximum(_: Any, a: Any, b: Any) -> Any:
     return _TYPE(a, b), _lowered(_larger)
 

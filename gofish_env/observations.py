@@ -7,7 +7,7 @@ import numpy as np
 
 from gofish_env import cards, engine, knowledge, lanes, odds
 from gofish_env.compiler import Array, Record, jit, jit_inline
-from gofish_env.lanes import Lanes
+from gofish_env.lanes import LANES, Lanes
 from gofish_env.layouts import ABSENT, MOST_ASKS, MOST_UNSEEN
 from gofish_env.log import ASK, KINDS, cards_seen
 from gofish_env.state import Own, holds_cards, left_of, own, places_between
@@ -152,8 +152,8 @@ def _card_summary(public: Record, me: Own, at: Record, out: Array) -> None:
 @jit
 def _history(public: Record, seat: int, log: Array, at: Record, out: Array) -> None:
     """One row per event, oldest first, ending with the latest. Rows before the deal are 0."""
-    for index in range(at.events, at.size):
-        out[index] = 0
+    for index in range(at.events, at.size, LANES):
+        lanes.store(out, index, lanes.splat(0), min(LANES, at.size - index))
     width = public.ranks * public.planes
     for age in range(min(at.history_length, public.events)):
         event = log[(public.events - 1 - age) % len(log)]

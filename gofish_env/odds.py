@@ -52,11 +52,16 @@ def unplaced_ranks(public: Record, own: Own) -> tuple[Lanes, Lanes]:
 @jit_inline
 def rank_odds(public: Record, target: int, copies: Lanes, places: Lanes) -> Lanes:
     elsewhere = places - knowledge.unseen(public, target, 0)
-    misses = ways = lanes.splat(1)
-    for copy in range(4):
-        misses *= lanes.where(copies > copy, lanes.maximum(elsewhere - copy, 0), 1)
-        ways *= lanes.where(copies > copy, lanes.maximum(places - copy, 1), 1)
+    misses, ways = _arrangements(elsewhere, copies), _arrangements(places, copies)
     return lanes.where(lanes.from_tally(public.known[target]), 1, 1 - misses / ways)
+
+
+@jit_inline
+def _arrangements(places: Lanes, copies: Lanes) -> Lanes:
+    """The number of ways to put up to 4 different cards in that many places."""
+    first, second = lanes.where(copies, places, 1), lanes.where(copies > 1, places - 1, 1)
+    third, fourth = lanes.where(copies > 2, places - 2, 1), lanes.where(copies > 3, places - 3, 1)
+    return (first * second) * (third * fourth)
 
 
 @jit_inline

@@ -13,8 +13,21 @@ from gofish_env.values import as_number
 from gofish_env.view import wants_in
 
 EXPERT_WEIGHTS = {
-    "two players": (0.0,) * 12,
-    "more players": (0.0,) * 12,
+    "two players": (2.41, -0.33, 3.19, -1.74, 0.64, 0.27, 1.57, 1.4, -1.75, -4.35, -1.73, 0.08),
+    "more players": (
+        2.26,
+        -0.49,
+        0.46,
+        -0.86,
+        1.69,
+        -0.68,
+        -2.11,
+        -0.66,
+        -1.69,
+        -4.81,
+        1.45,
+        -0.06,
+    ),
 }
 """One for each of `strategies.EXPERT_TERMS`, from `train/tune_expert.py`. They define expert-v0."""
 

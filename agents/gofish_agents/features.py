@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from gofish_env import Layout, cards, engine, lanes
 from gofish_env.compiler import Array, Record, jit, jit_inline
+from gofish_env.lanes import LANES, Lanes
 from gofish_env.layouts import ABSENT, MOST_UNSEEN, offsets_of
 from gofish_env.state import new_games
 
-_PER_ASK, _PER_TABLE = 32, 16
-FEATURES = _PER_ASK + _PER_TABLE
+FEATURES = 3 * LANES
 
 
 class AskFeatures:
@@ -70,7 +70,7 @@ def _soft(count: float) -> float:
     return count / (count + 2)
 
 
-@jit
+@jit_inline
 def _tally(rules: Record, seen: Array, block: int, row: int) -> int:
     counts = 0
     for rank in range(rules.ranks):
@@ -105,7 +105,7 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
         theirs += _tally(rules, seen, known_at, places)
         mystery += _whole(seen, at.hand_sizes, places, deck)
     mystery -= cards.total(theirs)
-    found = 0
+    table, found = _table(rules, at, seen, hand, mine, theirs), 0
     for places in range(1, rules.players):
         size, known = (
             _whole(seen, at.hand_sizes, places, deck),
@@ -127,39 +127,52 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
                 other_asks += _fact(seen, at.asks, other * width + want) * (other != places)
             row = (
                 # My cards of the rank, and what I have given away.
-                *(float(held == 1), float(held == 2), float(held == 3)),
-                *(float(told > 0), (held - told) / 2, 2 * _fact(seen, at.asks, want)),
+                float(held == 1),
+                float(held == 2),
+                float(held == 3),
+                float(told > 0),
+                (held - told) / 2,
+                2 * _fact(seen, at.asks, want),
                 _soft(_fact(seen, at.unseen, want) * MOST_UNSEEN),
                 _fact(seen, at.odds, want),
                 # The target's.
-                *(catch, float(catch >= 1), float(catch <= 0), sure / 2),
-                *(2 * _fact(seen, at.asks, ask), _soft(unseen), float(unseen == 1)),
+                catch,
+                float(catch >= 1),
+                float(catch <= 0),
+                sure / 2,
+                2 * _fact(seen, at.asks, ask),
+                _soft(unseen),
+                float(unseen == 1),
                 float(held + max(sure, 1) >= rules.book_size),
                 # Everyone else's.
-                *(float(held + all_sure >= rules.book_size), (all_sure - sure) / 2),
-                *(other_odds, best_other_odds, _fact(seen, at.odds, width + want), 2 * other_asks),
-                *(at_large / 3, float(at_large == 0), cards.count(booked, rank) / rules.suits),
+                float(held + all_sure >= rules.book_size),
+                (all_sure - sure) / 2,
+                other_odds,
+                best_other_odds,
+                _fact(seen, at.odds, width + want),
+                2 * other_asks,
+                at_large / 3,
+                float(at_large == 0),
+                cards.count(booked, rank) / rules.suits,
                 min(4 * at_large / max(mystery, 1), 2.0),
                 # The target itself.
-                *(size / 10, 1 / size, (size - cards.total(known)) / 8),
+                size / 10,
+                1 / size,
+                (size - cards.total(known)) / 8,
                 3 * (_fact(seen, at.books, places) - _fact(seen, at.books, 0)),
-                *(1 / places, float(places == rules.players - 1)),
+                1 / places,
+                float(places == rules.players - 1),
             )
-            for index in range(_PER_ASK):
-                rows[found * FEATURES + index] = row[index]
+            lanes.store(rows, found * FEATURES, lanes.from_tuple(row[:16]), LANES)
+            lanes.store(rows, found * FEATURES + LANES, lanes.from_tuple(row[16:]), LANES)
+            lanes.store(rows, found * FEATURES + 2 * LANES, table, LANES)
             actions[found] = ask - width
             found += 1
-    if found:
-        _write_table(rules, at, seen, hand, mine, theirs, rows[_PER_ASK:])
-        for ask in range(1, found):
-            lanes.store(rows, ask * FEATURES + _PER_ASK, lanes.load(rows, _PER_ASK), _PER_TABLE)
     return found
 
 
-@jit
-def _write_table(
-    rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs: int, out: Array
-) -> None:
+@jit_inline
+def _table(rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs: int) -> Lanes:
     """The numbers that every row ends with: the stock, my hand, the score, and ranks I lack."""
     stock = _whole(seen, at.stock, 0, rules.ranks * rules.suits)
     books = _fact(seen, at.books, 0)
@@ -172,15 +185,21 @@ def _write_table(
     left = 1 - books - others
     foreign = theirs & ~cards.in_all_suits(cards.ranks_held(hand), 4)
     row = (
-        *(_fact(seen, at.stock, 0), float(stock == 0), _soft(stock / 2)),
-        *(cards.size(hand) / 10, cards.size(cards.ranks_held(hand)) / 6),
-        *(cards.total(mine) / 8, (cards.size(hand) - cards.total(mine)) / 8),
-        *(3 * (books - best), 3 * (books - others / (rules.players - 1)), left),
+        _fact(seen, at.stock, 0),
+        float(stock == 0),
+        _soft(stock / 2),
+        cards.size(hand) / 10,
+        cards.size(cards.ranks_held(hand)) / 6,
+        cards.total(mine) / 8,
+        (cards.size(hand) - cards.total(mine)) / 8,
+        3 * (books - best),
+        3 * (books - others / (rules.players - 1)),
+        left,
         max(-1.5, min(1.5, (books - best) / max(left, 0.01))),
         cards.size(cards.at_least(foreign, 1)) / 4,
         cards.size(cards.at_least(foreign, 2)) / 4,
         cards.size(cards.at_least(foreign, 3)) / 2,
-        *(1 / (rules.players - 1), _fact(seen, at.stall, 0)),
+        1 / (rules.players - 1),
+        _fact(seen, at.stall, 0),
     )
-    for index in range(_PER_TABLE):
-        out[index] = row[index]
+    return lanes.from_tuple(row)

@@ -25,11 +25,6 @@ _NOTHING = -1e30
 
 
 @jit_inline
-def random(wants: int) -> Liking:
-    return 0.0, wants
-
-
-@jit_inline
 def greedy(public: Record, me: Own, wants: int) -> Liking:
     """The ranks that it holds most of."""
     held = cards.tally(me.hand)
@@ -94,23 +89,22 @@ def expert(public: Record, me: Own, target: int, wants: int, weights: Array) -> 
     best = (_NOTHING, 0)
     for plane in range(public.planes):
         catch = odds.catch_odds(public, me, target, plane)
-        terms = (  # in the order of EXPERT_TERMS
-            catch >= 1,
-            1 - (catch > 0),
-            near,
-            catch * near,
-            catch * completes,
-            (catch >= 1) * tells * (1 - completes),
-            tells,
-            tells * near,
-            tells * near * early,
-            tells * (1 - catch),
-            catch * elsewhere,
-            lanes.minimum(knowledge.asks(public, me.seat, plane), 4) / 4,
+        asked_before = lanes.minimum(knowledge.asks(public, me.seat, plane), 4) / 4
+        score = (  # the weights are in the order of EXPERT_TERMS
+            catch
+            + weights[0] * (catch >= 1)
+            + weights[1] * (1 - (catch > 0))
+            + weights[2] * near
+            + weights[3] * (catch * near)
+            + weights[4] * (catch * completes)
+            + weights[5] * ((catch >= 1) * tells * (1 - completes))
+            + weights[6] * tells
+            + weights[7] * (tells * near)
+            + weights[8] * (tells * near * early)
+            + weights[9] * (tells * (1 - catch))
+            + weights[10] * (catch * elsewhere)
+            + weights[11] * asked_before
         )
-        score = catch
-        for term in range(len(terms)):
-            score += terms[term] * weights[term]
         best = _better(best, score, wants, plane)
     return best
 
@@ -150,10 +144,11 @@ def weigh(public: Record, me: Own, kind: int, settings: Array, mind: Record) -> 
     wants, best = engine.legal_wants(public, me.hand), _NOTHING
     for places in range(1, public.players):
         target = left_of(public, me.seat, places)
+        if kind == RANDOM:  # it likes them all, so there is nothing to compare
+            mind.liked[places] = wants * holds_cards(public, target)
+            continue
         if not holds_cards(public, target):
             liking = (_NOTHING, 0)
-        elif kind == RANDOM:
-            liking = random(wants)
         elif kind == GREEDY:
             liking = greedy(public, me, wants)
         elif kind == MEMORY:
@@ -191,8 +186,8 @@ def pick(public: Record, seat: int, mind: Record) -> tuple[int, int]:
     options = 0
     for places in range(1, public.players):
         options += cards.size(mind.liked[places])
-    choice, places = streams.below(mind.stream, options), 1
-    while choice >= cards.size(mind.liked[places]):
-        choice -= cards.size(mind.liked[places])
-        places += 1
-    return left_of(public, seat, places), cards.nth(mind.liked[places], choice)
+    choice, chosen, before, so_far = streams.below(mind.stream, options), 1, 0, 0
+    for places in range(1, public.players - 1):
+        so_far += cards.size(mind.liked[places])
+        chosen, before = (places + 1, so_far) if choice >= so_far else (chosen, before)
+    return left_of(public, seat, chosen), cards.nth(mind.liked[chosen], choice - before)
