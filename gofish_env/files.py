@@ -18,21 +18,34 @@ StrPath = str | os.PathLike[str]
 
 MAX_SETTINGS_BYTES = 2**20
 
+_SLIPS = (
+    ("[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "Retype its spaces: one is not a plain space."),
+    ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
+    (r'"[^"]*\\', "Put a path with backslashes in 'single quotes'."),
+    (r"=\s*(True|TRUE|False|FALSE)\b", "Write true and false in lower case."),
+    (r"=\s*(?!true\b|false\b)[A-Za-z]", 'Put words in "quotes".'),
+    (r"^\s*[\w-]+\s*:", "Write name = value."),
+)
+"""Common slips in a line that is not TOML, and their cures."""
+
 
 def as_path(path: object) -> Path:
+    """A path, with `~` expanded: a shell leaves it alone in `--out=~/a`, and so does a file."""
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
-    if not isinstance(text, str) or not text.strip() or "\0" in text:
-        raise GoFishError(f"{brief(path)} is not a file's name")
-    return Path(text)
+    with contextlib.suppress(UnicodeEncodeError):
+        if isinstance(text, str) and text.strip() and b"\0" not in os.fsencode(text):
+            return Path(os.path.expanduser(text))
+    raise GoFishError(f"{brief(path)} is not a file's name")
 
 
 @contextlib.contextmanager
 def _reading(path: StrPath) -> Iterator[BinaryIO]:
+    source = as_path(path)
     try:
-        if not as_path(path).is_file():  # opening a pipe could wait for ever
-            problem = "is not a regular file" if Path(path).exists() else "does not exist"
+        if not source.is_file():  # opening a pipe could wait for ever
+            problem = "is not a regular file" if source.exists() else "does not exist"
             raise GoFishError(f"{path} {problem}")
-        with open(path, "rb") as file:
+        with source.open("rb") as file:
             yield file
     except OSError as error:
         raise GoFishError(f"cannot read {path}: {error.strerror}") from None
@@ -105,6 +118,8 @@ def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
 def read_settings(path: StrPath, version: int) -> dict[str, Any]:
     """A TOML file's table, less its optional `version` key, which may be at most `version`."""
     text = read_text(path, MAX_SETTINGS_BYTES)
+    if not text.strip():  # what a failed save leaves, which must not pass for the defaults
+        raise GoFishError(f"{path} is empty: write its settings as name = value, one a line")
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -119,7 +134,8 @@ def _with_line(error: Exception, text: str) -> str:
     """The parser's complaint, with the line that it points at, which names the key."""
     place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
-    return f"{error}: {line.strip()[:80]!r}"
+    cure = next((f". {cure}" for slip, cure in _SLIPS if re.search(slip, line)), "")
+    return f"{error}: {line.strip()[:80]!r}{cure}"
 
 
 def check_version(found: object, newest: int) -> None:
@@ -136,7 +152,7 @@ def blaming(source: object) -> Iterator[None]:
     try:
         yield
     except GoFishError as error:
-        raise type(error)(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {error}") from error.__cause__
 
 
 @contextlib.contextmanager

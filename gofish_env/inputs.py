@@ -95,7 +95,7 @@ def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
         raise GoFishError(f"a deck must be a list of integers, not {brief(deck)}") from None
     if sorted(order) != list(range(rules.deck_size)):
         missing = sorted(set(range(rules.deck_size)) - set(order))
-        problem = f"lacks card {missing[0]}" if missing else f"has {len(deck)} cards"
+        problem = f"lacks card {missing[0]}" if missing else "has more cards"
         raise GoFishError(
             f"a deck must hold each card from 0 to {rules.deck_size - 1} once, "
             f"but this one {problem}"

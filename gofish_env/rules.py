@@ -1,8 +1,9 @@
 """The options of the game, and the presets."""
 
 import dataclasses
+import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from gofish_env.errors import GoFishError, brief, unknown
@@ -40,9 +41,7 @@ class _NamesUnknownOptions(type):
     """Makes `Rules(playerz=3)` suggest `players`, as every other route to `Rules` does."""
 
     def __call__(cls, /, *values: Any, **options: Any) -> Any:
-        known = cls.__dataclass_fields__  # type: ignore[attr-defined]
-        for name in options.keys() - known:
-            raise unknown("option", name, known)
+        check_options(options)
         return super().__call__(*values, **options)
 
 
@@ -119,7 +118,8 @@ class Rules(metaclass=_NamesUnknownOptions):
     def from_file(cls, path: StrPath, /, **changes: Any) -> "Rules":
         """Read a TOML file of fields, which may start from a `preset`."""
         table = read_settings(path, FILE_VERSION)
-        with blaming(path):
+        changed = "".join(f", with {key}={brief(value)}" for key, value in changes.items())
+        with blaming(f"{path}{changed}"):
             return rules_from_table(table, **changes)
 
     def replace(self, /, **changes: Any) -> "Rules":
@@ -153,10 +153,24 @@ class Rules(metaclass=_NamesUnknownOptions):
             [name, *(f"{key}={value}" for key, value in changes_from(name, self).items())]
             for name in PRESETS
         ]
-        return ", ".join(min(descriptions, key=len))
+        shortest = min(descriptions, key=len)
+        return ", ".join(shortest)
 
 
 RulesLike = Rules | StrPath
+
+
+def check_options(options: Mapping[str, Any], *takers: Callable[..., Any]) -> None:
+    """Refuse an option that is no field of `Rules`. The user may have meant a `takers` keyword."""
+    fields = Rules.__dataclass_fields__
+    for name in sorted(options.keys() - fields):
+        keywords = [
+            keyword.name
+            for taker in takers
+            for keyword in inspect.signature(taker).parameters.values()
+            if keyword.default is not keyword.empty
+        ]
+        raise unknown("option", name, dict.fromkeys([*keywords, *fields]))
 
 
 def changes_from(preset: str, rules: Rules) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Turning whatever names an agent into one."""
 
+import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -7,7 +8,8 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from gofish_agents.agent import Agent, as_agent
 from gofish_agents.policy import POLICY_FILE, Policy
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.files import blaming, clean_key
+from gofish_env.files import as_path, blaming, clean_key
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any
@@ -56,7 +58,7 @@ def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
     Settings follow a colon, as in `memory:recall=0.7` or `runs/a:sample=true`.
     """
     if isinstance(agent, os.PathLike):
-        loaded = _from_path(Path(agent), {})
+        loaded = _from_path(as_path(agent), {})
     else:
         loaded = _from_name(agent) if isinstance(agent, str) else as_agent(agent)
     return loaded if rules is None else as_agent(loaded.for_rules(as_rules(rules)))
@@ -86,11 +88,12 @@ def _from_name(text: str) -> Agent:
     if plain in BUILT_IN:
         with blaming(plain):
             return _make(import_named(BUILT_IN[plain].maker), settings)
+    name = os.path.expanduser(name)
     if os.path.exists(name):
         return _from_path(Path(name), settings)
-    head, _, tail = name.partition(":")
+    head = re.split(r"[:\s(]" if "=" in name else ":", name)[0]
     if head.lower().removesuffix("-v0") in BUILT_IN:
-        raise GoFishError(f"{brief(text)}: write settings as {head}:name=value, not {brief(tail)}")
+        raise GoFishError(f"{brief(text)}: write settings as {head}:name=value")
     if _CODE.fullmatch(name):
         return _from_code(name, settings)
     if re.search(r"[/\\.]", name):
@@ -146,7 +149,26 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
             raise GoFishError("this is an agent already made, so it takes no settings")
         if is_instance or not callable(found):
             return as_agent(found)
-        return _make(found, {key: _literal(value) for key, value in settings.items()})
+        with _users_code("cannot make this agent"):
+            agent = _make(found, {key: _literal(value) for key, value in settings.items()})
+    if settings and agent.name == getattr(found, "__name__", None):  # it has no name of its own
+        agent.name += ":" + ",".join(f"{key}={value}" for key, value in settings.items())
+    return agent
+
+
+@contextlib.contextmanager
+def _users_code(failure: str) -> Iterator[None]:
+    """Report an error in a user's code in one line, with its place. The cause stays chained."""
+    try:
+        yield
+    except GoFishError:
+        raise
+    except Exception as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        ours = last.filename == __file__ or last.filename.startswith("<frozen")
+        place = "" if ours else f" ({last.filename}, line {last.lineno})"
+        what = " ".join(f"{type(error).__name__}: {error}".split())
+        raise GoFishError(f"{failure}: {what}{place}") from error
 
 
 def _literal(text: str) -> Any:
@@ -164,16 +186,25 @@ def import_named(name: str) -> Any:
     if not (found := _CODE.fullmatch(name)):
         raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
     source, attribute = found.groups()
-    try:
-        module = (
-            _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        )
-    except (ImportError, SyntaxError) as error:
-        raise GoFishError(f"cannot import {source}: {error}") from None
+    with _users_code(f"cannot import {source}"):
+        module = _run_file(as_path(source)) if source.endswith(".py") else _import(source)
     if not hasattr(module, attribute):
         with blaming(source):
             raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
     return getattr(module, attribute)
+
+
+def _import(module: str) -> Any:
+    top = module.partition(".")[0]
+    if importlib.util.find_spec(top) is None and any(map(os.path.exists, (top, f"{top}.py"))):
+        _search_last(Path.cwd())  # unlike `python`, an installed command does not look there
+    return importlib.import_module(module)
+
+
+def _search_last(folder: Path) -> None:
+    """Let imports find a folder's modules, without hiding any that are installed."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def _run_file(path: Path) -> Any:
@@ -184,6 +215,7 @@ def _run_file(path: Path) -> Any:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
+        _search_last(path.resolve().parent)
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             exec(compile(source, path, "exec"), vars(module))

@@ -39,11 +39,12 @@ def read_tensors(path: StrPath, kind: str, version: int) -> tuple[Tensors, dict[
     data = read_bytes(path, MAX_FILE_BYTES)
     with blaming(path):
         try:
-            entries = safetensors.deserialize(data)
+            entries = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
             header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        except (safetensors.SafetensorError, ValueError) as error:
+        except (safetensors.SafetensorError, ValueError):
             raise GoFishError(
-                f"not a whole safetensors file ({error}): copy or download it again"
+                f"not a whole safetensors file: name a {kind} file, or if this is one, "
+                "copy or download it again"
             ) from None
         try:
             about = json.loads(header["__metadata__"]["gofish"])
