@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gofish_env.errors import GoFishError, brief, unknown
-from gofish_env.files import StrPath, blaming, check_version, read_lines, replacing
+from gofish_env.files import StrPath, as_path, blaming, check_version, read_lines, replacing
 from gofish_env.game import Game
 from gofish_env.rules import Rules, as_rules, changes_from, rules_from_table
 from gofish_env.text import seat_names
@@ -20,6 +20,8 @@ MAX_LINE_LENGTH = 2**23
 
 _REQUIRED = ("format", "version", "rules", "deck", "dealer", "actions", "books", "over")
 _OPTIONAL = ("names", "about")
+_OTHER_FILES = (".safetensors", ".zip", ".toml", ".py")
+"""Policies, settings and agents, which a slip in a command's arguments must not overwrite."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -176,7 +178,7 @@ def read_records(path: StrPath) -> Iterator[GameRecord]:
     Reaching a bad line raises `GoFishError`, which names it.
     """
     for number, line in read_lines(path, MAX_LINE_LENGTH):
-        if line.strip():
+        if line.lstrip("\ufeff").strip():
             with blaming(f"{path}, line {number}"):
                 record = GameRecord.from_line(line)
             yield record
@@ -185,6 +187,8 @@ def read_records(path: StrPath) -> Iterator[GameRecord]:
 @contextlib.contextmanager
 def recording(path: StrPath) -> Iterator[Callable[[GameRecord], object]]:
     """Yield a function that adds a record. `path` is replaced once the block succeeds."""
+    if as_path(path).suffix.lower() in _OTHER_FILES:
+        raise GoFishError(f"{path} is named like another kind of file: end its name in .jsonl")
     with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
 
         def add(record: GameRecord) -> None:

@@ -1,5 +1,6 @@
 """Measuring one agent against others, on deals that no environment ever uses."""
 
+import contextlib
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,15 +16,19 @@ from gofish_agents.pool import load_opponents
 from gofish_agents.results import BOOKS, SHARE, STALLED, WHOLE_WIN, Result, Totals
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.tables import Tables, is_compiled
-from gofish_env import Game, Rules, engine, streams
+from gofish_env import Game, GameRecord, Rules, engine, streams
 from gofish_env.compiler import Array, jit
+from gofish_env.files import StrPath
 from gofish_env.game import game_at
-from gofish_env.rules import RulesLike, as_rules
+from gofish_env.records import recording
+from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.state import places_between
 from gofish_env.threads import as_threads, run_all
 from gofish_env.values import as_count, as_seed
 
 MAX_GAMES = 10**12
+_DEALS_KEPT = 32
+"""The most deals that a thread holds whole while it waits to record them."""
 
 
 def evaluate(
@@ -34,6 +39,7 @@ def evaluate(
     seed: int = 0,
     threads: int = 1,
     *,
+    record: StrPath | None = None,
     progress: Callable[[int], object] | None = None,
     **options: Any,
 ) -> Result:
@@ -44,9 +50,11 @@ def evaluate(
         rules: a `Rules`, a preset or a file. By default a policy's own, and otherwise `classic`.
         games: how many to play, rounded up so that every deal is played from every seat.
         seed: the same seed gives the same deals to any agents, at any number of threads.
+        record: a file to replace with every game's record, in the order of the deals.
         progress: called with the number of games just finished.
         **options: any field of `Rules`.
     """
+    check_options(options, evaluate)
     player = load(agent)
     rules = as_rules(own_rules(player) if rules is None else rules, **options)
     agents = [load(player, rules), *load_opponents(vs, rules)]
@@ -54,25 +62,38 @@ def evaluate(
     seed, threads = as_seed(seed), as_threads(threads)
     if not all(agent.thread_safe for agent in agents):
         threads = 1
-    totals, lock, stop = Totals(rules.players), threading.Lock(), threading.Event()
-    batch = min(_deals_at_once(agents), -(-deals // threads))
+    totals, names = Totals(rules.players), [label(agent) for agent in agents]
+    batch = min(_deals_at_once(agents) if record is None else _DEALS_KEPT, -(-deals // threads))
     firsts = iter(range(0, deals, batch))
+    changed, stop = threading.Condition(), threading.Event()
+
+    def count(arena: Arena, first: int, outcomes: NDArray[np.int64]) -> None:
+        if keep:  # threads take turns, so that the file is the same at any number of them
+            changed.wait_for(lambda: totals.deals == first or stop.is_set())
+            for index, (game, seat) in enumerate(arena.games()):
+                about = {"seed": seed, "deal": first + index // rules.players, "seat": seat}
+                keep(GameRecord.of(game, names[-seat:] + names[:-seat], about))
+        totals.add(outcomes)
+        if progress:
+            progress(outcomes[SHARE].size)
 
     def work(_: int) -> None:
         try:
-            arena = Arena(rules, agents, seed, batch)
+            arena = Arena(rules, agents, seed, batch, keep_games=keep is not None)
             for first in itertools.takewhile(lambda _: not stop.is_set(), firsts):
                 outcomes = arena.play(first, min(batch, deals - first))
-                with lock:
-                    totals.add(outcomes)
-                    if progress:
-                        progress(outcomes[SHARE].size)
+                with changed:
+                    count(arena, first, outcomes)
+                    changed.notify_all()
         except BaseException:
             stop.set()
+            with changed:
+                changed.notify_all()
             raise
 
-    run_all(work, range(threads))
-    return totals.result(label(agents[0]), tuple(map(label, agents[1:])), rules, seed)
+    with contextlib.nullcontext() if record is None else recording(record) as keep:
+        run_all(work, range(threads))
+    return totals.result(names[0], tuple(names[1:]), rules, seed)
 
 
 def _deals_at_once(agents: Sequence[Agent]) -> int:

@@ -21,6 +21,9 @@ def evaluate(
     players: options.PlayersOption = None,
     seed: options.SeedOption = 0,
     threads: options.ThreadsOption = 1,
+    record: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write every game to this JSON Lines file.")
+    ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Measure an agent, playing each deal once from every seat.
@@ -40,7 +43,7 @@ def evaluate(
     count = as_count("--games", games, 1, MAX_GAMES)
     with output.progress_bar("Playing", count) as advance:
         result = gofish_agents.evaluate(
-            player, opponents, game, count, seed, threads, progress=advance
+            player, opponents, game, count, seed, threads, record=record, progress=advance
         )
     if as_json:
         output.print_json(result.to_json())
