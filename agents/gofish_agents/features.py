@@ -65,6 +65,11 @@ def _whole(seen: Array, block: int, index: int, scale: int) -> int:
 
 
 @jit_inline
+def _flag(condition: bool) -> float:
+    return 1.0 if condition else 0.0
+
+
+@jit_inline
 def _soft(count: float) -> float:
     """A count squeezed into [0, 1), with most of the room given to the first few."""
     return count / (count + 2)
@@ -127,32 +132,32 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
                 other_asks += _fact(seen, at.asks, other * width + want) * (other != places)
             row = (
                 # My cards of the rank, and what I have given away.
-                float(held == 1),
-                float(held == 2),
-                float(held == 3),
-                float(told > 0),
+                _flag(held == 1),
+                _flag(held == 2),
+                _flag(held == 3),
+                _flag(told > 0),
                 (held - told) / 2,
                 2 * _fact(seen, at.asks, want),
                 _soft(_fact(seen, at.unseen, want) * MOST_UNSEEN),
                 _fact(seen, at.odds, want),
                 # The target's.
                 catch,
-                float(catch >= 1),
-                float(catch <= 0),
+                _flag(catch >= 1),
+                _flag(catch <= 0),
                 sure / 2,
                 2 * _fact(seen, at.asks, ask),
                 _soft(unseen),
-                float(unseen == 1),
-                float(held + max(sure, 1) >= rules.book_size),
+                _flag(unseen == 1),
+                _flag(held + max(sure, 1) >= rules.book_size),
                 # Everyone else's.
-                float(held + all_sure >= rules.book_size),
+                _flag(held + all_sure >= rules.book_size),
                 (all_sure - sure) / 2,
                 other_odds,
                 best_other_odds,
                 _fact(seen, at.odds, width + want),
                 2 * other_asks,
                 at_large / 3,
-                float(at_large == 0),
+                _flag(at_large == 0),
                 cards.count(booked, rank) / rules.suits,
                 min(4 * at_large / max(mystery, 1), 2.0),
                 # The target itself.
@@ -161,7 +166,7 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
                 (size - cards.total(known)) / 8,
                 3 * (_fact(seen, at.books, places) - _fact(seen, at.books, 0)),
                 1 / places,
-                float(places == rules.players - 1),
+                _flag(places == rules.players - 1),
             )
             lanes.store(rows, found * FEATURES, lanes.from_tuple(row[:16]), LANES)
             lanes.store(rows, found * FEATURES + LANES, lanes.from_tuple(row[16:]), LANES)
@@ -186,7 +191,7 @@ def _table(rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs:
     foreign = theirs & ~cards.in_all_suits(cards.ranks_held(hand), 4)
     row = (
         _fact(seen, at.stock, 0),
-        float(stock == 0),
+        _flag(stock == 0),
         _soft(stock / 2),
         cards.size(hand) / 10,
         cards.size(cards.ranks_held(hand)) / 6,

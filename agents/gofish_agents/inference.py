@@ -189,7 +189,7 @@ def pick(scores: Array, mask: Array, sample: bool, stream: Record) -> int:
     chosen, so_far = -1, 0.0
     for action in range(len(mask)):
         if mask[action]:
-            weight = math.exp(scores[action] - best) if sample else float(scores[action] == best)
+            weight = math.exp(scores[action] - best) if sample else 1.0 * (scores[action] == best)
             so_far += weight
             if chosen < 0 or (weight > 0 and streams.uniform(stream) * so_far < weight):
                 chosen = action

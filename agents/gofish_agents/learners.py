@@ -21,7 +21,7 @@ from gofish_env.inputs import ON_ILLEGAL, as_actions, as_batch_size, as_seat, wh
 from gofish_env.layouts import offsets_of
 from gofish_env.rendering import Renderer
 from gofish_env.rewards import RewardLike, reward_weights
-from gofish_env.rules import RulesLike, as_rules
+from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.threads import as_threads
 from gofish_env.values import as_choice, as_flag
 
@@ -83,6 +83,7 @@ class Learners:
         copy: bool = True,
         **options: Any,
     ) -> None:
+        check_options(options, Learners)
         self.rules = rules = as_rules(rules, **options)
         self.layout = Layout(rules, observation, history_length)
         self.count = count = as_batch_size("num_envs", count, self.layout.size)

@@ -1,0 +1,140 @@
+"""`gofish train`."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gofish_app import options
+
+if TYPE_CHECKING:
+    from gofish_agents import Policy, Result
+    from gofish_train import Config
+
+RUNS = Path("runs")
+BOTS = ("random", "greedy", "memory", "counter", "expert")
+
+
+def register(app: typer.Typer) -> None:
+    app.command("train")(train)
+
+
+def train(
+    config: Annotated[
+        str | None, typer.Argument(help="A TOML file of settings, such as those in configs/.")
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The run's folder. By default, a new one in runs/."),
+    ] = None,
+    seed: Annotated[
+        str | None, typer.Option(metavar="S", help="Decides deals and weights.")
+    ] = None,
+    steps: Annotated[str | None, typer.Option(metavar="N", help="Moves to train for.")] = None,
+    rules: options.RulesOption = None,
+    players: options.PlayersOption = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run in --out, or with the latest.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the run in --out.")
+    ] = False,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Train a policy with MaskablePPO, and measure it against each scripted bot.
+
+    With no arguments it trains two-player classic. Ctrl-C saves a checkpoint.
+    """
+    import gofish_train
+    from gofish_app.training_bar import training_bar
+    from gofish_env import GoFishError
+    from gofish_train.runs import RunFolder
+
+    if overwrite and out is None:
+        raise GoFishError("--overwrite needs --out, to name the run that it replaces")
+    latest = _latest_run(config) if resume and out is None else None
+    if config is not None:
+        chosen = gofish_train.Config.from_file(config)
+    else:
+        chosen = RunFolder(latest or out or "").config() if resume else gofish_train.Config()
+    flags = {"seed": seed, "steps": steps}
+    if players is not None:
+        flags["table_sizes"] = ()  # type: ignore[assignment]
+    chosen = chosen.replace(
+        rules=options.chosen_rules(rules, players, chosen.rules),
+        **{key: value for key, value in flags.items() if value is not None},
+    ).with_assignments(settings or [])
+    folder = RunFolder(out if out is not None else latest or _new_run(config, chosen)).path
+    try:
+        with training_bar(folder, chosen.steps) as show:
+            policy = gofish_train.train(
+                chosen, folder, resume=resume, overwrite=overwrite, progress=show
+            )
+    except KeyboardInterrupt:
+        if RunFolder(folder).holds_run():
+            print(f"Stopped. To go on: gofish train --resume --out {folder}", file=sys.stderr)
+        raise typer.Exit(130) from None
+    policy.name = str(folder)
+    _report(folder, policy, chosen, as_json)
+
+
+def _new_run(config: str | None, chosen: "Config") -> Path:
+    name = Path(config).stem if config else str(chosen.rules).partition(",")[0]
+    folders = (RUNS / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _latest_run(config: str | None) -> Path:
+    """The run that was last written to, among those named after the config."""
+    from gofish_env import GoFishError
+    from gofish_train.runs import RunFolder
+
+    found = [path for path in RUNS.glob("*") if RunFolder(path).holds_run()]
+    if config:
+        name = Path(config).stem
+        found = [path for path in found if name in (path.name, path.name.rpartition("-")[0])]
+    if not found:
+        raise GoFishError(f"{RUNS}/ holds no run to resume: name its folder with --out")
+    return max(found, key=lambda path: path.stat().st_mtime_ns)
+
+
+def _report(folder: Path, policy: "Policy", config: "Config", as_json: bool) -> None:
+    from gofish_agents import evaluate
+    from gofish_agents.policy import POLICY_FILE
+    from gofish_app import output
+    from gofish_env.files import write_atomically
+    from gofish_train.runs import RESULTS_FILE
+
+    tables: list[list[Result]] = []
+    layouts = config.layouts if config.report_games else []
+    with output.progress_bar(
+        "Measuring", config.report_games * len(BOTS) * len(layouts)
+    ) as advance:
+        for layout in layouts:
+            game = (layout.rules, config.report_games, 0, config.threads)
+            tables.append([evaluate(policy, bot, *game, progress=advance) for bot in BOTS])
+    report = {
+        "format": "gofish-training-results",
+        "version": 1,
+        "run": str(folder),
+        "policy": str(folder / POLICY_FILE),
+        "steps": policy.provenance["steps"],
+        "sample": policy.sample,
+        "results": [result.to_json() for results in tables for result in results],
+    }
+    write_atomically(folder / RESULTS_FILE, json.dumps(report, indent=2) + "\n")
+    if as_json:
+        output.print_json(report)
+        return
+    for results in tables:
+        output.print_results(results)
+        print()
+    play = "samples its actions" if policy.sample else "takes its best action"
+    print(f"Saved {folder / POLICY_FILE}, which {play}.")

@@ -1,0 +1,238 @@
+"""The settings of a training run."""
+
+import contextlib
+import functools
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
+
+import pydantic
+import tomli_w
+from pydantic import BeforeValidator, PlainValidator, ValidationInfo
+
+from gofish_agents.networks import Network
+from gofish_env import GoFishError, Layout, Rules
+from gofish_env.errors import brief, unknown
+from gofish_env.files import StrPath, blaming, clean_key, clean_keys, read_settings
+from gofish_env.inputs import as_batch_size
+from gofish_env.rules import as_rules, changes_from, rules_from_table
+from gofish_env.threads import MAX_THREADS
+from gofish_env.values import as_count, as_flag, as_number
+from gofish_train import config_values
+
+VERSION = 1
+MAX_STEPS = 10**12
+MAX_ROLLOUT_BYTES = 2**33
+
+
+def _checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
+    """Validate a field with one of our checks, which take its name and its value."""
+
+    def validate(value: object, info: ValidationInfo) -> Any:
+        return check(info.field_name, value, *limits)
+
+    return BeforeValidator(validate)
+
+
+def _rules(value: Any) -> Rules:
+    with blaming("rules"):
+        return rules_from_table(value) if isinstance(value, dict) else as_rules(value)
+
+
+Fraction = Annotated[float, _checked(as_number, 0, 1)]
+Weight = Annotated[float, _checked(as_number, 0, 100)]
+Steps = Annotated[int, _checked(as_count, 1, MAX_STEPS)]
+Size = Annotated[int, _checked(as_count, 1, 2**24)]
+Text = Annotated[str, _checked(config_values.as_text)]
+
+
+class Settings(pydantic.BaseModel):
+    """Frozen settings whose every fault is a `GoFishError`, and which ignore no key."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, /, **settings: Any) -> None:
+        settings = clean_keys(settings)
+        for key in settings.keys() - type(self).model_fields:
+            raise unknown("setting", key, type(self).model_fields)
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as faults:
+            fault = faults.errors()[0]
+            cause = fault.get("ctx", {}).get("error")
+            place = fault["loc"][: -1 if cause else None]
+            raise GoFishError(": ".join(map(str, (*place, cause or fault["msg"])))) from None
+
+
+class LeagueConfig(Settings):
+    """Self-play. The config's `opponents` join the league, and get the games that are left."""
+
+    current_share: Fraction = 0.3
+    """The share of games against the policy as it is now."""
+    snapshot_share: Fraction = 0.3
+    """The share of games against its past selves."""
+    snapshot_every: Steps = 1_000_000
+    """Steps between snapshots."""
+    snapshots: Annotated[int, _checked(as_count, 1, 200)] = 12
+    """How many snapshots to keep. The one that the policy beats most easily goes first."""
+    focus: Annotated[float, _checked(as_number, 0, 10)] = 2.0
+    """An opponent's weight is multiplied by the odds of losing to it, to this power."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "LeagueConfig":
+        if self.current_share + self.snapshot_share > 1 + 1e-9:
+            raise GoFishError("league: current_share and snapshot_share add up to more than 1")
+        return self
+
+
+class Config(Settings):
+    """What `train` does. The defaults train two-player `classic` against scripted bots."""
+
+    rules: Annotated[Rules, PlainValidator(_rules)] = Rules()
+    """A preset's name, a rules file, or a table of options."""
+    table_sizes: Annotated[tuple[int, ...], _checked(config_values.as_counts, 2, 6)] = ()
+    """Numbers of players at which one shared network trains in turn, in place of the rules'."""
+    observation: Text = "summary"
+    history_length: Annotated[int, _checked(as_count, 0, 2**20)] = 0
+    """Events in a `history` observation. 0 takes the environment's default."""
+    reward: Annotated[dict[str, float], _checked(config_values.as_reward)] = {
+        "win": 0.5,
+        "books": 0.15,
+    }
+    """`win`, `books`, or a table of their weights."""
+    opponents: Annotated[dict[str, float], _checked(config_values.as_opponents)] = {
+        "memory": 0.8,
+        "random": 0.1,
+        "counter": 0.1,
+    }
+    """An agent, a list, or a table of weights. One is drawn for each game, and fills the table."""
+    league: LeagueConfig | None = None
+    """Add this table, even empty, for self-play."""
+
+    network: Text = "shared"
+    """`shared` or `flat`."""
+    hidden: Annotated[tuple[int, ...], _checked(config_values.as_counts, 1, 2**20)] = ()
+    """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
+    activation: Text = "relu"
+    start_from: Annotated[str, _checked(config_values.as_text, True)] = ""
+    """A policy whose weights training starts from."""
+    sample: Annotated[bool, _checked(as_flag)] = False
+    """Whether the finished policy samples its actions, or takes its best. Training samples."""
+
+    steps: Steps = 6_000_000
+    """The learner's moves, rounded up to whole rollouts."""
+    num_envs: Size = 1024
+    rollout_steps: Size = 32
+    """Moves in each environment between updates."""
+    batch_size: Annotated[int, _checked(as_count, 2, 2**24)] = 2048
+    epochs: Annotated[int, _checked(as_count, 1, 1000)] = 1
+    learning_rate: Fraction = 3e-3
+    final_learning_rate: Fraction = 0.0
+    """The learning rate moves to this in a straight line."""
+    entropy: Weight = 0.02
+    """The weight of the entropy bonus."""
+    final_entropy: Weight | None = None
+    """If given, the weight moves to this in a straight line."""
+    gamma: Fraction = 1.0
+    gae_lambda: Fraction = 0.9
+    clip_range: Fraction = 0.2
+    value_weight: Weight = 0.5
+    max_grad_norm: Annotated[float, _checked(as_number, 1e-6, 1e6)] = 0.5
+
+    seed: Annotated[int, _checked(as_count, 0, 2**63 - 1)] = 0
+    device: Annotated[str, _checked(config_values.as_device)] = "cpu"
+    """`cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for a GPU if there is one."""
+    threads: Annotated[int, _checked(as_count, 1, MAX_THREADS)] = 1
+    """For PyTorch and for the environments."""
+    checkpoint_every: Steps = 250_000
+    """Steps between checkpoints, each of which is also a point on the learning curve."""
+    curve_games: Annotated[int, _checked(as_count, 0, 10**9)] = 2000
+    """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
+    report_games: Annotated[int, _checked(as_count, 0, 10**9)] = 20_000
+    """Games against each bot that `gofish train` plays at the end."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "Config":
+        network = Network(self.network, self.hidden or (1,), self.activation)
+        if len(self.layouts) > 1 and not network.shared:
+            raise GoFishError("table_sizes needs network='shared', which fits any table")
+        for layout in self.layouts:
+            network.shapes(layout)
+            as_batch_size("num_envs", self.num_envs, layout.size)
+            if 4 * layout.size * self.rollout_size > MAX_ROLLOUT_BYTES:
+                raise GoFishError(
+                    f"a rollout may take at most {MAX_ROLLOUT_BYTES // 2**30} GiB: "
+                    "lower num_envs or rollout_steps"
+                )
+        if self.rollout_size % self.batch_size == 1:
+            raise GoFishError(
+                "num_envs × rollout_steps leaves a last batch of one step, which has no variance "
+                "to normalise by: change one of them, or batch_size"
+            )
+        return self
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """The observation at each table size."""
+        sizes = dict.fromkeys(self.table_sizes or [self.rules.players])
+        tables = [self.rules.replace(players=size) for size in sizes]
+        return [Layout(rules, self.observation, self.history_length or None) for rules in tables]
+
+    @property
+    def rollout_size(self) -> int:
+        return self.num_envs * self.rollout_steps
+
+    @classmethod
+    def from_file(cls, path: StrPath, /, **changes: Any) -> "Config":
+        """Read a TOML file, with any settings changed."""
+        table = read_settings(path, VERSION)
+        with blaming(path):
+            config = cls(**table)
+        return config.replace(**changes)
+
+    def replace(self, /, **changes: Any) -> "Config":
+        return type(self)(**self.to_table() | clean_keys(changes))
+
+    def with_assignments(self, assignments: Sequence[str]) -> "Config":
+        """Apply `key=value` texts. A dot reaches into a table, as in `rules.players=4`."""
+        table = self.to_table()
+        for assignment in assignments:
+            if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
+                raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
+            key, inner, value = clean_key(found[1]), found[2], _toml_value(found[3])
+            if inner is None:
+                table[key] = value
+            elif isinstance(table.get(key, {}), dict | str):
+                section = table.get(key, {})
+                section = _rules_table(_rules(section)) if key == "rules" else section
+                name = inner.strip() if key == "opponents" else clean_key(inner)
+                table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
+            else:
+                raise GoFishError(f"{brief(assignment)}: {key} is not a table")
+        return type(self)(**table)
+
+    def to_table(self) -> dict[str, Any]:
+        """Every setting, as TOML and JSON can hold it. Those that are None are left out."""
+        table = self.model_dump(mode="json", exclude={"rules"}, exclude_none=True)
+        return table | {"rules": _rules_table(self.rules)}
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps({"version": VERSION, **self.to_table()})
+
+    def differences(self, other: "Config") -> Mapping[str, tuple[Any, Any]]:
+        ours, theirs = self.to_table(), other.to_table()
+        pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _rules_table(rules: Rules) -> dict[str, Any]:
+    return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}
+
+
+def _toml_value(text: str) -> Any:
+    """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if (table := tomllib.loads(f"value = {text}")).keys() == {"value"}:
+            return table["value"]
+    return text.strip()

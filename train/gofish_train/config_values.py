@@ -1,0 +1,58 @@
+"""Checks for the config's settings that are more than one number, in the manner of `values`."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from gofish_agents.loading import split_names
+from gofish_env import GoFishError
+from gofish_env.errors import brief
+from gofish_env.files import blaming
+from gofish_env.rewards import REWARDS, reward_weights
+from gofish_env.values import as_count, as_number
+
+
+def as_text(name: str, value: object, is_path: bool = False) -> str:
+    """A word, in lower case; or a path or an agent's name, whose case matters."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise GoFishError(f"{name} must be text, not {brief(value)}")
+    return text.strip() if is_path else text.strip().lower()
+
+
+def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
+    """A list of whole numbers. `"64,64"` and a lone number are lists too."""
+    items = value.split(",") if isinstance(value, str) else value
+    listed = items if isinstance(items, list | tuple) else [items]
+    return tuple(as_count(f"each of {name}", item, low, high) for item in listed)
+
+
+def as_reward(name: str, value: Any) -> dict[str, float]:
+    with blaming(name):
+        return dict(zip(REWARDS, reward_weights(value), strict=True))
+
+
+def as_opponents(name: str, value: object) -> dict[str, float]:
+    """Each opponent's name with its weight. The agents are loaded later, since that can run code."""
+    named = split_names(value) if isinstance(value, str) else value
+    if isinstance(named, Mapping):
+        pairs = list(named.items())
+    else:
+        pairs = [(one, 1) for one in (named if isinstance(named, list | tuple) else [named])]
+    weights: dict[str, float] = {}
+    for agent, weight in pairs:
+        key = as_text(f"each of {name}", agent, is_path=True)
+        if isinstance(weight, dict):
+            raise GoFishError(f"{name}: put quotes round a name with a dot in it, such as {key}.…")
+        weights[key] = weights.get(key, 0) + as_number(f"{name}: {key}'s weight", weight, 0, 1e6)
+    if not any(weights.values()):
+        raise GoFishError(f"{name} needs at least one agent with a weight above 0")
+    return weights
+
+
+def as_device(name: str, value: object) -> str:
+    device = as_text(name, value)
+    if not re.fullmatch(r"cpu|auto|mps|cuda(:\d{1,3})?", device, re.ASCII):
+        raise GoFishError(f"{name} must be cpu, cuda, cuda:N, mps or auto, not {brief(value)}")
+    return device

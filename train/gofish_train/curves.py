@@ -1,0 +1,68 @@
+"""The learning curve: its points, as a table and as a picture."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from gofish_env.files import replacing, write_atomically
+from gofish_train.runs import CURVE_PICTURE, CURVE_TABLE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TRAINING, RATING, AGAINST = "win share in training", "rating", "win share against "
+
+
+class Point(NamedTuple):
+    steps: int
+    seconds: float
+    players: int
+    measure: str
+    """`TRAINING`, `RATING`, or `AGAINST` and an opponent's name."""
+    value: float
+    games: int
+
+
+def write_table(folder: Path, points: Sequence[Point]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
+    write_atomically(folder / CURVE_TABLE, text.getvalue())
+
+
+def draw(folder: Path, points: Sequence[Point]) -> None:
+    """A panel of win shares for each table size, and one of ratings if there is a league."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+
+    panels: dict[int | str, dict[str, list[Point]]] = {}
+    for point in sorted(points, key=lambda point: (point.measure == RATING, point.players)):
+        rated = point.measure == RATING
+        line = f"{point.players} players" if rated else point.measure.removeprefix("win share ")
+        panel = panels.setdefault(RATING if rated else point.players, {})
+        panel.setdefault(line, []).append(point)
+    columns = min(max(len(panels), 1), 3)
+    rows = max(-(-len(panels) // columns), 1)
+    figure = Figure(figsize=(6 * columns, 4 * rows), layout="constrained")
+    for place, (subject, lines) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, xlabel="steps")
+        _plot(axes, lines)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if isinstance(subject, int):
+            axes.set(title=f"{subject} players", ylabel="win share (the dotted line is fair)")
+            axes.axhline(1 / subject, color="grey", linestyle=":")
+            axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        else:
+            axes.set(title="league", ylabel="rating (memory is 0)")
+    with replacing(folder / CURVE_PICTURE) as scratch:
+        figure.savefig(scratch, dpi=110)
+
+
+def _plot(axes: "Axes", lines: Mapping[str, Sequence[Point]]) -> None:
+    for name, line in lines.items():
+        steps, values = [point.steps for point in line], [point.value for point in line]
+        style = {"color": "grey", "linestyle": "--"} if line[0].measure == TRAINING else {}
+        axes.plot(steps, values, marker=".", label=name.replace("$", r"\$"), **style)  # type: ignore[arg-type]
+    axes.grid(alpha=0.25)
+    axes.legend()

@@ -1,0 +1,126 @@
+"""Whom the learner meets at one table size, and how it has fared against each of them."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents import Agent, Pool, evaluate, load
+from gofish_env import Rules
+from gofish_train.config import Config
+
+TUNING_SEED = 2**40
+"""Training measures itself on the evaluation deals of this seed, which no report uses."""
+
+_MEMORY_GAMES = 4000
+"""Results fade, so that about this many of the latest games against an opponent count."""
+_PRIOR_GAMES = 20
+_RATING_GAMES = 1000
+
+
+def elo(win_share: float, players: int) -> float:
+    """How far above copies of an opponent a win share puts a player. The fair share gives 0."""
+    share = min(max(win_share, 0.005), 0.995)
+    return 400 * math.log10(share * (players - 1) / (1 - share))
+
+
+@dataclasses.dataclass
+class Standing:
+    """An opponent's rating, and the learner's recent results against it."""
+
+    rating: float = 0.0
+    games: float = 0.0
+    wins: float = 0.0
+
+    def add(self, games: int, wins: float) -> None:
+        kept = math.exp(-games / _MEMORY_GAMES)
+        self.games, self.wins = self.games * kept + games, self.wins * kept + wins
+
+    def lead(self, players: int) -> float:
+        """The learner's lead in rating points, drawn toward 0 while there are few games."""
+        return elo((self.wins + _PRIOR_GAMES / players) / (self.games + _PRIOR_GAMES), players)
+
+
+class League:
+    """The config's opponents at their own weights, and with `league` set, the learner's selves.
+
+    Ratings are on Elo's scale, with `memory` at 0. An opponent is rated by games against `memory`,
+    the learner by its lead over each opponent, and a snapshot keeps the rating that it had.
+    """
+
+    def __init__(self, config: Config, rules: Rules) -> None:
+        self.rules, self._settings = rules, config.league
+        self._weights = {name: weight for name, weight in config.opponents.items() if weight}
+        self.opponents = {name: load(name, rules) for name in self._weights}
+        self.snapshots: dict[int, Agent] = {}
+        """The learner's past selves, by the steps that they had trained."""
+        self.standings: dict[str | int, Standing] = {name: Standing() for name in self.opponents}
+
+    def rate_opponents(self) -> None:
+        for name, agent in self.opponents.items():
+            result = evaluate(agent, "memory", self.rules, _RATING_GAMES, TUNING_SEED)
+            is_anchor = agent.name == "memory-v0"
+            self.standings[name].rating = (
+                0 if is_anchor else elo(result.win_share, self.rules.players)
+            )
+
+    def pool(self, current: Agent) -> Pool:
+        """The opponents for the next games."""
+        if self._settings is None:
+            return Pool(zip(self.opponents.values(), self._weights.values(), strict=True), False)
+        now, past = self._settings.current_share, self._settings.snapshot_share
+        rest = max(0.0, 1 - now - past)
+        return Pool(
+            [
+                (current, now if self.snapshots else now + past),
+                *self._share_out(past, self.snapshots, dict.fromkeys(self.snapshots, 1.0)),
+                *self._share_out(rest, self.opponents, self._weights),
+            ],
+            mixed=False,
+        )
+
+    def _share_out(
+        self, share: float, agents: Mapping[Any, Agent], weights: Mapping[Any, float]
+    ) -> list[tuple[Agent, float]]:
+        """Divide a share of the games, with more for those that the learner does badly against."""
+        assert self._settings is not None
+        leads = {key: self.standings[key].lead(self.rules.players) for key in agents}
+        focus = self._settings.focus
+        chances = {key: weights[key] * 10 ** (-focus * leads[key] / 400) for key in agents}
+        return [(agents[key], share * chances[key] / sum(chances.values())) for key in agents]
+
+    def record(
+        self, seated: list[Agent | None], games: NDArray[np.int64], wins: NDArray[np.float64]
+    ) -> None:
+        """Count finished games, given for each of the environment's agents."""
+        places = {id(agent): place for place, agent in enumerate(seated)}
+        members: dict[Any, Agent] = {**self.opponents, **self.snapshots}  # type: ignore[dict-item]
+        for key, agent in members.items():
+            if (place := places.get(id(agent))) is not None:
+                self.standings[key].add(int(games[place]), float(wins[place]))
+
+    def rating(self) -> float:
+        """The learner's rating while it samples: the mean of what each opponent implies."""
+        standings, players = self.standings.values(), self.rules.players
+        games = sum(standing.games for standing in standings)
+        implied = sum(one.games * (one.rating + one.lead(players)) for one in standings)
+        return implied / games if games else 0.0
+
+    def add_snapshot(self, steps: int, policy: Agent) -> None:
+        assert self._settings is not None
+        standing = Standing(self.rating())
+        if len(self.snapshots) >= self._settings.snapshots:
+            easiest = max(self.snapshots, key=lambda k: self.standings[k].lead(self.rules.players))
+            del self.snapshots[easiest], self.standings[easiest]
+        self.snapshots[steps], self.standings[steps] = policy, standing
+
+    def to_json(self) -> list[list[Any]]:
+        """Each standing, after an opponent's name or a snapshot's steps."""
+        return [[key, *dataclasses.astuple(one)] for key, one in self.standings.items()]
+
+    def restore(self, standings: list[list[Any]], snapshots: Mapping[int, Agent]) -> None:
+        self.standings = {key: Standing(*numbers) for key, *numbers in standings}
+        self.snapshots = {key: snapshots[key] for key in self.standings if isinstance(key, int)}

@@ -1,0 +1,129 @@
+"""Policies for MaskablePPO, and their conversion to policies that play without PyTorch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor
+
+from gofish_agents import Policy
+from gofish_agents.networks import Network
+from gofish_env import GoFishError, Layout
+from gofish_train import networks
+from gofish_train.networks import ILLEGAL
+
+
+class GoFishPolicy(MaskableActorCriticPolicy):
+    """Stable-Baselines3's policies end in a dense layer, which would undo any weight sharing, so
+    this one takes its logits straight from one of our networks.
+
+    Args:
+        layout: the environment's `layout`. Pass it in `policy_kwargs`.
+        hidden: the width of each hidden layer.
+    """
+
+    KIND: ClassVar[str]
+    HIDDEN: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        layout: Layout | None = None,
+        hidden: Sequence[int] | None = None,
+        activation: str = "relu",
+        **keywords: Any,
+    ) -> None:
+        expected = layout and ((layout.size,), spaces.Discrete(layout.rules.num_actions))
+        if layout is None or (observation_space.shape, action_space) != expected:
+            raise GoFishError(
+                f"{type(self).__name__} needs its environment's layout: "
+                'pass policy_kwargs={"layout": envs.layout}'
+            )
+        self.layout = layout
+        self.network = Network(self.KIND, tuple(hidden or self.HIDDEN), activation)
+        super().__init__(observation_space, action_space, lr_schedule, **keywords)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.net = networks.build(self.network, self.layout)
+        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        ours = {"hidden": self.network.hidden, "activation": self.network.activation}
+        return super()._get_constructor_parameters() | ours | {"layout": self.layout}
+
+    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """Each action's log-probability, and the values. `torch.distributions` is much slower."""
+        logits, values = self.net(observations.float(), self.layout)
+        if masks is not None:
+            legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).bool()
+            if not legal.any(dim=1).all():
+                raise GoFishError("an action mask allows no action: is that game over?")
+            logits = torch.where(legal, logits, ILLEGAL)
+        return logits.log_softmax(dim=1), values
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_chances, values = self._judge(obs, action_masks)
+        if deterministic:
+            actions = log_chances.argmax(dim=1, keepdim=True)
+        else:
+            running = log_chances.exp().cumsum(dim=1)
+            # The draw lies in (0, total], so it can never fall on an action of probability 0.
+            draws = (1 - torch.rand_like(values)) * running[:, -1:]
+            actions = torch.searchsorted(running, draws)
+        return actions[:, 0], values, log_chances.gather(1, actions)[:, 0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_chances, values = self._judge(obs, action_masks)
+        entropy = -(log_chances.softmax(dim=1) * log_chances).sum(dim=1)
+        return values, log_chances.gather(1, actions.long().reshape(-1, 1))[:, 0], entropy
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        return self.action_dist.proba_distribution(action_logits=self._judge(obs, action_masks)[0])
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self._judge(obs, None)[1]
+
+
+class SharedPolicy(GoFishPolicy):
+    """Scores each legal ask with one small network, whatever its rank and its target."""
+
+    KIND, HIDDEN = "shared", (32, 32)
+
+
+class FlatPolicy(GoFishPolicy):
+    """A plain MLP from the observation to the actions."""
+
+    KIND, HIDDEN = "flat", (128, 128)
+
+
+def to_policy(
+    model: BaseAlgorithm, *, sample: bool = False, provenance: Mapping[str, Any] | None = None
+) -> Policy:
+    """A copy of a model's `SharedPolicy` or `FlatPolicy`, to evaluate, save or seat as an opponent.
+
+    Args:
+        sample: draw each action from the network's distribution, instead of taking the best.
+    """
+    policy = model.policy
+    if not isinstance(policy, GoFishPolicy):
+        raise GoFishError(
+            f"to_policy takes a SharedPolicy or a FlatPolicy, not {type(policy).__name__}: "
+            "save that model, and load its .zip as an agent"
+        )
+    if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
+        raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")
+    about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
+    weights, about = policy.net.weights(), about | dict(provenance or {})
+    return Policy(policy.network, weights, policy.layout, sample=sample, provenance=about)

@@ -1,0 +1,207 @@
+"""A training run from start to finish, with its checkpoints and its logs."""
+
+import contextlib
+import dataclasses
+import random
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from gofish_agents import Policy, evaluate
+from gofish_agents.policy import POLICY_FILE
+from gofish_env import GoFishError
+from gofish_env.files import StrPath
+from gofish_train import curves, runs
+from gofish_train.config import Config
+from gofish_train.curves import Point
+from gofish_train.league import TUNING_SEED, Standing
+from gofish_train.learner import Learner, Table
+from gofish_train.runs import RunFolder
+
+_SECONDS_BETWEEN_PICTURES = 60
+
+
+class Progress(NamedTuple):
+    steps: int
+    steps_per_second: float
+    win_share: float | None
+    """In the latest training games, where the learner samples. None until a game has ended."""
+    saved: bool
+    """Whether a checkpoint has just been written."""
+
+
+def train(
+    config: Config,
+    out: StrPath,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: Callable[[Progress], object] | None = None,
+) -> Policy:
+    """Train with MaskablePPO in the folder `out`, and return the policy that is saved there.
+
+    Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`.
+
+    Args:
+        resume: go on from the folder's last whole checkpoint. `config` must be the run's own, but
+            for `steps`, `device`, `threads` and how often and how well it is measured.
+        overwrite: replace the run that the folder holds.
+        progress: called after each rollout.
+    """
+    folder = RunFolder(out)
+    if resume and overwrite:
+        raise GoFishError("choose one of --resume and --overwrite")
+
+    def check() -> None:
+        folder.check_resumable(config) if resume else folder.check_free(overwrite)
+
+    check()
+    with _own_globals(config.threads):
+        # Whatever can refuse the config does so before the folder is touched.
+        fresh = None if resume else Learner(config, None)
+        with folder.held():
+            check()
+            saved = folder.last_checkpoint() if resume else None
+            run = _Run(folder, fresh or Learner(config, saved), saved[1] if saved else {})
+            if overwrite:
+                folder.clear()
+            folder.describe(config)
+            run.train(progress or (lambda _: None))
+    return Policy.load(folder.path / POLICY_FILE)
+
+
+@dataclasses.dataclass
+class _Tally:
+    games: int = 0
+    wins: float = 0.0
+
+
+class _Run:
+    def __init__(self, folder: RunFolder, learner: Learner, saved: dict[str, Any]) -> None:
+        self._folder, self._learner, self._config = folder, learner, learner.config
+        self._points = [Point(*point) for point in saved.get("curve", [])]
+        self._began = time.perf_counter() - saved.get("seconds", 0.0)
+        self._began_cpu = time.process_time() - saved.get("cpu_seconds", 0.0)
+        self._since_point = {table: _Tally() for table in learner.tables}
+        self._recent = Standing()
+
+    def train(self, progress: Callable[[Progress], object]) -> None:
+        learner, config, path = self._learner, self._config, self._folder.path
+        first_step, began = learner.steps, time.perf_counter()
+        drawn = began
+        if learner.steps >= config.steps:  # a kill may have come between the last two writes
+            self._policy().save(path / POLICY_FILE)
+        else:
+            (path / runs.RESULTS_FILE).unlink(missing_ok=True)
+        # Steps that were logged after the last checkpoint are about to be done again.
+        board: Any = SummaryWriter(path / runs.TENSORBOARD, purge_step=first_step + 1)  # type: ignore[no-untyped-call]
+        with board, _stop_requests() as stop:
+            while learner.steps < config.steps and not stop.is_set():
+                self._log(board, *learner.improve())
+                last = learner.steps >= config.steps or stop.is_set()
+                if saving := last or learner.has_passed(config.checkpoint_every):
+                    self._checkpoint(board, measure=not stop.is_set())
+                    if not last and time.perf_counter() - drawn > _SECONDS_BETWEEN_PICTURES:
+                        curves.draw(path, self._points)
+                        drawn = time.perf_counter()
+                speed = (learner.steps - first_step) / (time.perf_counter() - began)
+                share = self._recent.wins / self._recent.games if self._recent.games else None
+                progress(Progress(learner.steps, speed, share, saving))
+                if stop.is_set() and not saving:
+                    self._checkpoint(board, measure=False)
+            curves.write_table(path, self._points)
+            curves.draw(path, self._points)
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+    def _log(self, board: Any, table: Table, games: int, wins: float) -> None:
+        self._since_point[table].games += games
+        self._since_point[table].wins += wins
+        self._recent.add(games, wins)
+        logged = {"train/win_share": wins / games} if games else {}
+        for name, value in (logged | table.ppo.logger.name_to_value).items():
+            board.add_scalar(
+                self._tag(name, table.layout.rules.players), value, self._learner.steps
+            )
+
+    def _tag(self, name: str, players: int) -> str:
+        return f"{name}/{players} players" if len(self._learner.tables) > 1 else name
+
+    def _checkpoint(self, board: Any, measure: bool) -> None:
+        policy = self._policy()
+        for point in self._measure(policy) if measure else ():
+            self._points.append(point)
+            tag = self._tag(f"curve/{point.measure}", point.players)
+            board.add_scalar(tag, point.value, point.steps)
+        tensors, about = self._learner.state()
+        self._folder.save_checkpoint(tensors, about | self._cost() | {"curve": self._points})
+        policy.save(self._folder.path / POLICY_FILE)
+        curves.write_table(self._folder.path, self._points)
+        board.flush()
+
+    def _cost(self) -> dict[str, float]:
+        return {
+            "seconds": round(time.perf_counter() - self._began, 1),
+            "cpu_seconds": round(time.process_time() - self._began_cpu, 1),
+        }
+
+    def _policy(self) -> Policy:
+        about = {"algorithm": "MaskablePPO", "steps": self._learner.steps, **self._cost()}
+        about |= {"config": self._config.to_table(), "versions": runs.versions()}
+        return self._learner.policy(self._config.sample, provenance=about)
+
+    def _measure(self, policy: Policy) -> Iterator[Point]:
+        config, seconds = self._config, self._cost()["seconds"]
+        for table, tally in self._since_point.items():
+            rules, league = table.layout.rules, table.league
+            where = (self._learner.steps, seconds, rules.players)
+            if tally.games:
+                yield Point(*where, curves.TRAINING, tally.wins / tally.games, tally.games)
+            if tally.games and config.league:
+                yield Point(*where, curves.RATING, league.rating(), tally.games)
+            tally.games, tally.wins = 0, 0.0
+            for agent in league.opponents.values() if config.curve_games else ():
+                met = evaluate(
+                    policy, agent, rules, config.curve_games, TUNING_SEED, config.threads
+                )
+                yield Point(*where, curves.AGAINST + met.vs[0], met.win_share, met.games)
+
+
+@contextlib.contextmanager
+def _own_globals(threads: int) -> Iterator[None]:
+    """Give the caller back its global generators and its thread count afterwards."""
+    python, numpy, before = random.getstate(), np.random.get_state(), torch.get_num_threads()  # noqa: NPY002
+    torch.set_num_threads(threads)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(before)
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C or SIGTERM into a flag, so that no update is cut in half."""
+    stop = threading.Event()
+
+    def request(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {number: signal.signal(number, request) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
