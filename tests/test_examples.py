@@ -1,0 +1,92 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gofish_env
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    """Run an example as `python NAME.py ARGUMENTS` does, and return its variables."""
+
+    def run(name, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        return runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+
+    return run
+
+
+def test_every_example_has_a_test():
+    tested = re.findall(r'run\("(\w+)"', Path(__file__).read_text())
+    assert set(tested) == {path.stem for path in EXAMPLES.glob("*.py")}
+
+
+def test_the_aec_loop_pays_each_seat_its_result(run):
+    left = run("aec_loop")
+    assert left["env"].game.over
+    assert list(left["returns"].values()) == pytest.approx(left["env"].game.returns())
+
+
+def test_the_custom_bot_beats_random_players(run, capsys):
+    run("custom_bot")
+    assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 50
+
+
+def test_the_custom_bots_commands_work(gofish, monkeypatch):
+    monkeypatch.chdir(EXAMPLES.parent)
+    commands = re.findall("^gofish (.*)", (EXAMPLES / "custom_bot.py").read_text(), re.MULTILINE)
+    names = [gofish(*command.split(), "--games", 4).out.split()[0] for command in commands]
+    assert names == ["Listener", "Listener:asks=3"]
+
+
+@pytest.mark.filterwarnings("error:.*MaskablePPO")
+def test_maskable_ppo_trains_and_never_forfeits(run):
+    left = run("maskable_ppo", 512)
+    assert left["model"].num_timesteps == 512
+    assert len(left["returns"]) == left["GAMES"]
+    assert set(left["returns"]) == {-1, 1}
+
+
+def test_tianshou_trains_on_legal_actions(run, capsys):
+    collector = run("tianshou_dqn", 400)["collector"]
+    steps, _ = collector.buffer.sample(0)
+    assert len(steps) == 400
+    assert steps.obs.mask[np.arange(400), steps.act].all()
+    assert np.array_equal(abs(steps.rew), steps.terminated)
+    assert "dqn against random-v0" in capsys.readouterr().out
+
+
+def test_tianshous_pettingzoo_wrapper_pays_each_seat_its_result():
+    from tianshou.env import PettingZooEnv
+
+    env, rng = PettingZooEnv(gofish_env.env(players=3)), np.random.default_rng(0)
+    (seen, _), paid, over = env.reset(seed=0), np.zeros(3), False
+    while not over:
+        seen, rewards, over, _, _ = env.step(rng.choice(np.flatnonzero(seen["mask"])))
+        paid += rewards
+    assert paid.tolist() == pytest.approx(env.env.game.returns())
+
+
+def test_torchrl_credits_each_ask_and_each_result_to_its_seat(run):
+    left = run("torchrl_self_play", 3)
+    game, seats = left["table"].game, left["seats"]
+    assert game.over
+    assert left["returns"].tolist() == game.returns()
+    assert seats["action"][seats["mask"]].tolist() == game.actions
+
+
+def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
+    run("table_picture")
+    stored = EXAMPLES.parent / "docs" / "images" / "table.png"
+    new, old = (np.array(Image.open(path), int) for path in (tmp_path / "table.png", stored))
+    assert (abs(new - old) > 64).mean() < 0.01  # releases of FreeType shade letters differently
