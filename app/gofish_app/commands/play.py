@@ -1,0 +1,80 @@
+"""`gofish play`."""
+
+import contextlib
+from typing import Annotated
+
+import typer
+
+from gofish_app import options
+
+
+def register(app: typer.Typer) -> None:
+    app.command("play")(play)
+
+
+def play(
+    vs: Annotated[
+        str,
+        typer.Option(
+            metavar="A[,B…]",
+            help="One opponent for all seats, or one for each: easy, medium, hard or any agent.",
+        ),
+    ] = "medium",
+    rules: options.RulesOption = None,
+    players: options.PlayersOption = None,
+    rounds: Annotated[int, typer.Option(help="Rounds in the match. The deal rotates.")] = 1,
+    decider: Annotated[
+        bool, typer.Option("--decider", help="After a tied match, play on until one player leads.")
+    ] = False,
+    dealer: Annotated[
+        int | None,
+        typer.Option(metavar="SEAT", help="Who deals first. You are 0, and by default ask first."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same deals. Random by default.")
+    ] = None,
+    name: Annotated[str, typer.Option(help="Your name in the record.")] = "",
+    pace: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The pause after each thing that happens.")
+    ] = 0.7,
+    record: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write every round to this JSON Lines file.")
+    ] = None,
+) -> None:
+    """Play Go Fish in the terminal, against bots and trained policies."""
+    import numpy as np
+
+    from gofish_agents.loading import own_rules, split_names
+    from gofish_app.table.match import Match
+    from gofish_app.table.players import LEVELS, NamedAgent, Player, at_level, table_names
+    from gofish_app.terminal.play import TerminalTable
+    from gofish_env import GoFishError, streams
+    from gofish_env.records import recording
+    from gofish_env.values import as_number
+
+    levels = {**{level: level for level in LEVELS}, "champion": "hard"}
+    sources = split_names(vs)
+    named = {source: NamedAgent(source) for source in sources if source.lower() not in levels}
+    if players is None and len(sources) > 1:
+        players = len(sources) + 1
+    default = own_rules(named[sources[0]].agent) if sources[0] in named else None
+    game = options.chosen_rules(rules, players, default)
+    if len(sources) not in (1, game.players - 1):
+        raise GoFishError(
+            f"--vs names {len(sources)} opponents, but the table has {game.players} seats: "
+            f"name one for all of them, or {game.players - 1}"
+        )
+    match = Match(game, rounds, decider, dealer, seed)
+    bots = []
+    for seat in range(1, game.players):
+        source = sources[(seat - 1) % len(sources)]
+        if source in named:
+            fitted = named[source].fit(game)
+        else:
+            fitted = at_level(levels[source.lower()], game)
+        entropy = None if seed is None else [streams.key(seed, streams.Purpose.AGENTS), seat]
+        bots.append(Player(fitted, np.random.default_rng(entropy)))
+    names = table_names([name, *[""] * len(bots)], [False, *[True] * len(bots)])
+    table = TerminalTable(match, names, bots, as_number("--pace", pace, 0, 60))
+    with contextlib.nullcontext(lambda _: None) if record is None else recording(record) as keep:
+        table.play(keep)

@@ -1,0 +1,60 @@
+"""`gofish serve`."""
+
+import importlib.util
+from typing import Annotated
+
+import typer
+
+from gofish_app import options
+
+_WEB_EXTRA = ("fastapi", "uvicorn", "websockets", "psutil")
+
+
+def register(app: typer.Typer) -> None:
+    app.command("serve")(serve)
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. 0.0.0.0 lets in your whole network.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A[,B…]", help=f"More agents to offer. {options.AGENT_HELP}"),
+    ] = None,
+    rules: options.RulesOption = None,
+    players: options.PlayersOption = None,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Another host name by which browsers may come."),
+    ] = None,
+    max_tables: Annotated[int, typer.Option(help="The most tables at once.")] = 500,
+    idle_minutes: Annotated[
+        float, typer.Option(help="A table closes after this long with no play.")
+    ] = 120,
+) -> None:
+    """Open a table in the browser, for friends, bots and trained policies.
+
+    --rules and --players choose the one-click game, and what the set-up page starts from.
+    """
+    from gofish_env.errors import missing_extra
+
+    if not all(importlib.util.find_spec(module) for module in _WEB_EXTRA):
+        raise missing_extra("gofish serve", "web")
+
+    from gofish_agents.loading import split_names
+    from gofish_app.table.players import NamedAgent
+    from gofish_app.web import serving
+    from gofish_app.web.settings import Settings
+    from gofish_env.values import as_count, as_number
+
+    settings = Settings(
+        host=host.strip().strip("[]"),
+        other_hosts=tuple(allow_host or ()),
+        rules=options.chosen_rules(rules, players),
+        agents=tuple(NamedAgent(name) for names in agent or () for name in split_names(names)),
+        max_tables=as_count("--max-tables", max_tables, 1, 100_000),
+        idle_seconds=60 * as_number("--idle-minutes", idle_minutes, 0.01, 10**6),
+    )
+    serving.serve(settings, as_count("--port", port, 0, 65_535))

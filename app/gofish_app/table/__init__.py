@@ -1,0 +1,1 @@
+"""What the browser table and the terminal table share: matches, bots, hints and wording."""

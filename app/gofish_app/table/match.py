@@ -1,0 +1,89 @@
+"""A match: one or more rounds, with the deal moving one seat left each round."""
+
+import secrets
+from fractions import Fraction
+
+import numpy as np
+
+from gofish_env import Game, GoFishError, Rules, streams
+from gofish_env.inputs import as_dealer
+from gofish_env.values import as_count
+
+MAX_ROUNDS = 99
+MAX_DECIDERS = 100
+
+
+def shuffled(rules: Rules, seed: int | None, round_number: int) -> list[int]:
+    """A round's deck. With no seed, the system draws each swap, so no deck tells of another."""
+    deck = list(range(rules.deck_size))
+    if seed is None:
+        secrets.SystemRandom().shuffle(deck)
+    else:
+        key = streams.key(seed, streams.Purpose.DEALS)
+        np.random.default_rng([key, round_number]).shuffle(deck)
+    return deck
+
+
+class Match:
+    """The first round is dealt at once. Play `game`, then call `deal` until the match is `over`.
+
+    Args:
+        decider: after a tie, everyone plays on until one player leads, instead of sharing it.
+        dealer: who deals the first round; the last seat by default.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        rounds: int = 1,
+        decider: bool = False,
+        dealer: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.rules, self.decider, self._seed = rules, decider, seed
+        self.rounds = as_count("rounds", rounds, 1, MAX_ROUNDS)
+        self.round = 1
+        self.game = Game(rules, deck=shuffled(rules, seed, 1), dealer=as_dealer(rules, dealer))
+        # Fractions, since thirds and sixths that should tie would not as floats.
+        self._earlier_wins = [Fraction(0)] * rules.players
+
+    @property
+    def wins(self) -> list[Fraction]:
+        """The rounds that each seat has won, a tied round being split among its winners."""
+        if not self.game.over:
+            return self._earlier_wins
+        winners = round_winners(self.game)
+        return [
+            won + Fraction(seat in winners, len(winners))
+            for seat, won in enumerate(self._earlier_wins)
+        ]
+
+    @property
+    def leaders(self) -> list[int]:
+        """The seats with the most rounds won: the winners, once the match is over."""
+        wins = self.wins
+        return [seat for seat, won in enumerate(wins) if won == max(wins)]
+
+    @property
+    def over(self) -> bool:
+        if not self.game.over or self.round < self.rounds:
+            return False
+        may_go_on = self.decider and self.round < self.rounds + MAX_DECIDERS
+        return not may_go_on or len(self.leaders) == 1
+
+    @property
+    def next_dealer(self) -> int:
+        return (self.game.dealer + 1) % self.rules.players
+
+    def deal(self) -> None:
+        """Start the next round."""
+        if self.over or not self.game.over:
+            raise GoFishError("the match is over" if self.over else "this round is not over yet")
+        self._earlier_wins = self.wins
+        self.round += 1
+        deck = shuffled(self.rules, self._seed, self.round)
+        self.game = Game(self.rules, deck=deck, dealer=self.next_dealer)
+
+
+def round_winners(game: Game) -> list[int]:
+    return [seat for seat, share in enumerate(game.win_shares()) if share]

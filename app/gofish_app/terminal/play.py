@@ -1,0 +1,133 @@
+"""A match in the terminal: one person, in seat 0, against agents."""
+
+from collections.abc import Callable, Sequence
+
+from gofish_app.table.hints import hint
+from gofish_app.table.match import Match
+from gofish_app.table.players import Player
+from gofish_app.table.scenes import Sighting
+from gofish_app.table.wording import Narrator, how_to_play, listed, mixed_number, round_title
+from gofish_app.terminal.asks import examples, read_ask, read_seat, words_in
+from gofish_app.terminal.screen import Screen
+from gofish_env import GameRecord, GoFishError, View
+
+YOU = 0
+_COMMANDS = "You can also type hint, hand, rules or quit."
+_QUIT = ("quit", "exit", "bye")
+
+
+class _QuitError(Exception):
+    """The player asked to leave."""
+
+
+class TerminalTable:
+    """`bots` has a player for each seat from 1 on."""
+
+    def __init__(
+        self, match: Match, names: Sequence[str], bots: Sequence[Player], pause: float
+    ) -> None:
+        self._match, self._names, self._bots = match, names, dict(enumerate(bots, 1))
+        self._screen = Screen(match.rules, pause)
+        self._narrator = Narrator(match.rules, names, YOU)
+        others = [f"{seat} {names[seat]} ({bot.fitted.tag})" for seat, bot in self._bots.items()]
+        self._labels = ["You", *others]
+
+    def play(self, keep: Callable[[GameRecord], object]) -> None:
+        """Play until the match ends or the player leaves. `keep` gets each round, even a part."""
+        try:
+            self._welcome()
+            while True:
+                try:
+                    self._play_round()
+                finally:
+                    keep(self._record())
+                if self._match.over:
+                    return
+                self._read("Press Enter for the next round. ")
+                self._match.deal()
+        except (KeyboardInterrupt, EOFError, _QuitError):
+            self._screen.say("\nGoodbye!")
+
+    def _record(self) -> GameRecord:
+        agents = [None, *(bot.fitted.agent.name for bot in self._bots.values())]
+        about = {"round": self._match.round, "agents": agents}
+        return GameRecord.of(self._match.game, self._names, about)
+
+    def _welcome(self) -> None:
+        self._screen.say(f"Go Fish ({self._match.rules})", "bold cyan")
+        for note in dict.fromkeys(bot.fitted.note for bot in self._bots.values()):
+            if note:
+                self._screen.say(note, "yellow")
+        self._screen.say(f"{examples(self._match.rules, self._names)} {_COMMANDS}", "dim")
+
+    def _play_round(self) -> None:
+        game, told = self._match.game, 0
+        title = round_title(self._match)
+        self._screen.say(title and f"\n{title}", "bold")
+        for bot in self._bots.values():
+            bot.new_game()
+        while True:
+            sighting = Sighting(game, YOU)
+            self._screen.show_steps(sighting.steps(self._narrator, told))
+            told = sighting.events
+            if game.over:
+                break
+            game.step(self._your_ask() if game.turn == YOU else self._bots[game.turn].choose(game))
+        self._screen.show_scene(sighting.scene, self._labels)
+        self._show_result()
+
+    def _show_result(self) -> None:
+        self._screen.say()
+        for sentence in self._narrator.result(self._match):
+            self._screen.say(sentence, "bold green")
+        if round_title(self._match):
+            wins = zip(["You", *self._names[1:]], map(mixed_number, self._match.wins), strict=True)
+            self._screen.say("Rounds won: " + ", ".join(f"{name} {won}" for name, won in wins))
+
+    def _show_table(self) -> None:
+        self._screen.show_scene(Sighting(self._match.game, YOU).scene, self._labels)
+        self._screen.show_hand(self._match.game.hand(YOU))
+
+    def _read(self, prompt: str) -> str:
+        line = self._screen.read(prompt)
+        if " ".join(words_in(line)) in _QUIT:
+            raise _QuitError
+        return line
+
+    def _your_ask(self) -> int:
+        view = self._match.game.view(YOU)
+        self._show_table()
+        while True:
+            line = self._read("Your ask: ")
+            if self._obeyed(" ".join(words_in(line)), view):
+                continue
+            try:
+                return self._action(line, view)
+            except GoFishError as slip:
+                self._screen.say(str(slip), "red")
+
+    def _obeyed(self, command: str, view: View) -> bool:
+        match = self._match
+        if command == "hint":
+            self._screen.say(hint(view, self._names)["text"], "magenta")
+        elif command in ("hand", "table"):
+            self._show_table()
+        elif command == "rules":
+            self._screen.say("\n".join(how_to_play(match.rules, match.rounds, match.decider)))
+        elif command in ("", "help"):
+            self._screen.say(f"{examples(match.rules, self._names)} {_COMMANDS}")
+        else:
+            return False
+        return True
+
+    def _action(self, line: str, view: View) -> int:
+        target, want = read_ask(line, view.rules, self._names)
+        holders = [seat for seat in self._bots if view.hand_sizes[seat]]
+        if why := self._narrator.why_not(view, target or holders[0], want):
+            raise GoFishError(why)
+        if target is None and len(holders) > 1:
+            choices = listed([f"{seat} {self._names[seat]}" for seat in holders], "or")
+            target = read_seat(self._read(f"Ask whom: {choices}? "), self._names)
+            if target not in holders:
+                raise GoFishError(f"You can ask {choices}.")
+        return view.action(target or holders[0], want)

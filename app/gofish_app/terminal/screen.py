@@ -1,0 +1,78 @@
+"""Printing a table in colour. Names are users' text, so nothing here reads them as markup."""
+
+import itertools
+import sys
+import time
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from gofish_app.table.scenes import Scene, Step
+from gofish_app.table.wording import book_word
+from gofish_env import Rules
+from gofish_env.names import RANKS, SUITS, card_name
+from gofish_env.text import counted
+
+_STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book": "bold yellow"}
+_SUIT_LETTERS = str.maketrans("".join(SUITS), "cdhs")
+
+
+def printable(text: str) -> str:
+    """`text` as standard output can encode it, with letters for suits where it has to."""
+    encoding = sys.stdout.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_SUIT_LETTERS)
+    return text.encode(encoding, "replace").decode(encoding)
+
+
+class Screen:
+    """`pause` is the seconds that each step stays up before the next, in a real terminal."""
+
+    def __init__(self, rules: Rules, pause: float) -> None:
+        self._rules, self._console = rules, Console(highlight=False)
+        self._pause = pause if self._console.is_terminal else 0
+
+    def say(self, text: str = "", style: str = "") -> None:
+        self._print(Text(printable(text), style))
+
+    def _print(self, text: Text) -> None:
+        self._console.print(text, soft_wrap=not self._console.is_terminal)
+
+    def read(self, prompt: str) -> str:
+        """A line from the player. Raises `EOFError` at the end of input."""
+        if sys.stdin is None:
+            raise EOFError
+        try:
+            line = input(prompt)
+        except UnicodeDecodeError:
+            line = "?"
+        if not sys.stdin.isatty():  # nothing has echoed the line's end
+            self.say()
+        return line
+
+    def show_steps(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            indent = "" if step["kind"] in ("deal", "ask") else "  "
+            self.say(indent + step["text"], _STEP_STYLES.get(step["kind"], ""))
+            time.sleep(self._pause)
+
+    def show_scene(self, scene: Scene, labels: Sequence[str]) -> None:
+        self.say()
+        width = max(map(len, labels))
+        for label, size, books in zip(labels, scene["sizes"], scene["books"], strict=True):
+            ranks = " ".join("?" if rank is None else RANKS[rank] for rank in books)
+            line = Text(printable(f"  {label:{width}}  {counted(size, 'card'):>8}  "))
+            line.append(counted(len(books), book_word(self._rules)))
+            self._print(line.append(f": {ranks}" if books else "", "yellow"))
+        self.say(f"  {'Stock':{width}}  {counted(scene['stock'], 'card'):>8}", "dim")
+
+    def show_hand(self, hand: Sequence[int]) -> None:
+        line, suits = Text("Your hand:"), self._rules.suits
+        for _, cards in itertools.groupby(hand, lambda card: card // suits):
+            line.append(" ")
+            for card in cards:
+                colour = "red" if SUITS[card % suits] in "♦♥" else "black"
+                line.append(" ")
+                line.append(printable(card_name(self._rules, card)), f"{colour} on bright_white")
+        self._print(line)

@@ -1,0 +1,1 @@
+"""The browser table. The page itself is in `static`."""

@@ -1,0 +1,82 @@
+"""All that a browser may say. Anything else is refused."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from gofish_app.table.match import MAX_ROUNDS
+from gofish_env import GoFishError
+from gofish_env.rules import MAX_PLAYERS
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class SeatChoice(_Strict):
+    player: str
+    """`person`, or a key of the server's own menu. It is never passed to the loader."""
+    name: str = ""
+
+
+class Setup(_Strict):
+    seats: Annotated[list[SeatChoice], Field(min_length=2, max_length=MAX_PLAYERS)]
+    rules: dict[str, str | int | bool | None] = {}
+    """Fields of `Rules`, and a `preset`. It is never read as a file's name."""
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1
+    decider: bool = False
+    dealer: int | None = None
+    hints: bool = True
+
+
+class Position(_Strict):
+    """A place in a record, for the replay page."""
+
+    record: str
+    move: int = 0
+    seat: int | None = None
+    agent: str | None = None
+
+
+class Ask(_Strict):
+    type: Literal["ask"]
+    move: int
+    """The table's `move` when the player chose, so that a repeat cannot count twice."""
+    target: int
+    want: int
+
+
+class Request(_Strict):
+    type: Literal["hint", "ready"]
+    move: int
+
+
+class HandOver(_Strict):
+    type: Literal["hand_over"]
+    seat: int
+
+
+class Rename(_Strict):
+    type: Literal["rename"]
+    name: str
+
+
+class Signal(_Strict):
+    type: Literal["take_back", "ping"]
+
+
+Message = Ask | Request | HandOver | Rename | Signal
+
+SETUP, POSITION = TypeAdapter(Setup), TypeAdapter(Position)
+MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+
+_Parsed = TypeVar("_Parsed")
+
+
+def parse(kind: TypeAdapter[_Parsed], data: str | bytes) -> _Parsed:
+    try:
+        return kind.validate_json(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "message"
+        raise GoFishError(f"malformed {where[:60]}: {problem['msg'][:120]}") from None

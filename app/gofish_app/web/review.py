@@ -1,0 +1,86 @@
+"""A place in a recorded game, for the replay page: the cards, an agent's choice, and beliefs."""
+
+import functools
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents import Agent, choose
+from gofish_agents.beliefs import hold_probabilities
+from gofish_app.table.hints import SAMPLES
+from gofish_app.table.players import Fitted
+from gofish_app.table.scenes import Sighting
+from gofish_app.table.wording import Narrator
+from gofish_env import Game, GameRecord, GoFishError
+from gofish_env.inputs import as_seat
+from gofish_env.text import game_over
+from gofish_env.values import as_count
+
+_MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0
+"""For an agent that cannot state its probabilities, and is asked over and over instead."""
+
+read_record = functools.lru_cache(maxsize=4)(GameRecord.from_line)
+
+
+def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None) -> dict[str, Any]:
+    """The game after `move` asks, from `seat`, or with every hand open if it is None."""
+    rules, move = record.rules, as_count("move", move, 0, len(record.actions))
+    seat = None if seat is None else as_seat(rules, "seat", seat)
+    game = record.game(move)
+    sighting = Sighting(game, seat)
+    steps = sighting.steps(Narrator(rules, record.names, None))
+    found: dict[str, Any] = {
+        "rules": vars(rules),
+        "names": record.names,
+        "move": move,
+        "moves": len(record.actions),
+        "scene": sighting.scene,
+        "turn": None if game.over else game.turn,
+        "log": [
+            {"kind": step["kind"], "seat": step["seat"], "text": step["text"]} for step in steps
+        ],
+    }
+    if game.over:
+        return found | {"result": game_over(game, record.names)}
+    view = game.view(game.turn if seat is None else seat)
+    odds = hold_probabilities(view, np.random.default_rng(0), SAMPLES)
+    found["beliefs"] = {"seat": view.seat, "odds": odds.tolist()}
+    # Another seat's choices would give away its hand, and a cheater's would give away them all.
+    if agent and view.seat == game.turn and (seat is None or not agent.agent.sees_all):
+        chances, trials = _chances(agent.agent, record, game, move)
+        played = record.actions[move : move + 1]
+        asks = [
+            dict(zip(("target", "want"), view.ask_of(action), strict=True))
+            | {"chance": float(chances[action]), "played": action in played}
+            for action in view.legal_actions()
+        ]
+        found["choice"] = {"asks": asks, "trials": trials, "note": agent.note}
+    return found
+
+
+def _chances(
+    agent: Agent, record: GameRecord, game: Game, move: int
+) -> tuple[NDArray[np.float64], int | None]:
+    """The chance of each action, and the number of trials if they had to be counted."""
+    rng = np.random.default_rng(0)
+    try:
+        return _caught_up(agent, record, move, game.turn).probabilities(game.view(game.turn)), None
+    except GoFishError:
+        counts, deadline = np.zeros(game.rules.num_actions), time.monotonic() + _TRIAL_SECONDS
+    while not counts.any() or (counts.sum() < _MOST_TRIALS and time.monotonic() < deadline):
+        counts[choose(_caught_up(agent, record, move, game.turn), game, rng)] += 1
+    return counts / counts.sum(), int(counts.sum())
+
+
+def _caught_up(agent: Agent, record: GameRecord, move: int, seat: int) -> Agent:
+    """An agent that keeps state is first shown each of the seat's earlier turns."""
+    player = agent.for_game()
+    if player is not agent:
+        game, rng = record.game(0), np.random.default_rng(0)
+        for action in record.actions[:move]:
+            if game.turn == seat:
+                choose(player, game, rng)
+            game.step(action)
+    return player

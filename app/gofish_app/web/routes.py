@@ -1,0 +1,137 @@
+"""The web application: the pages, and the few requests that they make."""
+
+import asyncio
+import contextlib
+import functools
+import mimetypes
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, WebSocket
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+
+from gofish_app.table.players import at_level
+from gofish_app.table.wording import how_to_play
+from gofish_app.web import messages
+from gofish_app.web.connection import Connection
+from gofish_app.web.guard import REPLAY_PATH, Guard
+from gofish_app.web.hall import BusyError, Hall, rules_of
+from gofish_app.web.review import read_record, review
+from gofish_app.web.settings import Settings
+from gofish_app.web.table import Closed
+from gofish_app.web.threads import in_thread
+from gofish_env import GameRecord, GoFishError, Rules
+from gofish_env.rules import PRESETS
+
+STATIC = Path(__file__).parent / "static"
+_PAGES = {"/": "index.html", "/table": "table.html", "/replay": "replay.html"}
+_MOST_REVIEWS = 8
+
+router = APIRouter()
+
+
+def make_app(settings: Settings, shared_address: str | None = None) -> FastAPI:
+    """`shared_address` is where other devices can reach this server, if they can."""
+    hall = Hall(settings)
+
+    async def close_idle_tables() -> None:
+        while True:
+            await asyncio.sleep(min(30, settings.idle_seconds / 4))
+            hall.close_idle()
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        sweeping = asyncio.create_task(close_idle_tables())
+        yield
+        sweeping.cancel()
+
+    # With no schema there are no documentation pages, which would load scripts from the internet.
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
+    app.state.hall, app.state.settings, app.state.shared_address = hall, settings, shared_address
+    app.state.reviews = asyncio.Semaphore(_MOST_REVIEWS)
+    app.include_router(router)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and modules then fail
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for failure in (GoFishError, TimeoutError, ClientDisconnect):
+        app.add_exception_handler(failure, _refuse)
+    app.add_middleware(Guard, settings=settings)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, TimeoutError):
+        error = BusyError("that took too long")
+    return JSONResponse({"error": str(error)}, 503 if isinstance(error, BusyError) else 400)
+
+
+async def page(request: Request) -> Response:
+    return FileResponse(STATIC / _PAGES[request.scope["path"]])
+
+
+for path in _PAGES:
+    router.add_api_route(path, page, methods=["GET", "HEAD"])
+
+
+@router.get("/api/options")
+async def options(request: Request) -> dict[str, Any]:
+    state = request.app.state
+    return {
+        "agents": state.hall.menu(),
+        "presets": {name: vars(Rules.preset(name)) for name in PRESETS},
+        "rules": vars(state.settings.rules),
+        "shared_address": state.shared_address,
+    }
+
+
+@router.post("/api/preview")
+async def preview(request: Request) -> dict[str, Any]:
+    """How a table with this set-up would play."""
+    setup = messages.parse(messages.SETUP, await request.body())
+    rules = rules_of(setup)
+    uses_champion = setup.hints or any(seat.player == "hard" for seat in setup.seats)
+    return {
+        "how_to_play": how_to_play(rules, setup.rounds, setup.decider),
+        "note": at_level("hard", rules).note if uses_champion else "",
+    }
+
+
+@router.post("/api/tables")
+async def open_table(request: Request) -> dict[str, Any]:
+    table = await request.app.state.hall.open(messages.parse(messages.SETUP, await request.body()))
+    return {"token": table.seats[table.host].token}
+
+
+@router.websocket("/api/seats/{token}")
+async def sit(socket: WebSocket, token: str) -> None:
+    await socket.accept()
+    if found := socket.app.state.hall.find(token):
+        await Connection(socket, *found).run()
+    else:
+        await socket.close(Closed.NO_TABLE)
+
+
+@router.get("/api/seats/{token}/record")
+async def record(request: Request, token: str) -> Response:
+    """The table's finished rounds. One in play has no record, since that would hold its deck."""
+    found = request.app.state.hall.find(token)
+    finished = list(found[0].finished) if found else []
+    if not finished:
+        return JSONResponse({"error": "this link has no finished game"}, 404)
+    lines = await in_thread(lambda: [GameRecord.of(*each).to_line() + "\n" for each in finished])
+    headers = {"content-disposition": 'attachment; filename="gofish.jsonl"'}
+    return Response("".join(lines), media_type="application/jsonl", headers=headers)
+
+
+@router.post(REPLAY_PATH)
+async def replay(request: Request) -> Response:
+    state = request.app.state
+    if state.reviews.locked():
+        raise BusyError("the server is busy with other replays: try again in a moment")
+    async with state.reviews, asyncio.timeout(state.settings.agent_seconds):
+        at = messages.parse(messages.POSITION, await request.body())
+        game = await in_thread(functools.partial(read_record, at.record))
+        agent = None if at.agent is None else await state.hall.agent(at.agent, game.rules)
+        return JSONResponse(await in_thread(lambda: review(game, at.move, at.seat, agent)))

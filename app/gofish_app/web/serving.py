@@ -1,0 +1,106 @@
+"""Listening on a socket, and saying where."""
+
+import contextlib
+import gc
+import ipaddress
+import logging
+import os
+import socket
+import sys
+
+import numpy as np
+import psutil
+import uvicorn
+
+from gofish_app.table.hints import hint
+from gofish_app.table.players import LEVELS, Player, at_level
+from gofish_app.table.scenes import Sighting
+from gofish_app.web.guard import EVERY_ADDRESS
+from gofish_app.web.routes import make_app
+from gofish_app.web.settings import Settings
+from gofish_env import Game, GameRecord, GoFishError
+
+logger = logging.getLogger("gofish")
+
+
+def serve(settings: Settings, port: int) -> None:
+    """Serve until Ctrl-C."""
+    for named in settings.agents:
+        named.for_another_thread()
+    with listen(settings.host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+        logger.info("Getting the bots ready. The first time, this can take a minute.")
+        warm_up()
+        host, port = listener.getsockname()[:2]
+        shared = [address(each, port) for each in network_addresses(host)]
+        own = address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+        server = make_server(settings, shared[0] if shared else None)
+        # Full collections would walk all that numba has loaded, and stop every table meanwhile.
+        gc.freeze()
+        # A busy agent's thread then hands the interpreter back to the tables sooner.
+        sys.setswitchinterval(0.0002)
+        print(f"Go Fish is at {own}", flush=True)
+        if host in EVERY_ADDRESS and shared:
+            print(f"On your network: {' or '.join(shared)}", flush=True)
+        logger.info("Tables live in memory. Ctrl-C stops the server, and ends them.")
+        server.run([listener])
+
+
+def make_server(settings: Settings, shared_address: str | None = None) -> uvicorn.Server:
+    config = uvicorn.Config(
+        make_app(settings, shared_address),
+        log_level="warning",
+        access_log=False,  # the paths hold seats' tokens
+        proxy_headers=False,  # or a request could choose whose allowance it spends
+        server_header=False,
+        ws_max_size=settings.max_message_bytes,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not host:
+        raise GoFishError("--host is empty: give an address, such as 127.0.0.1")
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, where = min(found, key=lambda each: each[0] != socket.AF_INET)
+        listener = socket.create_server(where, family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        raise GoFishError(
+            f"cannot listen on {host}, port {port} "
+            f"({os.strerror(number) if number > 0 else error}): choose another --port or --host"
+        ) from None
+    # Connections inherit this. Without it, a short message can wait 40 ms behind the one before.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def network_addresses(host: str) -> list[str]:
+    """Where other devices can reach a server bound to `host`, a home network's address first."""
+    hosts = [host]
+    if host in EVERY_ADDRESS:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        interfaces = psutil.net_if_addrs().values()
+        hosts = [each.address for some in interfaces for each in some if each.family == family]
+    parsed = map(ipaddress.ip_address, hosts)
+    usable = [str(each) for each in parsed if not (each.is_loopback or each.is_link_local)]
+    return sorted(usable, key=lambda each: (not each.startswith("192.168."), each))
+
+
+def warm_up() -> None:
+    """Load or compile all that a table calls, which would otherwise stop every table at once."""
+    game = Game(seed=0)
+    hint(game.view(game.turn), ["", ""])
+    bots = [Player(at_level(level, game.rules), np.random.default_rng(0)) for level in LEVELS]
+    while not game.over:
+        for bot in bots:
+            action = bot.choose(game)
+        game.step(action)
+    Sighting(game, 0)
+    _ = game.win_shares(), game.stalled, game.legal_actions(), GameRecord.of(game)

@@ -1,0 +1,33 @@
+"""What the server offers, and its limits."""
+
+import dataclasses
+from typing import NamedTuple
+
+from gofish_app.table.players import NamedAgent
+from gofish_env import Rules
+
+
+class Rate(NamedTuple):
+    burst: int
+    per_second: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    other_hosts: tuple[str, ...] = ()
+    """Names that the `Host` header may carry, beside `host` and those of the loopback."""
+    rules: Rules = dataclasses.field(default_factory=Rules)
+    agents: tuple[NamedAgent, ...] = ()
+    max_tables: int = 500
+    idle_seconds: float = 7200
+    max_message_bytes: int = 4096
+    """For every message and request but a record to replay."""
+    requests: Rate = Rate(1000, 100)  # noqa: RUF009
+    """For each address."""
+    messages: Rate = Rate(200, 20)  # noqa: RUF009
+    """For each seat."""
+    agent_seconds: float = 60
+    """How long an agent may think before it loses its seat."""
+    patience_seconds: float = 60
+    """How long a player who is connected may keep the table waiting before the host can act."""

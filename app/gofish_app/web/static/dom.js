@@ -1,0 +1,48 @@
+// Building the page. Strings always become text nodes, so a name can never become markup.
+
+export const byId = (id) => document.getElementById(id);
+
+/** `make("p.note", { role: "status" }, "text", child)`. Absent attributes and children are skipped. */
+export function make(kind, attributes = {}, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value != null) element.setAttribute(name, value);
+  }
+  return fill(element, ...children);
+}
+
+/** Replace an element's children. Focus stays with the child of the same `data-key`. */
+export function fill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  element.replaceChildren(...children.flat().filter((child) => child != null && child !== false));
+  if (focused) element.querySelector(`[data-key="${focused}"]`)?.focus({ preventScroll: true });
+  return element;
+}
+
+/** Screen readers repeat a live region whenever it is written, so write only a change. */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export function setOptions(select, labelled, chosen = select.value) {
+  fill(select, labelled.map(([value, label]) => make("option", { value }, label)));
+  if (labelled.some(([value]) => String(value) === String(chosen))) select.value = chosen;
+  return select;
+}
+
+export function fish() {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("viewBox", "0 0 64 64");
+  svg.setAttribute("aria-hidden", "true");
+  svg.classList.add("fish");
+  const use = svg.appendChild(document.createElementNS(namespace, "use"));
+  use.setAttribute("href", "/static/fish.svg#fish");
+  return svg;
+}
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const range = (count) => [...Array(count).keys()];
