@@ -17,7 +17,7 @@ from gofish_env.layouts import Layout, layout_for, offsets_of
 from gofish_env.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.rules import RulesLike, as_rules
+from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.state import new_games
 from gofish_env.text import seat_names
 from gofish_env.values import as_choice, as_count
@@ -67,6 +67,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         render_view: str = "seat",
         **options: Any,
     ) -> None:
+        check_options(options, GoFishEnv)
         self.rules = as_rules(rules, **options)
         self.layout = Layout(self.rules, observation, history_length)
         self._offsets = offsets_of(self.layout)

@@ -13,7 +13,7 @@ from gofish_env.inputs import as_actions, as_batch_size, why_illegal
 from gofish_env.layouts import Layout, offsets_of
 from gofish_env.log import new_logs
 from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.rules import MAX_PLAYERS, RulesLike, as_rules
+from gofish_env.rules import MAX_PLAYERS, RulesLike, as_rules, check_options
 from gofish_env.state import new_games
 from gofish_env.threads import as_threads, run_all, spans
 from gofish_env.values import as_flag
@@ -64,6 +64,7 @@ class Batch:
         copy: bool = True,
         **options: Any,
     ) -> None:
+        check_options(options, Batch)
         self.rules = as_rules(rules, **options)
         self.layout = Layout(self.rules, observation, history_length)
         self.games = as_batch_size("games", games, self.layout.size)

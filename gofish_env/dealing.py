@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gofish_env import engine, streams
 from gofish_env.compiler import Array, Record, jit
 from gofish_env.errors import GoFishError
@@ -50,6 +52,7 @@ def stacked_games(rules: Rules, decks: Any, dealers: list[int], name: str) -> Re
 
 def as_dealers(rules: Rules, dealers: Any, games: int) -> list[int]:
     """A dealer for each game, from None, one seat, or one seat per game."""
+    dealers = dealers.tolist() if isinstance(dealers, np.ndarray) else dealers
     if not hasattr(dealers, "__len__") or isinstance(dealers, str):
         return [as_dealer(rules, dealers)] * games
     if len(dealers) != games:

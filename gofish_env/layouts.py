@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_env.errors import GoFishError
 from gofish_env.log import KINDS
-from gofish_env.rules import Rules
+from gofish_env.rules import Rules, RulesLike, as_rules
 from gofish_env.state import Records
 from gofish_env.values import as_choice, as_count
 
@@ -29,7 +29,7 @@ OFFSETS = np.dtype([(name, "i4") for name in (*_BLOCKS, "size", "history_length"
 
 
 class Layout:
-    """The blocks of one observation under given rules.
+    """The blocks of one observation under a `Rules`, a preset or a file.
 
     Attributes:
         name: the full name, with its version, such as `summary-v0`.
@@ -40,8 +40,9 @@ class Layout:
     """
 
     def __init__(
-        self, rules: Rules, observation: str = "summary", history_length: int | None = None
+        self, rules: RulesLike, observation: str = "summary", history_length: int | None = None
     ) -> None:
+        rules = as_rules(rules)
         versioned = [f"{name}-v0" for name in OBSERVATIONS]
         kind = as_choice("observation", observation, [*OBSERVATIONS, *versioned]).split("-")[0]
         if kind != "history" and history_length not in (None, 0):

@@ -74,11 +74,12 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         step = self._learners.step(actions)
         ended = step.opponents != kernel.LEARNER
         outcome: dict[str, Any] = {"win_share": step.win_shares, "_win_share": ended}
-        outcome |= {"illegal_action": step.illegal, "_illegal_action": np.ones(self.num_envs, bool)}
         if self._same_step and ended.any():
-            last = np.zeros_like(step.observations)
-            last[ended] = step.last_observations[ended]
-            final = {key: values.copy() for key, values in outcome.items()}
+            # An array of objects, as in Gymnasium's own: None where the game goes on.
+            last = np.full(self.num_envs, None)
+            last[ended] = np.fromiter(step.last_observations[ended], object)
+            final = {"win_share": step.win_shares.copy(), "illegal_action": step.illegal.copy()}
+            final |= {f"_{key}": ended.copy() for key in final}
             outcome |= {"final_obs": last, "_final_obs": ended.copy()}
             outcome |= {"final_info": final, "_final_info": ended.copy()}
         truncated = np.zeros(self.num_envs, bool)
@@ -105,6 +106,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
 
     def _report(self, step: Step, info: dict[str, Any]) -> dict[str, Any]:
         everywhere: dict[str, Any] = {"action_mask": step.masks, "seat": step.seats}
+        everywhere["illegal_action"] = step.illegal
         if self._learners.shows_hands:
             everywhere["hidden_hands"] = self._learners.hidden_hands()
         for key, values in everywhere.items():
