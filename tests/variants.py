@@ -1,6 +1,8 @@
 """The rules that tests range over, and small ways to play them."""
 
+import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 
 from gofish_env import Game, Rules
 from tests.reference import ReferenceGame
+
+DATA = Path(__file__).parent / "data"
 
 VARIANTS = {
     "classic": Rules(),
@@ -23,6 +27,9 @@ VARIANTS = {
 """Between them, these use every value of every flag and choice."""
 
 OBSERVATIONS = ("hand", "summary", "history")
+
+NOT_ACTIONS = [-1, 13, 2**40, 2**70, 1.5, 2.0, float("nan"), "3", None, True, [1], np.array([1, 2])]
+"""None of these is an action in two-player `classic`, whatever the hand."""
 
 every_variant = pytest.mark.parametrize("rules", VARIANTS.values(), ids=VARIANTS)
 seeds = st.integers(0, 2**32)
@@ -113,6 +120,8 @@ def legal_choice(masks, number):
 
 def plain(value):
     """Nested results as plain values that `==` compares whole, with arrays' types and shapes."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return plain(list(value))
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, dict):
@@ -120,3 +129,25 @@ def plain(value):
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value
+
+
+class Replay:
+    """An agent that makes the asks of a recorded game, whichever seats it is given."""
+
+    def __init__(self, actions):
+        self.actions = actions
+
+    def act(self, view, rng):
+        return self.actions[sum(event.kind == "ask" for event in view.events)]
+
+
+def sample_lines(name):
+    """The entries of a JSON Lines file in tests/data."""
+    return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
+
+
+def bad_batches(good):
+    """Spoilt copies of a batch of legal actions in two-player `classic`."""
+    last_spoilt = [[*good[:-1].tolist(), action] for action in (-1, 13, 2**40, 2**70, 0.5, None)]
+    misshapen = [good[:-1], good[:, None], np.tile(good, 2), good[0], [good, good[:-1]], None]
+    return [*last_spoilt, *misshapen, good.astype(float), good.astype(bool), good.astype(str)]

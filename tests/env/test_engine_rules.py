@@ -1,8 +1,6 @@
 """The engine against worked games, OpenSpiel, and a plain reading of the rules."""
 
-import json
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,15 +9,21 @@ from scipy import stats
 
 from benchmarks import lockstep
 from gofish_env import Batch, Game, Rules
-from tests.variants import any_rules, every_variant, examples, legal_choice, positions, seeds
-
-WORKED_GAMES = Path(__file__).parents[1] / "data" / "games.jsonl"
+from tests.variants import (
+    any_rules,
+    every_variant,
+    examples,
+    legal_choice,
+    positions,
+    sample_lines,
+    seeds,
+)
 
 
 def test_every_worked_game_is_reproduced():
-    lines = WORKED_GAMES.read_text().splitlines()
-    assert len(lines) > 100
-    for worked in map(json.loads, lines):
+    lines = sample_lines("games.jsonl")
+    assert len(lines) == 106
+    for worked in lines:
         game = Game(Rules(**worked["rules"]), deck=worked["deck"], dealer=worked["dealer"])
         moves = zip(worked["actions"], worked["turns"], worked["legal"], strict=True)
         for action, turn, legal in moves:

@@ -1,0 +1,40 @@
+"""Untrained policies for tests, and their networks in plain NumPy."""
+
+import numpy as np
+
+from gofish_agents import Policy
+from gofish_agents.features import AskFeatures
+from gofish_agents.networks import Network
+from gofish_env import Layout
+
+
+def random_policy(rules="classic", observation="summary", sample=False, seed=0, **architecture):
+    network, layout = Network(**architecture), Layout(rules, observation)
+    rng = np.random.default_rng(seed)
+    weights = {
+        name: rng.standard_normal(shape) * (2 / shape[-1]) ** 0.5
+        for name, shape in network.shapes(layout).items()
+    }
+    return Policy(network, weights, layout, sample=sample, provenance={"seed": seed})
+
+
+def reference_scores(policy, rules, observation):
+    """`{action: score}` in double precision, for at least every legal action."""
+    weights = {name: values.astype(float) for name, values in policy.weights.items()}
+    depth = len(policy.network.hidden)
+
+    def layer(number, inputs):
+        return inputs @ weights[f"layers.{number}.weight"].T + weights[f"layers.{number}.bias"]
+
+    if policy.network.shared:
+        rows, _, actions = AskFeatures(policy.layout(rules))(observation[None])
+        hidden = layer(0, rows).clip(0)
+        for number in range(1, depth):
+            context = weights[f"context.{number - 1}.weight"] @ hidden.mean(axis=0)
+            hidden = hidden + (layer(number, hidden) + context).clip(0)
+        return dict(zip(actions.tolist(), layer(depth, hidden)[:, 0], strict=True))
+    hidden = observation
+    for number in range(depth):
+        hidden = layer(number, hidden)
+        hidden = np.tanh(hidden) if policy.network.activation == "tanh" else hidden.clip(0)
+    return dict(enumerate(layer(depth, hidden)))
