@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from gofish_env.errors import GoFishError, brief
-from gofish_env.values import as_count
+from gofish_env.values import THOUSANDS_POINT, as_count
 
 StrPath = str | os.PathLike[str]
 
@@ -121,13 +121,18 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
     if not text.strip():  # what a failed save leaves, which must not pass for the defaults
         raise GoFishError(f"{path} is empty: write its settings as name = value, one a line")
     try:
-        table = tomllib.loads(text)
+        table = tomllib.loads(text, parse_float=toml_float)
     except (ValueError, RecursionError) as error:
         raise GoFishError(f"{path} is not valid TOML: {_with_line(error, text)}") from None
     with blaming(path):
         table = clean_keys(table)
         check_version(table.pop("version", 1), version)
     return table
+
+
+def toml_float(text: str) -> float | str:
+    """`500.000` stays text, so that a count can refuse it: much of the world means 500,000."""
+    return text if re.fullmatch(THOUSANDS_POINT, text) else float(text)
 
 
 def _with_line(error: Exception, text: str) -> str:

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 from gofish_env.errors import GoFishError, brief, unknown
 
+THOUSANDS_POINT = r"[1-9]\d{0,2}\.000"
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -31,7 +32,7 @@ def _exact(value: object) -> Decimal | None:
 
 def as_count(name: str, value: object, low: int, high: int) -> int:
     """A whole number from `low` to `high`. `1e6` and `"1_000_000"` are whole numbers."""
-    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+    if isinstance(value, str) and re.fullmatch(THOUSANDS_POINT, value.strip()):
         raise GoFishError(f"{name} is ambiguous as {brief(value)}: write it without the point")
     number = _exact(value)
     if number is None or not low <= number <= high or number != int(number):

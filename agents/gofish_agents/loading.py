@@ -43,6 +43,7 @@ BUILT_IN = {
     "search": BuiltIn("gofish_agents.search:search", "samples hidden deals and plays them out"),
     "champion": BuiltIn("gofish_agents.champions:champion", "the strongest trained policy"),
     "robust": BuiltIn("gofish_agents.champions:robust", "trained to be hard to exploit"),
+    "cfr": BuiltIn("gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"),
     "cheater": BuiltIn("gofish_agents.bots:cheater", "sees all cards; for reference only"),
 }
 
@@ -151,7 +152,7 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
             return as_agent(found)
         with _users_code("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
-    if settings and agent.name == getattr(found, "__name__", None):  # it has no name of its own
+    if settings and agent.name == type(getattr(agent, "player", agent)).__name__:  # not its own
         agent.name += ":" + ",".join(f"{key}={value}" for key, value in settings.items())
     return agent
 
@@ -196,7 +197,8 @@ def import_named(name: str) -> Any:
 
 def _import(module: str) -> Any:
     top = module.partition(".")[0]
-    if importlib.util.find_spec(top) is None and any(map(os.path.exists, (top, f"{top}.py"))):
+    is_here = os.path.isdir(top) or os.path.isfile(f"{top}.py")
+    if is_here and top not in sys.modules and importlib.util.find_spec(top) is None:
         _search_last(Path.cwd())  # unlike `python`, an installed command does not look there
     return importlib.import_module(module)
 
