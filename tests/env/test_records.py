@@ -1,7 +1,6 @@
 import codecs
 import json
 import random
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +9,9 @@ from hypothesis import given
 from gofish_env import Game, GameRecord, GoFishError, Rules, read_records, write_records
 from gofish_env.records import MAX_LINE_LENGTH
 from tests.damage import damaged_bytes, damaged_tables
-from tests.variants import any_rules, examples, finished, seeds
+from tests.variants import DATA, any_rules, examples, finished, seeds
 
-SAMPLE = Path(__file__).parents[1] / "data" / "formats" / "records-v1.jsonl"
+SAMPLE = DATA / "formats" / "records-v1.jsonl"
 
 
 @pytest.fixture

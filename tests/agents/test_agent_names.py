@@ -1,0 +1,161 @@
+import random
+import shutil
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+from gofish_agents import evaluate, load
+from gofish_agents.loading import split_names
+from gofish_env import GoFishError
+from tests.variants import DATA
+
+BOT = """
+class Bot:
+    def __init__(self, pick=0, word="", loud=False):
+        self.pick, self.word, self.loud = pick, word, loud
+        1 / (pick - 7)
+
+    def act(self, view, rng):
+        return view.legal_actions()[self.pick]
+
+ready = Bot()
+number = 3
+
+def make(pick):
+    return Bot(pick)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """A user's folder, which is also their home."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    for name in ("runs/a", "runs/lr=0.1", "my runs/é", "memory"):
+        Path(name).mkdir(parents=True)
+        shutil.copy(DATA / "formats/policy-shared-v1.safetensors", f"{name}/policy.safetensors")
+    Path("my_bots").mkdir()
+    for name in ("bot.py", "my_bots/simple.py", "my runs/my_neighbour.py"):
+        Path(name).write_text(BOT)
+    Path("my runs/bot.py").write_text("from my_neighbour import Bot")
+    Path("broken.py").write_text("import math\nmath.sqrt(-1)")
+    Path("unfinished.py").write_text("class Bot(")
+    yield
+    for name in ("my_bots", "my_bots.simple", "my_neighbour"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("memory", "memory-v0"),  # though a folder has that name too
+        (" Memory-V0\n", "memory-v0"),
+        ("memory:recall=1", "memory-v0"),
+        ("memory:recall=0.7", "memory-v0:recall=0.7"),
+        ("MEMORY-v0 : Recall = 7e-1", "memory-v0:recall=0.7"),
+        ("./memory", "memory/policy.safetensors"),
+        (Path("memory"), "memory/policy.safetensors"),
+        ("runs/a/", "runs/a/policy.safetensors"),
+        ("runs/a/policy.safetensors", "runs/a/policy.safetensors"),
+        ("runs/a:sample=TRUE", "runs/a/policy.safetensors:sample=true"),
+        ("runs/lr=0.1", "runs/lr=0.1/policy.safetensors"),
+        ("my runs/é:sample=no", "my runs/é/policy.safetensors"),
+        ("bot.py:Bot", "Bot"),
+        ("bot.py:ready", "Bot"),
+        ("bot.py:make:pick=-1", "Bot:pick=-1"),
+        ("bot.py:Bot:pick=-1,loud=true", "Bot:pick=-1,loud=true"),
+        ("~/bot.py:Bot", "Bot"),
+        ("my runs/bot.py:Bot", "Bot"),
+        ("my_bots.simple:Bot", "Bot"),
+    ],
+)
+def test_every_form_of_name_gives_an_agent_that_plays(given, name):
+    result = evaluate(given, vs=given, games=2)
+    assert (result.agent, result.vs[0]) == (name, name)
+
+
+def test_a_path_may_start_from_home(tmp_path):
+    assert load("~/runs/a").name == str(tmp_path / "runs/a/policy.safetensors")
+
+
+def test_settings_reach_a_users_agent_as_numbers_flags_and_text():
+    bot = load("bot.py:Bot:pick=-1,word=Hi,loud=True").player
+    assert vars(bot) == {"pick": -1, "word": "Hi", "loud": True}
+
+
+def test_a_script_can_name_its_own_class(monkeypatch):
+    script = types.ModuleType("__main__")
+    exec(BOT, vars(script))
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    assert isinstance(load("__main__:Bot").player, script.Bot)
+
+
+def test_an_edited_file_is_run_again():
+    assert load("bot.py:ready").player.pick == 0
+    Path("bot.py").write_text(BOT.replace("Bot()", "Bot(1)"))
+    assert load("bot.py:ready").player.pick == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("memroy", "unknown agent 'memroy'. Did you mean 'memory'"),
+        ("memory-v1", "unknown agent 'memory-v1'"),
+        ("memory:recal=0.7", "unknown setting 'recal'. Did you mean 'recall'"),
+        ("memory:recall=70", "recall must be a number from 0 to 1, not '70'"),
+        ("memory:recall=nan", "recall must be a number"),
+        ("memory:recall=0,7", "as name=value"),
+        ("memory:recall=1,recall=0", "each setting once"),
+        ("memory:0.7", "write settings as memory:name=value"),
+        ("memory(recall=0.7)", "write settings as memory:name=value"),
+        ("random:recall=1", "unknown setting 'recall'"),
+        ("", "not an agent's name"),
+        ("a\0b", "not an agent's name"),
+        pytest.param("x" * 4097, "not an agent's name", id="long"),
+        ("runs", "holds no policy.safetensors"),
+        ("runs/b", "runs/b does not exist"),
+        ("runs/a:sampel=true", "Did you mean 'sample'"),
+        ("bot.py", "as bot.py:Name"),
+        ("bot.py:Bott", "Did you mean 'Bot'"),
+        ("bot.py:number", "int is not an agent"),
+        ("bot.py:ready:pick=1", "takes no settings"),
+        ("bot.py:make", "missing a required argument: 'pick'"),
+        ("bot.py:Bot:pick=7", r"ZeroDivisionError: .* \(bot.py, line 5\)"),
+        ("missing.py:Bot", "missing.py does not exist"),
+        ("broken.py:Bot", r"cannot import broken.py: ValueError: .* \(broken.py, line 2\)"),
+        ("unfinished.py:Bot", r"SyntaxError: .* \(unfinished.py, line 1\)$"),
+        ("my_bots.missing:Bot", "No module named 'my_bots.missing'$"),
+        (None, "not an agent"),
+    ],
+)
+def test_a_bad_name_gets_its_cause(given, message):
+    with pytest.raises(GoFishError, match=message):
+        load(given)
+
+
+def test_an_error_in_a_users_code_keeps_its_traceback_for_python_callers():
+    with pytest.raises(GoFishError) as refusal:
+        load("bot.py:Bot:pick=7")
+    assert isinstance(refusal.value.__cause__, ZeroDivisionError)
+
+
+def test_commas_part_agents_but_not_one_agents_settings():
+    names = ["random", "bot.py:Bot:pick=1,loud=true", "runs/lr=0.1", "memory:recall=0.5"]
+    assert split_names(", ".join(names)) == names
+
+
+def test_any_text_is_an_agent_or_is_refused_in_one_line():
+    pieces = ["memory", "random", "-v0", "recall", "sample", "runs/a", "bot.py", "Bot", "pick"]
+    pieces += ["0.5", "true", "1e999", "9" * 300, *"::==,. \\\n\0é\ud800", ".safetensors"]
+    rng, loaded, refusals = random.Random(0), 0, []
+    for _ in range(4000):
+        for name in split_names("".join(rng.choices(pieces, k=rng.randint(1, 6)))):
+            try:
+                loaded += callable(load(name).act)
+            except GoFishError as error:
+                refusals.append(str(error))
+    assert loaded > 50
+    assert all(text.isprintable() for text in refusals)
