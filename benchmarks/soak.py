@@ -9,13 +9,12 @@ fails on any access out of bounds, any number out of range, or memory that keeps
 import argparse
 import contextlib
 import random
-import resource
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import psutil
 
 from gofish_agents import Policy, Pool
 from gofish_agents.networks import Network
@@ -140,14 +139,9 @@ def check(seed: int, *arrays: Array) -> None:
         raise AssertionError(f"round {seed}: a number is out of range")
 
 
-def peak_memory_mb() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def soak(total: int, report: Callable[[str], object]) -> None:
+def soak(total: int) -> None:
     steps = games = rounds = unplayable = 0
-    peaks: list[float] = []
+    memory: list[float] = []
     while steps < total:
         try:
             stepped, finished = play_round(rounds + unplayable)
@@ -157,14 +151,17 @@ def soak(total: int, report: Callable[[str], object]) -> None:
             unplayable += 1
             continue
         steps, games, rounds = steps + stepped, games + finished, rounds + 1
-        peaks.append(peak_memory_mb())
+        memory.append(psutil.Process().memory_info().rss / 2**20)
         if rounds % 100 == 0:
-            print(f"{steps:,} steps, peak memory {peaks[-1]:.0f} MB", file=sys.stderr)
-    early = peaks[len(peaks) // 10]
-    report(f"No fault in {steps:,} steps and {games:,} games, in {rounds:,} rounds.")
-    report(f"{unplayable} more rounds were refused, because a seat never had an ask to make.")
-    report(f"Peak memory: {early:.0f} MB after a tenth of the rounds, {peaks[-1]:.0f} MB in all.")
-    if peaks[-1] - early > MOST_GROWTH_MB:
+            print(f"{steps:,} steps, {memory[-1]:.0f} MB in use", file=sys.stderr)
+    tenth = 1 + rounds // 10
+    early, late = max(memory[:tenth]), max(memory[-tenth:])
+    print(f"No fault in {steps:,} steps and {games:,} games, in {rounds:,} rounds.")
+    print(f"{unplayable} more rounds were refused, because a seat never had an ask to make.")
+    print(
+        f"Most memory: {early:.0f} MB in the first tenth of the rounds, {late:.0f} MB in the last."
+    )
+    if late - early > MOST_GROWTH_MB:
         sys.exit("Memory grew.")
 
 
@@ -175,7 +172,7 @@ def main() -> None:
     if unchecked_accesses():
         sys.exit("Bounds are not being checked: set NUMBA_BOUNDSCHECK=1.")
     warnings.filterwarnings("ignore", "an illegal action forfeited")
-    soak(steps, print)
+    soak(steps)
 
 
 if __name__ == "__main__":
