@@ -1,0 +1,151 @@
+"""Solving a small deck with CFR+, and the agent that plays the solution."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents import branching
+from gofish_agents.agent import Agent, check_turn
+from gofish_agents.game_tree import Tree, best_response, check_solvable, pay_against, tree_of
+from gofish_agents.scoring import draw
+from gofish_env import GoFishError, Rules, View
+from gofish_env.compiler import Array, jit
+from gofish_env.rules import RulesLike, as_rules
+from gofish_env.values import as_number
+
+DEFAULT_TOLERANCE = 1e-4
+_CHECK_EVERY, _MAX_ITERATIONS = 20, 100_000
+
+
+class Solution(NamedTuple):
+    tree: Tree
+    strategy: NDArray[np.float64]
+    iterations: int
+    value: tuple[float, float]
+    """Bounds on the game's value: the first seat's expected return when both play perfectly."""
+
+    @property
+    def exploitability(self) -> float:
+        return (self.value[1] - self.value[0]) / 2
+
+
+def solve(rules: RulesLike = "tiny", tolerance: float = DEFAULT_TOLERANCE) -> Solution:
+    """Run CFR+, with alternating updates and linear averaging, to this exploitability."""
+    tolerance, tree = _as_tolerance(tolerance), tree_of(as_rules(rules))
+    regrets, current, average, strategy, reach, earned = np.zeros((6, len(tree.actions)))
+    _normalise(tree, regrets, current)
+    for iteration in range(1, _MAX_ITERATIONS + 1):
+        for seat in range(2):
+            _update(tree, seat, iteration, regrets, current, average, reach, earned)
+        if iteration % _CHECK_EVERY == 0:
+            _normalise(tree, average, strategy)
+            value = (-best_response(tree, strategy, 1), best_response(tree, strategy, 0))
+            if (solution := Solution(tree, strategy, iteration, value)).exploitability < tolerance:
+                return solution._replace(strategy=strategy.copy())
+    raise GoFishError(
+        f"CFR+ did not reach {tolerance:g} in {_MAX_ITERATIONS:,} iterations: raise the tolerance"
+    )
+
+
+def _as_tolerance(tolerance: object) -> float:
+    return as_number("tolerance", tolerance, 1e-8, 1)
+
+
+class _Table:
+    """A solution, arranged for looking up a view."""
+
+    def __init__(self, solution: Solution) -> None:
+        tree, self._strategy = solution.tree, solution.strategy
+        self._firsts, self._actions = tree.firsts, tree.actions
+        keys = tree.keys.view("S16").ravel()
+        self._decisions = np.argsort(keys)
+        self._keys = keys[self._decisions]
+
+    def probabilities(self, view: View) -> NDArray[np.float64]:
+        key = np.zeros(1, branching.KEY)
+        _write_key(view._sight, view._log, key)
+        place = min(int(self._keys.searchsorted(key.view("S16"))[0]), len(self._keys) - 1)
+        if self._keys[place] != key.view("S16")[0]:
+            raise GoFishError("no game under these rules gives this view")
+        first, stop = self._firsts[self._decisions[place] :][:2]
+        chances = np.zeros(view.rules.num_actions)
+        chances[self._actions[first:stop]] = self._strategy[first:stop]
+        return chances
+
+
+@functools.lru_cache(maxsize=4)
+def _table(rules: Rules, tolerance: float) -> _Table:
+    return _Table(solve(rules, tolerance))
+
+
+class Equilibrium(Agent):
+    """Solves whichever small deck it is asked to play, once per process."""
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self.name = "cfr-v0" if tolerance == DEFAULT_TOLERANCE else f"cfr-v0:tolerance={tolerance}"
+
+    def for_rules(self, rules: Rules) -> "Equilibrium":
+        check_solvable(rules)
+        return self
+
+    def probabilities(self, view: View) -> NDArray[np.float64]:
+        check_turn(view)
+        return _table(view.rules, self._tolerance).probabilities(view)
+
+    def act(self, view: View, rng: np.random.Generator) -> int:
+        return int(draw(self.probabilities(view)[None], rng.random(1))[0])
+
+
+def cfr(tolerance: object = DEFAULT_TOLERANCE) -> Equilibrium:
+    return Equilibrium(_as_tolerance(tolerance))
+
+
+@jit
+def _write_key(sights: Array, log: Array, keys: Array) -> None:
+    branching.see(sights[0].public, log, 0, len(log), sights[0].seat, keys[0])
+
+
+@jit
+def _normalise_one(first: int, stop: int, weights: Array, strategy: Array) -> None:
+    total = 0.0
+    for sequence in range(first, stop):
+        total += weights[sequence]
+    for sequence in range(first, stop):
+        strategy[sequence] = weights[sequence] / total if total > 0 else 1 / (stop - first)
+
+
+@jit
+def _normalise(tree: Array, weights: Array, strategy: Array) -> None:
+    for decision in range(len(tree.seats)):
+        _normalise_one(tree.firsts[decision], tree.firsts[decision + 1], weights, strategy)
+
+
+@jit
+def _update(
+    tree: Array,
+    seat: int,
+    iteration: int,
+    regrets: Array,
+    current: Array,
+    average: Array,
+    reach: Array,
+    earned: Array,
+) -> None:
+    """Update one seat's regrets and strategy, and add the other's strategy to its average."""
+    pay_against(tree, current, seat, reach, earned)
+    for decision in range(len(tree.seats) - 1, -1, -1):
+        first, stop = tree.firsts[decision], tree.firsts[decision + 1]
+        if tree.seats[decision] != seat:
+            for sequence in range(first, stop):
+                average[sequence] += iteration * reach[sequence]
+            continue
+        value = 0.0
+        for sequence in range(first, stop):
+            value += current[sequence] * earned[sequence]
+        for sequence in range(first, stop):
+            regrets[sequence] = max(0.0, regrets[sequence] + earned[sequence] - value)
+        earned[tree.parents[decision]] += value
+        _normalise_one(first, stop, regrets, current)

@@ -1,0 +1,112 @@
+"""`gofish bench`."""
+
+import math
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gofish_app import options
+
+if TYPE_CHECKING:
+    from gofish_train.bench.report import Report
+
+
+def register(app: typer.Typer) -> None:
+    app.command("bench")(bench)
+
+
+def bench(
+    config: Annotated[str, typer.Argument(help="quick, full, or a TOML file.")] = "quick",
+    algorithm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE.py:FUNCTION", help="Add your own. May be repeated."),
+    ] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="N", help="Use seeds 0 to N - 1.")] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Do only this algorithm's or this task's runs."),
+    ] = None,
+    minutes: Annotated[
+        str | None, typer.Option(metavar="M", help="Start no run after this many minutes.")
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="By default, runs/bench/ and the config's name."),
+    ] = None,
+    jobs: Annotated[
+        str | None, typer.Option(metavar="N", help="Local processes. By default, one a core.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
+    ] = None,
+    shipped: Annotated[
+        bool, typer.Option(help="Use the baselines' results that come with gofish-env.")
+    ] = True,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Run algorithms × tasks × seeds, and write the raw numbers and a report.
+
+    The same command does only the runs that are missing. It exits with 1 if any failed.
+    """
+    from gofish_env import GoFishError
+    from gofish_env.files import as_path, blaming
+    from gofish_env.values import as_count, as_number
+    from gofish_train.bench import places, plan
+    from gofish_train.bench.report import Report
+    from gofish_train.bench.results import Folder
+    from gofish_train.bench.runner import Benchmark
+
+    if cluster is not None:
+        places.check_address(cluster)
+        if jobs is not None:
+            raise GoFishError("--jobs is for local runs: a cluster does one for each thread")
+    processes = _cores() if jobs is None else as_count("--jobs", jobs, 1, 1024)
+    seconds = math.inf if minutes is None else 60 * as_number("--minutes", minutes, 0, 10**6)
+    table = plan.read_config(config)
+    if seeds is not None:
+        table["seeds"] = as_count("--seeds", seeds, 1, 1000)
+    with blaming(config):
+        runs = plan.plan(table, algorithm or [])
+    wanted = [run for name in only for run in plan.chosen_by(name, runs)] if only else runs
+    folder = Folder(Path("runs", "bench", Path(config).stem) if out is None else as_path(out))
+    folder.claim()
+    benchmark = Benchmark(runs, folder, shipped)
+    missing = benchmark.missing(wanted)
+    print(f"{len(missing)} of {len(runs)} runs to do, in {folder.path}", file=sys.stderr)
+    try:
+        if missing and seconds:
+            with places.local(processes) if cluster is None else places.cluster(cluster) as place:
+                benchmark.work(missing, place, seconds)
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept, and the same command goes on.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    report = Report(benchmark)
+    report.write()
+    _show(report, folder.path, as_json)
+    if benchmark.failures:
+        raise typer.Exit(1)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _show(report: "Report", folder: Path, as_json: bool) -> None:
+    from gofish_app import output
+
+    if as_json:
+        output.print_json(report.to_json())
+        return
+    print("Scores (random is 0, and the reference is 1), with 95% intervals")
+    output.print_table(*report.scores_table())
+    print(*report.notes(), sep="\n")
+    for failure in report.failures():
+        print(
+            "Failed: {algorithm} on {task}, seed {seed}: {error} (see {details})".format(**failure)
+        )
+    print(
+        f"The report is {folder / 'report.md'}, and the raw numbers are in {folder / 'runs.csv'}."
+    )

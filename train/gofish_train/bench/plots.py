@@ -1,0 +1,92 @@
+"""A benchmark's pictures. An algorithm has the same colour in them all."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gofish_env.files import replacing
+from gofish_train.bench.results import Curve
+from gofish_train.bench.statistics import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SCORE = "score (random 0, reference 1)"
+_AXES = {"steps": "steps", "seconds": "wall time in training (s)"}
+_MARKERS = "osD^vPX"
+
+
+def _style(algorithm: str, algorithms: Sequence[str]) -> dict[str, Any]:
+    place = algorithms.index(algorithm)
+    return {"color": f"C{place % 10}", "marker": _MARKERS[place % len(_MARKERS)], "markersize": 4}
+
+
+def _figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _save(figure: "Figure", path: Path) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=100)
+
+
+def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> None:
+    """A panel for each task, of scores against `steps` or `seconds`."""
+    from matplotlib.ticker import EngFormatter
+
+    panels: dict[str, dict[str, list[Curve]]] = {}
+    for curve in curves:
+        panels.setdefault(curve[0].task, {}).setdefault(curve[0].algorithm, []).append(curve)
+    columns = min(max(len(panels), 1), 4)
+    rows = max(-(-len(panels) // columns), 1)
+    figure = _figure(max(4 * columns, 8), 3.2 * rows + 0.3 * -(-len(algorithms) // 4))
+    lines = {}
+    for place, (task, panel) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, title=task, xlabel=_AXES[axis])
+        axes.set_ylabel(_SCORE if (place - 1) % columns == 0 else "")
+        axes.axhline(0, color="grey", linestyle=":")
+        axes.grid(alpha=0.25)
+        if axis == "steps":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        for name, seeds in panel.items():
+            lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
+    if names := [name for name in algorithms if name in lines]:
+        across = 2 if max(map(len, names)) > 20 else 5
+        figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
+    _save(figure, path)
+
+
+def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> Any:
+    """The seeds are averaged at even parts of their runs."""
+    parts = np.linspace(1, 0, max(map(len, seeds)))[::-1]
+
+    def spread(curve: Curve, field: str) -> Any:
+        own_parts = np.linspace(1, 0, len(curve))[::-1]
+        return np.interp(parts, own_parts, [getattr(row, field) for row in curve])
+
+    along = np.mean([spread(curve, axis) for curve in seeds], axis=0)
+    scores = np.array([spread(curve, "score") for curve in seeds])
+    band = (scores.min(axis=0), scores.max(axis=0))
+    axes.fill_between(along, *band, color=style["color"], alpha=0.15, linewidth=0)
+    return axes.plot(along, scores.mean(axis=0), **style)[0]
+
+
+def draw_scores(path: Path, iqm: Mapping[str, Estimate], algorithms: Sequence[str]) -> None:
+    figure = _figure(7, 1 + 0.35 * len(iqm))
+    axes = figure.add_subplot(xlabel=f"interquartile mean {_SCORE}, with its 95% interval")
+    ranked = sorted(iqm, key=lambda name: iqm[name].value)
+    for place, name in enumerate(ranked):
+        style = _style(name, algorithms) | {"markersize": 7}
+        axes.plot(iqm[name].value, place, **style)
+        if ends := iqm[name].ci95:
+            axes.hlines(place, *ends, color=style["color"], linewidth=2.5)
+    axes.axvline(0, color="grey", linestyle=":")
+    axes.set_yticks(range(len(ranked)), ranked)
+    axes.margins(y=0.15)
+    axes.grid(alpha=0.25, axis="x")
+    _save(figure, path)

@@ -1,0 +1,84 @@
+"""The tasks. Published scores depend on every number here, so a change needs a new version."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from gofish_env import Rules
+from gofish_env.rules import changes_from
+
+DEALS = {"test": 2**41, "validation": 2**41 + 1}
+"""The evaluation seeds. No environment deals the games of any evaluation seed."""
+
+CHECKPOINTS = 8
+"""A run is scored after each such part of its budget, on a share of the games until the last."""
+CHECKPOINT_SHARE = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """A task, but for its budget."""
+
+    name: str
+    rules: Rules
+    random: float
+    """What `random` measures, which scores 0."""
+    reference: float
+    """What the reference measures, which scores 1: `expert-v0`, or in self-play an equilibrium."""
+    observation: str = "summary-v0"
+    opponents: tuple[str, ...] = ("memory-v0",)
+    """In training. One of them is drawn for each game."""
+    judges: tuple[str, ...] = ("memory-v0",)
+    """The win share is the mean against each of these. With none, the measure is exploitability."""
+
+    def score(self, value: float) -> float:
+        return (value - self.random) / (self.reference - self.random)
+
+    def describe(self) -> dict[str, Any]:
+        return vars(self) | {"rules": changes_from("classic", self.rules)}
+
+
+_SPECS = (
+    Spec("duel-v0", Rules(), 0.3821, 0.6048),
+    Spec("table-v0", Rules(players=4), 0.0166, 0.3903),
+    Spec("pairs-v0", Rules.preset("pairs"), 0.1542, 0.4713),
+    Spec("cards-v0", Rules(ask="card"), 0.3489, 0.5097),
+    Spec("forgetful-v0", Rules(), 0.3821, 0.6048, observation="hand-v0"),
+    Spec(
+        "unseen-v0",
+        Rules(),
+        0.4333,
+        0.5564,
+        opponents=("random-v0", "greedy-v0", "memory-v0"),
+        judges=("counter-v0", "expert-v0"),
+    ),
+    Spec("selfplay-v0", Rules.preset("tiny"), 0.0654662, 0.0, opponents=("random-v0",), judges=()),
+)
+TASKS = {spec.name: spec for spec in _SPECS}
+
+
+class Suite(NamedTuple):
+    budgets: dict[str, int]
+    """Each task's steps."""
+    seeds: int
+    games: int
+    """For a run's final score, against each judge."""
+
+
+_MEBI = 2**20
+SUITES = {
+    "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**18, "selfplay-v0": 2**17}, 3, 4000),
+    "full-v0": Suite(
+        dict.fromkeys(TASKS, 4 * _MEBI) | {"table-v0": 3 * _MEBI, "selfplay-v0": _MEBI}, 5, 20_000
+    ),
+}
+
+BASELINES = {
+    "ppo-shared-v0": {"learning_rate": 3e-3, "gamma": 1.0},
+    "ppo-flat-v0": {"learning_rate": 3e-3, "gamma": 1.0},
+    "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+    "dqn-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+}
+"""The settings that a config may change. configs/bench/tune.toml chose them."""
+
+BASELINE_ROLLOUT = 4096
+"""The baselines spend their budgets in multiples of this many steps."""

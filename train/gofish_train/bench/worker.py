@@ -1,0 +1,145 @@
+"""The process that does runs. It reads one as a line of JSON, and answers with a line of JSON."""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import queue
+import random
+import re
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gofish_env
+from gofish_agents.loading import AgentLike, import_named
+from gofish_env import GoFishError
+from gofish_train.bench import results
+from gofish_train.bench.judging import judge
+from gofish_train.bench.plan import Run
+from gofish_train.bench.results import Row
+from gofish_train.bench.suite import CHECKPOINT_SHARE, DEALS, TASKS
+from gofish_train.bench.task import Task
+
+
+def perform(run: Run) -> list[Row]:
+    """Train and score. This seeds the global generators, so it belongs in a process of its own."""
+    with _function(run) as train:
+        random.seed(run.seed)
+        np.random.seed(run.seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(run.seed)
+        sheet = _Sheet(run)
+        task = Task(TASKS[run.task], run.seed, run.budget, sheet.add)
+        task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
+        sheet.start_clock()
+        agent = train(task, run.seed, run.budget, **run.settings)
+        if agent is None:
+            raise GoFishError(f"{run.function} returned nothing: return the trained agent")
+        sheet.add(lambda: agent, task.steps_used, final=True)
+    return sheet.rows
+
+
+@contextlib.contextmanager
+def _function(run: Run) -> Iterator[Callable[..., AgentLike]]:
+    if not run.sources:
+        from gofish_train.bench import baselines
+
+        yield baselines.FUNCTIONS[run.function]
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in run.sources.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(source, encoding="utf-8")
+        sys.path.insert(0, folder)
+        yield import_named(os.path.join(folder, run.function))
+
+
+def _clocks() -> Any:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+class _Sheet:
+    """A run's rows, and its clocks, which stand still while an agent is scored."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.rows: list[Row] = []
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        self._began = _clocks()
+
+    def add(self, current: Callable[[], AgentLike], steps: int, final: bool = False) -> None:
+        run, spec, stopped = self._run, TASKS[self._run.task], _clocks()
+        games = run.games if final else run.games // CHECKPOINT_SHARE
+        found = judge(current(), spec, games, DEALS[run.deals])
+        seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
+        self.rows.append(
+            Row(
+                *(results.VERSION, run.fingerprint, run.algorithm, run.task, run.seed, int(final)),
+                *(steps, seconds, cpu_seconds, round(spec.score(found.value), 6), found.measure),
+                *(round(found.value, 7), round(found.low, 7), round(found.high, 7), found.games),
+                *(run.deals, run.budget, json.dumps(run.settings), _machine() if final else ""),
+            )
+        )
+        self._began += _clocks() - stopped
+
+
+def _machine() -> str:
+    processor = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError):
+        named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        processor = named[1] if named else processor
+    libraries = ("numpy", "torch", "stable_baselines3")
+    versions = [f"{one} {importlib.metadata.version(one)}" for one in libraries]
+    return "; ".join([f"gofish-env {gofish_env.__version__}", *versions, processor])
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    """A run's `rows`, or else its `error` and `details`."""
+    try:
+        run = Run(**request["run"])
+        if (request["version"], request["fingerprint"]) != (
+            gofish_env.__version__,
+            run.fingerprint,
+        ):
+            raise GoFishError(
+                f"this worker has another gofish-env ({gofish_env.__version__}) than the command "
+                f"({request['version']}): install the same one everywhere"
+            )
+        return {"rows": perform(run)}
+    except (Exception, SystemExit) as error:
+        kind = "" if isinstance(error, GoFishError) else f"{type(error).__name__}: "
+        return {"error": f"{kind}{error}", "details": traceback.format_exc()}
+
+
+def main() -> None:
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what an algorithm prints is progress, not a result
+    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for line in requests:
+            lines.put(line)
+        os._exit(0)  # whoever asked has gone, perhaps killed, so nobody would keep the result
+
+    threading.Thread(target=listen, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            reply = answer(json.loads(lines.get()))
+            sys.stdout.flush()
+            print(json.dumps(reply), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
