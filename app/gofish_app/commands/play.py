@@ -76,5 +76,11 @@ def play(
         bots.append(Player(fitted, np.random.default_rng(entropy)))
     names = table_names([name, *[""] * len(bots)], [False, *[True] * len(bots)])
     table = TerminalTable(match, names, bots, as_number("--pace", pace, 0, 60))
+    failure = None
     with contextlib.nullcontext(lambda _: None) if record is None else recording(record) as keep:
-        table.play(keep)
+        try:
+            table.play(keep)
+        except Exception as error:  # the rounds so far are kept even if an agent fails
+            failure = error
+    if failure:
+        raise failure

@@ -52,7 +52,7 @@ def serve(
     settings = Settings(
         host=host.strip().strip("[]"),
         other_hosts=tuple(allow_host or ()),
-        rules=options.chosen_rules(rules, players),
+        rules=options.chosen_rules(rules, players, Settings.rules),
         agents=tuple(NamedAgent(name) for names in agent or () for name in split_names(names)),
         max_tables=as_count("--max-tables", max_tables, 1, 100_000),
         idle_seconds=60 * as_number("--idle-minutes", idle_minutes, 0.01, 10**6),

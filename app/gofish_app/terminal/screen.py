@@ -1,5 +1,7 @@
 """Printing a table in colour. Names are users' text, so nothing here reads them as markup."""
 
+import contextlib
+import importlib
 import itertools
 import sys
 import time
@@ -32,6 +34,9 @@ class Screen:
     def __init__(self, rules: Rules, pause: float) -> None:
         self._rules, self._console = rules, Console(highlight=False)
         self._pause = pause if self._console.is_terminal else 0
+        if self._console.is_terminal:
+            with contextlib.suppress(ImportError):
+                importlib.import_module("readline")  # which gives `input` line editing
 
     def say(self, text: str = "", style: str = "") -> None:
         self._print(Text(printable(text), style))

@@ -36,7 +36,7 @@ class Connection:
             await self._socket.send_text(text)
 
     async def _tell(self) -> None:
-        """Nothing queues up for a slow browser: its next update covers all that it has missed."""
+        """Nothing queues up for a slow browser: its next update covers what it has missed."""
         visit = self._visit
         while await visit.news.wait() and not visit.closed:
             visit.news.clear()

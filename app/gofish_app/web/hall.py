@@ -38,9 +38,12 @@ class Hall:
         if key not in self._named:
             raise unknown("player", key, self.menu())
         named = self._named[key]
-        return await in_thread(
-            lambda: named.for_another_thread().fit(rules), self._settings.agent_seconds
-        )
+        try:
+            return await in_thread(
+                lambda: named.for_another_thread().fit(rules), self._settings.agent_seconds
+            )
+        except GoFishError as error:  # a policy's name is a path, which browsers need not see
+            raise GoFishError(str(error).replace(named.agent.name, named.tag)) from None
 
     async def open(self, setup: Setup) -> Table:
         if len(self.tables) + self._being_set >= self._settings.max_tables:

@@ -1,6 +1,7 @@
 """Listening on a socket, and saying where."""
 
 import contextlib
+import dataclasses
 import gc
 import ipaddress
 import logging
@@ -33,7 +34,9 @@ def serve(settings: Settings, port: int) -> None:
         host, port = listener.getsockname()[:2]
         shared = [address(each, port) for each in network_addresses(host)]
         own = address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
-        server = make_server(settings, shared[0] if shared else None)
+        names = (settings.host, *settings.other_hosts)
+        bound = dataclasses.replace(settings, host=host, other_hosts=names)
+        server = make_server(bound, shared[0] if shared else None)
         # Full collections would walk all that numba has loaded, and stop every table meanwhile.
         gc.freeze()
         # A busy agent's thread then hands the interpreter back to the tables sooner.

@@ -17,7 +17,8 @@ class Settings:
     host: str = "127.0.0.1"
     other_hosts: tuple[str, ...] = ()
     """Names that the `Host` header may carry, beside `host` and those of the loopback."""
-    rules: Rules = dataclasses.field(default_factory=Rules)
+    rules: Rules = Rules(players=3)  # noqa: RUF009
+    """The one-click game, and what the set-up page starts from."""
     agents: tuple[NamedAgent, ...] = ()
     max_tables: int = 500
     idle_seconds: float = 7200

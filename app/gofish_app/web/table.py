@@ -27,7 +27,7 @@ from gofish_env import Game, GoFishError, View
 
 _STAND_IN = "medium"
 _QUICK_MOVES_AT_ONCE = 8
-"""How many moves the project's own bots make before other tables get a turn."""
+"""How many moves the project's own bots make before browsers hear, and other tables get a turn."""
 
 logger = logging.getLogger("gofish")
 
@@ -237,9 +237,11 @@ class Table:
 
     async def _play_bots(self) -> None:
         try:
+            first = self.move
             while bot := self._bot_to_play():
                 await self._play_bot(bot)
-                if self.move % _QUICK_MOVES_AT_ONCE == 0:
+                if (self.move - first) % _QUICK_MOVES_AT_ONCE == 0:
+                    self._tell()
                     await asyncio.sleep(0)
         finally:
             self._bots_playing = None

@@ -3,7 +3,12 @@
 import { RANKS, plural } from "./cards.js";
 import { byId, fill, make } from "./dom.js";
 
-const RANK_KEYS = { t: 9, 0: 9, 1: 9, ...Object.fromEntries(RANKS.map((key, rank) => [key.toLowerCase(), rank])) };
+const RANK_KEYS = {
+  t: 9,
+  0: 9,
+  1: 9,
+  ...Object.fromEntries(RANKS.map((key, rank) => [key.toLowerCase(), rank])),
+};
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 const OPEN = 'button:not([aria-disabled="true"])';
 
@@ -24,7 +29,8 @@ export class Asking {
     const fresh = asks && !this.asks;
     this.asks = asks;
     this.draw();
-    const idle = document.activeElement === document.body || this.board.root.contains(document.activeElement);
+    const idle =
+      document.activeElement === document.body || this.board.root.contains(document.activeElement);
     if (fresh && this.byKeyboard && idle) this.focusFirst(this.board.hand, this.otherRanks);
   }
 
@@ -38,7 +44,8 @@ export class Asking {
   }
 
   prompt(names) {
-    if (this.want !== null) return `Ask whom for ${this.deck.wantName(this.want)}? Choose a player.`;
+    if (this.want !== null)
+      return `Ask whom for ${this.deck.wantName(this.want)}? Choose a player.`;
     if (this.rank !== null) return `Which of the ${plural(this.rank)}?`;
     if (this.target !== null) return `Ask ${names[this.target]} for what? Choose a card.`;
     return "Your turn! Choose a card, then a player.";
@@ -47,15 +54,32 @@ export class Asking {
   draw() {
     const { targets = [], wants = [] } = this.asks ?? {};
     const ranks = new Set(wants.map((want) => this.deck.rankOfWant(want)));
-    const held = [...this.board.hand.querySelectorAll("[data-rank]")].map((group) => +group.dataset.rank);
-    const others = [...ranks].filter((rank) => !held.includes(rank)).map((rank) =>
-      make("button.choice", { "data-rank": rank, "data-key": rank, "aria-label": plural(rank) }, RANKS[rank]),
+    const held = [...this.board.hand.querySelectorAll("[data-rank]")].map(
+      (group) => +group.dataset.rank,
     );
+    const others = [...ranks]
+      .filter((rank) => !held.includes(rank))
+      .map((rank) =>
+        make(
+          "button.choice",
+          { "data-rank": rank, "data-key": rank, "aria-label": plural(rank) },
+          RANKS[rank],
+        ),
+      );
     fill(this.otherRanks, others.length > 0 && make("span", {}, "Or ask for"), others);
-    const exact = this.deck.exact ? wants.filter((want) => this.deck.rankOf(want) === this.rank) : [];
-    fill(this.suits, exact.map((want) =>
-      make("button.rank", { "data-want": want, "data-key": want, "aria-label": this.deck.cardName(want) }, this.deck.cardFace(want)),
-    ));
+    const exact = this.deck.exact
+      ? wants.filter((want) => this.deck.rankOf(want) === this.rank)
+      : [];
+    fill(
+      this.suits,
+      exact.map((want) =>
+        make(
+          "button.rank",
+          { "data-want": want, "data-key": want, "aria-label": this.deck.cardName(want) },
+          this.deck.cardFace(want),
+        ),
+      ),
+    );
     const hint = this.hinted ?? {};
     this.mark("rank", [...ranks], this.rank, this.deck.rankOfWant(hint.want));
     this.mark("want", wants, this.want, hint.want);
@@ -106,12 +130,16 @@ export class Asking {
       this.draw();
       this.onChange();
       this.focusFirst(this.board.hand, this.otherRanks);
-    } else if (rank !== undefined) this.board.root.querySelector(`${OPEN}[data-rank="${rank}"]`)?.click();
+    } else if (rank !== undefined)
+      this.board.root.querySelector(`${OPEN}[data-rank="${rank}"]`)?.click();
     else return;
     event.preventDefault();
   }
 
   focusFirst(...groups) {
-    groups.map((group) => group.querySelector(OPEN)).find(Boolean)?.focus();
+    groups
+      .map((group) => group.querySelector(OPEN))
+      .find(Boolean)
+      ?.focus();
   }
 }

@@ -3,7 +3,7 @@
 import { RANKS, back, plural } from "./cards.js";
 import { counted, fill, fish, make, range } from "./dom.js";
 
-const MOST_BACKS = 9;
+const MOST_BACKS = 8;
 
 export class Board {
   /** `near` is the seat at the bottom. With `playable`, opponents and ranks are buttons. */
@@ -19,7 +19,11 @@ export class Board {
       root.querySelector(part),
     );
     root.dataset.players = players;
-    fill(this.opponents, range(players - 1).map((gap) => this.seats[(near + 1 + gap) % players]));
+    root.querySelector(".tracker").dataset.label = `${deck.book}s`;
+    fill(
+      this.opponents,
+      range(players - 1).map((gap) => this.seats[(near + 1 + gap) % players]),
+    );
     fill(root.querySelector(".my-seat"), this.seats[near]);
   }
 
@@ -37,15 +41,24 @@ export class Board {
     const [size, books, open] = [scene.sizes[seat], scene.books[seat], scene.hands[seat]];
     const counts = [counted(size, "card"), counted(books.length, this.deck.book)];
     const far = seat !== this.near;
-    const cards = open?.map((card) => this.deck.cardFace(card));
+    const cards = open
+      ? make(
+          "span.open",
+          {},
+          open.map((card) => this.deck.cardFace(card)),
+        )
+      : make("span.backs", {}, range(Math.min(size, MOST_BACKS)).map(back));
     const chips = books.map((rank) => make("span.chip", {}, RANKS[rank] ?? "?"));
     const element = fill(
       this.seats[seat],
       make("span.avatar", {}, fish()),
       make("span.who", {}, make("b", { dir: "auto" }, name), tag ? make("small", {}, tag) : null),
-      make("span.counts", {}, counts.map((count) => make("span", {}, count))),
-      far && make(open ? "span.open" : "span.backs", {}, cards ?? range(Math.min(size, MOST_BACKS)).map(back)),
-      make("span.chips", {}, chips),
+      make(
+        "span.counts",
+        {},
+        counts.map((count) => make("span", {}, count)),
+      ),
+      make("span.holdings", {}, far && cards, make("span.chips", {}, chips)),
       seat === turn && make("span.turn-flag", {}, far || !this.playable ? "Playing" : "Your turn"),
     );
     element.classList.toggle("has-turn", seat === turn);
@@ -87,11 +100,17 @@ export class Board {
     const groups = this.deck.byRank(hand).map(([rank, cards]) =>
       make(
         this.playable ? "button.rank" : "span.rank",
-        { ...kind, "data-rank": rank, "data-key": rank, "aria-label": this.deck.groupName(rank, cards) },
+        {
+          ...kind,
+          "data-rank": rank,
+          "data-key": rank,
+          "aria-label": this.deck.groupName(rank, cards),
+        },
         cards.map((card) => this.deck.cardFace(card)),
       ),
     );
     fill(this.hand, groups.length ? groups : make("p.no-cards", {}, "No cards"));
-    this.hand.classList.toggle("crowded", groups.length > 8 || hand.length > 14);
+    const overlapped = hand.length - groups.length;
+    this.hand.style.setProperty("--card-widths", 1.12 * groups.length + 0.41 * overlapped || 1);
   }
 }

@@ -28,7 +28,10 @@ export function setText(element, text) {
 }
 
 export function setOptions(select, labelled, chosen = select.value) {
-  fill(select, labelled.map(([value, label]) => make("option", { value }, label)));
+  fill(
+    select,
+    labelled.map(([value, label]) => make("option", { value }, label)),
+  );
   if (labelled.some(([value]) => String(value) === String(chosen))) select.value = chosen;
   return select;
 }

@@ -25,9 +25,23 @@ async function start(setup, errorLine) {
 
 function seatChoice(seat, agents) {
   const player = make("select", { "aria-label": `Seat ${seat + 1} is played by` });
-  setOptions(player, [["person", "A person"], ...Object.entries(agents)], seat ? "medium" : "person");
-  const name = make("input", { maxlength: 20, placeholder: "Name (optional)", "aria-label": `Name for seat ${seat + 1}` });
-  return make("div.seat-choice", { "data-seat": seat }, make("span.avatar", {}, fish()), player, name);
+  setOptions(
+    player,
+    [["person", "A person"], ...Object.entries(agents)],
+    seat ? "medium" : "person",
+  );
+  const name = make("input", {
+    maxlength: 20,
+    placeholder: "Name",
+    "aria-label": `Name for seat ${seat + 1}`,
+  });
+  return make(
+    "div.seat-choice",
+    { "data-seat": seat },
+    make("span.avatar", {}, fish()),
+    player,
+    name,
+  );
 }
 
 function chosenSeats() {
@@ -55,15 +69,26 @@ let latestPreview = 0;
 async function refresh(presets) {
   const seats = chosenSeats();
   [...byId("seats").children].forEach((row, seat) => (row.hidden = seat >= seats.length));
-  setOptions(byId("first"), seats.map(({ name }, seat) => [seat, name.trim() || `Seat ${seat + 1}`]));
+  setOptions(
+    byId("first"),
+    seats.map(({ name }, seat) => [seat, name.trim() || `Seat ${seat + 1}`]),
+  );
   const setup = chosenSetup();
-  const matches = (name) => OPTIONS.every((option) => presets[name][option] === setup.rules[option]);
+  const matches = (name) =>
+    OPTIONS.every((option) => presets[name][option] === setup.rules[option]);
   const preset = Object.keys(PRESETS).find(matches);
-  setOptions(byId("preset"), [...Object.entries(PRESETS), ...(preset ? [] : [["", "Your house rules"]])], preset ?? "");
+  setOptions(
+    byId("preset"),
+    [...Object.entries(PRESETS), ...(preset ? [] : [["", "Your house rules"]])],
+    preset ?? "",
+  );
   const mine = ++latestPreview;
   const preview = await request("/api/preview", setup).catch((error) => ({ error: error.message }));
   if (mine !== latestPreview) return;
-  fill(byId("how-to-play"), preview.how_to_play?.map((paragraph) => make("li", {}, paragraph)));
+  fill(
+    byId("how-to-play"),
+    preview.how_to_play?.map((paragraph) => make("li", {}, paragraph)),
+  );
   setText(byId("setup-note"), preview.note ?? "");
   setText(byId("setup-error"), preview.error ?? "");
 }
@@ -73,11 +98,19 @@ function prepare({ agents, presets, rules }) {
   const seats = range(players).map((seat) => ({ player: seat ? "medium" : "person" }));
   byId("quick").onclick = () => start({ seats, rules: houseRules }, byId("front-error"));
   byId("quick").disabled = false;
-  setOptions(byId("seat-count"), range(MOST_SEATS - 1).map((extra) => [extra + 2, String(extra + 2)]), players);
-  fill(byId("seats"), range(MOST_SEATS).map((seat) => seatChoice(seat, agents)));
+  setOptions(
+    byId("seat-count"),
+    range(MOST_SEATS - 1).map((extra) => [extra + 2, String(extra + 2)]),
+    players,
+  );
+  fill(
+    byId("seats"),
+    range(MOST_SEATS).map((seat) => seatChoice(seat, agents)),
+  );
   fill(byId("house-rules"), questions(rules));
   form.onchange = ({ target }) => {
-    if (target === byId("preset") && target.value) fill(byId("house-rules"), questions(presets[target.value]));
+    if (target === byId("preset") && target.value)
+      fill(byId("house-rules"), questions(presets[target.value]));
     refresh(presets);
   };
   form.onsubmit = (event) => {

@@ -14,7 +14,12 @@ function grids(deck, names, seats, wants, cell) {
   const drawCell = (seat, want) => {
     const { chance, played } = cell(seat, want) ?? {};
     if (chance === undefined) return make("td");
-    const element = make(played ? "td.played" : "td", {}, percent(chance), played && make("span.unseen", {}, ", played"));
+    const element = make(
+      played ? "td.played" : "td",
+      {},
+      percent(chance),
+      played && make("span.unseen", {}, ", played"),
+    );
     element.style.setProperty("--chance", chance);
     return element;
   };
@@ -22,9 +27,19 @@ function grids(deck, names, seats, wants, cell) {
     const some = wants.slice(part * WANTS_IN_A_ROW, (part + 1) * WANTS_IN_A_ROW);
     const header = some.map((want) => make("th", { scope: "col" }, deck.wantSymbol(want)));
     const rows = seats.map((seat) =>
-      make("tr", {}, make("th", { scope: "row", title: names[seat] }, names[seat]), some.map((want) => drawCell(seat, want))),
+      make(
+        "tr",
+        {},
+        make("th", { scope: "row", title: names[seat] }, names[seat]),
+        some.map((want) => drawCell(seat, want)),
+      ),
     );
-    return make("table.grid", {}, make("thead", {}, make("tr", {}, make("td"), header)), make("tbody", {}, rows));
+    return make(
+      "table.grid",
+      {},
+      make("thead", {}, make("tr", {}, make("td"), header)),
+      make("tbody", {}, rows),
+    );
   });
 }
 
@@ -33,7 +48,12 @@ const distinct = (numbers) => [...new Set(numbers)].sort((one, other) => one - o
 export function drawChoice(section, deck, { choice, names, turn }, agent) {
   if (turn === null) return fill(section);
   const title = make("h2", {}, `${agent} in ${names[turn]}'s seat`);
-  if (!choice) return fill(section, title, make("p.aside", {}, "This would give away hidden cards. Show all hands to see it."));
+  if (!choice)
+    return fill(
+      section,
+      title,
+      make("p.aside", {}, "This would give away hidden cards. Show all hands to see it."),
+    );
   const { asks, trials, note } = choice;
   const [targets, wants] = ["target", "want"].map((part) => distinct(asks.map((ask) => ask[part])));
   const cell = (seat, want) => asks.find((ask) => ask.target === seat && ask.want === want);
@@ -48,7 +68,13 @@ export function drawBeliefs(section, deck, { beliefs, names }) {
   fill(
     section,
     make("h2", {}, `What ${names[viewer]} can work out`),
-    grids(deck, names, others, range(odds[0].length), (seat, want) => ({ chance: odds[seat][want] })),
-    make("p.aside", {}, `The chance that each player holds each ${deck.exact ? "card" : "rank"}, in percent, from sampled deals that fit what this seat has seen.`),
+    grids(deck, names, others, range(odds[0].length), (seat, want) => ({
+      chance: odds[seat][want],
+    })),
+    make(
+      "p.aside",
+      {},
+      `The chance that each player holds each ${deck.exact ? "card" : "rank"}, in percent, from sampled deals that fit what this seat has seen.`,
+    ),
   );
 }

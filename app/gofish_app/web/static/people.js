@@ -20,10 +20,13 @@ export class People {
       this.request({ type: "rename", name: byId("my-name").value });
     };
     if (onLoopback && this.hosting) {
-      request("/api/options").then(({ shared_address: shared }) => {
-        [this.origin, this.localOnly] = [shared ?? location.origin, !shared];
-        if (this.update) this.draw(this.update);
-      }, () => {});
+      request("/api/options").then(
+        ({ shared_address: shared }) => {
+          [this.origin, this.localOnly] = [shared ?? location.origin, !shared];
+          if (this.update) this.draw(this.update);
+        },
+        () => {},
+      );
     }
   }
 
@@ -42,7 +45,11 @@ export class People {
     byId("rename").hidden = !seats[this.you].person;
     byId("my-name").placeholder = seats[this.you].name;
     const drawn = JSON.stringify([seats, phase, this.origin]);
-    if (drawn !== this.drawn) fill(byId("people-list"), seats.map((seat, number) => this.row(seat, number)));
+    if (drawn !== this.drawn)
+      fill(
+        byId("people-list"),
+        seats.map((seat, number) => this.row(seat, number)),
+      );
     this.drawn = drawn;
   }
 
@@ -59,7 +66,12 @@ export class People {
       "li",
       { "data-seat": number },
       make("span.avatar", {}, fish()),
-      make("span.who", {}, make("b", { dir: "auto" }, seat.name), make("small", {}, number === this.you && seat.person ? "you" : tag)),
+      make(
+        "span.who",
+        {},
+        make("b", { dir: "auto" }, seat.name),
+        make("small", {}, number === this.you && seat.person ? "you" : tag),
+      ),
       canHandOver && make("button.button.small", handOver, "Let a bot play"),
       seat.invite && this.invitation(seat, number),
     );
@@ -67,13 +79,30 @@ export class People {
 
   invitation({ name, invite }, number) {
     const link = `${this.origin}/table#${invite}`;
-    const field = make("input", { readonly: "", value: link, "aria-label": `Link for ${name}`, "data-key": `link-${number}` });
+    const field = make("input", {
+      readonly: "",
+      value: link,
+      "aria-label": `Link for ${name}`,
+      "data-key": `link-${number}`,
+    });
     const copy = async ({ target: button }) => {
       field.select();
       // The clipboard API exists only on https and localhost, and a home network is neither.
-      const copied = await (navigator.clipboard?.writeText(link).then(() => true, () => false) ?? document.execCommand("copy"));
+      const copied = await (navigator.clipboard?.writeText(link).then(
+        () => true,
+        () => false,
+      ) ?? document.execCommand("copy"));
       button.textContent = copied ? "Copied" : "Copy it by hand";
     };
-    return make("div.invite", {}, field, make("button.button.small.primary", { click: copy, "data-key": `copy-${number}` }, "Copy link"));
+    return make(
+      "div.invite",
+      {},
+      field,
+      make(
+        "button.button.small.primary",
+        { click: copy, "data-key": `copy-${number}` },
+        "Copy link",
+      ),
+    );
   }
 }

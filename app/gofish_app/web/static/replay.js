@@ -16,10 +16,14 @@ let stale = false;
 const complain = (error) => setText(byId("replay-error"), error.message);
 
 async function open(file, atLastGame = false) {
-  if (file.size > LARGEST_FILE) throw new Error("That file is over 256 MiB. Copy some of its lines to a smaller one.");
+  if (file.size > LARGEST_FILE)
+    throw new Error("That file is over 256 MiB. Copy some of its lines to a smaller one.");
   const bytes = new Uint8Array(await file.arrayBuffer());
   const encoding = { 255: "utf-16le", 254: "utf-16be" }[bytes[0]] ?? "utf-8";
-  const lines = new TextDecoder(encoding).decode(bytes).split(/[\r\n]+/).filter((line) => line.trim());
+  const lines = new TextDecoder(encoding)
+    .decode(bytes)
+    .split(/[\r\n]+/)
+    .filter((line) => line.trim());
   if (!lines.length) throw new Error("That file holds no games.");
   records = lines;
   gameNumber.max = records.length;
@@ -48,7 +52,12 @@ async function refresh() {
   while (stale) {
     stale = false;
     const seat = viewer.value === "" ? null : +viewer.value;
-    const position = { record: records[gameNumber.value - 1], move: +slider.value, seat, agent: agent.value || null };
+    const position = {
+      record: records[gameNumber.value - 1],
+      move: +slider.value,
+      seat,
+      agent: agent.value || null,
+    };
     try {
       const found = await review(position);
       if (!stale) draw(found, seat);
@@ -66,7 +75,10 @@ async function review(position) {
   try {
     return await request("/api/replay", position);
   } catch (error) {
-    return { ...(await request("/api/replay", { ...position, agent: null })), agentError: error.message };
+    return {
+      ...(await request("/api/replay", { ...position, agent: null })),
+      agentError: error.message,
+    };
   }
 }
 
@@ -80,8 +92,17 @@ function draw(found, seat) {
   setText(byId("place"), `${move} of ${moves} asks`);
   const views = [["", "All hands"], ...names.map((name, each) => [each, `What ${name} saw`])];
   if (viewer.textContent !== views.map(([, label]) => label).join("")) setOptions(viewer, views);
-  new Board(byId("board"), deck, seat ?? 0, false).draw(scene, names.map((name) => ({ name })), turn);
-  const latest = log.slice(Math.max(0, log.findLastIndex((step) => step.kind === "ask")));
+  new Board(byId("board"), deck, seat ?? 0, false).draw(
+    scene,
+    names.map((name) => ({ name })),
+    turn,
+  );
+  const latest = log.slice(
+    Math.max(
+      0,
+      log.findLastIndex((step) => step.kind === "ask"),
+    ),
+  );
   const lines = latest.map(({ text }) => make("span", {}, text));
   fill(byId("latest"), make("div.speech", {}, lines, result && make("strong", {}, result)));
   if (agentError) fill(byId("choice"), make("p.error", {}, agentError));
@@ -105,7 +126,8 @@ const steps = {
 for (const [id, place] of Object.entries(steps)) byId(id).onclick = () => goTo(place());
 addEventListener("keydown", (event) => {
   const id = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
-  if (id && records.length && !event.altKey && !event.target.matches("input, select")) byId(id).click();
+  if (id && records.length && !event.altKey && !event.target.matches("input, select"))
+    byId(id).click();
 });
 slider.oninput = viewer.onchange = agent.onchange = refresh;
 gameNumber.onchange = startGame;

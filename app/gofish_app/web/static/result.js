@@ -17,7 +17,11 @@ export function drawResult(update, deck, you) {
       title ? make("td", {}, result.wins[seat]) : null,
     ),
   );
-  const header = make("tr", {}, columns.map((column) => make("th", { scope: "col" }, column)));
+  const header = make(
+    "tr",
+    {},
+    columns.map((column) => make("th", { scope: "col" }, column)),
+  );
   fill(byId("scores"), make("thead", {}, header), make("tbody", {}, rows));
   setText(byId("again"), phase === "match_over" ? "Play again" : "Next round");
   byId("again").setAttribute("aria-disabled", seats[you].ready);

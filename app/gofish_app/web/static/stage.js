@@ -4,7 +4,14 @@ import { back } from "./cards.js";
 import { fill, fish, make, range } from "./dom.js";
 
 const MILLISECONDS = {
-  deal: 1300, ask: 1400, catch: 1400, miss: 1100, draw: 1000, lucky: 1800, refill: 1300, book: 1800,
+  deal: 1300,
+  ask: 1400,
+  catch: 1400,
+  miss: 1100,
+  draw: 1000,
+  lucky: 1800,
+  refill: 1300,
+  book: 1800,
 };
 const OWN_ASK = 600;
 const PACES = { slow: 1.7, normal: 1, fast: 0.45, instant: 0 };
@@ -25,7 +32,8 @@ export class Stage {
   }
 
   async show(step) {
-    const usual = step.kind === "ask" && step.seat === this.board.near ? OWN_ASK : MILLISECONDS[step.kind];
+    const usual =
+      step.kind === "ask" && step.seat === this.board.near ? OWN_ASK : MILLISECONDS[step.kind];
     // Timers crawl in a hidden tab, and its player would come back to a long queue.
     const duration = this.skipping || document.hidden ? 0 : usual * PACES[this.paceChoice.value];
     this.element.dataset.kind = step.kind;
@@ -50,9 +58,13 @@ export class Stage {
   }
 
   headline({ kind, wants }) {
-    if (kind === "ask") return `${this.deck.exact ? "Got" : "Any"} ${this.deck.wantName(wants[0])}?`;
+    if (kind === "ask")
+      return `${this.deck.exact ? "Got" : "Any"} ${this.deck.wantName(wants[0])}?`;
     const book = `A ${this.deck.book}!`;
-    return { deal: "The deal", catch: "A catch!", miss: "Go Fish!", lucky: "Lucky draw!", book }[kind] ?? "";
+    return (
+      { deal: "The deal", catch: "A catch!", miss: "Go Fish!", lucky: "Lucky draw!", book }[kind] ??
+      ""
+    );
   }
 
   cards({ wants, count }) {

@@ -13,15 +13,33 @@ import { Stage } from "./stage.js";
 
 class TablePage {
   constructor(welcome, send) {
-    Object.assign(this, { welcome, send, you: welcome.you, queue: [], playing: false });
+    Object.assign(this, {
+      welcome,
+      send,
+      you: welcome.you,
+      queue: [],
+      playing: false,
+      connected: true,
+    });
     this.deck = new Deck(welcome.rules);
     this.board = new Board(byId("board"), this.deck, this.you, true);
     this.stage = new Stage(this.board, byId("pace"));
     this.people = new People(welcome, send);
-    this.asking = new Asking(this.board, (target, want) => this.ask(target, want), () => this.drawPrompt());
-    fill(byId("how-to-play"), welcome.how_to_play.map((paragraph) => make("li", {}, paragraph)));
+    this.asking = new Asking(
+      this.board,
+      (target, want) => this.ask(target, want),
+      () => this.drawPrompt(),
+    );
+    fill(
+      byId("how-to-play"),
+      welcome.how_to_play.map((paragraph) => make("li", {}, paragraph)),
+    );
     byId("hint").onclick = () => send({ type: "hint", move: this.now.move });
-    byId("again").onclick = () => send({ type: "ready", move: this.now.move });
+    byId("again").onclick = ({ target: button }) => {
+      if (button.getAttribute("aria-disabled") === "true") return;
+      button.setAttribute("aria-disabled", true);
+      send({ type: "ready", move: this.now.move });
+    };
     byId("hand-over").onclick = () => send({ type: "hand_over", seat: this.now.turn });
     byId("take-back").onclick = () => send({ type: "take_back" });
     byId("skip").onclick = () => this.stage.skip();
@@ -43,7 +61,8 @@ class TablePage {
   }
 
   /** An ask that was on its way may be lost with the connection. The next update will tell. */
-  disconnected() {
+  setConnected(connected) {
+    this.connected = connected;
     this.sentMove = null;
     this.asking.offer(null);
   }
@@ -73,6 +92,7 @@ class TablePage {
     this.people.draw(update);
     if (waiting) return;
     if (update.log) {
+      byId("log").setAttribute("aria-live", "off"); // or the whole game would be read out again
       addToLog(fill(byId("log")), update.log);
       this.stage.rest(update.log.at(-1).text);
     }
@@ -81,10 +101,11 @@ class TablePage {
       document.body.dataset.state = "showing";
       byId("result").hidden = true;
       this.asking.offer(null);
-      const asker = { deal: null, book: this.asker, refill: this.asker }[step.kind];
-      this.asker = asker === undefined ? step.seat : asker;
+      if (step.kind === "deal") this.asker = null;
+      if (step.kind === "ask") this.asker = step.seat;
       this.board.draw(step.scene, this.labels(), this.asker, step.target);
       this.drawPrompt();
+      byId("log").setAttribute("aria-live", "polite");
       addToLog(byId("log"), [step]);
       await this.stage.show(step);
     }
@@ -100,7 +121,7 @@ class TablePage {
   /** The table as it stands, once every step has been shown. */
   drawRest() {
     const { phase, scene, turn, asks, result, move } = this.now;
-    const mayAsk = Boolean(asks) && this.sentMove !== move;
+    const mayAsk = Boolean(asks) && this.connected && this.sentMove !== move;
     Object.assign(document.body.dataset, { state: mayAsk ? "asking" : phase, move });
     document.title = mayAsk ? "Your turn · Go Fish" : "Go Fish";
     if (phase === "waiting") return;
@@ -115,7 +136,8 @@ class TablePage {
   drawPrompt() {
     const { seats, turn } = this.now;
     const mine = seats[this.you];
-    const stuck = !this.playing && turn !== null && turn !== this.you && !seats[turn].bot && !seats[turn].here;
+    const stuck =
+      !this.playing && turn !== null && turn !== this.you && !seats[turn].bot && !seats[turn].here;
     byId("hint").hidden = !this.asking.asks || !this.welcome.hints;
     byId("skip").hidden = !this.playing;
     byId("hand-over").hidden = !stuck || this.you !== this.welcome.host;
@@ -130,7 +152,10 @@ class TablePage {
     if (!seats[this.you].person) return `You are watching from ${names[this.you]}'s seat.`;
     if (seats[this.you].bot) return "A bot is playing for you.";
     if (this.playing || turn === this.you) return "";
-    if (!result) return stuck ? `It is ${names[turn]}'s turn, but they are away.` : `Waiting for ${names[turn]}…`;
+    if (!result)
+      return stuck
+        ? `It is ${names[turn]}'s turn, but they are away.`
+        : `Waiting for ${names[turn]}…`;
     const awaited = new Intl.ListFormat("en").format(result.awaited.map((seat) => names[seat]));
     return seats[this.you].ready ? `Waiting for ${awaited}…` : "";
   }
@@ -140,16 +165,18 @@ function showStatus(status) {
   const words = {
     open: [],
     lost: ["The connection dropped. Trying again…"],
-    gone: ["This table has closed, or the link is incomplete. ", make("a", { href: "/" }, "Start a new game")],
+    gone: [
+      "This table has closed, or the link is incomplete. ",
+      make("a", { href: "/" }, "Start a new game"),
+    ],
     elsewhere: [
       "Your seat has been opened somewhere else. ",
       make("button.button.small", { click: () => location.reload() }, "Play here"),
     ],
   };
   fill(byId("connection"), words[status]);
-  if (status === "open") return;
-  document.body.dataset.state = status;
-  page?.disconnected();
+  page?.setConnected(status === "open");
+  if (status !== "open") document.body.dataset.state = status;
 }
 
 function rememberPace() {

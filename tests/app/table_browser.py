@@ -1,0 +1,90 @@
+"""Real Chromium, and a person's way of using the page."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from tests.app.table_server import PATIENCE
+
+DESKTOP = {"viewport": {"width": 1280, "height": 760}}
+PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--no-proxy-server"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextlib.contextmanager
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    path = next(filter(None, map(shutil.which, _NAMES)), None)
+    if path is None:
+        pytest.skip(
+            "no Chromium on PATH: install it (Debian: apt install chromium) to test the page"
+        )
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=path, args=_FLAGS, timeout=1000 * PATIENCE)
+        yield browser
+        browser.close()
+
+
+class Visitor:
+    """A browser of its own. It notes each error, and each address and frame on the wire."""
+
+    def __init__(self, browser, device=DESKTOP, pace="instant"):
+        self.context = browser.new_context(**device, reduced_motion="reduce")
+        self.context.set_default_timeout(1000 * PATIENCE)
+        self.context.add_init_script(f"try {{ localStorage.pace ??= '{pace}' }} catch {{}}")
+        self.page = page = self.context.new_page()
+        self.errors, self.addresses, self.frames = [], [], []
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        page.on("request", lambda request: self.addresses.append(request.url))
+        page.on("websocket", self._opened)
+
+    def _opened(self, socket):
+        self.addresses.append(socket.url)
+        socket.on("framereceived", lambda frame: self.frames.append(frame))
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def wait(self, *states, move=0):
+        """Wait until every step up to `move` has been shown. Returns the state and the move."""
+        found = self.page.wait_for_function(
+            """([states, least]) => {
+                const { state, move } = document.body.dataset;
+                return states.includes(state) && +move >= least && [state, +move];
+            }""",
+            arg=[states, move],
+            polling=20,
+        )
+        return found.json_value()
+
+    def click(self, selector):
+        """A real click at the element's middle, for a tenth of the CPU time of `locator.click`."""
+        where = self.page.eval_on_selector(
+            selector,
+            """element => {
+                element.scrollIntoView({ block: "nearest" });
+                const box = element.getBoundingClientRect();
+                return [box.x + box.width / 2, box.y + box.height / 2];
+            }""",
+        )
+        self.page.mouse.click(*where)
+
+    def ask(self, turn=0):
+        """Click a card, and then a player."""
+        cards = '.hand button[aria-disabled="false"]'
+        self.click(f"{cards} >> nth={turn % self.page.locator(cards).count()}")
+        self.click('.opponents button[aria-disabled="false"]')
+
+    def hand(self):
+        return self.page.eval_on_selector_all(".hand .rank", "all => all.map(one => one.ariaLabel)")
+
+    def log(self):
+        return self.page.locator("#log p").all_text_contents()

@@ -1,0 +1,199 @@
+"""Matches, and the steps and words that both tables show."""
+
+import random
+import secrets
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+
+from gofish_app.table import match as matches
+from gofish_app.table.match import Match, shuffled
+from gofish_app.table.players import as_name, at_level, table_names
+from gofish_app.table.scenes import Sighting
+from gofish_app.table.wording import Narrator, how_to_play, mixed_number, round_title
+from gofish_env import Game, GoFishError, Rules
+from tests.variants import VARIANTS, any_rules, every_variant, examples, seeds
+
+NAMES = ["Ana", "Ben", "Cy", "Di", "Ed", "Flo"]
+DEALT_OUT = Rules(players=3, ranks=3, suits=2, book_size=2, hand_size=2, stall_limit=1)
+
+
+def finish(game):
+    rng = random.Random(0)
+    while not game.over:
+        game.step(rng.choice(game.legal_actions()))
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """A match of three whose rounds are won by the given seats, the last ones for ever after."""
+
+    def start(winners, **options):
+        match = Match(DEALT_OUT, seed=0, **options)
+        monkeypatch.setattr(
+            matches, "round_winners", lambda _: winners[min(match.round, len(winners)) - 1]
+        )
+        dealers = [match.game.dealer]
+        while finish(match.game) or not match.over:
+            match.deal()
+            dealers.append(match.game.dealer)
+        return match, dealers
+
+    return start
+
+
+def test_the_deal_moves_left_and_most_rounds_wins(scripted):
+    match, dealers = scripted([[0], [1], [1], [2]], rounds=4, dealer=1)
+    assert (dealers, match.wins, match.leaders) == ([1, 2, 0, 1], [1, 2, 1], [1])
+
+
+def test_every_round_is_played_even_when_the_lead_is_safe(scripted):
+    assert scripted([[0]], rounds=3, decider=True)[0].round == 3
+
+
+def test_tied_rounds_count_as_exact_shares_and_a_tied_match_is_shared(scripted):
+    match, _ = scripted([[0, 1, 2], [0, 1], [0, 1, 2], [2], [0, 1]], rounds=5)
+    assert match.wins == [Fraction(5, 3)] * 3
+    assert match.leaders == [0, 1, 2]
+    assert mixed_number(match.wins[0]) == "1 2/3"
+
+
+def test_under_a_decider_everyone_plays_on_until_one_leads(scripted):
+    match, _ = scripted([[0], [1], [2], [0, 2], [2]], rounds=2, decider=True)
+    assert (match.round, match.leaders, round_title(match)) == (5, [2], "Deciding round 3")
+
+
+def test_deciders_stop_after_a_hundred_more_rounds(scripted):
+    match, _ = scripted([[0, 1]], rounds=2, decider=True)
+    assert (match.round, match.leaders) == (102, [0, 1])
+
+
+def test_rounds_are_won_by_the_engines_win_shares():
+    match, shares = Match(Rules.preset("pairs", players=4), rounds=9, seed=1), []
+    with pytest.raises(GoFishError, match="not over yet"):
+        match.deal()
+    while finish(match.game) or shares.append(match.game.win_shares()) or not match.over:
+        match.deal()
+    assert match.wins == pytest.approx([sum(seat) for seat in zip(*shares, strict=True)])
+    assert any(won.denominator > 1 for won in match.wins)
+    with pytest.raises(GoFishError, match="match is over"):
+        match.deal()
+
+
+def test_a_seed_gives_each_round_its_own_deck():
+    decks = [tuple(shuffled(Rules(), seed, number)) for seed in (0, 1) for number in (1, 2)]
+    assert len(set(decks)) == 4
+    assert decks[0] == tuple(Match(Rules(), seed=0).game.deck)
+
+
+def test_without_a_seed_the_system_makes_every_swap(monkeypatch):
+    draws, real = [], secrets.SystemRandom.getrandbits
+    spy = lambda self, bits: draws.append(bits) or real(self, bits)  # noqa: E731
+    monkeypatch.setattr(secrets.SystemRandom, "getrandbits", spy)
+    assert Match(Rules()).game.deck != Match(Rules()).game.deck
+    assert len(draws) >= 2 * 51
+
+
+@examples(60)
+@given(any_rules(most_ranks=7), seeds)
+def test_steps_worked_back_from_the_end_match_the_game_as_it_went(rules, seed):
+    game, rng = Game(rules, seed), random.Random(seed)
+    seat = rng.choice([None, *range(rules.players)])
+    narrator, told, live, before_asks = Narrator(rules, NAMES, seat), 0, [], []
+    for _ in range(60):
+        sighting = Sighting(game, seat)
+        live, told = live + sighting.steps(narrator, told), sighting.events
+        assert live[-1]["scene"] == sighting.scene
+        if game.over:
+            break
+        hands = [game.hand(each) if seat in (None, each) else None for each in range(rules.players)]
+        before_asks.append((hands, game.stock_size, game.books))
+        game.step(rng.choice(game.legal_actions()))
+    steps = Sighting(game, seat).steps(narrator)
+    assert steps[: len(live)] == live
+    asked = [step["scene"] for step in steps if step["kind"] == "ask"]
+    assert [(s["hands"], s["stock"], [*map(len, s["books"])]) for s in asked] == before_asks
+    for scene in (step["scene"] for step in steps):
+        laid = rules.book_size * sum(map(len, scene["books"]))
+        assert sum(scene["sizes"]) + scene["stock"] + laid == rules.deck_size
+        sized = zip(scene["hands"], scene["sizes"], strict=True)
+        assert all(hand is None or len(hand) == size for hand, size in sized)
+
+
+def test_a_long_game_is_told_from_its_latest_asks():
+    game, narrator = Game(seed=0), Narrator(Rules(), NAMES, 0)
+    finish(game)
+    whole, latest = (Sighting(game, 0).steps(narrator, most_asks=most) for most in (1000, 3))
+    assert [step["kind"] for step in latest].count("ask") == 3
+    assert (latest[0]["kind"], latest) == ("ask", whole[-len(latest) :])
+
+
+def test_a_game_in_words():
+    rules = Rules(ranks=4, hand_size=3)
+    game = Game(rules, deck=[0, 2, 1, 4, 8, 12, 3, 9, 5, 6, 7, 10, 11, 13, 14, 15])
+    for want in (0, 0, 2, 2):
+        game.step(want)
+    steps = Sighting(game, 1).steps(Narrator(rules, NAMES, 1))
+    assert [(step["kind"], step["text"]) for step in steps] == [
+        ("deal", "You deal 3 cards each."),
+        ("ask", "Ana asks you for aces."),
+        ("catch", "You give Ana an ace."),
+        ("ask", "Ana asks you for aces."),
+        ("miss", 'You say "Go Fish!"'),
+        ("lucky", "Lucky draw! Ana draws an ace."),
+        ("book", "Ana lays a book of aces."),
+        ("ask", "Ana asks you for threes."),
+        ("miss", 'You say "Go Fish!"'),
+        ("lucky", "Lucky draw! Ana draws a three."),
+        ("ask", "Ana asks you for threes."),
+        ("miss", 'You say "Go Fish!"'),
+        ("draw", "Ana draws a card."),
+    ]
+
+
+@every_variant
+def test_an_ask_is_refused_exactly_when_the_engine_forbids_it(rules):
+    game, narrator, rng = Game(rules, 0), Narrator(rules, NAMES, None), random.Random(0)
+    while not game.over:
+        view = game.view(game.turn)
+        asks = [(seat, want) for seat in range(-1, 7) for want in range(-1, rules.width + 1)]
+        allowed = [view.action(*ask) for ask in asks if not narrator.why_not(view, *ask)]
+        assert sorted(allowed) == game.legal_actions()
+        for _ in range(9):
+            if not game.over:
+                game.step(rng.choice(game.legal_actions()))
+
+
+def test_every_house_rule_changes_how_to_play():
+    changes = {key: value for rules in VARIANTS.values() for key, value in vars(rules).items()
+               if value != vars(Rules())[key] and key not in ("stall_limit", "suits")}  # fmt: skip
+    changes.update(book_size=2, players=4, suits=2)
+    variants = [Rules(book_size=2, suits=2) if key == "suits" else Rules(**{key: value})
+                for key, value in changes.items() if key != "ranks"]  # fmt: skip
+    texts = {" ".join(how_to_play(rules)) for rules in [Rules(), Rules(ranks=6), *variants]}
+    assert len(texts) == len(variants) + 2 == len(vars(Rules()))
+
+
+def test_the_hard_bot_is_the_champion_where_it_fits_and_says_when_it_is_not():
+    assert at_level("hard", Rules(players=4)).agent.name.startswith("champion")
+    assert at_level("hard", Rules.preset("pairs")).note == ""
+    assert "not trained" in at_level("hard", Rules(must_hold=False)).note
+    for rules in (Rules(ask="card"), Rules.preset("tiny")):
+        assert at_level("hard", rules).agent.name == "expert-v0"
+        assert "expert bot stands in" in at_level("hard", rules).note
+
+
+def test_names_are_tidied_and_kept_apart():
+    assert table_names([" Finn \n", "", "", "player 3"], [False, True, False, False]) == [
+        *("Finn", "Coral", "Player 4", "player 3")
+    ]
+    assert as_name("👩\u200d👧 Zoë") == "👩\u200d👧 Zoë"
+    with pytest.raises(GoFishError, match="two players are called"):
+        table_names(["Ana", "ANA"], [False, False])
+
+
+@pytest.mark.parametrize("name", ["", "x" * 21, "\x1b[31m", "a\u202eb", "\u200d", "a\0", "\ud800"])
+def test_names_that_could_not_be_shown_are_refused(name):
+    with pytest.raises(GoFishError, match="printable"):
+        as_name(name)
