@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 from gofish_agents.networks import Network
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.files import StrPath, blaming, clean_key, clean_keys, read_settings
+from gofish_env.files import StrPath, blaming, clean_key, clean_keys, read_settings, toml_float
 from gofish_env.inputs import as_batch_size
 from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_env.threads import MAX_THREADS
@@ -55,6 +55,8 @@ class Settings(pydantic.BaseModel):
     def __init__(self, /, **settings: Any) -> None:
         settings = clean_keys(settings)
         for key in settings.keys() - type(self).model_fields:
+            if key in {"preset", *vars(Rules())}:
+                raise GoFishError(f"{key} is a rule: put it under [rules], or set rules.{key}")
             raise unknown("setting", key, type(self).model_fields)
         try:
             super().__init__(**settings)
@@ -107,8 +109,8 @@ class Config(Settings):
         "counter": 0.1,
     }
     """An agent, a list, or a table of weights. One is drawn for each game, and fills the table."""
-    league: LeagueConfig | None = None
-    """Add this table, even empty, for self-play."""
+    league: Annotated[LeagueConfig | None, _checked(config_values.as_optional_table)] = None
+    """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
     network: Text = "shared"
     """`shared` or `flat`."""
@@ -203,6 +205,8 @@ class Config(Settings):
             key, inner, value = clean_key(found[1]), found[2], _toml_value(found[3])
             if inner is None:
                 table[key] = value
+            elif (key, clean_key(inner)) == ("rules", "preset"):
+                table[key] = {"preset": value, "players": _rules(table[key]).players}
             elif isinstance(table.get(key, {}), dict | str):
                 section = table.get(key, {})
                 section = _rules_table(_rules(section)) if key == "rules" else section
@@ -233,6 +237,7 @@ def _rules_table(rules: Rules) -> dict[str, Any]:
 def _toml_value(text: str) -> Any:
     """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
     with contextlib.suppress(ValueError, RecursionError):
-        if (table := tomllib.loads(f"value = {text}")).keys() == {"value"}:
+        table = tomllib.loads(f"value = {text}", parse_float=toml_float)
+        if table.keys() == {"value"}:
             return table["value"]
     return text.strip()

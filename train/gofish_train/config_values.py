@@ -10,7 +10,7 @@ from gofish_env import GoFishError
 from gofish_env.errors import brief
 from gofish_env.files import blaming
 from gofish_env.rewards import REWARDS, reward_weights
-from gofish_env.values import as_count, as_number
+from gofish_env.values import as_count, as_flag, as_number
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:
@@ -34,7 +34,7 @@ def as_reward(name: str, value: Any) -> dict[str, float]:
 
 
 def as_opponents(name: str, value: object) -> dict[str, float]:
-    """Each opponent's name with its weight. The agents are loaded later, since that can run code."""
+    """Each opponent's name and weight. The agents are loaded later, since that can run code."""
     named = split_names(value) if isinstance(value, str) else value
     if isinstance(named, Mapping):
         pairs = list(named.items())
@@ -49,6 +49,13 @@ def as_opponents(name: str, value: object) -> dict[str, float]:
     if not any(weights.values()):
         raise GoFishError(f"{name} needs at least one agent with a weight above 0")
     return weights
+
+
+def as_optional_table(name: str, value: object) -> object:
+    """A table of settings, for which `true` means the defaults and `false` none."""
+    if isinstance(value, bool | str):
+        return {} if as_flag(name, value) else None
+    return value
 
 
 def as_device(name: str, value: object) -> str:

@@ -20,9 +20,17 @@ from gofish_train.league import League
 from gofish_train.policies import FlatPolicy, GoFishPolicy, SharedPolicy
 from gofish_train.vec_env import make_vec_env
 
+_NEVER = 2
+"""Logging every second rollout of a call that makes one leaves its figures to be read here."""
+
+
+class _QuietPPO(MaskablePPO):
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
+        """`Table` counts the results, without this loop over every environment at every step."""
+
 
 class Table(BaseCallback):
-    """The environments, the league and the model of one table size. It counts results as they come."""
+    """The environments, league and model of one table size. It counts results as they come."""
 
     def __init__(self, config: Config, layout: Layout, network: Network) -> None:
         super().__init__()
@@ -35,8 +43,9 @@ class Table(BaseCallback):
             reward=config.reward,
             on_illegal="raise",
             threads=config.threads,
+            copy=False,
         )
-        self.ppo = MaskablePPO(
+        self.ppo = _QuietPPO(
             SharedPolicy if network.shared else FlatPolicy,
             self.envs,
             n_steps=config.rollout_steps,
@@ -70,7 +79,9 @@ class Table(BaseCallback):
         self.envs.set_opponents(self.league.pool(current))
         self.ppo.lr_schedule, self.ppo.ent_coef = (lambda _: learning_rate), entropy
         self._opponents, self._shares = [], []
-        self.ppo.learn(1, self, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        # The shared network scores legal asks alone, so needs no mask, and stacking them is slow.
+        masked = not isinstance(self.ppo.policy, SharedPolicy)
+        self.ppo.learn(1, self, log_interval=_NEVER, reset_num_timesteps=False, use_masking=masked)
         seated = self.envs.learners.agents
         opponents, shares = np.concatenate(self._opponents), np.concatenate(self._shares)
         games = np.bincount(opponents, minlength=len(seated))
@@ -79,7 +90,7 @@ class Table(BaseCallback):
 
 
 class Learner:
-    """All that a checkpoint keeps. Making one uses the global generators, as Stable-Baselines3 does.
+    """All that a checkpoint keeps. It seeds the global generators, which Stable-Baselines3 uses.
 
     Args:
         saved: a checkpoint's tensors and metadata, to go on from.

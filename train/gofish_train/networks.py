@@ -107,7 +107,7 @@ class _Asks:
 
 
 class _Transposed(torch.autograd.Function):
-    """A linear map whose gradient is its given transpose. PyTorch's own are several times slower."""
+    """A linear map whose gradient is its given transpose. PyTorch's own is much slower."""
 
     @classmethod
     def run(cls, inputs: Tensor, there: Any, back: Any) -> Tensor:
@@ -149,6 +149,6 @@ class SharedNetwork(ActorCritic):
         for layer, context in zip(middle, self.context, strict=True):
             shift = asks.spread(context(asks.mean(hidden)) + layer.bias)
             hidden = hidden + torch.addmm(shift, hidden, layer.weight.T).relu_()
-        logits = hidden.new_full((len(observations), layout.rules.num_actions), ILLEGAL)
-        logits[asks.owners, torch.as_tensor(actions, device=device)] = last(hidden)[:, 0]
-        return logits, self.value[1](self.value[0](asks.mean(hidden)).relu_())
+        logits = hidden.new_full((layout.rules.num_actions, len(observations)), ILLEGAL)
+        logits[torch.as_tensor(actions, device=device), asks.owners] = last(hidden).squeeze(1)
+        return logits.T, self.value[1](self.value[0](asks.mean(hidden)).relu_())

@@ -60,37 +60,40 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         return super()._get_constructor_parameters() | ours | {"layout": self.layout}
 
     def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """Each action's log-probability, and the values. `torch.distributions` is much slower."""
+        """The log-probabilities, as [actions, batch], and the values.
+
+        Sums over actions vectorise in that order, and `torch.distributions` is slower still.
+        """
         logits, values = self.net(observations.float(), self.layout)
-        if masks is not None:
-            legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).bool()
-            if not legal.any(dim=1).all():
-                raise GoFishError("an action mask allows no action: is that game over?")
-            logits = torch.where(legal, logits, ILLEGAL)
-        return logits.log_softmax(dim=1), values
+        if masks is None:
+            return logits.T.log_softmax(dim=0), values
+        legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).float()
+        if not legal.sum(dim=1).all():
+            raise GoFishError("an action mask allows no action: is that game over?")
+        return (logits.T + (1 - legal.T) * ILLEGAL).log_softmax(dim=0), values
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         log_chances, values = self._judge(obs, action_masks)
         if deterministic:
-            actions = log_chances.argmax(dim=1, keepdim=True)
+            actions = log_chances.argmax(dim=0)
         else:
-            running = log_chances.exp().cumsum(dim=1)
+            running = log_chances.softmax(dim=0).cumsum(dim=0)
             # The draw lies in (0, total], so it can never fall on an action of probability 0.
-            draws = (1 - torch.rand_like(values)) * running[:, -1:]
-            actions = torch.searchsorted(running, draws)
-        return actions[:, 0], values, log_chances.gather(1, actions)[:, 0]
+            actions = (running < (1 - torch.rand_like(running[-1])) * running[-1]).sum(dim=0)
+        return actions, values, log_chances.gather(0, actions[None])[0]
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         log_chances, values = self._judge(obs, action_masks)
-        entropy = -(log_chances.softmax(dim=1) * log_chances).sum(dim=1)
-        return values, log_chances.gather(1, actions.long().reshape(-1, 1))[:, 0], entropy
+        entropy = -(log_chances.softmax(dim=0) * log_chances).sum(dim=0)
+        return values, log_chances.gather(0, actions.long().reshape(1, -1)).squeeze(0), entropy
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        return self.action_dist.proba_distribution(action_logits=self._judge(obs, action_masks)[0])
+        log_chances, _ = self._judge(obs, action_masks)
+        return self.action_dist.proba_distribution(action_logits=log_chances.T)
 
     def predict_values(self, obs: Any) -> Tensor:
         return self._judge(obs, None)[1]

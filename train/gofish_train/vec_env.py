@@ -36,7 +36,8 @@ class GoFishVecEnv(VecEnv):
     """Steps every game in one compiled call, and deals a finished one again in the same step.
 
     A finished game's info holds `terminal_observation`, `win_share`, and `episode` as `Monitor`
-    would write it. Other infos are empty, but for `illegal_action` and `hidden_hands`.
+    would write it. Other infos are empty, but for `illegal_action` and `hidden_hands`. With
+    `copy=False`, each environment's empty info is the same object at every step.
     """
 
     latest: Step
@@ -61,6 +62,7 @@ class GoFishVecEnv(VecEnv):
         self._next_seed: int | None = None
         self._actions: Any = None
         self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
+        self._idle_infos: list[dict[str, Any]] = [{} for _ in range(count)]
         self._began = time.perf_counter()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -90,13 +92,13 @@ class GoFishVecEnv(VecEnv):
         self._lengths += 1
         infos = self._plain_infos()
         for index in np.flatnonzero(step.illegal).tolist():
-            infos[index]["illegal_action"] = True
+            infos[index] = infos[index] | {"illegal_action": True}
         ended, seconds = np.flatnonzero(step.terminated), time.perf_counter() - self._began
         columns = (ended, step.win_shares[ended], self._returns[ended], self._lengths[ended])
         for last, index, share, earned, length in zip(
             step.last_observations[ended], *(column.tolist() for column in columns), strict=True
         ):
-            infos[index] |= {
+            infos[index] = infos[index] | {
                 "terminal_observation": last,
                 "TimeLimit.truncated": False,
                 "win_share": share,
@@ -106,7 +108,7 @@ class GoFishVecEnv(VecEnv):
         return self._observations(), step.rewards.astype(np.float32), step.terminated.copy(), infos
 
     def _observations(self) -> NDArray[np.float32]:
-        """Stable-Baselines3 stores an observation after the next step, so it must be a new array."""
+        """Always a new array, since Stable-Baselines3 stores it only after the next step."""
         if self.render_mode == "human":
             self.render()
         seen = self.latest.observations
@@ -115,7 +117,7 @@ class GoFishVecEnv(VecEnv):
     def _plain_infos(self) -> list[dict[str, Any]]:
         if self.learners.shows_hands:
             return [{"hidden_hands": hands} for hands in self.learners.hidden_hands()]
-        return [{} for _ in range(self.num_envs)]
+        return [{} for _ in range(self.num_envs)] if self.learners.copies else [*self._idle_infos]
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self.learners.masks()

@@ -64,9 +64,9 @@ def train(
         chosen = gofish_train.Config.from_file(config)
     else:
         chosen = RunFolder(latest or out or "").config() if resume else gofish_train.Config()
-    flags = {"seed": seed, "steps": steps}
-    if players is not None:
-        flags["table_sizes"] = ()  # type: ignore[assignment]
+    flags = {"seed": seed, "steps": steps, "table_sizes": None if players is None else ()}
+    if players is None and chosen.rules.players != 2:  # --rules alone keeps the config's table
+        players = chosen.rules.players
     chosen = chosen.replace(
         rules=options.chosen_rules(rules, players, chosen.rules),
         **{key: value for key, value in flags.items() if value is not None},
