@@ -1,4 +1,4 @@
-"""Tianshou's DQN against a bot, with illegal actions masked.
+"""Tianshou's DQN against a bot in the pairs game, with illegal actions masked.
 
 python examples/tianshou_dqn.py [STEPS]
 """
@@ -20,12 +20,18 @@ from tianshou.utils.net.common import Net
 import gofish_agents
 
 ENVS = 8
-steps = int(sys.argv[1]) if sys.argv[1:] else 50_000
+steps = int(sys.argv[1]) if sys.argv[1:] else 30_000
 
 
 def make_env() -> Any:
     """Tianshou looks for the mask inside the observation."""
-    env: Any = gymnasium.make("gofish_env:GoFish-v0", opponents="random", on_illegal="raise")
+    env: Any = gymnasium.make(
+        "gofish_env:GoFish-v0",
+        rules="pairs",
+        opponents="random",
+        reward="books",
+        on_illegal="raise",
+    )
     masks = gymnasium.spaces.MultiBinary(int(env.action_space.n))
     return gymnasium.wrappers.TransformObservation(
         env,
@@ -43,8 +49,8 @@ net = Net(state_shape=inputs, action_shape=actions.n, hidden_sizes=[128, 128])
 policy = DiscreteQLearningPolicy(model=net, action_space=actions, eps_training=0.1)
 dqn = DQN(
     policy=policy,
-    optim=AdamOptimizerFactory(lr=3e-4),
-    n_step_return_horizon=5,
+    optim=AdamOptimizerFactory(lr=1e-3),
+    gamma=0.5,
     target_update_freq=200,
 )
 collector: Any = Collector(dqn, envs, VectorReplayBuffer(50_000, ENVS), exploration_noise=True)
@@ -61,4 +67,4 @@ dqn.run_training(
 )
 
 agent = gofish_agents.FunctionAgent(lambda seen, _: net(seen)[0].detach().numpy(), name="dqn")
-print(gofish_agents.evaluate(agent, vs="random", games=1000))
+print(gofish_agents.evaluate(agent, vs="random", rules="pairs", games=1000))

@@ -13,14 +13,15 @@ from torchrl.modules import MLP, MaskedCategorical
 import gofish_agents
 import gofish_env
 
-games = int(sys.argv[1]) if sys.argv[1:] else 500
+DISCOUNT = 0.5
+games = int(sys.argv[1]) if sys.argv[1:] else 300
 
 torch.manual_seed(0)
-table = gofish_env.env("small")
+table = gofish_env.env("pairs", reward="books")
 group_map = {"seats": table.possible_agents}
 env = PettingZooWrapper(table, group_map=group_map, use_mask=True, seed=0)
 net = MLP(table.layout.size, table.rules.num_actions, num_cells=[64, 64])
-optimiser = torch.optim.Adam(net.parameters(), lr=1e-3)
+optimiser = torch.optim.Adam(net.parameters(), lr=2e-3)
 
 
 def choices(seats: TensorDictBase) -> MaskedCategorical:
@@ -37,13 +38,15 @@ for _ in range(games):
     with torch.no_grad():
         game = env.rollout(100_000, act)
     seats = game["seats"]  # shaped [asks, players]; "mask" marks the seat that asked
-    returns = game["next", "seats", "reward"].sum(dim=0).squeeze(-1)
+    rewards = game["next", "seats", "reward"].squeeze(-1)
+    asks = torch.arange(len(rewards))
+    returns = (DISCOUNT ** (asks - asks[:, None]).abs()).triu() @ rewards  # each seat's own
     loss = -(choices(seats).log_prob(seats["action"]) * returns)[seats["mask"]].sum()
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
 
 agent = gofish_agents.FunctionAgent(
-    lambda seen, _: net(torch.from_numpy(seen)).detach().numpy(), sample=True, name="reinforce"
+    lambda seen, _: net(torch.from_numpy(seen)).detach().numpy(), name="reinforce"
 )
-print(gofish_agents.evaluate(agent, vs="random", rules="small", games=1000))
+print(gofish_agents.evaluate(agent, vs="random", rules=table.rules, games=1000))

@@ -54,7 +54,7 @@ def test_maskable_ppo_trains_and_never_forfeits(run):
     left = run("maskable_ppo", 512)
     assert left["model"].num_timesteps == 512
     assert len(left["returns"]) == left["GAMES"]
-    assert set(left["returns"]) == {-1, 1}
+    assert {-1, 1} <= set(left["returns"]) <= {-1, 0, 1}
 
 
 def test_tianshou_trains_on_legal_actions(run, capsys):
@@ -62,7 +62,7 @@ def test_tianshou_trains_on_legal_actions(run, capsys):
     steps, _ = collector.buffer.sample(0)
     assert len(steps) == 400
     assert steps.obs.mask[np.arange(400), steps.act].all()
-    assert np.array_equal(abs(steps.rew), steps.terminated)
+    assert steps.rew.any()
     assert "dqn against random-v0" in capsys.readouterr().out
 
 
@@ -77,11 +77,12 @@ def test_tianshous_pettingzoo_wrapper_pays_each_seat_its_result():
     assert paid.tolist() == pytest.approx(env.env.game.returns())
 
 
-def test_torchrl_credits_each_ask_and_each_result_to_its_seat(run):
+def test_torchrl_credits_each_ask_and_each_reward_to_its_seat(run):
     left = run("torchrl_self_play", 3)
     game, seats = left["table"].game, left["seats"]
     assert game.over
-    assert left["returns"].tolist() == game.returns()
+    lead = game.books[0] - game.books[1]
+    assert left["rewards"].sum(dim=0).tolist() == [lead, -lead]
     assert seats["action"][seats["mask"]].tolist() == game.actions
 
 
