@@ -1,0 +1,48 @@
+"""`gofish agents`."""
+
+import typer
+
+from gofish_app import options
+
+_OTHERS = {
+    "runs/mine": "a training run's folder",
+    "policy.safetensors": "a policy file; add :sample=true to draw its actions",
+    "model.zip": "a Stable-Baselines3 model",
+    "file.py:Name": "your own class or object, with an act(view, rng) method",
+    "package.module:Name": "the same, from an installed package",
+}
+
+
+def register(app: typer.Typer) -> None:
+    app.command("agents")(agents)
+
+
+def agents(as_json: options.JsonOption = False) -> None:
+    """List the built-in agents with their settings, and the other ways to name one."""
+    import inspect
+
+    from gofish_agents.loading import BUILT_IN, import_named
+    from gofish_app import output
+
+    settings = {
+        name: {
+            key: parameter.default
+            for key, parameter in inspect.signature(import_named(built.maker)).parameters.items()
+        }
+        for name, built in BUILT_IN.items()
+    }
+    if as_json:
+        entries = [
+            {"name": name, "summary": built.summary, "settings": settings[name]}
+            for name, built in BUILT_IN.items()
+        ]
+        output.print_json({"format": "gofish-agents", "version": 1, "agents": entries})
+        return
+    print("Built in:")
+    for name, built in BUILT_IN.items():
+        print(f"  {name:10}{built.summary}")
+        if listed := [key if v is None else f"{key}={v}" for key, v in settings[name].items()]:
+            print(f"  {'':10}settings: {', '.join(listed)}")
+    print("\nSettings follow a colon, as in memory:recall=0.7. These are agents too:")
+    for name, summary in _OTHERS.items():
+        print(f"  {name:21}{summary}")

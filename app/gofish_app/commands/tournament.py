@@ -1,0 +1,91 @@
+"""`gofish tournament`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gofish_app import options
+
+if TYPE_CHECKING:
+    from gofish_agents.tournaments import Pairing, Tournament
+
+
+def register(app: typer.Typer) -> None:
+    app.command("tournament")(tournament)
+
+
+def tournament(
+    agents: Annotated[list[str], typer.Argument(help=f"Two or more. {options.AGENT_HELP}")],
+    games: options.GamesOption = "10000",
+    rules: options.RulesOption = None,
+    players: options.PlayersOption = None,
+    seed: options.SeedOption = 0,
+    threads: options.ThreadsOption = 1,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Write tournament.csv, .json and .png (a heat map) here."),
+    ] = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Play every pairing on the same deals, and print the cross-table and ratings.
+
+    Each pairing plays --games games, with one agent against copies of the other.
+    """
+    from gofish_agents import tournaments
+    from gofish_agents.arena import MAX_GAMES
+    from gofish_agents.loading import split_names
+    from gofish_app import output
+    from gofish_env.values import as_count
+
+    names = [name for given in agents for name in split_names(given)]
+    game, count = options.chosen_rules(rules, players), as_count("--games", games, 1, MAX_GAMES)
+    if out is not None:
+        _check_folder(out)
+    total = count * len(tournaments.pairings(len(names), game.players))
+    with output.progress_bar("Playing", total) as advance:
+        played = tournaments.tournament(names, game, count, seed, threads, progress=advance)
+    if as_json:
+        output.print_json(played.to_json())
+    else:
+        _print(played)
+    if out is not None:
+        played.save(out)
+
+
+def _check_folder(folder: str) -> None:
+    """Find out before the games, and not after, that their files cannot be written."""
+    import os
+
+    from gofish_env import GoFishError
+    from gofish_env.files import as_path
+
+    path = as_path(folder).absolute()
+    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
+        raise GoFishError(f"--out {folder}: {nearest} is not a folder that you can write to")
+
+
+def _print(played: "Tournament") -> None:
+    from gofish_app import output
+
+    names, players = played.agents, played.rules.players
+    against = "each column's" if players == 2 else f"{players - 1} copies of each column's"
+    print(f"{played.rules}; {played.games:,} games a pairing; the fair share is {1 / players:.1%}")
+    print(f"Win share of each row's agent against {against}, ± its 95% interval")
+    rows = []
+    for number, name in enumerate(names, 1):
+        cells = [played.table.get((name, other)) for other in names]
+        shares = [f"{cell.win_share:.1%}" if cell else "" for cell in cells]
+        rating = f"{round(played.ratings[name]):+d}"
+        rows += [(f"{number} {name}", rating, *shares), ("", "", *map(_margin, cells))]
+    output.print_table(("agent", "rating", *(f"vs {n + 1}" for n in range(len(names)))), rows)
+    print(
+        f"Ratings are on the Elo scale, and miss a cell by up to {100 * played.misfit:.1f} points."
+    )
+    if most := max(cell.stalls for cell in played.table.values()):
+        print(f"The stall limit ended up to {most:,} of a pairing's games.")
+
+
+def _margin(cell: "Pairing | None") -> str:
+    """The longer side of an interval, so that eight agents fit a narrow terminal."""
+    return f"±{100 * max(abs(end - cell.win_share) for end in cell.ci95):.1f}" if cell else ""

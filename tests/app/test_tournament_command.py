@@ -1,0 +1,58 @@
+"""`gofish tournament` and `gofish agents`."""
+
+import json
+
+import pytest
+
+from gofish_agents import tournament
+from gofish_agents.loading import BUILT_IN
+
+
+def test_the_table_shows_every_share_with_its_interval_and_labels_the_cheater(gofish):
+    names = ["random", "memory:recall=0.5", "cheater"]
+    finished = gofish("tournament", *names, "--games", 400, "--players", 4, "--seed", 2)
+    played, lines = tournament(names, games=400, players=4, seed=2), finished.out.splitlines()
+    assert "the fair share is 25.0%" in lines[0]
+    assert lines[4].startswith(" 1 cheater-v0 (sees all cards)")
+    for number, name in enumerate(played.agents):
+        cells = [cell for cell in played.table.values() if cell.agent == name]
+        shares, margins = (lines[4 + 2 * number + row].split() for row in (0, 1))
+        rating = f"{played.ratings[name]:+.0f}"
+        assert shares[-3:] == [rating, *(f"{cell.win_share:.1%}" for cell in cells)]
+        for cell, margin in zip(cells, margins, strict=True):
+            reach = max(cell.ci95[1] - cell.win_share, cell.win_share - cell.ci95[0])
+            assert margin == f"±{100 * reach:.1f}"
+
+
+def test_json_goes_to_stdout_and_the_files_to_a_new_folder(gofish, tmp_path):
+    out = tmp_path / "new" / "results"
+    finished = gofish("tournament", "random,memory", "--rules", "tiny", "--json", "--out", out)
+    assert json.loads(finished.out) == json.loads((out / "tournament.json").read_text())
+    assert json.loads(finished.out)["rules"]["ranks"] == 3
+    assert sorted(path.suffix for path in out.iterdir()) == [".csv", ".json", ".png"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["memory"], "needs 2 to 64 agents"),
+        (["memory", "nobody"], "unknown agent"),
+        (["memory", "random", "--games", "1e12", "--out", f"{__file__}/results"], "not a folder"),
+    ],
+)
+def test_bad_input_exits_before_any_game(gofish, arguments, message):
+    finished = gofish("tournament", *arguments)
+    assert (finished.code, finished.out) == (2, "")
+    assert message in finished.err
+
+
+def test_agents_lists_every_built_in_agent_with_its_settings(gofish):
+    listed = {
+        entry["name"]: entry for entry in json.loads(gofish("agents", "--json").out)["agents"]
+    }
+    assert list(listed) == list(BUILT_IN)
+    assert listed["memory"]["settings"] == {"recall": 1}
+    text = gofish("agents").out
+    assert all(f"  {name} " in text for name in BUILT_IN)
+    assert "cheater   sees all cards" in text
+    assert "settings: rollouts=600, agent=expert-v0" in text
