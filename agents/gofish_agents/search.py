@@ -13,7 +13,7 @@ from gofish_env import GoFishError, Rules, View
 from gofish_env.layouts import layout_for
 from gofish_env.values import as_count
 
-ROLLOUTS, AGENT = 800, "expert-v0"
+ROLLOUTS, AGENT = 600, "expert-v0"
 MAX_ROLLOUTS = 10**7
 
 _BOOK_VALUE = 0.3
