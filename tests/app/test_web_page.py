@@ -95,17 +95,19 @@ def test_two_browsers_play_a_whole_game_with_a_reload_in_the_middle(visitor, ser
     host.page.get_by_label("Seat 2 is played by").select_option("person")
     host.page.get_by_label("Name for seat 1").fill(MARKUP)
     host.page.select_option("#preset", "pairs")
-    host.page.get_by_text("Collect the most pairs.").wait_for()
+    host.page.get_by_text("House rules", exact=True).click()
+    host.page.get_by_label("Ranks in the deck").select_option("7")
+    host.page.get_by_text("The deck has 28 cards").wait_for()
     host.press("Start the game")
     link = host.page.get_by_label("Link for Player 2").input_value()
     guest = visitor(link.removeprefix(server.url), PHONE)
     players, table = [host, guest], table_of(server, host)
     game = table.match.game
-    assert game.rules == Rules.preset("pairs")
+    assert game.rules == Rules.preset("pairs", ranks=7)
     host.wait("asking")
     while not game.over:
         move, player = table.move, players[game.turn]
-        if move == 9:
+        if move == 4:
             guest.wait("asking", "playing", move=move)
             before = guest.hand(), guest.log()
             guest.page.reload()
@@ -114,7 +116,7 @@ def test_two_browsers_play_a_whole_game_with_a_reload_in_the_middle(visitor, ser
         player.wait("asking", move=move)
         player.ask(move)
         player.wait("asking", "playing", *OVER, move=move + 1)
-    assert table.move > 18
+    assert table.move > 6
     for seat, player in enumerate(players):
         player.wait("match_over")
         assert player.page.locator("#scores td").all_text_contents() == [*map(str, game.books)]

@@ -61,6 +61,8 @@ def at_level(level: str, rules: Rules) -> Fitted:
         agent, untrained = _fit(_built_in(LEVELS[level]), rules)
         note = "The champion was not trained for these house rules." if untrained else ""
     except GoFishError:
+        if rules.ask == "rank" and rules.deck_size == Rules().deck_size:
+            raise  # it fits, so its file is damaged
         agent = _built_in("expert")
         note = "The champion cannot play these rules, so the expert bot stands in for it."
     return Fitted(agent, f"{level} bot", note, quick=True)
@@ -71,12 +73,16 @@ def _built_in(name: str) -> Agent:
     return gofish_agents.load(name)
 
 
+@functools.lru_cache(maxsize=64)
 def _fit(agent: Agent, rules: Rules) -> tuple[Agent, bool]:
     """The agent for `rules`, and whether it was trained for others."""
     with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UntrainedRulesWarning)
         fitted = gofish_agents.load(agent, rules)
         if isinstance(fitted, Policy):
+            # A policy keeps its weights packed for all rules that it has met, and browsers can ask
+            # for any number of them. A twin goes when its tables do.
+            fitted = fitted.sampling(fitted.sample)
             fitted.packed(rules)  # or its first move would warn again
     return fitted, any(warning.category is UntrainedRulesWarning for warning in caught)
 

@@ -72,6 +72,7 @@ export class Asking {
       : [];
     fill(
       this.suits,
+      exact.length > 0 && make("span", {}, "Ask for"),
       exact.map((want) =>
         make(
           "button.rank",
