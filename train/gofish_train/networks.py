@@ -139,6 +139,11 @@ class SharedNetwork(ActorCritic):
         self._features: dict[tuple[object, ...], AskFeatures] = {}
 
     def forward(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        logits, hidden, asks = self.score(observations, layout)
+        return logits, self.value[1](self.value[0](asks.mean(hidden)).relu_())
+
+    def score(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor, _Asks]:
+        """The logits, with the last hidden layer and its grouping, which the critic reads."""
         key, device = (layout.rules, layout.name), observations.device
         if key not in self._features:
             self._features[key] = AskFeatures(layout)
@@ -151,4 +156,4 @@ class SharedNetwork(ActorCritic):
             hidden = hidden + torch.addmm(shift, hidden, layer.weight.T).relu_()
         logits = hidden.new_full((layout.rules.num_actions, len(observations)), ILLEGAL)
         logits[torch.as_tensor(actions, device=device), asks.owners] = last(hidden).squeeze(1)
-        return logits.T, self.value[1](self.value[0](asks.mean(hidden)).relu_())
+        return logits.T, hidden, asks

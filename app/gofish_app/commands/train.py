@@ -81,7 +81,6 @@ def train(
         if RunFolder(folder).holds_run():
             print(f"Stopped. To go on: gofish train --resume --out {folder}", file=sys.stderr)
         raise typer.Exit(130) from None
-    policy.name = str(folder)
     _report(folder, policy, chosen, as_json)
 
 

@@ -1,0 +1,115 @@
+"""What users wait for, timed as whole processes."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from benchmarks.timing import show
+from gofish_agents import evaluate
+
+GOFISH = (sys.executable, "-m", "gofish_app")
+EVALUATE = ("eval", "random", "--vs", "random", "--games")
+TARGET, GAMES = 0.55, 20_000
+
+
+def _seconds(*arguments: str, **environment: str) -> float:
+    began = time.perf_counter()
+    env = os.environ | environment
+    subprocess.run([*GOFISH, *arguments], env=env, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def start_up(rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        first = _seconds(*EVALUATE, "1000", NUMBA_CACHE_DIR=cache)
+        later = [_seconds(*EVALUATE, "1000", NUMBA_CACHE_DIR=cache) for _ in range(rounds)]
+    helps = [_seconds("--help") for _ in range(rounds)]
+    rows = [
+        ("`gofish eval random --vs random --games 1000`, compiling", first, 30),
+        ("the same, afterwards", statistics.median(later), 2),
+        ("`gofish --help`", statistics.median(helps), 0.5),
+    ]
+    header = ("command", "seconds", "bar")
+    show("Start-up", header, [(name, f"{took:.2f}", f"under {bar}") for name, took, bar in rows])
+
+
+_LONG_EVALUATION = """
+import re, sys, time, gofish_agents
+gofish_agents.evaluate("random", "random", games=10_000)
+began = time.perf_counter()
+games = gofish_agents.evaluate("random", "random", games=int(sys.argv[1])).games
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print([(time.perf_counter() - began) / games * 1e6, int(peak) / 1024])
+"""
+
+
+def long_evaluations() -> None:
+    rows = []
+    for games in (100_000, 10_000_000):
+        command = [sys.executable, "-c", _LONG_EVALUATION, str(games)]
+        each, peak = json.loads(subprocess.check_output(command))
+        rows.append((f"{games:,}", f"{each:.2f}", f"{peak:.0f}"))
+    show("Long evaluations", ("games", "µs per game", "peak memory, MiB"), rows)
+
+
+def environment_share(players: int) -> float:
+    """The share of the default training loop's time that its environment takes."""
+    from gofish_train import Config, train
+    from gofish_train.vec_env import GoFishVecEnv
+
+    inside, marks = 0.0, []
+
+    def counted(method: Any) -> Any:
+        def run(*arguments: Any) -> Any:
+            nonlocal inside
+            began = time.perf_counter()
+            result = method(*arguments)
+            inside += time.perf_counter() - began
+            return result
+
+        return run
+
+    names = ("step", "action_masks", "set_opponents")
+    methods = {name: counted(getattr(GoFishVecEnv, name)) for name in names}
+    config = Config(rules={"players": players}, steps=1_000_000, curve_games=0)
+    with tempfile.TemporaryDirectory() as out, mock.patch.multiple(GoFishVecEnv, **methods):
+        train(config, out, progress=lambda _: marks.append((inside, time.perf_counter())))
+    return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
+
+
+def _train(seed: int, folder: Path) -> tuple[str, ...]:
+    """Run `gofish train`, keep each checkpoint's policy, and only afterwards measure them."""
+    command = [*GOFISH, "train", "--out", str(folder / "run"), "--seed", str(seed)]
+    began, saved = time.perf_counter(), {}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        for line in process.stderr or ():
+            if b"steps/s" in line:
+                copy = folder / f"{len(saved)}.safetensors"
+                saved[time.perf_counter() - began] = copy
+                shutil.copy(folder / "run" / "policy.safetensors", copy)
+    whole = time.perf_counter() - began
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    good = (at for at, path in saved.items() if evaluate(path, games=GAMES).win_share >= TARGET)
+    result = evaluate(folder / "run", games=GAMES, seed=1)
+    share = f"{result.win_share:.1%} ({result.ci95[0]:.1%} to {result.ci95[1]:.1%})"
+    return str(seed), f"{next(good, float('inf')):.0f}", f"{whole:.0f}", share
+
+
+def training(rounds: int) -> None:
+    shares = [(str(players), f"{environment_share(players):.1%}") for players in (2, 4)]
+    show("Training's time in the environment (bar: under 10%)", ("players", "share"), shares)
+    rows = []
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(_train(seed, Path(folder)))
+    header = ("seed", f"seconds to {TARGET:.0%}", "seconds in all", f"win share, {GAMES:,} games")
+    show("`gofish train`, against memory (bar: 120 seconds)", header, rows)

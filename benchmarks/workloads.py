@@ -1,0 +1,162 @@
+"""The work that is timed: ours through the public API, and the peers' through theirs."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import gofish_env
+from benchmarks.timing import Work, timed
+from gofish_agents import FunctionAgent, Policy, evaluate
+from gofish_env import Layout, Rules
+
+
+def whole_games(players: int, games: int = 200_000, threads: int = 1) -> Work:
+    rules = Rules(players=players)
+    return timed(lambda: evaluate("random", "random", rules, games, threads=threads).games)
+
+
+def _stepping(step: Callable[[Any], Any], masks: Any) -> Work:
+    """Times `step`, which returns the next masks, and not the choice of random legal actions."""
+    noise = np.random.default_rng(0).uniform(1, 2, (len(masks) + 997, masks.shape[1]))
+    noise, shifts = noise.astype(np.float32), itertools.cycle(range(997))
+
+    def run() -> tuple[int, float]:
+        nonlocal masks
+        shift = next(shifts)
+        actions = (masks * noise[shift : shift + len(masks)]).argmax(axis=1)
+        began = time.perf_counter()
+        masks = step(actions)
+        return len(masks), time.perf_counter() - began
+
+    for _ in range(60):  # games that were dealt together take a while to drift apart
+        run()
+    return run
+
+
+def vector_steps(num_envs: int = 1024, **keywords: Any) -> Work:
+    """Learner steps. The step that only deals a finished game again does not count as one."""
+    envs = gymnasium.make_vec("gofish_env:GoFish-v0", num_envs, opponents="random", **keywords)
+    ended = np.zeros(num_envs, bool)
+
+    def step(actions: Any) -> Any:
+        nonlocal ended
+        _, _, ended, _, info = envs.step(actions)
+        return info["action_mask"]
+
+    stepping = _stepping(step, envs.reset(seed=0)[1]["action_mask"])
+
+    def run() -> tuple[int, float]:
+        idle = int(ended.sum())
+        steps, seconds = stepping()
+        return steps - idle, seconds
+
+    return run
+
+
+def batch_steps(rules: Rules, observation: str = "summary", games: int = 1024, **more: Any) -> Work:
+    batch = gofish_env.Batch(rules, games, 0, observation=observation, **more)
+    return _stepping(lambda actions: batch.step(actions).action_mask, batch.observe().action_mask)
+
+
+def observation_bytes(players: int) -> Work:
+    """The physical limit: filling as many bytes as 1,024 observations take."""
+    array = np.empty((1024, Layout(Rules(players=players)).size), np.float32).view(np.uint8)
+
+    def fill() -> int:
+        for _ in range(100):
+            array.fill(1)
+        return 100 * len(array)
+
+    return timed(fill)
+
+
+def aec_steps(env: Any) -> Work:
+    """The usual loop. Only steps with an action count."""
+    choose = random.Random(0).choice
+    env.reset(seed=0)
+
+    def game() -> int:
+        env.reset()
+        steps = 0
+        for _ in env.agent_iter():
+            seen, _, terminated, truncated, _ = env.last()
+            over = terminated or truncated
+            env.step(None if over else choose(seen["action_mask"].nonzero()[0]))
+            steps += not over
+        return steps
+
+    return timed(game)
+
+
+def steps_against(opponent: Any, players: int) -> Work:
+    from gofish_train import make_vec_env
+
+    envs = make_vec_env(players=players, num_envs=1024, seed=0, opponents=opponent)
+    envs.reset()
+
+    def step(actions: Any) -> Any:
+        envs.step(actions)
+        return envs.action_masks()
+
+    return _stepping(step, envs.action_masks())
+
+
+def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
+    """The same network, called once for all the games that wait for it."""
+    import torch
+
+    from gofish_train.networks import SharedNetwork
+
+    torch.set_num_threads(1)
+    net, layout = SharedNetwork(policy.network), Layout(Rules(players=players))
+    net.load_weights(policy.weights)
+
+    def scores(observations: Any, masks: Any) -> Any:
+        with torch.inference_mode():
+            return net.score(torch.as_tensor(observations), layout)[0].numpy()
+
+    return FunctionAgent(scores)
+
+
+def _open_spiel(players: int) -> Any:
+    import pyspiel
+
+    dealt = Rules(players=players).cards_each
+    return pyspiel.load_game("go_fish", {"players": players, "initial_cards": dealt})
+
+
+def open_spiel_games(players: int) -> Work:
+    import pyspiel
+
+    game, seeds = _open_spiel(players), itertools.count()
+    bots = [pyspiel.make_uniform_random_bot(seat, seat) for seat in range(players)]
+
+    def play() -> int:
+        for _ in range(100):
+            pyspiel.evaluate_bots(game.new_initial_state(), bots, next(seeds))
+        return 100
+
+    return timed(play)
+
+
+def open_spiel_decisions(players: int) -> Work:
+    """A whole game from Python: chance outcomes, and at each decision a tensor and the actions."""
+    game, rng = _open_spiel(players), random.Random(0)
+
+    def play() -> int:
+        state, decisions = game.new_initial_state(), 0
+        while not state.is_terminal():
+            if state.is_chance_node():
+                state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+            else:
+                state.observation_tensor()
+                state.apply_action(rng.choice(state.legal_actions()))
+                decisions += 1
+        return decisions
+
+    return timed(play)

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from gofish_agents import load
+from gofish_env import Rules
+from gofish_train import Config
+from gofish_train.league import League, elo
+
+SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}
+
+
+def new_league(**changes):
+    return League(
+        Config(**{"opponents": ["memory", "random"], "league": SETTINGS} | changes), Rules()
+    )
+
+
+def play(league, agent, share, games=100_000):
+    league.record([None, agent], np.array([0, games]), np.array([0, games * share]))
+
+
+def weights(league, current):
+    pool = league.pool(current)
+    return dict(zip(pool.agents, pool.weights, strict=True))
+
+
+def test_the_fair_share_is_no_lead_and_ten_to_one_is_400_points():
+    assert elo(1 / 4, 4) == pytest.approx(0)
+    assert elo(10 / 11, 2) == pytest.approx(400)
+
+
+def test_without_a_league_the_weights_are_the_configs_whatever_the_results():
+    league = new_league(opponents={"memory": 3, "random": 1}, league=False)
+    play(league, league.opponents["memory"], 0.99)
+    assert list(weights(league, load("greedy")).values()) == [3, 1]
+
+
+def test_games_go_to_opponents_in_proportion_to_the_odds_of_losing():
+    league, current, past = new_league(), load("greedy"), load("counter")
+    memory, random = league.opponents.values()
+    assert weights(league, current) == pytest.approx({current: 0.5, memory: 0.25, random: 0.25})
+    league.add_snapshot(1000, past)
+    play(league, memory, 0.5)
+    play(league, random, 0.8)
+    expected = {current: 0.2, past: 0.3, memory: 0.4, random: 0.1}
+    assert weights(league, current) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_snapshot_that_is_easiest_to_beat_makes_way():
+    league = new_league()
+    for steps, share in ((1, 0.5), (2, 0.9), (3, 0.6)):
+        league.add_snapshot(steps, load("random"))
+        play(league, league.snapshots[steps], share)
+    assert list(league.snapshots) == [1, 3]
+
+
+def test_ratings_are_anchored_on_memory():
+    league = new_league()
+    league.rate_opponents()
+    assert league.standings["memory"].rating == 0
+    assert league.standings["random"].rating == pytest.approx(elo(0.38, 2), abs=35)
+    play(league, league.opponents["memory"], 10 / 11)
+    assert league.rating() == pytest.approx(400, abs=1)
+    league.add_snapshot(1, load("random"))
+    assert league.standings[1].rating == pytest.approx(400, abs=1)
