@@ -126,7 +126,7 @@ class Batch:
         )
         self._out = None if self._copy else out
         state = (self._games, self._logs, self._slots, self._key, self._autoreset)
-        given = (*state, self._weights, self._offsets, actions, *out)
+        given: tuple[Any, ...] = (*state, self._weights, self._offsets, actions, *out)
         if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
             raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
         return out

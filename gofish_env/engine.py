@@ -75,7 +75,7 @@ def go_fish(game: Record, log: Array, seat: int, want: int) -> bool:
     """Draw the top card, lay any book, and return whether the draw earns another turn."""
     public = game.public
     card = draw(game, seat, 1)
-    lucky = (card & matching(public, want)) * public.lucky_draw_again != 0
+    lucky: bool = (card & matching(public, want)) * public.lucky_draw_again != 0
     shown = lucky or public.show_draws != 0
     not_drawn = want if public.lucky_draw_again else NO_WANT
     note(public, log, DRAW, seat, card, shown)

@@ -205,7 +205,9 @@ def load(_: Any, array: Any, start: Any) -> Any:
     """`array[start : start + 16]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_address(context, builder, array, *args, _INT64(LANES)), align=1)
+        source, first = args
+        address = _address(context, builder, array, source, first, _INT64(LANES))
+        values = builder.load(address, align=1)
         return values if array.dtype == types.float32 else builder.sitofp(values, _FLOATS)
 
     return _TYPE(array, types.int64), generate

@@ -5,6 +5,7 @@ signed and unsigned 64-bit integers into a float.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ MAX_CARDS = 52
 MAX_PLANES = 4
 """Facts about wants come in planes of one lane per rank: one plane, or one per suit for cards."""
 
-_SETTINGS = {
+_SETTINGS: dict[str, Callable[[Rules], int]] = {
     "stall_limit": lambda rules: rules.stall_limit,
     "players": lambda rules: rules.players,
     "ranks": lambda rules: rules.ranks,

@@ -102,8 +102,9 @@ def main() -> None:
         logits = scorer(np.stack([m.observation for m in moves]), np.stack([m.mask for m in moves]))
         actions = torch.tensor([move.action for move in moves])
         surprise = nn.functional.cross_entropy(logits, actions, reduction="none")
+        advantages = torch.tensor(returns) - float(np.mean(returns))
         optimizer.zero_grad()
-        torch.autograd.backward((surprise * torch.tensor(returns - np.mean(returns))).mean())
+        torch.autograd.backward((surprise * advantages).mean())
         optimizer.step()
 
     agent = FunctionAgent(scores, sample=True, name="self-play")

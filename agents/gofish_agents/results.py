@@ -68,7 +68,7 @@ class Totals:
         self.books += int(outcomes[BOOKS].sum())
         self.stalls += int(outcomes[STALLED].sum())
         self.ties += int(np.count_nonzero(shares) - np.count_nonzero(shares == WHOLE_WIN))
-        for index, column in enumerate([*shares.T, sum(shares.T)]):
+        for index, column in enumerate([*shares.T, np.sum([*shares.T], axis=0)]):
             self._sums[index] += column.sum()
             self._squares[index] += column @ column
 

@@ -55,7 +55,8 @@ class Tables:
         self.agents = list(agents)
         self._players = players = np.zeros(len(agents), PLAYER)
         players["kind"] = OUTSIDE
-        packs, history = [], 0
+        packs: list[NDArray[np.float32]] = []
+        history = 0
         for index, agent in enumerate(agents):
             if isinstance(agent, ScoringAgent):
                 history = max(history, agent.history_length)

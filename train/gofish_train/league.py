@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
@@ -92,12 +91,10 @@ class League:
         chances = {key: weights[key] * 10 ** (-focus * leads[key] / 400) for key in agents}
         return [(agents[key], share * chances[key] / sum(chances.values())) for key in agents]
 
-    def record(
-        self, seated: list[Agent | None], games: NDArray[np.int64], wins: NDArray[np.float64]
-    ) -> None:
+    def record(self, seated: list[Agent | None], games: NDArray[Any], wins: NDArray[Any]) -> None:
         """Count finished games, given for each of the environment's agents."""
         places = {id(agent): place for place, agent in enumerate(seated)}
-        members: dict[Any, Agent] = {**self.opponents, **self.snapshots}  # type: ignore[dict-item]
+        members: dict[Any, Agent] = {**self.opponents, **self.snapshots}
         for key, agent in members.items():
             if (place := places.get(id(agent))) is not None:
                 self.standings[key].add(int(games[place]), float(wins[place]))

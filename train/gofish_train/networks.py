@@ -152,6 +152,7 @@ class SharedNetwork(ActorCritic):
         first, *middle, last = self.layers
         hidden = first(torch.as_tensor(rows, device=device)).relu_()
         for layer, context in zip(middle, self.context, strict=True):
+            assert isinstance(layer, nn.Linear)
             shift = asks.spread(context(asks.mean(hidden)) + layer.bias)
             hidden = hidden + torch.addmm(shift, hidden, layer.weight.T).relu_()
         logits = hidden.new_full((layout.rules.num_actions, len(observations)), ILLEGAL)

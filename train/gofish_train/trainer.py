@@ -100,7 +100,7 @@ class _Run:
         else:
             (path / runs.RESULTS_FILE).unlink(missing_ok=True)
         # Steps that were logged after the last checkpoint are about to be done again.
-        board: Any = SummaryWriter(path / runs.TENSORBOARD, purge_step=first_step + 1)  # type: ignore[no-untyped-call]
+        board = SummaryWriter(path / runs.TENSORBOARD, purge_step=first_step + 1)
         with board, _stop_requests() as stop:
             while learner.steps < config.steps and not stop.is_set():
                 self._log(board, *learner.improve())
@@ -120,7 +120,7 @@ class _Run:
         if stop.is_set():
             raise KeyboardInterrupt
 
-    def _log(self, board: Any, table: Table, games: int, wins: float) -> None:
+    def _log(self, board: SummaryWriter, table: Table, games: int, wins: float) -> None:
         self._since_point[table].games += games
         self._since_point[table].wins += wins
         self._recent.add(games, wins)
@@ -133,7 +133,7 @@ class _Run:
     def _tag(self, name: str, players: int) -> str:
         return f"{name}/{players} players" if len(self._learner.tables) > 1 else name
 
-    def _checkpoint(self, board: Any, measure: bool) -> None:
+    def _checkpoint(self, board: SummaryWriter, measure: bool) -> None:
         policy = self._policy()
         for point in self._measure(policy) if measure else ():
             self._points.append(point)
