@@ -30,11 +30,13 @@ class _Processes:
     def __init__(self) -> None:
         self._idle: list[subprocess.Popen[str]] = []
         self._all: set[subprocess.Popen[str]] = set()
-        self._lock = threading.Lock()
+        self._lock, self._closed = threading.Lock(), False
 
     def ask(self, request: Message) -> Message:
         reusable = not request["run"]["sources"]
         with self._lock:
+            if self._closed:
+                raise concurrent.futures.CancelledError
             process = self._idle.pop() if reusable and self._idle else self._start()
         assert process.stdin is not None
         assert process.stdout is not None
@@ -70,6 +72,7 @@ class _Processes:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             for process in list(self._all):
                 process.kill()
             while self._idle:
@@ -127,15 +130,19 @@ class _Cluster:
             "lost the Dask scheduler. Finished runs are kept: give the same command to go on"
         )
 
+    def _check_connected(self) -> None:
+        if self._client.status != "running":
+            raise self._lost()
+
     def capacity(self) -> int:
+        self._check_connected()
         try:
-            if self._client.status != "running":
-                raise self._lost()
             return int(sum(self._client.nthreads().values()))
         except OSError:
             raise self._lost() from None
 
     def submit(self, request: Message) -> Pending:
+        self._check_connected()
         key = f"gofish-{request['fingerprint']}-{uuid.uuid4().hex}"
         pending: Pending = self._client.submit(_ask_on_worker, json.dumps(request), key=key)
         return pending

@@ -83,8 +83,10 @@ def plan(config: Mapping[str, Any], plugins: Iterable[str] = ()) -> list[Run]:
             f"a benchmark needs an algorithm, a task and a seed, and at most {MAX_RUNS:,} runs"
         )
     return [
-        Run(*algorithm, task, seed, budgets[task], games, deals)
-        for seed, task, algorithm in itertools.product(seeds, tasks, algorithms)
+        Run(name, function, sources, settings, task, seed, budgets[task], games, deals)
+        for seed in seeds
+        for task in tasks
+        for name, function, sources, settings in algorithms
     ]
 
 

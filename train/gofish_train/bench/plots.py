@@ -21,7 +21,7 @@ _MARKERS = "osD^vPX"
 
 def _style(algorithm: str, algorithms: Sequence[str]) -> dict[str, Any]:
     place = algorithms.index(algorithm)
-    return {"color": f"C{place % 10}", "marker": _MARKERS[place % len(_MARKERS)], "markersize": 4}
+    return {"color": f"C{place % 10}", "marker": _MARKERS[place % len(_MARKERS)], "markersize": 5}
 
 
 def _figure(width: float, height: float) -> "Figure":
@@ -81,7 +81,7 @@ def draw_scores(path: Path, iqm: Mapping[str, Estimate], algorithms: Sequence[st
     axes = figure.add_subplot(xlabel=f"interquartile mean {_SCORE}, with its 95% interval")
     ranked = sorted(iqm, key=lambda name: iqm[name].value)
     for place, name in enumerate(ranked):
-        style = _style(name, algorithms) | {"markersize": 7}
+        style = _style(name, algorithms)
         axes.plot(iqm[name].value, place, **style)
         if ends := iqm[name].ci95:
             axes.hlines(place, *ends, color=style["color"], linewidth=2.5)

@@ -64,19 +64,16 @@ class Suite(NamedTuple):
     """For a run's final score, against each judge."""
 
 
-_MEBI = 2**20
 SUITES = {
-    "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**18, "selfplay-v0": 2**17}, 3, 4000),
-    "full-v0": Suite(
-        dict.fromkeys(TASKS, 4 * _MEBI) | {"table-v0": 3 * _MEBI, "selfplay-v0": _MEBI}, 5, 20_000
-    ),
+    "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}, 3, 4000),
+    "full-v0": Suite(dict.fromkeys(TASKS, 2**22) | {"selfplay-v0": 2**21}, 5, 20_000),
 }
 
 BASELINES = {
-    "ppo-shared-v0": {"learning_rate": 3e-3, "gamma": 1.0},
-    "ppo-flat-v0": {"learning_rate": 3e-3, "gamma": 1.0},
-    "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
-    "dqn-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+    "ppo-shared-v0": {"learning_rate": 1e-2, "gamma": 1.0},
+    "ppo-flat-v0": {"learning_rate": 3e-3, "gamma": 0.9},
+    "a2c-v0": {"learning_rate": 3e-3, "gamma": 0.9},
+    "dqn-v0": {"learning_rate": 3e-3, "gamma": 1.0},
 }
 """The settings that a config may change. configs/bench/tune.toml chose them."""
 

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,37 +30,35 @@ from gofish_train.bench.suite import CHECKPOINT_SHARE, DEALS, TASKS
 from gofish_train.bench.task import Task
 
 
-def perform(run: Run) -> list[Row]:
+def perform(run: Run, scratch: Path) -> list[Row]:
     """Train and score. This seeds the global generators, so it belongs in a process of its own."""
-    with _function(run) as train:
-        random.seed(run.seed)
-        np.random.seed(run.seed)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(run.seed)
-        sheet = _Sheet(run)
-        task = Task(TASKS[run.task], run.seed, run.budget, sheet.add)
-        task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
-        sheet.start_clock()
-        agent = train(task, run.seed, run.budget, **run.settings)
-        if agent is None:
-            raise GoFishError(f"{run.function} returned nothing: return the trained agent")
-        sheet.add(lambda: agent, task.steps_used, final=True)
+    train = _function(run, scratch)
+    random.seed(run.seed)
+    np.random.seed(run.seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(run.seed)
+    sheet = _Sheet(run)
+    task = Task(TASKS[run.task], run.seed, run.budget, sheet.add)
+    task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
+    sheet.start_clock()
+    agent = train(task, run.seed, run.budget, **run.settings)
+    if agent is None:
+        raise GoFishError(f"{run.function} returned nothing: return the trained agent")
+    sheet.add(lambda: agent, task.steps_used, final=True)
     return sheet.rows
 
 
-@contextlib.contextmanager
-def _function(run: Run) -> Iterator[Callable[..., AgentLike]]:
+def _function(run: Run, scratch: Path) -> Any:
+    """A plug-in runs from a copy of the text that was fingerprinted."""
     if not run.sources:
         from gofish_train.bench import baselines
 
-        yield baselines.FUNCTIONS[run.function]
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        for name, source in run.sources.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_text(source, encoding="utf-8")
-        sys.path.insert(0, folder)
-        yield import_named(os.path.join(folder, run.function))
+        return baselines.FUNCTIONS[run.function]
+    for name, source in run.sources.items():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_text(source, encoding="utf-8")
+    sys.path.insert(0, str(scratch))
+    return import_named(str(scratch / run.function))
 
 
 def _clocks() -> Any:
@@ -104,7 +102,7 @@ def _machine() -> str:
     return "; ".join([f"gofish-env {gofish_env.__version__}", *versions, processor])
 
 
-def answer(request: dict[str, Any]) -> dict[str, Any]:
+def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     """A run's `rows`, or else its `error` and `details`."""
     try:
         run = Run(**request["run"])
@@ -116,7 +114,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
                 f"this worker has another gofish-env ({gofish_env.__version__}) than the command "
                 f"({request['version']}): install the same one everywhere"
             )
-        return {"rows": perform(run)}
+        return {"rows": perform(run, scratch)}
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, GoFishError) else f"{type(error).__name__}: "
         return {"error": f"{kind}{error}", "details": traceback.format_exc()}
@@ -136,7 +134,9 @@ def main() -> None:
     threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):
         while True:
-            reply = answer(json.loads(lines.get()))
+            request = json.loads(lines.get())
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                reply = answer(request, Path(scratch))
             sys.stdout.flush()
             print(json.dumps(reply), file=answers, flush=True)
 
