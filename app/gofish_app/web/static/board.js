@@ -27,7 +27,7 @@ export class Board {
     fill(root.querySelector(".my-seat"), this.seats[near]);
   }
 
-  /** `people` has a `name` and a `tag` for each seat. `target` is being asked by `turn`. */
+  /** `people` has each seat's `name`, `tag` and `yours`. `target` is being asked by `turn`. */
   draw(scene, people, turn, target = null) {
     people.forEach((person, seat) => this.drawSeat(scene, person, seat, turn, target));
     this.stock.setAttribute("aria-label", `Stock: ${counted(scene.stock, "card")}`);
@@ -37,7 +37,7 @@ export class Board {
     this.drawHand(scene.hands[this.near]);
   }
 
-  drawSeat(scene, { name, tag }, seat, turn, target) {
+  drawSeat(scene, { name, tag, yours }, seat, turn, target) {
     const [size, books, open] = [scene.sizes[seat], scene.books[seat], scene.hands[seat]];
     const counts = [counted(size, "card"), counted(books.length, this.deck.book)];
     const far = seat !== this.near;
@@ -59,7 +59,7 @@ export class Board {
         counts.map((count) => make("span", {}, count)),
       ),
       make("span.holdings", {}, far && cards, make("span.chips", {}, chips)),
-      seat === turn && make("span.turn-flag", {}, far || !this.playable ? "Playing" : "Your turn"),
+      seat === turn && make("span.turn-flag", {}, yours ? "Your turn" : "Playing"),
     );
     element.classList.toggle("has-turn", seat === turn);
     element.classList.toggle("asked", seat === target);

@@ -36,16 +36,14 @@ export function setOptions(select, labelled, chosen = select.value) {
   return select;
 }
 
-export function fish() {
-  const namespace = "http://www.w3.org/2000/svg";
-  const svg = document.createElementNS(namespace, "svg");
-  svg.setAttribute("viewBox", "0 0 64 64");
-  svg.setAttribute("aria-hidden", "true");
-  svg.classList.add("fish");
-  const use = svg.appendChild(document.createElementNS(namespace, "use"));
-  use.setAttribute("href", "/static/fish.svg#fish");
-  return svg;
-}
+// Copies of one drawing. A `<use>` of the file would be fetched afresh whenever a seat is redrawn.
+const drawing = await (await fetch("/static/fish.svg")).text();
+const FISH = new DOMParser().parseFromString(drawing, "image/svg+xml").documentElement;
+FISH.removeAttribute("color");
+FISH.setAttribute("aria-hidden", "true");
+FISH.classList.add("fish");
+
+export const fish = () => document.importNode(FISH, true);
 
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const range = (count) => [...Array(count).keys()];

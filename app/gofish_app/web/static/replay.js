@@ -141,6 +141,7 @@ addEventListener("drop", (event) => {
 try {
   setOptions(agent, Object.entries((await request("/api/options")).agents), "hard");
   if (records.length) refresh();
+  else if (byId("file").files[0]) await open(byId("file").files[0]);
   else if (pageToken()) await openFromTable();
 } catch (error) {
   complain(error);

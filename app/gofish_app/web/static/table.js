@@ -113,8 +113,8 @@ class TablePage {
 
   labels() {
     return this.now.seats.map((seat, number) => {
-      const yours = number === this.you && seat.person;
-      return { name: seat.name, tag: tagOf(seat) || (yours ? "you" : "") };
+      const yours = number === this.you && !seat.bot;
+      return { name: seat.name, yours, tag: tagOf(seat) || (yours ? "you" : "") };
     });
   }
 
