@@ -222,7 +222,7 @@ class Table:
         self.move += 1
         self.active_at = self._moved_at = time.monotonic()
         if self.match.game.over:
-            agents = [seat.bot and seat.bot.fitted.tag for seat in self.seats]
+            agents = [seat.bot and _recorded_name(seat.bot.fitted) for seat in self.seats]
             about = {"round": self.match.round, "agents": agents}
             self.finished.append((self.match.game, self.names, about))
 
@@ -268,6 +268,11 @@ class Table:
                 return
         game.step(action)
         self._moved()
+
+
+def _recorded_name(fitted: Fitted) -> str:
+    """A built-in agent's name with its version, but never the path of a host's policy."""
+    return fitted.agent.name if fitted.quick else fitted.tag
 
 
 def _player(fitted: Fitted) -> Player:
