@@ -1,6 +1,6 @@
 """How far the cheap odds in `summary` are from beliefs, over the legal asks of whole games.
 
-python benchmarks/odds_error.py --games 40
+python benchmarks/odds_error.py --games 25
 """
 
 import argparse
@@ -48,8 +48,8 @@ def measure(rules: Rules, player: str, games: int, samples: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=40)
-    parser.add_argument("--samples", type=int, default=4000, help="for each position")
+    parser.add_argument("--games", type=int, default=25)
+    parser.add_argument("--samples", type=int, default=2000, help="for each position")
     parser.add_argument("--agent", default="memory", help="plays every seat")
     args = parser.parse_args()
 
