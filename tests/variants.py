@@ -131,6 +131,13 @@ def plain(value):
     return value
 
 
+class Dice:
+    """`random`, written in Python."""
+
+    def act(self, view, rng):
+        return rng.choice(view.legal_actions())
+
+
 class Replay:
     """An agent that makes the asks of a recorded game, whichever seats it is given."""
 

@@ -13,7 +13,7 @@ from gofish_agents.results import SHARE, WHOLE_WIN, Totals
 from gofish_env import Game, GoFishError, Rules, read_records
 from tests.policies import random_policy
 from tests.reference import ReferenceGame
-from tests.variants import VARIANTS
+from tests.variants import VARIANTS, Dice
 
 
 class Fixed:
@@ -24,11 +24,6 @@ class Fixed:
 
     def act(self, view, rng):
         return view.legal_actions()[self.place]
-
-
-class Dice:
-    def act(self, view, rng):
-        return rng.choice(view.legal_actions())
 
 
 @pytest.fixture
@@ -96,7 +91,9 @@ def test_games_are_rounded_up_to_whole_rotations(games, players, played):
 
 
 @pytest.mark.parametrize(
-    "agent", ["memory:recall=0.5", random_policy(sample=True), Dice()], ids=str
+    "agent",
+    ["memory:recall=0.5", random_policy(sample=True), Dice()],
+    ids=["bot", "policy", "python"],
 )
 def test_a_result_is_the_same_at_any_thread_count_and_batch_size(agent, monkeypatch):
     expected = evaluate(agent, games=46, seed=7)

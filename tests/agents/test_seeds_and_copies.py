@@ -18,12 +18,7 @@ from gofish_agents import evaluate, load
 from gofish_agents.arena import Arena
 from gofish_env import Batch, Game, Rules, streams
 from tests.policies import random_policy
-from tests.variants import legal_choice, plain
-
-
-class Dice:
-    def act(self, view, rng):
-        return rng.choice(view.legal_actions())
+from tests.variants import Dice, legal_choice, plain
 
 
 def pool():
