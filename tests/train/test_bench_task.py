@@ -118,11 +118,20 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
+@pytest.mark.parametrize("task", ["table", "cards", "forgetful", "unseen"])
+def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp_path):
+    for run in plan({"suite": "full", "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
+        rows = perform(run, tmp_path)
+        assert [row.steps for row in rows] == list(range(0, 4097, 512))
+        assert rows[-1].games == 16 * len(TASKS[run.task].judges)
+
+
 @pytest.mark.parametrize("function", [*BASELINES, EXAMPLE], ids=[*BASELINES, "example"])
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     config = {"baselines": [], "algorithms": {"it": function}, "tasks": ["pairs"], "seeds": [7]}
-    (run,) = plan(config | {"steps": 65_536, "games": 1000})
+    steps = 65_536 if function in BASELINES else 262_144  # the example's steps cost far less
+    (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)
     assert (first.steps, last.steps, last.final) == (0, run.budget, 1)
     assert last.score > max(first.score, 0) + 0.25

@@ -44,7 +44,8 @@ def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], 
         panels.setdefault(curve[0].task, {}).setdefault(curve[0].algorithm, []).append(curve)
     columns = min(max(len(panels), 1), 4)
     rows = max(-(-len(panels) // columns), 1)
-    figure = _figure(max(4 * columns, 8), 3.2 * rows + 0.3 * -(-len(algorithms) // 4))
+    across = 2 if max(map(len, algorithms)) > 20 else 5
+    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.22 * -(-len(algorithms) // across))
     lines = {}
     for place, (task, panel) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place, title=task, xlabel=_AXES[axis])
@@ -56,7 +57,6 @@ def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], 
         for name, seeds in panel.items():
             lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
     if names := [name for name in algorithms if name in lines]:
-        across = 2 if max(map(len, names)) > 20 else 5
         figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
     _save(figure, path)
 
