@@ -112,10 +112,8 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
     mystery -= cards.total(theirs)
     table, found = _table(rules, at, seen, hand, mine, theirs), 0
     for places in range(1, rules.players):
-        size, known = (
-            _whole(seen, at.hand_sizes, places, deck),
-            _tally(rules, seen, known_at, places),
-        )
+        size = _whole(seen, at.hand_sizes, places, deck)
+        known = _tally(rules, seen, known_at, places)
         wants = engine.legal_wants(rules, hand) if size else 0
         while wants:
             spot, wants = cards.lowest(wants), cards.without_lowest(wants, 1)
@@ -183,10 +181,8 @@ def _table(rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs:
     books = _fact(seen, at.books, 0)
     best = others = 0.0
     for places in range(1, rules.players):
-        best, others = (
-            max(best, _fact(seen, at.books, places)),
-            others + _fact(seen, at.books, places),
-        )
+        best = max(best, _fact(seen, at.books, places))
+        others += _fact(seen, at.books, places)
     left = 1 - books - others
     foreign = theirs & ~cards.in_all_suits(cards.ranks_held(hand), 4)
     row = (

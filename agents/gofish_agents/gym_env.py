@@ -40,10 +40,8 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         self.render_mode = self._renderer.mode
         self._learners = learners = Learners(1, DISABLED, True, rules, **keywords)
         self.rules, self.layout = learners.rules, learners.layout
-        self.observation_space, self.action_space = (
-            learners.observation_space,
-            learners.action_space,
-        )
+        self.observation_space = learners.observation_space
+        self.action_space = learners.action_space
         self._seat = 0
 
     @property

@@ -59,11 +59,8 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
         )
         parts.append(by_block.ravel() if values.ndim == 2 else room)
     plan = np.zeros(1, PLAN)
-    plan["sizes"][0, : len(sizes)], plan["layers"], plan["at"] = (
-        sizes,
-        len(sizes) - 1,
-        offsets_of(layout),
-    )
+    plan["sizes"][0, : len(sizes)] = sizes
+    plan["layers"], plan["at"] = len(sizes) - 1, offsets_of(layout)
     plan["shared"], plan["tanh"] = network.shared, network.activation == "tanh"
     plan["widest"] = _padded(max(sizes))
     packed = aligned(sum(map(len, parts)))

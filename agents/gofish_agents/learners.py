@@ -156,9 +156,8 @@ class Learners:
         for agent, column in zip(new, weights.T, strict=True):
             chances[:, places[id(agent)]] += column
         chances = chances.cumsum(axis=1)
-        players[:] = np.array([places.get(id(agent), LEARNER) for agent in self.agents or [None]])[
-            players
-        ]
+        moved_to = np.array([places.get(id(agent), LEARNER) for agent in self.agents or [None]])
+        players[:] = moved_to[players]
         self._chances = chances / chances[:, -1:]
         self._setup["mixed"] = isinstance(pool, Pool) and pool.mixed
         self._tables.seat(agents)

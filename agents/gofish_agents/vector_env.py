@@ -52,6 +52,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self.render_mode = self._renderer.mode
         self._learners = learners = Learners(num_envs, code, bool(render_mode), rules, **keywords)
         self.num_envs, self.rules, self.layout = learners.count, learners.rules, learners.layout
+        self._everywhere = np.ones(self.num_envs, bool)  # copying it is quicker than making one
         self.single_observation_space = learners.observation_space
         self.single_action_space = learners.action_space
         self.observation_space = batch_space(learners.observation_space, self.num_envs)
@@ -110,7 +111,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         if self._learners.shows_hands:
             everywhere["hidden_hands"] = self._learners.hidden_hands()
         for key, values in everywhere.items():
-            info[key], info[f"_{key}"] = values, np.ones(self.num_envs, bool)
+            info[key], info[f"_{key}"] = values, self._everywhere.copy()
         if self.render_mode == "human":
             self.render()
         return info
