@@ -44,7 +44,7 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
         panel.setdefault(line, []).append(point)
     columns = min(max(len(panels), 1), 3)
     rows = max(-(-len(panels) // columns), 1)
-    figure = Figure(figsize=(6 * columns, 4 * rows), layout="constrained")
+    figure = Figure(figsize=(6 * columns, 4.6 * rows), layout="constrained")
     for place, (subject, lines) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place, xlabel="steps")
         _plot(axes, lines)
@@ -65,4 +65,4 @@ def _plot(axes: "Axes", lines: Mapping[str, Sequence[Point]]) -> None:
         style = {"color": "grey", "linestyle": "--"} if line[0].measure == TRAINING else {}
         axes.plot(steps, values, marker=".", label=name.replace("$", r"\$"), **style)  # type: ignore[arg-type]
     axes.grid(alpha=0.25)
-    axes.legend()
+    axes.legend(fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.15))
