@@ -7,6 +7,7 @@ from gofish_env import engine, observations, rewards, streams
 from gofish_env.compiler import Array, Record, jit, jit_inline
 from gofish_env.dealing import MAX_TRIES
 from gofish_env.layouts import OFFSETS
+from gofish_env.prefetching import prefetch
 from gofish_env.rewards import WEIGHTS
 from gofish_env.state import left_of, own
 
@@ -16,6 +17,9 @@ UNDEALT, OPENING, READY, PLAYING, OVER, FAILED = range(6)
 RAISE, FORFEIT, RANDOM = range(3)
 NEXT_STEP, SAME_STEP, DISABLED = range(3)
 LEARNER, ANY_SEAT = 0, -1
+
+_FIT_IN_CACHE = 4096
+"""Up to about this many games, prefetching gains nothing."""
 
 SETUP = np.dtype(
     [
@@ -75,6 +79,10 @@ def advance(
     for index in range(start, stop):
         game, log, table = games[index], logs[index], tables[index]
         public = game.public
+        if len(games) > _FIT_IN_CACHE:
+            prefetch(games, index + 2)
+            prefetch(tables, index + 2)
+            prefetch(seen, index + 2)
         if not moved[index]:
             moved[index], earned[index], shares[index], illegal[index] = True, 0, 0, False
             ended[index] = table.phase == OVER and setup.autoreset != NEXT_STEP
