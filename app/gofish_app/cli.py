@@ -12,6 +12,13 @@ import typer
 from gofish_app import commands
 
 
+class _ToStderr(logging.Handler):
+    """Looks `sys.stderr` up each time, since a progress bar replaces it to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
         help="Go Fish for reinforcement learning: train agents, measure them, and play them.",
@@ -27,7 +34,7 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit."""
-    logger, handler = logging.getLogger("gofish"), logging.StreamHandler()
+    logger, handler = logging.getLogger("gofish"), _ToStderr()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
