@@ -1,4 +1,5 @@
 import os
+import re
 from typing import NamedTuple
 
 import pytest
@@ -22,6 +23,10 @@ def gofish(capsys):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
-        return Finished(stop.value.code or 0, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        # Whichever test is the first to compile gets this notice, so no test may depend on it.
+        return Finished(
+            stop.value.code or 0, out, re.sub(r"(?m)^Compiling the engine.*\n", "", err)
+        )
 
     return run

@@ -2,6 +2,7 @@
 
 import io
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -183,6 +184,9 @@ def test_in_a_real_terminal_it_has_colour_and_leaves_cleanly_on_ctrl_c(tmp_path)
             seen += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
         while b"Goodbye!" not in seen:
+            # Python misses a signal that falls between printing a prompt and reading the answer.
+            while not select.select([ours], [], [], 20)[0]:
+                process.send_signal(signal.SIGINT)
             seen += os.read(ours, 4096)
         assert process.wait() == 0
     os.close(ours)
