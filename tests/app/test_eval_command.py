@@ -79,7 +79,7 @@ def test_record_writes_the_games_and_leaves_the_result_alone(gofish):
 def test_bad_input_exits_2_with_one_line_and_changes_no_file(arguments, message, gofish):
     before = files()
     done = gofish("eval", "--record", "games.jsonl", *arguments.split())
-    (line,) = (line for line in done.err.splitlines() if not line.startswith("Compiling"))
+    (line,) = done.err.splitlines()
     assert (done.code, done.out) == (2, "")
     assert line.startswith("Error: ")
     assert message in line
