@@ -12,6 +12,10 @@ class IllegalActionError(GoFishError):
     """An action that the rules forbid, or that is no action at all."""
 
 
+class NewerFormatError(GoFishError):
+    """A file that a later release wrote. It is not damaged, so nothing may skip or replace it."""
+
+
 class MissingExtraError(GoFishError, ImportError):
     """An optional dependency is not installed."""
 

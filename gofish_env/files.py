@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gofish_env.errors import GoFishError, brief
+from gofish_env.errors import GoFishError, NewerFormatError, brief
 from gofish_env.values import THOUSANDS_POINT, as_count
 
 StrPath = str | os.PathLike[str]
@@ -145,7 +145,7 @@ def _with_line(error: Exception, text: str) -> str:
 
 def check_version(found: object, newest: int) -> None:
     if as_count("version", found, 1, 10**6) > newest:
-        raise GoFishError(
+        raise NewerFormatError(
             f"format version {found} is newer than this release reads ({newest}); "
             "upgrade gofish-env"
         )

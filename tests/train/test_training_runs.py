@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from gofish_agents import Policy, evaluate, load
+from gofish_agents.tensor_files import write_tensors
 from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.learner import Learner
@@ -167,6 +168,12 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, caplog):
     assert not list(run.rglob(".partial*"))
     points = [(row["steps"], row["measure"]) for row in curve(run)]
     assert len(points) == len(set(points))
+
+
+def test_a_later_releases_checkpoint_is_refused_and_not_skipped(run):
+    write_tensors(max((run / "checkpoints").iterdir()), "gofish-checkpoint", 2, {}, {})
+    with pytest.raises(GoFishError, match="upgrade gofish-env"):
+        train(BRIEF, run, resume=True)
 
 
 def test_a_finished_run_gets_its_policy_back_and_can_be_lengthened(finished, run):

@@ -17,6 +17,7 @@ import gofish_env
 from gofish_agents.policy import POLICY_FILE
 from gofish_agents.tensor_files import Tensors, read_tensors, write_tensors
 from gofish_env import GoFishError
+from gofish_env.errors import NewerFormatError
 from gofish_env.files import StrPath, as_path, write_atomically
 from gofish_train.config import Config
 
@@ -124,9 +125,9 @@ class RunFolder:
         for path in self._checkpoints():
             try:
                 return read_tensors(path, CHECKPOINT, CHECKPOINT_VERSION)
+            except NewerFormatError:
+                raise
             except GoFishError as fault:
-                if "upgrade gofish-env" in str(fault):
-                    raise
                 logging.getLogger("gofish").warning("Skipping a checkpoint. %s", fault)
                 faults.append(fault)
         if faults:
