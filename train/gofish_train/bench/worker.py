@@ -36,6 +36,8 @@ def perform(run: Run, scratch: Path) -> list[Row]:
     random.seed(run.seed)
     np.random.seed(run.seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
+        # A process's first optimiser takes seconds of imports, which a reused process would save.
+        torch.optim.SGD([torch.zeros(1)]).step()
         torch.manual_seed(run.seed)
     sheet = _Sheet(run)
     task = Task(TASKS[run.task], run.seed, run.budget, sheet.add)
