@@ -22,6 +22,8 @@ MAX_RUNS = 100_000
 _KEYS = ("suite", "tasks", "steps", "seeds", "games", "deals", "baselines", "grid", "algorithms")
 _NAME = re.compile(r"[^\W_][\w .,=+()-]{0,119}")
 """Safe as it stands in a CSV cell, in Markdown and in a plot."""
+_GRID_POINT = re.compile(r"( [^ =]*=\S*)+$")
+"""What a grid adds to a name."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,10 +93,14 @@ def plan(config: Mapping[str, Any], plugins: Iterable[str] = ()) -> list[Run]:
 
 
 def chosen_by(only: str, runs: list[Run]) -> list[Run]:
-    """The runs of the algorithm or the task that `only` names."""
-    known = {name.lower(): name for run in runs for name in (run.algorithm, run.task)}
+    """The runs of the algorithm or the task that `only` names. A name covers its whole grid."""
+
+    def names(run: Run) -> tuple[str, ...]:
+        return run.task, _GRID_POINT.sub("", run.algorithm), run.algorithm
+
+    known = {name.lower(): name for run in runs for name in names(run)}
     name = known[_versioned("algorithm or task", only, known)]
-    return [run for run in runs if name in (run.algorithm, run.task)]
+    return [run for run in runs if name in names(run)]
 
 
 def _versioned(what: str, name: object, known: Mapping[str, object]) -> str:
