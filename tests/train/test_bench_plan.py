@@ -8,7 +8,7 @@ from gofish_agents import evaluate
 from gofish_agents.exact import exploitability
 from gofish_env import GoFishError
 from gofish_train.bench import results, statistics
-from gofish_train.bench.plan import plan, read_config
+from gofish_train.bench.plan import chosen_by, plan, read_config
 from gofish_train.bench.suite import BASELINES, SUITES, TASKS
 
 ROOT = Path(__file__).parents[2]
@@ -74,6 +74,17 @@ def test_a_bad_config_is_refused_before_any_run(plugin, change, message):
         plan(plugin | change)
 
 
+@pytest.mark.parametrize(
+    ("only", "count"), [("DQN", 8), ("dqn-v0 gamma=0.5 learning_rate=0.1", 2), ("pairs", 16)]
+)
+def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
+    grid = {"gamma": [0.5, 1], "learning_rate": [0.1, 0.2]}
+    runs = plan({"tasks": ["duel", "pairs"], "seeds": 1, "grid": grid})
+    chosen = chosen_by(only, runs)
+    assert len(chosen) == count
+    assert all(only.lower() in f"{run.algorithm} {run.task}" for run in chosen)
+
+
 def test_a_syntax_error_names_its_file_and_line(plugin):
     Path("helper.py").write_text("\ndef train(:\n")
     with pytest.raises(GoFishError, match=r"helper.py is not valid Python.*line 2"):
@@ -86,7 +97,7 @@ def test_the_sample_configs_load_and_tune_each_baseline_alike(monkeypatch):
     assert {run.deals for run in plans["tune"]} == {"validation"}
     for baseline, chosen in BASELINES.items():
         tried = [run.settings for run in plans["tune"] if run.function == baseline]
-        assert len(tried) == 6
+        assert len(tried) == 4
         assert chosen in tried
 
 

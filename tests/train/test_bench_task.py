@@ -126,11 +126,21 @@ def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp
         assert rows[-1].games == 16 * len(TASKS[run.task].judges)
 
 
+def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_path):
+    runs = plan({"tasks": ["duel"], "steps": 8192, "seeds": 1, "games": 32})
+    forward, backward = (
+        {run.algorithm: [row.score for row in perform(run, tmp_path)] for run in order}
+        for order in (runs, runs[::-1])
+    )
+    assert forward == backward
+    assert all(len(set(curve)) > 1 for curve in forward.values())
+
+
 @pytest.mark.parametrize("function", [*BASELINES, EXAMPLE], ids=[*BASELINES, "example"])
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     config = {"baselines": [], "algorithms": {"it": function}, "tasks": ["pairs"], "seeds": [7]}
-    steps = 65_536 if function in BASELINES else 262_144  # the example's steps cost far less
+    steps = 131_072 if function in BASELINES else 262_144  # the example's steps cost far less
     (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)
     assert (first.steps, last.steps, last.final) == (0, run.budget, 1)

@@ -38,7 +38,14 @@ def _common(task: Task, seed: int, learning_rate: float, gamma: float) -> dict[s
     }
 
 
-def ppo(network: type[GoFishPolicy], task: Task, seed: int, budget: int, **tuned: float) -> Policy:
+def ppo(
+    network: type[GoFishPolicy],
+    gae_lambda: float,
+    task: Task,
+    seed: int,
+    budget: int,
+    **tuned: float,
+) -> Policy:
     envs = _envs(task)
     model = MaskablePPO(
         network,
@@ -46,7 +53,7 @@ def ppo(network: type[GoFishPolicy], task: Task, seed: int, budget: int, **tuned
         n_steps=BASELINE_ROLLOUT // _ENVS,
         batch_size=512,
         n_epochs=2,
-        gae_lambda=0.9,
+        gae_lambda=gae_lambda,
         ent_coef=_ENTROPY,
         policy_kwargs={"layout": task.layout},
         **_common(task, seed, **tuned),
@@ -59,7 +66,7 @@ def a2c(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
     model = A2C(
         MaskedActorCritic,  # type: ignore[arg-type]
         WithMasks(envs),
-        n_steps=2,
+        n_steps=1,
         ent_coef=_ENTROPY,
         normalize_advantage=True,
         policy_kwargs={"layout": task.layout},
@@ -85,8 +92,8 @@ def dqn(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
 
 
 FUNCTIONS: dict[str, Callable[..., Policy]] = {
-    "ppo-shared-v0": functools.partial(ppo, SharedPolicy),
-    "ppo-flat-v0": functools.partial(ppo, FlatPolicy),
+    "ppo-shared-v0": functools.partial(ppo, SharedPolicy, 0.9),
+    "ppo-flat-v0": functools.partial(ppo, FlatPolicy, 0.3),
     "a2c-v0": a2c,
     "dqn-v0": dqn,
 }

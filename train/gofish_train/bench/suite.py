@@ -71,9 +71,9 @@ SUITES = {
 
 BASELINES = {
     "ppo-shared-v0": {"learning_rate": 1e-2, "gamma": 1.0},
-    "ppo-flat-v0": {"learning_rate": 3e-3, "gamma": 0.9},
-    "a2c-v0": {"learning_rate": 3e-3, "gamma": 0.9},
-    "dqn-v0": {"learning_rate": 3e-3, "gamma": 1.0},
+    "ppo-flat-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+    "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+    "dqn-v0": {"learning_rate": 3e-4, "gamma": 1.0},
 }
 """The settings that a config may change. configs/bench/tune.toml chose them."""
 
