@@ -2,7 +2,6 @@ import contextlib
 import csv
 import json
 import os
-import re
 import subprocess
 import sys
 import time
@@ -170,13 +169,16 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
         assert (tmp_path / picture).read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_documented_table_is_that_of_the_shipped_results(gofish, notes):
+@pytest.mark.parametrize(("suite", "runs", "shown"), [("quick", 36, 1), ("full", 140, 3)])
+def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes, suite, runs, shown):
     docs = (Path(__file__).parents[2] / "docs/benchmark.md").read_text()
-    seeds = re.search(r"`gofish bench quick --seeds (\d)` gives", docs)[1]
-    assert gofish("bench", "--seeds", seeds, "--minutes", 0, "--out", "out").err.startswith("0 of")
-    table = Path("out/report.md").read_text().split("## Scores")[1].split("\n\n")[2]
-    assert table.startswith("| algorithm | IQM")
-    assert table in docs
+    assert gofish("bench", suite, "--minutes", 0, "--out", "out").err.startswith(f"0 of {runs} ")
+    parts = Path("out/report.md").read_text().split("\n\n")
+    tables = [part for part in parts if part.startswith("| algorithm |")]
+    assert [table in docs for table in tables[:shown]] == [True] * shown
+
+
+def test_shipped_results_can_be_left_out(gofish, notes):
     found = json.loads(
         gofish("bench", "--out", "out", "--no-shipped", "--minutes", 0, "--json").out
     )

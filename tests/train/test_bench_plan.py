@@ -114,6 +114,15 @@ def test_no_shipped_result_is_stale():
     assert results.shipped_curves().keys() <= planned
 
 
+def test_every_shipped_run_of_the_full_suite_learns_where_it_sees_the_history():
+    shipped = results.shipped_curves()
+    for run in plan(read_config("full")):
+        untrained, *_, trained = shipped[run.fingerprint]
+        assert (untrained.steps, trained.steps) == (0, run.budget)
+        if run.task != "forgetful-v0":
+            assert trained.score > max(untrained.score, 0) + 0.25
+
+
 @pytest.mark.parametrize("spec", TASKS.values(), ids=TASKS)
 def test_random_scores_0_and_the_reference_1(spec):
     if not spec.judges:
