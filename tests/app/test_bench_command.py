@@ -175,6 +175,7 @@ def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes, s
     assert gofish("bench", suite, "--minutes", 0, "--out", "out").err.startswith(f"0 of {runs} ")
     parts = Path("out/report.md").read_text().split("\n\n")
     tables = [part for part in parts if part.startswith("| algorithm |")]
+    assert tables[0].startswith("| algorithm | IQM")
     assert [table in docs for table in tables[:shown]] == [True] * shown
 
 
