@@ -17,10 +17,11 @@ import numpy as np
 import psutil
 
 from gofish_agents import Policy, Pool
-from gofish_agents.networks import Network
-from gofish_agents.vector_env import GoFishVectorEnv
-from gofish_env import Batch, GoFishError, Layout, Rules, lanes
-from gofish_env.compiler import Array, Record, jit, jit_inline
+from gofish_agents.envs.vector_env import GoFishVectorEnv
+from gofish_agents.neural.networks import Network
+from gofish_env import Batch, GoFishError, Layout, Rules
+from gofish_env._jit import simd
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 
 ENVS, STEPS = 256, 400
 """One round's size."""
@@ -43,9 +44,9 @@ def _access(way: int, floats: Array, records: Array, index: int) -> float:
     elif way == 2:
         return float(_read_field(records[0], index))
     elif way == 3:
-        lanes.store(floats, index - 2, lanes.splat(1), 3)
+        simd.store(floats, index - 2, simd.splat(1), 3)
     else:
-        return float(lanes.total(lanes.load(floats, index - 15)))
+        return float(simd.total(simd.load(floats, index - 15)))
     return 0.0
 
 

@@ -17,8 +17,8 @@ from benchmarks import commands, workloads
 from benchmarks.timing import Work, rates, show
 from gofish_agents import Policy, load
 from gofish_env import Rules
+from gofish_env.core.state import GAME
 from gofish_env.rules import PRESETS
-from gofish_env.state import GAME
 
 
 def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:

@@ -36,8 +36,8 @@ env = GoFishEnv
 pettingzoo.register("aec", "gofish/GoFish-v0", "gofish_env.aec:GoFishEnv")
 gymnasium.register(
     "GoFish-v0",
-    entry_point="gofish_agents.gym_env:GoFishGymEnv",
-    vector_entry_point="gofish_agents.vector_env:GoFishVectorEnv",
+    entry_point="gofish_agents.envs.gym_env:GoFishGymEnv",
+    vector_entry_point="gofish_agents.envs.vector_env:GoFishVectorEnv",
     # The default wrappers would hide `action_masks`, and the environment makes their checks itself.
     order_enforce=False,
     disable_env_checker=True,

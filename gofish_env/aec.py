@@ -7,20 +7,22 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from gofish_env import observations, rewards, streams
-from gofish_env.compiler import Array, jit
-from gofish_env.dealing import deal_playable, never_acts, stacked_games
+from gofish_env._checks import ON_ILLEGAL, as_action, as_dealer
+from gofish_env._episodes import deal_playable, never_acts, stacked_games
+from gofish_env._input.values import as_choice, as_count
+from gofish_env._jit import random_streams
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core import rewards
+from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
+from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.core.state import new_games
 from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
 from gofish_env.game import Game, game_at
-from gofish_env.inputs import ON_ILLEGAL, as_action, as_dealer
 from gofish_env.layouts import Layout, layout_for, offsets_of
-from gofish_env.log import MAX_EVENTS_AT_ONCE, new_logs
-from gofish_env.rendering import RENDER_FPS, RENDER_MODES, Renderer
-from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.observing import observations
+from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
+from gofish_env.render.text import seat_names
 from gofish_env.rules import RulesLike, as_rules, check_options
-from gofish_env.state import new_games
-from gofish_env.text import seat_names
-from gofish_env.values import as_choice, as_count
 
 Observation = dict[str, NDArray[Any]]
 
@@ -115,8 +117,8 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         if seed is None and self._seed is not None:
             seed, key, number = self._seed, self._key, self._next_game
         else:
-            seed = streams.fresh_seed() if seed is None else seed
-            key, number = streams.key(seed, streams.Purpose.DEALS), 0
+            seed = random_streams.fresh_seed() if seed is None else seed
+            key, number = random_streams.key(seed, random_streams.Purpose.DEALS), 0
         logs = new_logs(1, MAX_EVENTS_AT_ONCE)
         if deck is None:
             games = new_games(self.rules, 1)
@@ -214,7 +216,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     def _random_action(self) -> int:
         assert self._seed is not None
-        key = streams.key(self._seed, streams.Purpose.AGENTS)
+        key = random_streams.key(self._seed, random_streams.Purpose.AGENTS)
         rng = np.random.default_rng([key, self._next_game, self._asks])
         return int(rng.choice(self.game.legal_actions()))
 

@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_env import engine, observations, rewards, streams
-from gofish_env.compiler import Array, jit
-from gofish_env.dealing import as_dealers, deal_playable, never_acts, stacked_games
+from gofish_env._checks import as_actions, as_batch_size, why_illegal
+from gofish_env._episodes import as_dealers, deal_playable, never_acts, stacked_games
+from gofish_env._input.values import as_flag
+from gofish_env._jit import random_streams
+from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.threads import as_threads, run_all, spans
+from gofish_env.core import engine, rewards
+from gofish_env.core.log import new_logs
+from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.core.state import new_games
 from gofish_env.errors import GoFishError, IllegalActionError
-from gofish_env.inputs import as_actions, as_batch_size, why_illegal
 from gofish_env.layouts import Layout, offsets_of
-from gofish_env.log import new_logs
-from gofish_env.rewards import WEIGHTS, RewardLike, reward_weights
+from gofish_env.observing import observations
 from gofish_env.rules import MAX_PLAYERS, RulesLike, as_rules, check_options
-from gofish_env.state import new_games
-from gofish_env.threads import as_threads, run_all, spans
-from gofish_env.values import as_flag
 
 _SLOT = np.dtype([("next_game", "i8"), ("paid_leads", "i2", MAX_PLAYERS)], align=True)
 
@@ -74,14 +76,14 @@ class Batch:
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._slots = np.zeros(self.games, _SLOT)
         self._out: BatchStep | None = None
-        self.reset(streams.fresh_seed() if seed is None else seed)
+        self.reset(random_streams.fresh_seed() if seed is None else seed)
 
     def reset(self, seed: int | None = None, *, decks: Any = None, dealer: Any = None) -> BatchStep:
         """Deal every game again, from `decks` if given. Without a seed, the deals run on.
 
         `dealer` is one seat or one per game, and holds until the next `reset`.
         """
-        key = self._key if seed is None else streams.key(seed, streams.Purpose.DEALS)
+        key = self._key if seed is None else random_streams.key(seed, random_streams.Purpose.DEALS)
         dealers = as_dealers(self.rules, dealer, self.games)
         stacked = decks is not None
         if stacked:

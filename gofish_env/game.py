@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gofish_env import engine, observations, streams
-from gofish_env.compiler import Array, jit
-from gofish_env.errors import GoFishError
-from gofish_env.inputs import (
+from gofish_env._checks import (
     as_action,
     as_dealer,
     as_seat,
@@ -17,9 +14,14 @@ from gofish_env.inputs import (
     set_deck,
     why_illegal,
 )
-from gofish_env.log import ASK, MAX_EVENTS_AT_ONCE, grown, new_logs
+from gofish_env._jit import random_streams
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core import engine
+from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, grown, new_logs
+from gofish_env.core.state import Records, copy_records, new_games, own
+from gofish_env.errors import GoFishError
+from gofish_env.observing import observations
 from gofish_env.rules import Rules, RulesLike, as_rules
-from gofish_env.state import Records, copy_records, new_games, own
 from gofish_env.view import Event, View, decode_events
 
 _FIRST_LOG = 256
@@ -50,8 +52,8 @@ class Game:
         self._games = new_games(self.rules, 1)
         self._logs = new_logs(1, _FIRST_LOG)
         if deck is None:
-            seed = streams.fresh_seed() if seed is None else seed
-            shuffle_one(self._games, streams.key(seed, streams.Purpose.DEALS), 0)
+            seed = random_streams.fresh_seed() if seed is None else seed
+            shuffle_one(self._games, random_streams.key(seed, random_streams.Purpose.DEALS), 0)
         elif seed is None:
             set_deck(self.rules, self._games, 0, deck)
         else:
@@ -171,7 +173,7 @@ def game_at(rules: Rules, games: Records, logs: Records, index: int) -> Game:
 @jit
 def shuffle_one(games: Array, key: int, number: int) -> None:
     """Shuffle as the first table of a batch would for its game `number`."""
-    engine.shuffle(games[0], streams.start(key, 0, number))
+    engine.shuffle(games[0], random_streams.start(key, 0, number))
 
 
 @jit

@@ -6,11 +6,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from gofish_env._input.values import as_choice, as_count
+from gofish_env.core.log import KINDS
+from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError
-from gofish_env.log import KINDS
 from gofish_env.rules import Rules, RulesLike, as_rules
-from gofish_env.state import Records
-from gofish_env.values import as_choice, as_count
 
 OBSERVATIONS = ("hand", "summary", "history")
 DEFAULT_HISTORY_LENGTH = 32

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gofish_env._input.files import StrPath, as_path, blaming, check_version, read_lines, replacing
+from gofish_env._input.values import as_count
 from gofish_env.errors import GoFishError, brief, unknown
-from gofish_env.files import StrPath, as_path, blaming, check_version, read_lines, replacing
 from gofish_env.game import Game
+from gofish_env.render.text import seat_names
 from gofish_env.rules import Rules, as_rules, changes_from, rules_from_table
-from gofish_env.text import seat_names
-from gofish_env.values import as_count
 
 FORMAT, VERSION = "gofish-game", 1
 MAX_LINE_LENGTH = 2**23

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env import observations
-from gofish_env.compiler import Array, jit
-from gofish_env.inputs import as_seat, cards_in
+from gofish_env._checks import as_seat, cards_in
+from gofish_env._input.values import as_count
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core.log import ASK, EVENT, KINDS, as_known, cards_seen
+from gofish_env.core.state import SIGHT, Records, own, own_in
 from gofish_env.layouts import layout_for
-from gofish_env.log import ASK, EVENT, KINDS, as_known, cards_seen
+from gofish_env.observing import observations
 from gofish_env.rules import Rules, changes_from
-from gofish_env.state import SIGHT, Records, own, own_in
-from gofish_env.values import as_count
 
 _EVENT_FIELDS = ("cards", "count", "shown", "kind", "seat", "target", "want")
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gofish_agents import Policy
-from gofish_agents.features import AskFeatures
-from gofish_agents.networks import Network
+from gofish_agents.neural.features import AskFeatures
+from gofish_agents.neural.networks import Network
 from gofish_env import Layout
 
 

@@ -1,14 +1,14 @@
 """Go Fish players: bots, trained policies, the arena that measures them, and their environments."""
 
 from gofish_agents.agent import Agent, choose
-from gofish_agents.arena import evaluate
-from gofish_agents.exact import Exploitability, exploitability
+from gofish_agents.evaluation.arena import evaluate
+from gofish_agents.evaluation.results import Result
+from gofish_agents.evaluation.tournaments import Tournament, tournament
 from gofish_agents.loading import load
-from gofish_agents.policy import Policy, UntrainedRulesWarning
+from gofish_agents.neural.policy import Policy, UntrainedRulesWarning
 from gofish_agents.pool import Pool
-from gofish_agents.results import Result
 from gofish_agents.scoring import FunctionAgent
-from gofish_agents.tournaments import Tournament, tournament
+from gofish_agents.solving.exact import Exploitability, exploitability
 
 __all__ = [
     "Agent",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import Game, GoFishError, IllegalActionError, Rules, View
-from gofish_env.inputs import as_action
+from gofish_env._checks import as_action
 
 
 class Agent:

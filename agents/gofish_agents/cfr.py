@@ -6,14 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents import branching
 from gofish_agents.agent import Agent, check_turn
-from gofish_agents.game_tree import Tree, best_response, check_solvable, pay_against, tree_of
 from gofish_agents.scoring import draw
+from gofish_agents.solving import branching
+from gofish_agents.solving.game_tree import (
+    Tree,
+    best_response,
+    check_solvable,
+    pay_against,
+    tree_of,
+)
 from gofish_env import GoFishError, Rules, View
-from gofish_env.compiler import Array, jit
+from gofish_env._input.values import as_number
+from gofish_env._jit.decorators import Array, jit
 from gofish_env.rules import RulesLike, as_rules
-from gofish_env.values import as_number
 
 DEFAULT_TOLERANCE = 1e-4
 _CHECK_EVERY, _MAX_ITERATIONS = 20, 100_000
@@ -53,7 +59,7 @@ def _as_tolerance(tolerance: object) -> float:
     return as_number("tolerance", tolerance, 1e-8, 1)
 
 
-class _Table:
+class _Lookup:
     """A solution, arranged for looking up a view."""
 
     def __init__(self, solution: Solution) -> None:
@@ -76,8 +82,8 @@ class _Table:
 
 
 @functools.lru_cache(maxsize=4)
-def _table(rules: Rules, tolerance: float) -> _Table:
-    return _Table(solve(rules, tolerance))
+def _lookup(rules: Rules, tolerance: float) -> _Lookup:
+    return _Lookup(solve(rules, tolerance))
 
 
 class Equilibrium(Agent):
@@ -93,7 +99,7 @@ class Equilibrium(Agent):
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         check_turn(view)
-        return _table(view.rules, self._tolerance).probabilities(view)
+        return _lookup(view.rules, self._tolerance).probabilities(view)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         return int(draw(self.probabilities(view)[None], rng.random(1))[0])

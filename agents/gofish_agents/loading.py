@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gofish_agents.agent import Agent, as_agent
-from gofish_agents.policy import POLICY_FILE, Policy
+from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_env import GoFishError, Rules
+from gofish_env._input.files import as_path, blaming, clean_key
 from gofish_env.errors import brief, unknown
-from gofish_env.files import as_path, blaming, clean_key
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any
@@ -41,8 +41,8 @@ BUILT_IN = {
         "gofish_agents.bots:expert", "weighs a catch against what the ask gives away"
     ),
     "search": BuiltIn("gofish_agents.search:search", "samples hidden deals and plays them out"),
-    "champion": BuiltIn("gofish_agents.champions:champion", "the strongest trained policy"),
-    "robust": BuiltIn("gofish_agents.champions:robust", "trained to be hard to exploit"),
+    "champion": BuiltIn("gofish_agents.neural.champions:champion", "the strongest trained policy"),
+    "robust": BuiltIn("gofish_agents.neural.champions:robust", "trained to be hard to exploit"),
     "cfr": BuiltIn("gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"),
     "cheater": BuiltIn("gofish_agents.bots:cheater", "sees all cards; for reference only"),
 }
@@ -138,7 +138,7 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
     if path.suffix.lower() == ".zip":
-        return _make(import_named("gofish_agents.sb3_zip:load_zip"), settings, path)
+        return _make(import_named("gofish_agents.foreign.sb3_zip:load_zip"), settings, path)
     return _make(Policy.load, settings, path)
 
 

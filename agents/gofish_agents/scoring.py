@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gofish_agents.agent import Agent, check_turn
 from gofish_env import GoFishError, Layout, Rules, View
+from gofish_env._input.values import as_flag
 from gofish_env.layouts import layout_for
-from gofish_env.values import as_flag
 
 Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]

@@ -7,12 +7,13 @@ strategy gets the public record and its own secrets, so it cannot cheat.
 
 import numpy as np
 
-from gofish_env import cards, engine, knowledge, lanes, odds, streams
-from gofish_env.compiler import Array, Record, jit, jit_inline
-from gofish_env.lanes import Lanes
+from gofish_env._jit import random_streams, simd
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env._jit.random_streams import STREAM
+from gofish_env._jit.simd import Lanes
+from gofish_env.core import cards, engine, knowledge, odds
+from gofish_env.core.state import Own, holds_cards, left_of, own
 from gofish_env.rules import MAX_PLAYERS
-from gofish_env.state import Own, holds_cards, left_of, own
-from gofish_env.streams import STREAM
 
 RANDOM, GREEDY, MEMORY, COUNTER, EXPERT, CHEATER = range(6)
 
@@ -53,7 +54,7 @@ def memory(
 def _recalled(marks: int, recall: float, stream: Record) -> int:
     recalled = 0
     while marks:
-        recalled |= (streams.uniform(stream) < recall) << cards.lowest(marks)
+        recalled |= (random_streams.uniform(stream) < recall) << cards.lowest(marks)
         marks = cards.without_lowest(marks, 1)
     return recalled
 
@@ -76,20 +77,20 @@ EXPERT_TERMS = (
 @jit
 def expert(public: Record, me: Own, target: int, wants: int, weights: Array) -> Liking:
     """The odds of a catch, weighed against how near the book is and what the ask gives away."""
-    held = lanes.from_tally(cards.tally(me.hand))
+    held = simd.from_tally(cards.tally(me.hand))
     near = held / (public.book_size - 1)
-    tells = 1 - (lanes.from_tally(public.known[me.seat]) > 0)
+    tells = 1 - (simd.from_tally(public.known[me.seat]) > 0)
     early = public.stock_size / (public.ranks * public.suits)
-    theirs = lanes.from_tally(public.known[target])
-    completes = held + lanes.maximum(theirs, 1) >= public.book_size
-    elsewhere = lanes.splat(0)
+    theirs = simd.from_tally(public.known[target])
+    completes = held + simd.maximum(theirs, 1) >= public.book_size
+    elsewhere = simd.splat(0)
     for seat in range(public.players):
         if seat != me.seat and seat != target:
-            elsewhere += lanes.from_tally(public.known[seat])
+            elsewhere += simd.from_tally(public.known[seat])
     best = (_NOTHING, 0)
     for plane in range(public.planes):
         catch = odds.catch_odds(public, me, target, plane)
-        asked_before = lanes.minimum(knowledge.asks(public, me.seat, plane), 4) / 4
+        asked_before = simd.minimum(knowledge.asks(public, me.seat, plane), 4) / 4
         score = (  # the weights are in the order of EXPERT_TERMS
             catch
             + weights[0] * (catch >= 1)
@@ -113,9 +114,9 @@ def expert(public: Record, me: Own, target: int, wants: int, weights: Array) -> 
 def _better(best: Liking, scores: Lanes, wants: int, plane: int) -> Liking:
     """Take the legal wants of one more plane into account."""
     ranks = cards.in_suit(wants, plane)
-    scores = lanes.where(lanes.from_tally(ranks), scores, _NOTHING)
-    top = np.float64(lanes.largest(scores))
-    liked = (lanes.to_ranks(scores >= top) & ranks) << plane
+    scores = simd.where(simd.from_tally(ranks), scores, _NOTHING)
+    top = np.float64(simd.largest(scores))
+    liked = (simd.to_ranks(scores >= top) & ranks) << plane
     if top == best[0]:
         return best[0], best[1] | liked
     return (top, liked) if top > best[0] else best
@@ -186,7 +187,7 @@ def pick(public: Record, seat: int, mind: Record) -> tuple[int, int]:
     options = 0
     for places in range(1, public.players):
         options += cards.size(mind.liked[places])
-    choice, chosen, before, so_far = streams.below(mind.stream, options), 1, 0, 0
+    choice, chosen, before, so_far = random_streams.below(mind.stream, options), 1, 0, 0
     for places in range(1, public.players - 1):
         so_far += cards.size(mind.liked[places])
         chosen, before = (places + 1, so_far) if choice >= so_far else (chosen, before)

@@ -15,8 +15,9 @@ from scipy import stats
 
 import gofish_env
 from gofish_agents import evaluate, load
-from gofish_agents.arena import Arena
-from gofish_env import Batch, Game, Rules, streams
+from gofish_agents.evaluation.arena import Arena
+from gofish_env import Batch, Game, Rules
+from gofish_env._jit import random_streams
 from tests.policies import random_policy
 from tests.variants import Dice, legal_choice, plain
 
@@ -146,8 +147,12 @@ def test_neighbouring_seeds_tables_and_games_share_no_deal():
 
 
 def test_every_purpose_and_seed_has_a_key_of_its_own():
-    keys = {streams.key(seed, purpose) for seed in range(50) for purpose in streams.Purpose}
-    assert len(keys) == 50 * len(streams.Purpose)
+    keys = {
+        random_streams.key(seed, purpose)
+        for seed in range(50)
+        for purpose in random_streams.Purpose
+    }
+    assert len(keys) == 50 * len(random_streams.Purpose)
 
 
 def test_the_deals_do_not_depend_on_what_the_bots_draw():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gofish_env import Batch, Game, GoFishError, IllegalActionError, Layout, Rules, state
+from gofish_env import Batch, Game, GoFishError, IllegalActionError, Layout, Rules
+from gofish_env.core import state
 from tests.variants import (
     NOT_ACTIONS,
     bad_batches,

@@ -12,7 +12,7 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.evaluation import evaluate_policy as evaluate_without_masks
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecMonitor
 
-from gofish_agents.learners import IllegalActionWarning
+from gofish_agents.envs.learner_games import IllegalActionWarning
 from gofish_env import GoFishError, IllegalActionError
 from gofish_train import make_vec_env
 

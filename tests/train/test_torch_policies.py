@@ -4,7 +4,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 
-from gofish_agents.networks import Network
+from gofish_agents.neural.networks import Network
 from gofish_env import Batch, GoFishError, Rules
 from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, networks, to_policy
 from tests.variants import every_variant

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from gofish_agents import Policy, evaluate, load
-from gofish_agents.tensor_files import write_tensors
+from gofish_agents.neural.tensor_files import write_tensors
 from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.learner import Learner

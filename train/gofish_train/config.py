@@ -11,14 +11,21 @@ import pydantic
 import tomli_w
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
-from gofish_agents.networks import Network
+from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout, Rules
+from gofish_env._checks import as_batch_size
+from gofish_env._input.files import (
+    StrPath,
+    blaming,
+    clean_key,
+    clean_keys,
+    read_settings,
+    toml_float,
+)
+from gofish_env._input.values import as_count, as_flag, as_number
+from gofish_env._jit.threads import MAX_THREADS
 from gofish_env.errors import brief, unknown
-from gofish_env.files import StrPath, blaming, clean_key, clean_keys, read_settings, toml_float
-from gofish_env.inputs import as_batch_size
 from gofish_env.rules import as_rules, changes_from, rules_from_table
-from gofish_env.threads import MAX_THREADS
-from gofish_env.values import as_count, as_flag, as_number
 from gofish_train import config_values
 
 VERSION = 1

@@ -7,10 +7,10 @@ from typing import Any
 
 from gofish_agents.loading import split_names
 from gofish_env import GoFishError
+from gofish_env._input.files import blaming
+from gofish_env._input.values import as_count, as_flag, as_number
+from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
-from gofish_env.files import blaming
-from gofish_env.rewards import REWARDS, reward_weights
-from gofish_env.values import as_count, as_flag, as_number
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gofish_env.files import replacing, write_atomically
+from gofish_env._input.files import replacing, write_atomically
 from gofish_train.runs import CURVE_PICTURE, CURVE_TABLE
 
 if TYPE_CHECKING:

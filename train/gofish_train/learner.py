@@ -11,10 +11,10 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from gofish_agents import Agent, Policy, load
-from gofish_agents.networks import Network
-from gofish_agents.tensor_files import Tensors
+from gofish_agents.neural.networks import Network
+from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import GoFishError, Layout
-from gofish_env.files import blaming
+from gofish_env._input.files import blaming
 from gofish_train.config import Config
 from gofish_train.league import League
 from gofish_train.policies import FlatPolicy, GoFishPolicy, SharedPolicy
@@ -26,10 +26,10 @@ _NEVER = 2
 
 class _QuietPPO(MaskablePPO):
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
-        """`Table` counts the results, without this loop over every environment at every step."""
+        """`Trainee` counts the results, without this loop over every environment at every step."""
 
 
-class Table(BaseCallback):
+class Trainee(BaseCallback):
     """The environments, league and model of one table size. It counts results as they come."""
 
     def __init__(self, config: Config, layout: Layout, network: Network) -> None:
@@ -106,7 +106,7 @@ class Learner:
         random.seed(seeds[0])
         np.random.seed(seeds[0])  # noqa: NPY002
         torch.manual_seed(seeds[0])
-        self.tables = [Table(config, layout, self.network) for layout in config.layouts]
+        self.tables = [Trainee(config, layout, self.network) for layout in config.layouts]
         first = self.tables[0].ppo.policy
         assert isinstance(first, GoFishPolicy)
         self._net, self._optimizer = first.net, first.optimizer
@@ -120,8 +120,8 @@ class Learner:
         if saved:
             self._restore(*saved)
 
-    def improve(self) -> tuple[Table, int, float]:
-        """One rollout at the next table. Returns that table, and what `Table.improve` does."""
+    def improve(self) -> tuple[Trainee, int, float]:
+        """One rollout at the next table. Returns that table, and what `Trainee.improve` does."""
         config = self.config
         table = self.tables[self.steps // config.rollout_size % len(self.tables)]
         done = self.steps / config.steps

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gofish_agents.features import FEATURES, AskFeatures
-from gofish_agents.networks import CRITIC, Network
+from gofish_agents.neural.features import FEATURES, AskFeatures
+from gofish_agents.neural.networks import CRITIC, Network
 from gofish_env import Layout
 
 ILLEGAL = -1e8

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from gofish_agents import Policy
-from gofish_agents.networks import Network
+from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout
 from gofish_train import networks
 from gofish_train.networks import ILLEGAL

@@ -14,11 +14,11 @@ from typing import Any
 import filelock
 
 import gofish_env
-from gofish_agents.policy import POLICY_FILE
-from gofish_agents.tensor_files import Tensors, read_tensors, write_tensors
+from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents.neural.tensor_files import Tensors, read_tensors, write_tensors
 from gofish_env import GoFishError
+from gofish_env._input.files import StrPath, as_path, write_atomically
 from gofish_env.errors import NewerFormatError
-from gofish_env.files import StrPath, as_path, write_atomically
 from gofish_train.config import Config
 
 CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 1

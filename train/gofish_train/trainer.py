@@ -14,14 +14,14 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from gofish_agents import Policy, evaluate
-from gofish_agents.policy import POLICY_FILE
+from gofish_agents.neural.policy import POLICY_FILE
 from gofish_env import GoFishError
-from gofish_env.files import StrPath
+from gofish_env._input.files import StrPath
 from gofish_train import curves, runs
 from gofish_train.config import Config
 from gofish_train.curves import Point
 from gofish_train.league import TUNING_SEED, Standing
-from gofish_train.learner import Learner, Table
+from gofish_train.learner import Learner, Trainee
 from gofish_train.runs import RunFolder
 
 _SECONDS_BETWEEN_PICTURES = 60
@@ -120,7 +120,7 @@ class _Run:
         if stop.is_set():
             raise KeyboardInterrupt
 
-    def _log(self, board: SummaryWriter, table: Table, games: int, wins: float) -> None:
+    def _log(self, board: SummaryWriter, table: Trainee, games: int, wins: float) -> None:
         self._since_point[table].games += games
         self._since_point[table].wins += wins
         self._recent.add(games, wins)

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from gofish_agents.learner_kernel import SAME_STEP
-from gofish_agents.learners import Learners, Step
+from gofish_agents.envs.learner_games import LearnerGames, Step
+from gofish_agents.envs.learner_step import SAME_STEP
 from gofish_agents.pool import Opponents
-from gofish_env import GoFishError, streams
-from gofish_env.rendering import RENDER_FPS, Renderer
+from gofish_env import GoFishError
+from gofish_env._input.values import as_seed
+from gofish_env._jit import random_streams
+from gofish_env.render.renderer import RENDER_FPS, Renderer
 from gofish_env.rules import RulesLike
-from gofish_env.values import as_seed
 
 
 def make_vec_env(
@@ -54,7 +55,7 @@ class GoFishVecEnv(VecEnv):
     ) -> None:
         self._renderer = Renderer(render_mode, render_view)
         self.render_mode = self._renderer.mode
-        self.learners = Learners(num_envs, SAME_STEP, bool(render_mode), rules, **keywords)
+        self.learners = LearnerGames(num_envs, SAME_STEP, bool(render_mode), rules, **keywords)
         self.rules, self.layout = self.learners.rules, self.learners.layout
         count = self.learners.count
         super().__init__(count, self.learners.observation_space, self.learners.action_space)
@@ -67,7 +68,7 @@ class GoFishVecEnv(VecEnv):
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the next reset. Each game derives a stream of its own, so runs share no deals."""
-        self._next_seed = streams.fresh_seed() if seed is None else as_seed(seed)
+        self._next_seed = random_streams.fresh_seed() if seed is None else as_seed(seed)
         return [self._next_seed] * self.num_envs
 
     def reset(self) -> NDArray[np.float32]:

@@ -52,8 +52,8 @@ def bench(
     The same command does only the runs that are missing. It exits with 1 if any failed.
     """
     from gofish_env import GoFishError
-    from gofish_env.files import as_path, blaming
-    from gofish_env.values import as_count, as_number
+    from gofish_env._input.files import as_path, blaming
+    from gofish_env._input.values import as_count, as_number
     from gofish_train.bench import places, plan
     from gofish_train.bench.report import Report
     from gofish_train.bench.results import Folder

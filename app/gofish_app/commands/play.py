@@ -47,10 +47,11 @@ def play(
     from gofish_agents.loading import own_rules, split_names
     from gofish_app.table.match import Match
     from gofish_app.table.players import LEVELS, NamedAgent, Player, at_level, table_names
-    from gofish_app.terminal.play import TerminalTable
-    from gofish_env import GoFishError, streams
+    from gofish_app.terminal.play import TerminalMatch
+    from gofish_env import GoFishError
+    from gofish_env._input.values import as_number
+    from gofish_env._jit import random_streams
     from gofish_env.records import recording
-    from gofish_env.values import as_number
 
     levels = {**{level: level for level in LEVELS}, "champion": "hard"}
     sources = split_names(vs)
@@ -72,10 +73,14 @@ def play(
             fitted = named[source].fit(game)
         else:
             fitted = at_level(levels[source.lower()], game)
-        entropy = None if seed is None else [streams.key(seed, streams.Purpose.AGENTS), seat]
+        entropy = (
+            None
+            if seed is None
+            else [random_streams.key(seed, random_streams.Purpose.AGENTS), seat]
+        )
         bots.append(Player(fitted, np.random.default_rng(entropy)))
     names = table_names([name, *[""] * len(bots)], [False, *[True] * len(bots)])
-    table = TerminalTable(match, names, bots, as_number("--pace", pace, 0, 60))
+    table = TerminalMatch(match, names, bots, as_number("--pace", pace, 0, 60))
     failure = None
     with contextlib.nullcontext(lambda _: None) if record is None else recording(record) as keep:
         try:

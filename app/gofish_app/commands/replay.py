@@ -22,8 +22,8 @@ def replay(
     from gofish_app.terminal.screen import printable
     from gofish_app.terminal.story import story
     from gofish_env import GoFishError, read_records
-    from gofish_env.inputs import as_seat
-    from gofish_env.text import counted
+    from gofish_env._checks import as_seat
+    from gofish_env.render.text import counted
 
     number = 0
     for number, record in enumerate(read_records(file), 1):

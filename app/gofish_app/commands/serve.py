@@ -47,7 +47,7 @@ def serve(
     from gofish_app.table.players import NamedAgent
     from gofish_app.web import serving
     from gofish_app.web.settings import Settings
-    from gofish_env.values import as_count, as_number
+    from gofish_env._input.values import as_count, as_number
 
     settings = Settings(
         host=host.strip().strip("[]"),

@@ -7,7 +7,7 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_agents.tournaments import Pairing, Tournament
+    from gofish_agents.evaluation.tournaments import Pairing, Tournament
 
 
 def register(app: typer.Typer) -> None:
@@ -31,11 +31,11 @@ def tournament(
 
     Each pairing plays --games games, with one agent against copies of the other.
     """
-    from gofish_agents import tournaments
-    from gofish_agents.arena import MAX_GAMES
+    from gofish_agents.evaluation import tournaments
+    from gofish_agents.evaluation.arena import MAX_GAMES
     from gofish_agents.loading import split_names
     from gofish_app import output
-    from gofish_env.values import as_count
+    from gofish_env._input.values import as_count
 
     names = [name for given in agents for name in split_names(given)]
     game, count = options.chosen_rules(rules, players), as_count("--games", games, 1, MAX_GAMES)
@@ -57,7 +57,7 @@ def _check_folder(folder: str) -> None:
     import os
 
     from gofish_env import GoFishError
-    from gofish_env.files import as_path
+    from gofish_env._input.files import as_path
 
     path = as_path(folder).absolute()
     nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))

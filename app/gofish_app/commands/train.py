@@ -106,9 +106,9 @@ def _latest_run(config: str | None) -> Path:
 
 def _report(folder: Path, policy: "Policy", config: "Config", as_json: bool) -> None:
     from gofish_agents import evaluate
-    from gofish_agents.policy import POLICY_FILE
+    from gofish_agents.neural.policy import POLICY_FILE
     from gofish_app import output
-    from gofish_env.files import write_atomically
+    from gofish_env._input.files import write_atomically
     from gofish_train.runs import RESULTS_FILE
 
     tables: list[list[Result]] = []

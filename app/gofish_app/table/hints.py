@@ -8,7 +8,7 @@ import numpy as np
 from gofish_agents.beliefs import hold_probabilities
 from gofish_app.table.players import at_level
 from gofish_env import View
-from gofish_env.names import want_name
+from gofish_env.core.names import want_name
 
 SAMPLES = 1000
 """Deals that agree with the view, from which the odds are counted."""

@@ -5,9 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from gofish_env import Game, GoFishError, Rules, streams
-from gofish_env.inputs import as_dealer
-from gofish_env.values import as_count
+from gofish_env import Game, GoFishError, Rules
+from gofish_env._checks import as_dealer
+from gofish_env._input.values import as_count
+from gofish_env._jit import random_streams
 
 MAX_ROUNDS = 99
 MAX_DECIDERS = 100
@@ -19,7 +20,7 @@ def shuffled(rules: Rules, seed: int | None, round_number: int) -> list[int]:
     if seed is None:
         secrets.SystemRandom().shuffle(deck)
     else:
-        key = streams.key(seed, streams.Purpose.DEALS)
+        key = random_streams.key(seed, random_streams.Purpose.DEALS)
         np.random.default_rng([key, round_number]).shuffle(deck)
     return deck
 

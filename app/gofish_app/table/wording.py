@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from gofish_app.table.match import Match, round_winners
 from gofish_env import Event, Rules, View
-from gofish_env.names import PLURALS, RANKS, want_name
-from gofish_env.text import book_rank, counted
+from gofish_env.core.names import PLURALS, RANKS, want_name
+from gofish_env.render.text import book_rank, counted
 
 SINGULARS = (
     *("ace", "two", "three", "four", "five", "six", "seven"),

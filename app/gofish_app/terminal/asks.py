@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gofish_app.table.wording import SINGULARS
 from gofish_env import GoFishError, Rules
+from gofish_env.core.names import PLURALS, RANKS, SUITS
 from gofish_env.errors import brief
-from gofish_env.names import PLURALS, RANKS, SUITS
 
 _RANKS = {
     word.lower(): rank for words in (RANKS, SINGULARS, PLURALS) for rank, word in enumerate(words)

@@ -20,7 +20,7 @@ class _QuitError(Exception):
     """The player asked to leave."""
 
 
-class TerminalTable:
+class TerminalMatch:
     """`bots` has a player for each seat from 1 on."""
 
     def __init__(

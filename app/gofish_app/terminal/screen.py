@@ -13,8 +13,8 @@ from rich.text import Text
 from gofish_app.table.scenes import Scene, Step
 from gofish_app.table.wording import book_word
 from gofish_env import Rules
-from gofish_env.names import RANKS, SUITS, card_name
-from gofish_env.text import counted
+from gofish_env.core.names import RANKS, SUITS, card_name
+from gofish_env.render.text import counted
 
 _STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book": "bold yellow"}
 _SUIT_LETTERS = str.maketrans("".join(SUITS), "cdhs")

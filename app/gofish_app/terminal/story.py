@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gofish_app.table.wording import book_word
 from gofish_env import GameRecord
-from gofish_env.text import counted, describe, game_over
+from gofish_env.render.text import counted, describe, game_over
 
 
 def story(record: GameRecord, seat: int | None) -> Iterator[str]:

@@ -14,9 +14,9 @@ from gofish_app.table.players import Fitted
 from gofish_app.table.scenes import Sighting
 from gofish_app.table.wording import Narrator
 from gofish_env import Game, GameRecord, GoFishError
-from gofish_env.inputs import as_seat
-from gofish_env.text import game_over
-from gofish_env.values import as_count
+from gofish_env._checks import as_seat
+from gofish_env._input.values import as_count
+from gofish_env.render.text import game_over
 
 _MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0
 """For an agent that cannot state its probabilities, and is asked over and over instead."""

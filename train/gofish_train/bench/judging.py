@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, evaluate, load
-from gofish_agents.exact import check_states_probabilities, exploitability
 from gofish_agents.loading import AgentLike
 from gofish_agents.scoring import ScoringAgent
+from gofish_agents.solving.exact import check_states_probabilities, exploitability
 from gofish_env import GoFishError, Layout, View
 from gofish_train.bench.suite import Spec
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from gofish_env import GoFishError
+from gofish_env._input.files import blaming, clean_keys, read_settings
+from gofish_env._input.values import as_choice, as_count, as_number
 from gofish_env.errors import brief, unknown
-from gofish_env.files import blaming, clean_keys, read_settings
-from gofish_env.values import as_choice, as_count, as_number
 from gofish_train.bench.plugins import is_plugin, read_plugin
 from gofish_train.bench.suite import BASELINE_ROLLOUT, BASELINES, DEALS, SUITES, TASKS
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gofish_env.files import replacing
+from gofish_env._input.files import replacing
 from gofish_train.bench.results import Curve
 from gofish_train.bench.statistics import Estimate
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gofish_env import GoFishError
+from gofish_env._input.files import as_path, blaming, read_text
 from gofish_env.errors import brief, unknown
-from gofish_env.files import as_path, blaming, read_text
 
 MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gofish_env.files import write_atomically
+from gofish_env._input.files import write_atomically
 from gofish_train.bench import plots, statistics
 from gofish_train.bench.results import Row, write_rows
 from gofish_train.bench.runner import Benchmark

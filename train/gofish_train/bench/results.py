@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gofish_env import GoFishError
-from gofish_env.files import blaming, check_version, read_text, write_atomically
+from gofish_env._input.files import blaming, check_version, read_text, write_atomically
 
 VERSION = 1
 MAX_FILE_BYTES = 2**28

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 import gofish_env
-from gofish_env.files import write_atomically
+from gofish_env._input.files import write_atomically
 from gofish_train.bench.places import Message, Pending, Place
 from gofish_train.bench.plan import Run
 from gofish_train.bench.results import Curve, Folder, Row, shipped_curves

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from gofish_agents import Pool
-from gofish_agents.gym_env import GoFishGymEnv
+from gofish_agents.envs.gym_env import GoFishGymEnv
+from gofish_agents.envs.vector_env import GoFishVectorEnv
 from gofish_agents.loading import AgentLike
 from gofish_agents.pool import Opponents
-from gofish_agents.vector_env import GoFishVectorEnv
 from gofish_env import Batch, BatchStep, GoFishError, Layout
-from gofish_env.rewards import RewardLike
+from gofish_env.core.rewards import RewardLike
 from gofish_train.bench.suite import CHECKPOINTS, Spec
 
 if TYPE_CHECKING:

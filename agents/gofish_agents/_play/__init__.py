@@ -1,0 +1,1 @@
+"""Seating agents at compiled games."""

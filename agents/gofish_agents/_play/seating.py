@@ -1,0 +1,77 @@
+"""The one compiled loop that plays agents' turns, for the arena and the Gymnasium environments."""
+
+import numpy as np
+
+from gofish_agents import strategies
+from gofish_agents.neural import inference
+from gofish_agents.neural.inference import PLAN
+from gofish_agents.strategies import CHEATER, MAX_SETTINGS, MIND
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.core import engine
+from gofish_env.core.state import own
+from gofish_env.observing import observations
+from gofish_env.rules import MAX_PLAYERS
+
+OUTSIDE, NETWORK = -1, -2
+"""Kinds of player beside the bots of `strategies`: one that Python plays, and a policy."""
+
+PLAYER = np.dtype(
+    [("kind", "i4"), ("sample", "i4"), ("settings", "f8", MAX_SETTINGS), ("plan", PLAN)], align=True
+)
+
+TABLE = np.dtype(
+    [
+        ("players", "i2", MAX_PLAYERS),  # each seat's index among the PLAYER records
+        ("seat", "i1"),  # of the learner, or of the agent being evaluated
+        ("phase", "i1"),
+        ("paid_lead", "i2"),
+        ("tries", "i2"),
+        ("fixed_seat", "i1"),
+        ("dealer", "i1"),
+        ("waiting", "i1"),  # set while the game waits for Python
+        ("stacked", "i1"),  # the deck is the caller's, not to be shuffled
+        ("mind", MIND),
+        ("deal_key", "i8"),
+        ("agent_key", "i8"),
+        ("number", "i8"),  # with a key and the game's number, this decides a stream
+        ("game", "i8"),
+    ],
+    align=True,
+)
+
+
+@jit_inline
+def play(
+    game: Record, log: Array, room: int, table: Record, players: Array, networks: Array
+) -> bool:
+    """Play until the game ends or it is the turn of a player from outside.
+
+    Returns False if it stopped early, because the log has more than `room` events and must grow.
+    `networks` is None where no policy is seated, which spares compiling the code that runs one.
+    """
+    public = game.public
+    while public.events <= room:
+        player = players[table.players[public.turn]]
+        if public.over or player.kind == OUTSIDE:
+            return True
+        if networks is not None and player.kind == NETWORK:
+            target, want = _ask_network(game, log, player, table.mind, networks)
+        else:
+            if player.kind == CHEATER:
+                strategies.weigh_cheating(game, table.mind)
+            else:
+                me = own(game, public.turn)
+                strategies.weigh(public, me, player.kind, player.settings, table.mind)
+            target, want = strategies.pick(public, public.turn, table.mind)
+        engine.ask(game, log, target, want)
+    return False
+
+
+@jit
+def _ask_network(game: Record, log: Array, player: Record, mind: Record, networks: Array) -> Array:
+    weights, seen, mask, work, asks, scores = networks
+    public = game.public
+    observations.observe_seat(game, log, public.turn, player.plan.at, seen, mask)
+    inference.score(public, player.plan, weights, seen, work, asks, scores)
+    action = inference.pick(scores, mask, player.sample != 0, mind.stream)
+    return engine.from_action(public, public.turn, action)

@@ -1,0 +1,265 @@
+"""Many games of one learner against agents: what the Gymnasium and SB3 environments all wrap."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from gofish_agents._play.seated_games import SeatedGames
+from gofish_agents.agent import Agent
+from gofish_agents.envs import learner_step as kernel
+from gofish_agents.envs.learner_step import ANY_SEAT, FAILED, LEARNER, OVER, SETUP, UNDEALT
+from gofish_agents.loading import load
+from gofish_agents.pool import Opponents, Pool, load_opponents
+from gofish_env import Game, GoFishError, IllegalActionError, Layout
+from gofish_env._checks import ON_ILLEGAL, as_actions, as_batch_size, as_seat, why_illegal
+from gofish_env._episodes import as_dealers, never_acts, stacked_games
+from gofish_env._input.values import as_choice, as_flag
+from gofish_env._jit import random_streams
+from gofish_env._jit.threads import as_threads
+from gofish_env.core.rewards import RewardLike, reward_weights
+from gofish_env.game import game_at
+from gofish_env.layouts import offsets_of
+from gofish_env.render.renderer import Renderer
+from gofish_env.rules import RulesLike, as_rules, check_options
+
+_NO_ACTIONS = np.zeros(0, np.int64)
+
+
+class IllegalActionWarning(UserWarning):
+    """A learner ignored its action mask."""
+
+
+class Step(NamedTuple):
+    """One step's arrays, each with the game as its first axis."""
+
+    observations: NDArray[np.float32]
+    masks: NDArray[np.int8]
+    last_observations: NDArray[np.float32]
+    """Under same-step reset, where a game ended: its last observation. The next step reuses it."""
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    illegal: NDArray[np.bool_]
+    win_shares: NDArray[np.float64]
+    opponents: NDArray[np.int64]
+    """Where a game ended: the opponent on the learner's left, among `LearnerGames.agents`."""
+    seats: NDArray[np.int64]
+
+
+class LearnerGames:
+    """The keywords are those of every learner environment.
+
+    Args:
+        rules: a `Rules`, a preset's name or a file.
+        opponents: one agent; one for each other seat, clockwise; a `Pool`; or `{agent: weight}`.
+        seat: the learner's seat. By default it is drawn for each game.
+        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
+        on_illegal: `forfeit` ends the game as the worst loss; `raise` changes nothing; `random`
+            plays a legal action instead. An action out of range always raises.
+        hidden_hands: add every hand to the info, for critics. It must never reach a policy.
+        copy: return new arrays from each step. Otherwise each step overwrites the last one's.
+        **options: any field of `Rules`.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        autoreset: int,
+        whole_logs: bool,
+        /,
+        rules: RulesLike = "classic",
+        *,
+        opponents: Opponents = "memory",
+        seat: int | None = None,
+        observation: str = "summary",
+        history_length: int | None = None,
+        reward: RewardLike = "win",
+        on_illegal: str = "forfeit",
+        hidden_hands: bool = False,
+        threads: int = 1,
+        copy: bool = True,
+        **options: Any,
+    ) -> None:
+        check_options(options, LearnerGames)
+        self.rules = rules = as_rules(rules, **options)
+        self.layout = Layout(rules, observation, history_length)
+        self.count = count = as_batch_size("num_envs", count, self.layout.size)
+        self.observation_space = spaces.Box(0, 1, (self.layout.size,), np.float32)
+        self.action_space: spaces.Discrete[np.int64] = spaces.Discrete(rules.num_actions)
+        self.shows_hands, self.copies = as_flag("hidden_hands", hidden_hands), as_flag("copy", copy)
+        self._seat = ANY_SEAT if seat is None else as_seat(rules, "seat", seat)
+        self._on_illegal = as_choice("on_illegal", on_illegal, ON_ILLEGAL)
+        self._setup = np.zeros(1, SETUP)
+        self._setup["weights"], self._setup["at"] = reward_weights(reward), offsets_of(self.layout)
+        self._setup["on_illegal"] = ON_ILLEGAL.index(self._on_illegal)
+        self._setup["autoreset"] = self._autoreset = autoreset
+        history = self.layout.history_length
+        self._tables = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
+        rows = count if autoreset == kernel.SAME_STEP else 0
+        self._last_seen = np.zeros((rows, self.layout.size), np.float32)
+        self._latest: Step | None = None
+        self._seeded = self._warned = False
+        self.set_opponents(opponents)
+
+    @property
+    def agents(self) -> list[Agent | None]:
+        return self._tables.agents
+
+    def check_started(self) -> None:
+        if self._latest is None:
+            raise GoFishError("the environment has no game in play: call reset() first")
+
+    def masks(self) -> NDArray[np.bool_]:
+        """The masks of the latest step, whatever the caller has since done to its copy."""
+        self.check_started()
+        masks = np.empty((self.count, self.rules.num_actions), np.int8)
+        kernel.write_masks(self._tables.games, self._tables.tables, masks)
+        return masks.view(np.bool_)
+
+    def hidden_hands(self) -> NDArray[np.float32]:
+        """Omniscient: every hand, as [games, seats from the learner's, wants]."""
+        hands = np.empty((self.count, self.rules.players, self.rules.width), np.float32)
+        kernel.write_hands(self._tables.games, self._tables.tables, hands)
+        return hands
+
+    def game(self, index: int) -> Game:
+        """A copy of one game, if whole logs are kept."""
+        self.check_started()
+        return game_at(self.rules, self._tables.games, self._tables.logs, index)
+
+    def render(self, renderer: Renderer) -> tuple[Any, ...] | None:
+        """A frame for each game, from its learner's seat. A window shows the first game only."""
+        if renderer.mode is None:
+            return None
+        seats = self._tables.tables["seat"][: 1 if renderer.mode == "human" else None].tolist()
+        frames = tuple(renderer.render(self.game(index), seat) for index, seat in enumerate(seats))
+        return None if renderer.mode == "human" else frames
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Seat these opponents from each table's next game on."""
+        seats = self.rules.players - 1
+        pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
+        if isinstance(pool, Pool):
+            new = [load(agent, self.rules) for agent in pool.agents]
+            weights = np.tile(pool.weights, (seats, 1))
+        else:
+            new, weights = load_opponents(opponents, self.rules), np.eye(seats)
+        # Games in play keep their opponents, so those stay on the list, after the new ones.
+        players = self._tables.tables["players"]
+        old = [self.agents[index] for index in np.unique(players) if index != LEARNER]
+        agents = list({id(agent): agent for agent in [None, *new, *old]}.values())
+        places = {id(agent): index for index, agent in enumerate(agents)}
+        chances = np.zeros((seats, len(agents)))
+        for agent, column in zip(new, weights.T, strict=True):
+            chances[:, places[id(agent)]] += column
+        chances = chances.cumsum(axis=1)
+        moved_to = np.array([places.get(id(agent), LEARNER) for agent in self.agents or [None]])
+        players[:] = moved_to[players]
+        self._chances = chances / chances[:, -1:]
+        self._setup["mixed"] = isinstance(pool, Pool) and pool.mixed
+        self._tables.seat(agents)
+
+    def reset(
+        self, seed: Any = None, decks: Any = None, dealer: Any = None, which: Any = None
+    ) -> Step:
+        """Deal again where `which` is set, or everywhere. `seed` is one, or one per table."""
+        chosen = np.arange(self.count) if which is None else self._marked(which)
+        dealers = as_dealers(self.rules, dealer, self.count)
+        keys = self._keys(
+            random_streams.fresh_seed() if seed is None and not self._seeded else seed
+        )
+        stacked = None if decks is None else stacked_games(self.rules, decks, dealers, "decks")
+        before = (self._tables, self._latest)
+        if stacked is not None:  # only playing it can show that a deck is no good, so play a copy
+            self._tables = self._tables.copy()
+            self._tables.games["deck"][chosen] = stacked["deck"][chosen]
+        tables = self._tables.tables
+        tables["phase"][chosen], tables["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
+        tables["stacked"][chosen], tables["fixed_seat"] = stacked is not None, self._seat
+        tables["tries"][chosen] = 0
+        if keys is not None:
+            seeded = chosen[keys[chosen, 0] >= 0]
+            tables["game"][seeded] = 0
+            for field, column in zip(("deal_key", "agent_key", "number"), keys.T, strict=True):
+                tables[field][seeded] = column[seeded]
+            self._tables.forget_games(seeded)
+        try:
+            step = self._advance(_NO_ACTIONS, stacked is not None)
+        except GoFishError:
+            if stacked is not None:
+                self._tables, self._latest = before
+            raise
+        self._seeded = True
+        return step
+
+    def step(self, actions: Any) -> Step:
+        """One action for each table. One that is refused leaves them all unmoved."""
+        tables, checked = self._tables, as_actions(actions, self.count)
+        self.check_started()
+        if self._autoreset == kernel.DISABLED and (tables.tables["phase"] == OVER).all():
+            raise GoFishError("the game is over: call reset() before the next step")
+        limit = self.rules.num_actions
+        bad = kernel.first_refused(tables.games, tables.tables, self._setup, checked, limit)
+        if bad >= 0:
+            reason = why_illegal(self.rules, tables.games[bad], int(checked[bad]))
+            raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
+        step = self._advance(checked, False)
+        if self._on_illegal == "forfeit" and not self._warned and step.illegal.any():
+            self._warned = True
+            warnings.warn(
+                "an illegal action forfeited the game. Choose among the actions that "
+                "info['action_mask'] or action_masks() allows, as MaskablePPO does.",
+                IllegalActionWarning,
+                stacklevel=3,
+            )
+        return step
+
+    def _advance(self, actions: NDArray[np.int64], stacked: bool) -> Step:
+        count, reused = self.count, None if self.copies or stacked else self._latest
+        step = reused or Step(
+            np.empty((count, self.layout.size), np.float32),
+            np.empty((count, self.rules.num_actions), np.int8),
+            self._last_seen,
+            *(np.empty(count, kind) for kind in (float, bool, bool, float, np.int64, np.int64)),
+        )
+        self._latest = None  # if an agent raises, the games are left in mid-step and need a reset
+        moved = np.zeros(count, np.bool_)
+        self._tables.run(kernel.advance, self._setup, self._chances, actions, moved, *step)
+        if self._setup["failures"][0]:
+            self._setup["failures"] = False
+            failed = self._tables.tables[self._tables.tables["phase"] == FAILED][0]
+            who = f"the learner, in seat {failed['seat']},"
+            if stacked:
+                raise GoFishError(f"with that deck, {who} never gets to ask: choose another")
+            raise never_acts(self.rules, who)
+        self._latest = step
+        return step
+
+    def _marked(self, which: Any) -> NDArray[np.intp]:
+        self.check_started()
+        marks = np.asarray(which)
+        if marks.shape != (self.count,) or marks.dtype != np.bool_:
+            raise GoFishError(f"reset_mask must be {self.count} booleans, one for each environment")
+        return np.flatnonzero(marks)
+
+    def _keys(self, seed: Any) -> NDArray[np.int64] | None:
+        """For each table, its two keys and its number; or -1s, where its streams run on."""
+        if seed is None:
+            return None
+        keys = np.full((self.count, 3), -1)
+        purposes = (random_streams.Purpose.DEALS, random_streams.Purpose.AGENTS)
+        if not isinstance(seed, list | tuple | np.ndarray):
+            keys[:, :2] = [random_streams.key(seed, purpose) for purpose in purposes]
+            keys[:, 2] = np.arange(self.count)
+        elif len(seed) != self.count:
+            raise GoFishError(f"give one seed, or one for each of the {self.count} environments")
+        else:
+            for row, one in zip(keys, seed, strict=True):
+                if one is not None or not self._seeded:
+                    one = random_streams.fresh_seed() if one is None else one
+                    row[:] = [*(random_streams.key(one, purpose) for purpose in purposes), 0]
+        return keys

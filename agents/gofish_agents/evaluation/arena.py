@@ -1,0 +1,187 @@
+"""Measuring one agent against others, on deals that no environment ever uses."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents._play import seating
+from gofish_agents._play.seated_games import SeatedGames, is_compiled
+from gofish_agents.agent import Agent, label
+from gofish_agents.evaluation.results import BOOKS, SHARE, STALLED, WHOLE_WIN, Result, Totals
+from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.pool import load_opponents
+from gofish_agents.scoring import ScoringAgent
+from gofish_env import Game, GameRecord, Rules
+from gofish_env._input.files import StrPath
+from gofish_env._input.values import as_count, as_seed
+from gofish_env._jit import random_streams
+from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.threads import as_threads, run_all
+from gofish_env.core import engine
+from gofish_env.core.state import places_between
+from gofish_env.game import game_at
+from gofish_env.records import recording
+from gofish_env.rules import RulesLike, as_rules, check_options
+
+MAX_GAMES = 10**12
+_DEALS_KEPT = 32
+"""The most deals that a thread holds whole while it waits to record them."""
+
+
+def evaluate(
+    agent: AgentLike,
+    vs: AgentLike | Sequence[AgentLike] = "memory",
+    rules: RulesLike | None = None,
+    games: int = 10_000,
+    seed: int = 0,
+    threads: int = 1,
+    *,
+    record: StrPath | None = None,
+    progress: Callable[[int], object] | None = None,
+    **options: Any,
+) -> Result:
+    """Play each deal once from every seat, and measure `agent`.
+
+    Args:
+        vs: one opponent for all the other seats, or one for each, clockwise from the agent.
+        rules: a `Rules`, a preset or a file. By default a policy's own, and otherwise `classic`.
+        games: how many to play, rounded up so that every deal is played from every seat.
+        seed: the same seed gives the same deals to any agents, at any number of threads.
+        record: a file to replace with every game's record, in the order of the deals.
+        progress: called with the number of games just finished.
+        **options: any field of `Rules`.
+    """
+    check_options(options, evaluate)
+    player = load(agent)
+    rules = as_rules(own_rules(player) if rules is None else rules, **options)
+    agents = [load(player, rules), *load_opponents(vs, rules)]
+    deals = -(-as_count("games", games, 1, MAX_GAMES) // rules.players)
+    seed, threads = as_seed(seed), as_threads(threads)
+    if not all(agent.thread_safe for agent in agents):
+        threads = 1
+    totals, names = Totals(rules.players), [label(agent) for agent in agents]
+    batch = min(_deals_at_once(agents) if record is None else _DEALS_KEPT, -(-deals // threads))
+    firsts = iter(range(0, deals, batch))
+    changed, stop = threading.Condition(), threading.Event()
+
+    def count(arena: Arena, first: int, outcomes: NDArray[np.int64]) -> None:
+        if keep:  # threads take turns, so that the file is the same at any number of them
+            changed.wait_for(lambda: totals.deals == first or stop.is_set())
+            for index, (game, seat) in enumerate(arena.games()):
+                about = {"seed": seed, "deal": first + index // rules.players, "seat": seat}
+                keep(GameRecord.of(game, names[-seat:] + names[:-seat], about))
+        totals.add(outcomes)
+        if progress:
+            progress(outcomes[SHARE].size)
+
+    def work(_: int) -> None:
+        try:
+            arena = Arena(rules, agents, seed, batch, keep_games=keep is not None)
+            for first in itertools.takewhile(lambda _: not stop.is_set(), firsts):
+                outcomes = arena.play(first, min(batch, deals - first))
+                with changed:
+                    count(arena, first, outcomes)
+                    changed.notify_all()
+        except BaseException:
+            stop.set()
+            with changed:
+                changed.notify_all()
+            raise
+
+    with contextlib.nullcontext() if record is None else recording(record) as keep:
+        run_all(work, range(threads))
+    return totals.result(names[0], tuple(names[1:]), rules, seed)
+
+
+def _deals_at_once(agents: Sequence[Agent]) -> int:
+    """Enough to hide Python's overhead, and few enough for progress and Ctrl-C to be prompt."""
+    if all(map(is_compiled, agents)):
+        return 256 if any(isinstance(agent, ScoringAgent) for agent in agents) else 4096
+    return 512 if all(is_compiled(one) or isinstance(one, ScoringAgent) for one in agents) else 32
+
+
+class Arena:
+    """Plays up to `deals` deals at a time. `agents[0]` takes every seat in turn, with the others
+    clockwise from it. With `keep_games`, `games` gives those just played."""
+
+    def __init__(
+        self, rules: Rules, agents: Sequence[Agent], seed: int, deals: int, keep_games: bool = False
+    ) -> None:
+        # Compiled agents play game after game at one table, which stays in the processor's cache.
+        one_table = all(map(is_compiled, agents)) and not keep_games
+        self._tables = SeatedGames(
+            rules, 1 if one_table else deals * rules.players, 1, 0, keep_games
+        )
+        distinct = list({id(agent): agent for agent in agents}.values())
+        self._tables.seat(distinct)
+        self._order = np.array([[id(one) for one in distinct].index(id(agent)) for agent in agents])
+        self._tables.tables["deal_key"] = random_streams.key(
+            seed, random_streams.Purpose.EVALUATION_DEALS
+        )
+        self._tables.tables["agent_key"] = random_streams.key(
+            seed, random_streams.Purpose.EVALUATION_AGENTS
+        )
+        self._played = 0
+
+    def play(self, first_deal: int, deals: int) -> NDArray[np.int64]:
+        """The outcomes of some deals, shaped [columns, deals, the first agent's seat]."""
+        players, tables = self._tables.rules.players, self._tables.tables
+        self._played = deals * players
+        tables["game"] = first_deal * players + np.arange(len(tables))
+        outcomes = np.empty((3, self._played), np.int64)
+        self._tables.run(_play, self._order, first_deal * players, outcomes)
+        return outcomes.reshape(3, deals, players)
+
+    def games(self) -> Iterator[tuple[Game, int]]:
+        """Each game of the last `play`, with the first agent's seat in it."""
+        tables = self._tables
+        for index in range(self._played):
+            game = game_at(tables.rules, tables.games, tables.logs, index)
+            yield game, int(tables.tables["seat"][index])
+
+
+@jit
+def _play(
+    start: int,
+    stop: int,
+    games: Array,
+    logs: Array,
+    room: int,
+    tables: Array,
+    players: Array,
+    networks: Array,
+    order: Array,
+    first: int,
+    outcomes: Array,
+) -> int:
+    """Game `g` is deal `g // players`, with the first agent in seat `g % players`."""
+    waiting = 0
+    for index in range(start, stop):
+        game, log, table = games[index], logs[index], tables[index]
+        public = game.public
+        while table.game < first + outcomes.shape[1]:
+            if not table.waiting:
+                deal, table.seat = table.game // public.players, table.game % public.players
+                if table.seat == 0 or len(tables) > 1:  # otherwise the deck is still in place
+                    engine.shuffle(game, random_streams.start(table.deal_key, 0, deal))
+                table.mind.stream.state = random_streams.start(table.agent_key, 0, table.game)
+                for seat in range(public.players):
+                    table.players[seat] = order[places_between(public, table.seat, seat)]
+                engine.deal(game, log, public.players - 1)
+            table.waiting = not (
+                seating.play(game, log, room, table, players, networks) and public.over
+            )
+            if table.waiting:
+                waiting += 1
+                break
+            won, winners = engine.result(public, table.seat)
+            outcomes[SHARE, table.game - first] = won * WHOLE_WIN // winners
+            outcomes[BOOKS, table.game - first] = public.books[table.seat]
+            outcomes[STALLED, table.game - first] = engine.stalled(public)
+            table.game += len(tables)
+    return waiting

@@ -1,0 +1,1 @@
+"""Trained policies: their networks, their files, and playing them without PyTorch."""

@@ -1,0 +1,208 @@
+"""The shared network's inputs: one row of numbers for each legal ask, read from an observation.
+
+A row says nothing of which rank it is, and has the same length at any table, so one small network
+can score them all. Training and play both use this code. Stored policies depend on every number
+here, so a change needs a new network version beside this one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_env import Layout
+from gofish_env._jit import simd
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env._jit.simd import LANES, Lanes
+from gofish_env.core import cards, engine
+from gofish_env.core.state import new_games
+from gofish_env.layouts import ABSENT, MOST_UNSEEN, offsets_of
+
+FEATURES = 3 * LANES
+
+
+class AskFeatures:
+    """Turns a batch of observations into the rows of their legal asks."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._rules, self._offsets = new_games(layout.rules, 1), offsets_of(layout)
+        self._size, self._actions = layout.size, layout.rules.num_actions
+
+    def __call__(
+        self, observations: NDArray[np.float32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
+        """The rows, and for each row its observation's index and its action."""
+        batch = np.ascontiguousarray(observations, np.float32).reshape(
+            len(observations), self._size
+        )
+        most = len(batch) * self._actions
+        rows = np.empty(most * FEATURES, np.float32)
+        owners, actions = np.empty(most, np.int64), np.empty(most, np.int64)
+        found = _write_batch(self._rules, self._offsets, batch, rows, owners, actions)
+        return rows.reshape(most, FEATURES)[:found], owners[:found], actions[:found]
+
+
+@jit
+def _write_batch(
+    rules: Array, offsets: Array, batch: Array, rows: Array, owners: Array, actions: Array
+) -> int:
+    found = 0
+    for index in range(len(batch)):
+        asks = write_rows(
+            rules[0].public, offsets[0], batch[index], rows[found * FEATURES :], actions[found:]
+        )
+        for ask in range(asks):
+            owners[found + ask] = index
+        found += asks
+    return found
+
+
+@jit_inline
+def _fact(seen: Array, block: int, index: int) -> float:
+    """One number of a block. The `hand` observation has no memory, so reads as 0 there."""
+    return 0.0 if block == ABSENT else np.float64(seen[block + index])
+
+
+@jit_inline
+def _whole(seen: Array, block: int, index: int, scale: int) -> int:
+    return int(_fact(seen, block, index) * scale + 0.5)
+
+
+@jit_inline
+def _flag(condition: bool) -> float:
+    return 1.0 if condition else 0.0
+
+
+@jit_inline
+def _soft(count: float) -> float:
+    """A count squeezed into [0, 1), with most of the room given to the first few."""
+    return count / (count + 2)
+
+
+@jit_inline
+def _tally(rules: Record, seen: Array, block: int, row: int) -> int:
+    counts = 0
+    for rank in range(rules.ranks):
+        counts += (_whole(seen, block, row * rules.ranks + rank, rules.suits) & 7) * cards.one(rank)
+    return counts
+
+
+@jit_inline
+def _hand(rules: Record, at: Record, seen: Array) -> int:
+    hand = 0
+    for rank in range(rules.ranks):
+        if rules.by_card:
+            for suit in range(rules.suits):
+                hand |= (seen[at.hand + rank * rules.suits + suit] > 0) << 4 * rank + suit
+        else:
+            hand |= ((1 << (_whole(seen, at.hand, rank, rules.suits) & 7)) - 1 & 15) << 4 * rank
+    return hand
+
+
+@jit
+def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Array) -> int:
+    """Write a row and an action for each legal ask, and return how many there are.
+
+    `rules` is a public record, of which only the settings are read.
+    """
+    deck, width = rules.ranks * rules.suits, rules.ranks * rules.planes
+    known_at = at.known_ranks if rules.by_card else at.known
+    hand = _hand(rules, at, seen)
+    booked = _tally(rules, seen, at.booked_ranks if rules.by_card else at.booked, 0)
+    mine, theirs, mystery = _tally(rules, seen, known_at, 0), 0, _whole(seen, at.stock, 0, deck)
+    for places in range(1, rules.players):
+        theirs += _tally(rules, seen, known_at, places)
+        mystery += _whole(seen, at.hand_sizes, places, deck)
+    mystery -= cards.total(theirs)
+    table, found = _table(rules, at, seen, hand, mine, theirs), 0
+    for places in range(1, rules.players):
+        size = _whole(seen, at.hand_sizes, places, deck)
+        known = _tally(rules, seen, known_at, places)
+        wants = engine.legal_wants(rules, hand) if size else 0
+        while wants:
+            spot, wants = cards.lowest(wants), cards.without_lowest(wants, 1)
+            rank, want = cards.rank_of(spot), engine.want_number(rules, spot)
+            held, told = cards.count(cards.tally(hand), rank), cards.count(mine, rank)
+            sure, all_sure = cards.count(known, rank), cards.count(theirs, rank)
+            at_large = rules.suits - held - all_sure - cards.count(booked, rank)
+            ask = places * width + want
+            catch, unseen = _fact(seen, at.odds, ask), _whole(seen, at.unseen, ask, MOST_UNSEEN)
+            other_odds = best_other_odds = other_asks = 0.0
+            for other in range(1, rules.players):
+                chance = _fact(seen, at.odds, other * width + want) * (other != places)
+                other_odds, best_other_odds = other_odds + chance, max(best_other_odds, chance)
+                other_asks += _fact(seen, at.asks, other * width + want) * (other != places)
+            row = (
+                # My cards of the rank, and what I have given away.
+                _flag(held == 1),
+                _flag(held == 2),
+                _flag(held == 3),
+                _flag(told > 0),
+                (held - told) / 2,
+                2 * _fact(seen, at.asks, want),
+                _soft(_fact(seen, at.unseen, want) * MOST_UNSEEN),
+                _fact(seen, at.odds, want),
+                # The target's.
+                catch,
+                _flag(catch >= 1),
+                _flag(catch <= 0),
+                sure / 2,
+                2 * _fact(seen, at.asks, ask),
+                _soft(unseen),
+                _flag(unseen == 1),
+                _flag(held + max(sure, 1) >= rules.book_size),
+                # Everyone else's.
+                _flag(held + all_sure >= rules.book_size),
+                (all_sure - sure) / 2,
+                other_odds,
+                best_other_odds,
+                _fact(seen, at.odds, width + want),
+                2 * other_asks,
+                at_large / 3,
+                _flag(at_large == 0),
+                cards.count(booked, rank) / rules.suits,
+                min(4 * at_large / max(mystery, 1), 2.0),
+                # The target itself.
+                size / 10,
+                1 / size,
+                (size - cards.total(known)) / 8,
+                3 * (_fact(seen, at.books, places) - _fact(seen, at.books, 0)),
+                1 / places,
+                _flag(places == rules.players - 1),
+            )
+            simd.store(rows, found * FEATURES, simd.from_tuple(row[:16]), LANES)
+            simd.store(rows, found * FEATURES + LANES, simd.from_tuple(row[16:]), LANES)
+            simd.store(rows, found * FEATURES + 2 * LANES, table, LANES)
+            actions[found] = ask - width
+            found += 1
+    return found
+
+
+@jit_inline
+def _table(rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs: int) -> Lanes:
+    """The numbers that every row ends with: the stock, my hand, the score, and ranks I lack."""
+    stock = _whole(seen, at.stock, 0, rules.ranks * rules.suits)
+    books = _fact(seen, at.books, 0)
+    best = others = 0.0
+    for places in range(1, rules.players):
+        best = max(best, _fact(seen, at.books, places))
+        others += _fact(seen, at.books, places)
+    left = 1 - books - others
+    foreign = theirs & ~cards.in_all_suits(cards.ranks_held(hand), 4)
+    row = (
+        _fact(seen, at.stock, 0),
+        _flag(stock == 0),
+        _soft(stock / 2),
+        cards.size(hand) / 10,
+        cards.size(cards.ranks_held(hand)) / 6,
+        cards.total(mine) / 8,
+        (cards.size(hand) - cards.total(mine)) / 8,
+        3 * (books - best),
+        3 * (books - others / (rules.players - 1)),
+        left,
+        max(-1.5, min(1.5, (books - best) / max(left, 0.01))),
+        cards.size(cards.at_least(foreign, 1)) / 4,
+        cards.size(cards.at_least(foreign, 2)) / 4,
+        cards.size(cards.at_least(foreign, 3)) / 2,
+        1 / (rules.players - 1),
+        _fact(seen, at.stall, 0),
+    )
+    return simd.from_tuple(row)

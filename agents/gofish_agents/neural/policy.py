@@ -1,0 +1,180 @@
+"""A trained policy, and its file: safetensors weights with JSON metadata, and no pickle."""
+
+import dataclasses
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents.neural import inference
+from gofish_agents.neural.networks import Network, Weights
+from gofish_agents.neural.tensor_files import read_tensors, write_tensors
+from gofish_agents.scoring import Masks, Observations, ScoringAgent
+from gofish_env import GoFishError, Layout, Rules
+from gofish_env._input.files import StrPath, blaming
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core.state import Records, new_games
+from gofish_env.errors import brief
+from gofish_env.rules import rules_from_table
+
+FORMAT, VERSION = "gofish-policy", 1
+POLICY_FILE = "policy.safetensors"
+
+
+class UntrainedRulesWarning(UserWarning):
+    """A policy is playing under rules that it was not trained for."""
+
+
+class Policy(ScoringAgent):
+    """A network that plays without PyTorch.
+
+    Args:
+        layout: the rules and the observation that it was trained on.
+        sample: draw each action from the network's distribution, instead of taking the best.
+        table_sizes: every number of players that it was trained with, if more than the rules'.
+        provenance: anything that JSON can hold about how it was made.
+    """
+
+    thread_safe = True
+
+    def __init__(
+        self,
+        network: Network,
+        weights: Weights,
+        layout: Layout,
+        *,
+        sample: object = False,
+        table_sizes: object = (),
+        provenance: Mapping[str, Any] | None = None,
+        name: str = "policy",
+    ) -> None:
+        super().__init__(layout.name, layout.history_length, sample)
+        self.weights = {key: np.array(values, np.float32) for key, values in weights.items()}
+        network.check(layout, self.weights)
+        if not isinstance(table_sizes, list | tuple):
+            raise GoFishError(f"table_sizes must be a list, not {brief(table_sizes)}")
+        self.network, self.rules, self.name = network, layout.rules, name
+        sizes = {self.rules.replace(players=size).players for size in table_sizes}
+        self.table_sizes = sorted({self.rules.players, *sizes})
+        self.provenance = dict(provenance or {})
+        self._packed: dict[Rules, tuple[Records, NDArray[np.float32]]] = {}
+
+    @classmethod
+    def load(cls, path: StrPath, sample: object = None) -> "Policy":
+        """Read a policy file. `sample` overrides the setting stored in it."""
+        weights, about = read_tensors(path, FORMAT, VERSION)
+        with blaming(path):
+            policy = cls.from_metadata(about, weights)
+            policy.name = str(path)
+            return policy if sample is None else policy.sampling(sample)
+
+    @classmethod
+    def from_metadata(cls, about: Mapping[str, Any], weights: Weights) -> "Policy":
+        """The inverse of `metadata`."""
+        for key, names in _SECTIONS.items():
+            if not isinstance(about.get(key), dict) or (names and about[key].keys() != {*names}):
+                raise GoFishError(f"the metadata's {key!r} is missing or damaged")
+        seen = about["observation"]
+        layout = Layout(rules_from_table(about["rules"]), seen["name"], seen["history_length"])
+        if seen != _describe(layout):
+            raise GoFishError(f"the metadata's layout is not that of {layout.name} under its rules")
+        return cls(
+            Network(**about["network"]),
+            weights,
+            layout,
+            sample=about.get("sample"),
+            table_sizes=about.get("table_sizes"),
+            provenance=about["provenance"],
+        )
+
+    def metadata(self) -> dict[str, Any]:
+        return {
+            "rules": dataclasses.asdict(self.rules),
+            "table_sizes": self.table_sizes,
+            "observation": _describe(self.layout(self.rules)),
+            "network": dataclasses.asdict(self.network),
+            "sample": self.sample,
+            "provenance": json.loads(json.dumps(self.provenance)),
+        }
+
+    def save(self, path: StrPath) -> None:
+        write_tensors(path, FORMAT, VERSION, self.weights, self.metadata())
+
+    def sampling(self, sample: object) -> "Policy":
+        """This policy, set to sample its actions or to take its best."""
+        twin = Policy.from_metadata({**self.metadata(), "sample": sample}, self.weights)
+        changed = twin.sample != self.sample
+        twin.name = f"{self.name}:sample={str(twin.sample).lower()}" if changed else self.name
+        return twin
+
+    def for_rules(self, rules: Rules) -> "Policy":
+        """Refuse rules that change the network's inputs or outputs, and warn of other changes."""
+        trained = self.rules
+        if rules.players in self.table_sizes:
+            trained = trained.replace(players=rules.players)
+        changes = {
+            key: f"{key}={value} (this game has {vars(rules)[key]})"
+            for key, value in vars(trained).items()
+            if value != vars(rules)[key]
+            and (key != "hand_size" or trained.cards_each != rules.cards_each)
+        }
+        fixed = ["ask", "ranks", "suits", *([] if self.network.shared else ["players"])]
+        if misfits := [changes[key] for key in fixed if key in changes]:
+            raise GoFishError(
+                f"{self.name} does not fit this game: it was trained with {', '.join(misfits)}. "
+                "Play it under its own rules, or train a policy for these."
+            )
+        if changes:
+            message = f"{self.name} was not trained for these rules, but for "
+            warnings.warn(
+                message + ", ".join(changes.values()), UntrainedRulesWarning, stacklevel=2
+            )
+        return self
+
+    def packed(self, rules: Rules) -> tuple[Records, NDArray[np.float32]]:
+        """The plan and weights that compiled code plays by."""
+        if rules not in self._packed:
+            self._packed[rules] = inference.pack(self.network, self.layout(rules), self.weights)
+        return self._packed[rules]
+
+    def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[np.float32]:
+        if rules not in self._packed:
+            self.for_rules(rules)
+        plan, weights = self.packed(rules)
+        seen = np.ascontiguousarray(observations, np.float32)
+        if seen.ndim != 2 or seen.shape[1] != self.layout(rules).size:
+            size = self.layout(rules).size
+            raise GoFishError(f"observations must have shape (batch, {size}), not {seen.shape}")
+        scores = np.zeros((len(seen), rules.num_actions), np.float32)
+        work = inference.aligned(inference.scratch_size(plan, rules.num_actions))
+        asks = np.empty(rules.num_actions, np.int64)
+        _score_batch(new_games(rules, 1), plan, weights, seen, work, asks, scores)
+        return scores
+
+
+_SECTIONS = {
+    "rules": tuple(field.name for field in dataclasses.fields(Rules)),
+    "observation": ("name", "history_length", "size", "blocks"),
+    "network": ("kind", "hidden", "activation"),
+    "provenance": (),
+}
+
+
+def _describe(layout: Layout) -> dict[str, Any]:
+    return {
+        "name": layout.name,
+        "history_length": layout.history_length,
+        "size": layout.size,
+        "blocks": {name: [block.start, block.stop] for name, block in layout.blocks.items()},
+    }
+
+
+@jit
+def _score_batch(
+    rules: Array, plans: Array, weights: Array, seen: Array, work: Array, asks: Array, scores: Array
+) -> None:
+    for row in range(len(seen)):
+        inference.score(rules[0].public, plans[0], weights, seen[row], work, asks, scores[row])

@@ -1,0 +1,184 @@
+"""Exact exploitability: what a best response with perfect recall earns against an agent."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents import strategies
+from gofish_agents.agent import Agent, _Borrowed, label
+from gofish_agents.bots import Bot
+from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.scoring import ScoringAgent
+from gofish_agents.solving.game_tree import (
+    Tree,
+    best_response,
+    check_solvable,
+    games_at_decisions,
+    tree_of,
+)
+from gofish_agents.strategies import MIND
+from gofish_env import Game, GoFishError, Rules, View
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core import cards, engine
+from gofish_env.core.state import Records, own
+from gofish_env.layouts import layout_for
+from gofish_env.observing import observations
+from gofish_env.rules import RulesLike, as_rules
+
+FORMAT, VERSION = "gofish-exploitability", 1
+
+Chances = NDArray[np.float64]
+_ROUNDING = 1e-5
+"""How far from 1 an agent's probabilities may sum: enough for float32."""
+
+
+class NoProbabilitiesError(GoFishError):
+    """An agent whose true action probabilities are not known."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Exploitability:
+    """Returns lie between -1 and 1. An equilibrium's exploitability is 0."""
+
+    agent: str
+    rules: Rules
+    exploitability: float
+    """The mean of `by_seat`."""
+    by_seat: tuple[float, float]
+    """A best response's expected return from the first seat, and from the second."""
+    histories: int
+    """How many histories there are at which someone asks."""
+    information_states: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION, "exact": True, **dataclasses.asdict(self)}
+
+
+def exploitability(
+    agent: AgentLike,
+    rules: RulesLike | None = None,
+    *,
+    progress: Callable[[int], object] | None = None,
+    **options: Any,
+) -> Exploitability:
+    """An agent's exact exploitability in a two-player game with a small deck.
+
+    Raises `GoFishError` if the game is too large, or the agent cannot state its probabilities.
+
+    Args:
+        rules: a `Rules`, a preset or a file. By default a policy's own, and otherwise `classic`.
+        progress: called with the number of information states just put to the agent.
+        **options: any field of `Rules`.
+    """
+    player = load(agent)
+    rules = as_rules(own_rules(player) if rules is None else rules, **options)
+    check_solvable(rules)
+    player = load(player, rules)
+    check_states_probabilities(player, rules)
+    tree = tree_of(rules)
+    strategy = _strategy_of(player, rules, tree, progress)
+    first, second = (best_response(tree, strategy, seat) for seat in range(2))
+    return Exploitability(
+        label(player), rules, (first + second) / 2, (first, second), tree.histories, len(tree.seats)
+    )
+
+
+def _unwrapped(agent: Agent) -> object:
+    return agent.player if isinstance(agent, _Borrowed) else agent
+
+
+def _definer(player: object, method: str) -> int:
+    """How far up the player's classes a method is defined: 0 is the object itself."""
+    owners = [player, *type(player).__mro__]
+    found = (depth for depth, one in enumerate(owners) if method in getattr(one, "__dict__", ()))
+    return next(found, len(owners))
+
+
+def check_states_probabilities(agent: Agent, rules: Rules) -> None:
+    """Refuse, before any long work, an agent whose `probabilities` may not be how it plays."""
+    player, in_game = _unwrapped(agent), _unwrapped(agent.for_game())
+    game = next((game for seed in range(100) if not (game := Game(rules, seed)).over), None)
+    try:
+        if game is not None:
+            agent.probabilities(game.view(game.turn))
+        if min(_definer(player, "act"), _definer(player, "act_batch")) < _definer(
+            player, "probabilities"
+        ):
+            raise GoFishError(f"{agent.name} changes how it acts, but inherits `probabilities`")
+        if in_game is not player:
+            raise GoFishError(f"{agent.name} keeps state between moves, which a view does not hold")
+    except GoFishError as error:
+        raise NoProbabilitiesError(
+            f"{error}. An exact answer needs a method probabilities(view) that gives the true "
+            "chance of each action from the view alone"
+        ) from None
+
+
+def _strategy_of(
+    agent: Agent, rules: Rules, tree: Tree, progress: Callable[[int], object] | None
+) -> Chances:
+    strategy = np.ones(len(tree.actions))
+    for first, games, logs in games_at_decisions(rules, tree):
+        firsts = tree.firsts[first : first + len(games) + 1]
+        sequences = slice(firsts[0], firsts[-1])
+        legal = np.zeros((len(games), rules.num_actions), np.bool_)
+        legal[np.repeat(np.arange(len(games)), np.diff(firsts)), tree.actions[sequences]] = True
+        chances = _ask(agent, rules, games, logs)
+        totals = chances.sum(axis=1, keepdims=True)
+        proper = ((chances == 0) | (legal & (chances > 0))) & (abs(totals - 1) < _ROUNDING)
+        for row in np.flatnonzero(~proper.all(axis=1))[:1]:
+            raise GoFishError(
+                f"agent {agent.name} stated the probabilities {chances[row].tolist()}, but they "
+                f"must sum to 1 over the legal actions {np.flatnonzero(legal[row]).tolist()}"
+            )
+        strategy[sequences] = (chances / totals)[legal]
+        if progress:
+            progress(len(games))
+    return strategy
+
+
+def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
+    """The agent's probabilities in each game, for the seat with the turn."""
+    chances = np.zeros((len(games), rules.num_actions))
+    stating = getattr(agent.probabilities, "__func__", None)
+    if isinstance(agent, Bot) and stating is Bot.probabilities:
+        _ask_bot(games, agent.kind, agent.settings(rules), np.zeros(1, MIND), chances)
+    elif isinstance(agent, ScoringAgent) and stating is ScoringAgent.probabilities:
+        layout, offsets = layout_for(rules, agent.observation, agent.history_length)
+        seen = np.empty((len(games), layout.size), np.float32)
+        masks = np.empty(chances.shape, np.int8)
+        _observe(games, logs, offsets, seen, masks)
+        chances[:] = agent.batch_probabilities(rules, seen, masks)
+    else:
+        for index, seat in enumerate(games["public"]["turn"].tolist()):
+            stated = np.asarray(agent.probabilities(View(rules, games, logs, index, seat)))
+            if stated.shape != (rules.num_actions,) or stated.dtype.kind not in "fiub":
+                raise GoFishError(
+                    f"agent {agent.name} must state a probability for each of the "
+                    f"{rules.num_actions} actions, not {stated.dtype} shaped {stated.shape}"
+                )
+            chances[index] = stated
+    return chances
+
+
+@jit
+def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, chances: Array) -> None:
+    for index in range(len(games)):
+        public = games[index].public
+        strategies.weigh(public, own(games[index], public.turn), kind, settings, minds[0])
+        liked = minds[0].liked[1]
+        for nth in range(cards.size(liked)):
+            action = engine.want_number(public, cards.nth(liked, nth))
+            chances[index, action] = 1 / cards.size(liked)
+
+
+@jit
+def _observe(games: Array, logs: Array, offsets: Array, seen: Array, masks: Array) -> None:
+    for index in range(len(games)):
+        game, log = games[index], logs[index]
+        observations.observe_seat(
+            game, log, game.public.turn, offsets[0], seen[index], masks[index]
+        )

@@ -1,0 +1,1 @@
+"""Reading what users give us: files, settings, arguments and versioned names."""

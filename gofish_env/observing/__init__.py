@@ -1,0 +1,1 @@
+"""Observations, one file for each, written from one seat's knowledge."""

@@ -1,0 +1,87 @@
+"""The `render_mode` and `render_view` keywords, which every single-game environment shares."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_env._input.values import as_choice
+from gofish_env.game import Game
+from gofish_env.render.text import table_text
+
+if TYPE_CHECKING:
+    from gofish_env.render.window import Window
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
+RENDER_FPS = 2
+
+
+def table_picture(game: Game, seat: int | None) -> NDArray[np.uint8]:
+    """The table as `seat` sees it, or with every hand open if `seat` is None: [640, 960, RGB]."""
+    # Imported here, so that nobody who never asks for a picture waits for Pillow and the fonts.
+    from gofish_env.render.pictures import paint
+    from gofish_env.render.scene import scene_of
+
+    return paint(scene_of(game, seat))
+
+
+class Renderer:
+    """Draws a game in one mode.
+
+    Args:
+        mode: None; `ansi` for text; `rgb_array` for a picture; or `human` for a window, which
+            gives way to printed text where there is no display.
+        view: `seat` shows what one seat knows, and `omniscient` opens every hand.
+    """
+
+    def __init__(self, mode: str | None, view: str) -> None:
+        self.mode = None if mode is None else as_choice("render_mode", mode, RENDER_MODES)
+        self._omniscient = as_choice("render_view", view, ("seat", "omniscient")) == "omniscient"
+        self._window: Window | None = None
+        self._no_display = False
+
+    def render(self, game: Game, seat: int) -> Any:
+        viewer = None if self._omniscient else seat
+        if self.mode == "human":
+            return self._show(game, viewer)
+        if self.mode == "rgb_array":
+            return table_picture(game, viewer)
+        return table_text(game, viewer) if self.mode else None
+
+    def close(self) -> None:
+        """Close the window, if there is one. Rendering again opens another."""
+        if self._window:
+            self._window.close()
+        self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy of an environment opens a window of its own."""
+        return {**vars(self), "_window": None}
+
+    def _show(self, game: Game, viewer: int | None) -> None:
+        if not (self._window or self._no_display):
+            self._window = _open_window()
+            self._no_display = self._window is None
+        if self._window is None:
+            print(table_text(game, viewer), end="\n\n", flush=True)
+        elif self._window.open:  # once its user has closed it, play goes on at full speed
+            self._window.show(table_picture(game, viewer))
+
+
+def _open_window() -> "Window | None":
+    try:
+        from gofish_env.render.window import NoDisplayError, Window
+    except ImportError:
+        reason = "this Python has no tkinter"
+    else:
+        try:
+            return Window(RENDER_FPS)
+        except NoDisplayError as error:
+            reason = str(error)
+    warnings.warn(
+        f"render_mode='human' cannot open a window ({reason}), so it prints the table as text. "
+        "For pictures, use render_mode='rgb_array'.",
+        stacklevel=5,
+    )
+    return None

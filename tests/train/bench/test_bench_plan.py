@@ -1,0 +1,165 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from gofish_agents import evaluate
+from gofish_agents.solving.exact import exploitability
+from gofish_env import GoFishError
+from gofish_train.bench import results, statistics
+from gofish_train.bench.plan import chosen_by, plan, read_config
+from gofish_train.bench.suite import BASELINES, SUITES, TASKS
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("import helper\nfrom parts.net import size\ntrain = helper.train\n")
+    Path("helper.py").write_text("def train(task, seed, budget): ...\n")
+    Path("parts").mkdir()
+    Path("parts/net.py").write_text("size = 1\n")
+    Path("unrelated.py").write_text("")
+    return {"baselines": [], "tasks": ["duel"], "seeds": 1, "algorithms": {"a": "mine.py:train"}}
+
+
+def fingerprint(config):
+    (run,) = plan(config)
+    return run.fingerprint
+
+
+def test_every_change_gives_a_new_fingerprint(plugin):
+    changes = [{}, {"steps": 8192}, {"games": 100}, {"deals": "validation"}, {"seeds": [1]}]
+    changes += [{"tasks": ["pairs"]}]
+    changes += [{"algorithms": {"a": {"function": "mine.py:train", "settings": {"rate": 1}}}}]
+    found = [fingerprint(plugin | change) for change in changes]
+    for name in ("mine.py", "helper.py", "parts/net.py"):
+        Path(name).write_text(Path(name).read_text() + "more = 1\n")
+        found.append(fingerprint(plugin))
+    assert len(set(found)) == len(found)
+
+
+def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
+    before = fingerprint(plugin)
+    Path("unrelated.py").write_text("more = 1\n")
+    moved = {"algorithms": {"b": f"{Path.cwd()}/mine.py:train"}, "tasks": ["Duel-v0"]}
+    assert fingerprint(plugin | moved) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"step": 1}, "Did you mean 'steps'"),
+        ({"tasks": ["duell"]}, "Did you mean 'duel-v0'"),
+        ({"tasks": ["cards"]}, "no budget for cards-v0"),
+        ({"tasks": []}, "needs an algorithm, a task and a seed"),
+        ({"seeds": 0}, "seeds must be"),
+        ({"steps": 100}, "steps must be"),
+        ({"baselines": ["dqn"], "grid": {"rate": [1]}}, "unknown setting 'rate'"),
+        ({"baselines": ["dqn"], "grid": {"gamma": 1}}, "must be a list"),
+        ({"baselines": ["dqn"], "algorithms": {"DQN-v0": "a2c"}}, "two algorithms"),
+        ({"algorithms": {"=1+1": "dqn"}}, "starts with a letter"),
+        ({"algorithms": {"a|b": "dqn"}}, "starts with a letter"),
+        ({"algorithms": {"a": "mine.py"}}, "must be file.py:function"),
+        ({"algorithms": {"a": "mine.py:trian"}}, "Did you mean 'train'"),
+        ({"algorithms": {"a": "absent.py:train"}}, "does not exist"),
+        ({"algorithms": {"a": {"function": "dqn", "gamma": 1}}}, "unknown key 'gamma'"),
+        ({"algorithms": {"a": {}}}, "needs a function"),
+    ],
+)
+def test_a_bad_config_is_refused_before_any_run(plugin, change, message):
+    with pytest.raises(GoFishError, match=message):
+        plan(plugin | change)
+
+
+@pytest.mark.parametrize(
+    ("only", "count"), [("DQN", 8), ("dqn-v0 gamma=0.5 learning_rate=0.1", 2), ("pairs", 16)]
+)
+def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
+    grid = {"gamma": [0.5, 1], "learning_rate": [0.1, 0.2]}
+    runs = plan({"tasks": ["duel", "pairs"], "seeds": 1, "grid": grid})
+    chosen = chosen_by(only, runs)
+    assert len(chosen) == count
+    assert all(only.lower() in f"{run.algorithm} {run.task}" for run in chosen)
+
+
+def test_a_syntax_error_names_its_file_and_line(plugin):
+    Path("helper.py").write_text("\ndef train(:\n")
+    with pytest.raises(GoFishError, match=r"helper.py is not valid Python.*line 2"):
+        plan(plugin)
+
+
+def test_the_sample_configs_load_and_tune_each_baseline_alike(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    plans = {path.stem: plan(read_config(str(path))) for path in Path("configs/bench").iterdir()}
+    assert {run.deals for run in plans["tune"]} == {"validation"}
+    for baseline, chosen in BASELINES.items():
+        tried = [run.settings for run in plans["tune"] if run.function == baseline]
+        assert len(tried) == 4
+        assert chosen in tried
+
+
+def test_the_baselines_keep_the_settings_that_tuning_chose():
+    shipped, scores = results.shipped_curves(), {}
+    for run in plan(read_config(str(ROOT / "configs/bench/tune.toml"))):
+        scores.setdefault(run.function, {})[shipped[run.fingerprint][-1].score] = run.settings
+    assert {name: tried[max(tried)] for name, tried in scores.items()} == BASELINES
+
+
+def test_no_shipped_result_is_stale():
+    configs = [*SUITES, str(ROOT / "configs/bench/tune.toml")]
+    planned = {run.fingerprint for name in configs for run in plan(read_config(name))}
+    assert results.shipped_curves().keys() <= planned
+
+
+def test_every_shipped_run_of_the_full_suite_learns_where_it_sees_the_history():
+    shipped = results.shipped_curves()
+    for run in plan(read_config("full")):
+        untrained, *_, trained = shipped[run.fingerprint]
+        assert (untrained.steps, trained.steps) == (0, run.budget)
+        if run.task != "forgetful-v0":
+            assert trained.score > max(untrained.score, 0) + 0.25
+
+
+@pytest.mark.parametrize("spec", TASKS.values(), ids=TASKS)
+def test_random_scores_0_and_the_reference_1(spec):
+    if not spec.judges:
+        assert spec.score(exploitability("random", spec.rules).exploitability) < 1e-6
+        assert spec.score(0) == 1
+        return
+    for agent, expected in (("random", spec.random), ("expert", spec.reference)):
+        shares = [evaluate(agent, judge, spec.rules, 10_000).win_share for judge in spec.judges]
+        assert np.mean(shares) == pytest.approx(expected, abs=0.015)
+
+
+def test_a_file_cut_anywhere_is_not_taken_for_a_finished_run(tmp_path):
+    path, curve = tmp_path / "run.csv", next(iter(results.shipped_curves().values()))
+    results.write_rows(path, curve)
+    assert results.read_curves(path) == {curve[0].run: curve}
+    whole = path.read_bytes()
+    for length in range(0, len(whole), 7):
+        path.write_bytes(whole[:length])
+        with pytest.raises(GoFishError, match="not a whole file"):
+            results.read_curves(path)
+    path.write_bytes(whole.replace(b"\n1,", b"\n2,"))
+    with pytest.raises(GoFishError, match="upgrade gofish-env"):
+        results.read_curves(path)
+
+
+def test_the_statistics_agree_with_scipy():
+    ours, theirs = np.random.default_rng(0).integers(6, size=(2, 3, 7)).astype(float)
+    trimmed = scipy.stats.trim_mean(ours, 0.25, axis=None)
+    assert statistics.interquartile_mean(ours) == pytest.approx(trimmed)
+    wins = scipy.stats.mannwhitneyu(ours, theirs, axis=1).statistic
+    assert statistics.improvement(ours, theirs) == pytest.approx(wins.mean() / 49)
+
+
+def test_the_bootstrap_redraws_seeds_within_each_task():
+    steady = np.array([[0.0] * 5, [1.0] * 5])
+    assert statistics.estimate(statistics.mean, steady) == (0.5, (0.5, 0.5))
+    noisy = np.random.default_rng(0).normal(size=(4, 100)) + 10 * np.arange(4)[:, None]
+    low, high = statistics.estimate(statistics.mean, noisy).ci95
+    assert high - low == pytest.approx(2 * 1.96 * np.sqrt(noisy.var(axis=1).mean() / 400), rel=0.05)
+    assert statistics.estimate(statistics.mean, noisy[:, :1]).ci95 is None

@@ -1,0 +1,147 @@
+import copy
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from gofish_agents import FunctionAgent
+from gofish_env import GoFishError, IllegalActionError
+from gofish_train.bench import Task
+from gofish_train.bench.judging import judge
+from gofish_train.bench.masking import MaskedDQN
+from gofish_train.bench.plan import plan
+from gofish_train.bench.suite import BASELINES, TASKS
+from gofish_train.bench.worker import perform
+
+EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
+
+
+def new_task(name="duel-v0", budget=800, seed=0, checkpoint=None):
+    return Task(TASKS[name], seed, budget, checkpoint)
+
+
+def test_every_kind_of_environment_draws_on_one_budget():
+    task = new_task("selfplay-v0", budget=16)
+    env, vector, sb3 = task.make_env(), task.make_vec_env(2), task.make_sb3_env(4)
+    batch, twin = task.make_batch(8), copy.deepcopy(env)
+    sb3.reset()
+    for single in (env, twin):
+        single.step(single.action_masks().argmax())
+    for envs in (vector, sb3):
+        envs.step(envs.action_masks().argmax(axis=1))
+    batch.step(batch.observe().action_mask.argmax(axis=1))
+    assert (task.steps_used, task.steps_left) == (16, 0)
+    with pytest.raises(GoFishError, match="would pass the budget"):
+        env.step(0)
+    with pytest.raises(GoFishError, match="could not be counted"):
+        pickle.dumps(env)
+
+
+def test_a_step_that_only_resets_is_free():
+    task = new_task("selfplay-v0")
+    envs, ended, asks = task.make_vec_env(4), np.zeros(4, bool), 0
+    for _ in range(30):
+        asks += np.count_nonzero(~ended)
+        ended = envs.step(envs.action_masks().argmax(axis=1))[2]
+    assert task.steps_used == asks < 120
+
+
+def test_environments_are_seeded_by_the_run_and_differ_from_each_other():
+    def deals(seed):
+        task = new_task(seed=seed)
+        return [task.make_vec_env(8).reset()[0].tobytes() for _ in range(2)]
+
+    assert deals(0) == deals(0)
+    assert len({*deals(0), *deals(1)}) == 4
+
+
+def test_a_task_keeps_its_opponents_and_refuses_illegal_actions():
+    task = new_task()
+    for env in (task.make_env(), task.make_vec_env(1), task.make_sb3_env(1)):
+        with pytest.raises(GoFishError, match="are fixed"):
+            env.set_opponents("random")
+    with pytest.raises(GoFishError, match="are fixed"):
+        task.make_batch(1)
+    env = task.make_env()
+    with pytest.raises(IllegalActionError):
+        env.step(env.action_masks().argmin())
+
+
+def test_the_curve_is_scored_at_even_parts_of_the_budget():
+    points = []
+    task = new_task(checkpoint=lambda _, steps: points.append(steps))
+    task.watch(lambda: "random")
+    envs = task.make_vec_env(20, autoreset_mode="same_step")
+    while task.steps_left:
+        envs.step(envs.action_masks().argmax(axis=1))
+    assert points == list(range(0, 800, 100))
+
+
+class Reads:
+    def __init__(self, read):
+        self.read = read
+
+    def act(self, view, rng):
+        self.read(view)
+        return rng.choice(view.legal_actions())
+
+
+def test_an_agent_sees_only_the_tasks_observation():
+    spec, sizes = TASKS["forgetful-v0"], set()
+    assert judge(Reads(lambda view: sizes.add(len(view.observation()))), spec, 4, 0).games == 4
+    assert sizes == {new_task(spec.name).layout.size}
+    for agent in (
+        FunctionAgent(lambda seen, masks: masks, "summary"),
+        Reads(lambda view: view.observation("summary")),
+        Reads(lambda view: view.events),
+        "memory",
+    ):
+        with pytest.raises((GoFishError, AttributeError), match=r"hand-v0|in a benchmark"):
+            judge(agent, spec, 4, 0)
+
+
+def test_dqn_takes_its_targets_over_legal_actions_alone():
+    model = MaskedDQN(new_task(budget=4096).make_sb3_env(16), buffer_size=4096, seed=0)
+    model.learn(2048)  # an illegal action, in warming up or in exploring, would raise
+    stored, size = model.replay_buffer.sample(512), model.layout.size
+    going_on = stored.next_observations[stored.dones[:, 0] == 0]
+    legal = going_on[:, size:] > 0
+    assert torch.equal(legal, going_on[:, model.layout.blocks["hand"]] > 0)
+    plain = model.q_net_target.q_net(going_on[:, :size])
+    assert not legal.gather(1, plain.argmax(dim=1, keepdim=True)).all()
+    expected = plain.where(legal, -torch.inf).amax(dim=1)
+    assert torch.allclose(model.q_net_target(going_on).amax(dim=1), expected)
+    scores = model.to_policy().scores(model.layout.rules, going_on[:, :size].numpy(), legal.numpy())
+    assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("task", ["table", "cards", "forgetful", "unseen"])
+def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp_path):
+    for run in plan({"suite": "full", "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
+        rows = perform(run, tmp_path)
+        assert [row.steps for row in rows] == list(range(0, 4097, 512))
+        assert rows[-1].games == 16 * len(TASKS[run.task].judges)
+
+
+def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_path):
+    runs = plan({"tasks": ["duel"], "steps": 8192, "seeds": 1, "games": 32})
+    forward, backward = (
+        {run.algorithm: [row.score for row in perform(run, tmp_path)] for run in order}
+        for order in (runs, runs[::-1])
+    )
+    assert forward == backward
+    assert all(len(set(curve)) > 1 for curve in forward.values())
+
+
+@pytest.mark.parametrize("function", [*BASELINES, EXAMPLE], ids=[*BASELINES, "example"])
+def test_each_algorithm_learns(function, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    config = {"baselines": [], "algorithms": {"it": function}, "tasks": ["pairs"], "seeds": [7]}
+    steps = 131_072 if function in BASELINES else 262_144  # the example's steps cost far less
+    (run,) = plan(config | {"steps": steps, "games": 1000})
+    first, *_, last = perform(run, tmp_path)
+    assert (first.steps, last.steps, last.final) == (0, run.budget, 1)
+    assert last.score > max(first.score, 0) + 0.25
