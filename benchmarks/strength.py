@@ -10,9 +10,8 @@ import numpy as np
 
 from benchmarks.timing import show
 from gofish_agents import Agent, Result, evaluate, load
+from gofish_agents.evaluation.results import REPORT_BOTS
 from gofish_env import Game, Layout, Rules
-
-BOTS = ("random", "greedy", "memory", "counter", "expert")
 
 
 def cell(result: Result) -> str:
@@ -22,14 +21,17 @@ def cell(result: Result) -> str:
 
 
 def against_bots(games: int, seed: int, threads: int) -> None:
-    def row(agent: str, rules: Rules, others: tuple[str, ...] = BOTS) -> list[str]:
+    def row(agent: str, rules: Rules, others: tuple[str, ...] = REPORT_BOTS) -> list[str]:
         return [cell(evaluate(agent, other, rules, games, seed, threads)) for other in others]
 
     for preset in ("classic", "pairs"):
         tables = [Rules.preset(preset, players=players) for players in range(2, 7)]
         rows = [[str(at.players), f"{100 / at.players:.1f}", *row("champion", at)] for at in tables]
-        show(f"champion in {preset}", ("players", "fair share", *BOTS), rows)
-    for players, field in ((2, (*BOTS, "robust", "champion")), (4, (*BOTS, "champion"))):
+        show(f"champion in {preset}", ("players", "fair share", *REPORT_BOTS), rows)
+    for players, field in (
+        (2, (*REPORT_BOTS, "robust", "champion")),
+        (4, (*REPORT_BOTS, "champion")),
+    ):
         rows = [[agent, *row(agent, Rules(players=players), field)] for agent in field]
         rows.append(["cheater (sees all cards)", *row("cheater", Rules(players=players), field)])
         show(f"One against copies of the other, classic, {players} players", ("", *field), rows)
@@ -53,7 +55,7 @@ def habits(agent: Agent, rules: Rules, games: int, seed: int) -> dict[str, list[
                     "takes a certain catch": odds == 1,
                     "else takes the likeliest catch": guessing & (odds == odds[legal].max()),
                     "else repeats a rank that it has shown": guessing & told,
-                    "else asks in certain vain": guessing & (odds == 0),
+                    "else makes an ask that is sure to miss": guessing & (odds == 0),
                 }
                 for name, asks in kinds.items():
                     if asks[legal].any() and not asks[legal].all():

@@ -6,6 +6,7 @@ python train/evaluate_agent.py runs/classic
 import argparse
 
 from gofish_agents import evaluate, load
+from gofish_agents.evaluation.results import REPORT_BOTS
 
 
 def main() -> None:
@@ -17,7 +18,7 @@ def main() -> None:
     args = parser.parse_args()
 
     agent = load(args.agent)
-    for bot in ("random", "greedy", "memory", "counter", "expert"):
+    for bot in REPORT_BOTS:
         result = evaluate(agent, vs=bot, rules=args.rules, games=args.games, seed=args.seed)
         seats = ", ".join(f"{share:.1%}" for share in result.by_seat)
         print(f"{result}; by seat {seats}")

@@ -22,6 +22,15 @@ ThreadsOption = Annotated[int, typer.Option("--threads", help="Results are the s
 GamesOption = Annotated[
     str, typer.Option("--games", metavar="N", help="Rounded up to play each deal from every seat.")
 ]
+StepsOption = Annotated[
+    str | None, typer.Option("--steps", metavar="N", help="Moves to train for.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a training setting. May be repeated."),
+]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
 
 
 def chosen_rules(rules: str | None, players: int | None, default: "Rules | None" = None) -> "Rules":

@@ -1,28 +1,25 @@
 """Showing how training is going."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-if TYPE_CHECKING:
-    from gofish_train import trainer
+from gofish_env._input.files import StrPath, as_path
+from gofish_train import Config, trainer
+from gofish_train.final_report import FinalReport, games_to_play
 
 
-@contextlib.contextmanager
-def training_bar(folder: Path, steps: int) -> Iterator[Callable[["trainer.Progress"], None]]:
-    """Yield a function that shows progress on stderr: a bar, or in a log a line per checkpoint."""
+def train_with_bar(config: Config, out: StrPath, resume: bool, overwrite: bool) -> FinalReport:
+    """Train, and show progress on stderr: a bar, or in a log a line per checkpoint."""
+    folder, steps = as_path(out), config.steps
     console = Console(stderr=True)
     status = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), status)
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         task, begun = bar.add_task("starting", total=steps), False
 
-        def show(now: "trainer.Progress") -> None:
+        def show(now: trainer.Progress) -> None:
             nonlocal begun
             if not begun:
                 print(f"Training in {folder}", file=sys.stderr)
@@ -35,4 +32,10 @@ def training_bar(folder: Path, steps: int) -> Iterator[Callable[["trainer.Progre
                 print(f"{now.steps:,} of {steps:,} steps, {text}", file=sys.stderr, flush=True)
             begun = True
 
-        yield show
+        measuring = bar.add_task("measuring", False, games_to_play(config), visible=False)
+
+        def measure(games: int) -> None:
+            bar.start_task(measuring)
+            bar.update(measuring, advance=games, visible=True)
+
+        return trainer.train_and_report(config, folder, resume, overwrite, show, measure)

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import logging
 import os
 import re
 import secrets
@@ -17,6 +18,8 @@ from gofish_env.errors import GoFishError, NewerFormatError, brief
 StrPath = str | os.PathLike[str]
 
 MAX_SETTINGS_BYTES = 2**20
+SCRATCH = ".partial-"
+"""How the name of a file starts until it is whole."""
 
 _SLIPS = (
     ("[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "Retype its spaces: one is not a plain space."),
@@ -130,6 +133,23 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
     return table
 
 
+def toml_value(text: str) -> Any:
+    """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
+    with contextlib.suppress(ValueError, RecursionError):
+        table = tomllib.loads(f"value = {text}", parse_float=toml_float)
+        if table.keys() == {"value"}:
+            return table["value"]
+    return text.strip()
+
+
+def below_a_table(key: str, table: str) -> GoFishError:
+    """The error for a setting of the whole file that was typed at its end."""
+    return GoFishError(
+        f"{key} does not belong to [{table}], as all that follows that line does: "
+        f"move {key} to the top of the file"
+    )
+
+
 def toml_float(text: str) -> float | str:
     """`500.000` stays text, so that a count can refuse it: much of the world means 500,000."""
     return text if re.fullmatch(THOUSANDS_POINT, text) else float(text)
@@ -164,7 +184,7 @@ def blaming(source: object) -> Iterator[None]:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path to write. It replaces `path` in one step, unless the block fails."""
     target = Path(os.path.realpath(as_path(path)))  # write through a symbolic link, not over it
-    scratch = target.parent / f".partial-{secrets.token_hex(4)}{target.suffix}"
+    scratch = target.parent / f"{SCRATCH}{secrets.token_hex(4)}{target.suffix}"
     own_files = (None, *map(str, (target, scratch, *target.parents)))
     try:
         if os.fspath(path).endswith(os.sep) or (target.exists() and not target.is_file()):
@@ -187,3 +207,14 @@ def replacing(path: StrPath) -> Iterator[Path]:
 def write_atomically(path: StrPath, contents: bytes | str) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+
+
+@contextlib.contextmanager
+def best_effort() -> Iterator[None]:
+    """For writing or removing a file that the work can go on without: a fault is only logged."""
+    try:
+        yield
+    except (GoFishError, OSError) as error:
+        logging.getLogger("gofish").warning(
+            "Warning: %s. Going on, with that file as it was.", error
+        )

@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from tests.env.input.test_rules_input import SAVED
 
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
 from tests.damage import damaged_bytes
+from tests.env.input.test_rules_input import SAVED
 
 CLEAN = """version = 1
 steps = 1000
@@ -64,7 +64,10 @@ def test_a_config_is_the_same_however_it_was_saved(save, read):
         ("[rules]\nplayer = 3", "Did you mean 'players'"),
         ("[reward]\nwins = 1", "Did you mean 'win'"),
         ("[league]\nsnapshot = 3", "Did you mean 'snapshots'"),
-        ("[league]\nsteps = 5", "unknown setting 'steps'"),
+        ("[league]\nsteps = 5", r"steps does not belong to \[league\].*to the top"),
+        ("[rules]\nplayers = 3\nSteps = 5", r"Steps does not belong to \[rules\]"),
+        ("[reward]\nwin = 1\nentropy = 0.1", r"entropy does not belong to \[reward\]"),
+        ("[opponents]\nmemory = 1\nsteps = 5e6", r"steps does not belong to \[opponents\]"),
         (r'start_from = "C:\Users\run"', "start_from.*single quotes"),
         ("num_envs = 1e7", "num_envs must be a whole number from 1 to"),
         ("hidden = [4096, 4096, 4096, 4096]", "at most 50,000,000 parameters"),

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from gofish_agents import load
+from gofish_agents.evaluation.ratings import elo
 from gofish_env import Rules
 from gofish_train import Config
-from gofish_train.league import League, elo
+from gofish_train.league import League
 
 SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}
 

@@ -19,7 +19,13 @@ from gofish_train.runs import RunFolder
 
 STORED_RUN = Path(__file__).parents[1] / "data" / "formats" / "run-v1"
 BRIEF = Config(
-    steps=4096, num_envs=32, rollout_steps=32, batch_size=256, checkpoint_every=1024, curve_games=20
+    steps=4096,
+    num_envs=32,
+    rollout_steps=32,
+    batch_size=256,
+    checkpoint_every=1024,
+    curve_games=20,
+    report_games=2,
 )
 LEAGUE = BRIEF.replace(league={"snapshot_every": 1024, "snapshots": 2}, table_sizes=[2, 3])
 
@@ -76,6 +82,33 @@ def test_a_runs_folder_says_how_it_was_made(finished):
     assert {row["steps"] for row in curve(finished)} == {"1024", "2048", "3072", "4096"}
     assert len(list((finished / "checkpoints").iterdir())) == 3
     assert Config(**load(finished).provenance["config"]) == BRIEF
+
+
+def test_training_from_python_writes_its_results(finished):
+    report = json.loads((finished / "results.json").read_text())
+    measured = evaluate(finished, "expert", games=BRIEF.report_games)
+    assert report["results"][-1] == json.loads(json.dumps(measured.to_json()))
+
+
+def test_reports_that_another_program_holds_open_do_not_end_a_run(run, monkeypatch, caplog):
+    held = {run / name for name in ("curve.csv", "curve.png", "results.json")}
+
+    def unless_held(change):
+        def guarded(path, *others, **keywords):
+            if touched := held & {path, *others}:
+                raise PermissionError(13, "Permission denied", str(*touched))
+            return change(path, *others, **keywords)
+
+        return guarded
+
+    monkeypatch.setattr(Path, "replace", unless_held(Path.replace))
+    monkeypatch.setattr(Path, "unlink", unless_held(Path.unlink))
+    shutil.rmtree(run / "tensorboard")
+    (run / "tensorboard").write_text("in the way")
+    assert train(BRIEF.replace(steps=6144), run, resume=True).provenance["steps"] == 6144
+    assert all(f"cannot write {path}" in caplog.text for path in held)
+    assert caplog.text.count("without a TensorBoard log") == 1
+    assert train(BRIEF.replace(steps=1), run, overwrite=True).provenance["steps"] == 1024
 
 
 def test_the_seed_decides_the_policy_and_global_generators_are_left_alone(finished, tmp_path):
@@ -186,7 +219,7 @@ def test_a_run_stored_in_version_1_resumes_with_its_league(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     config, (tensors, about) = RunFolder(run).config(), RunFolder(run).last_checkpoint()
     assert same_weights(Learner(config, (tensors, about)).state()[0], tensors)
-    policy = train(config.replace(steps=config.steps + 1), run, resume=True)
+    policy = train(config.replace(steps=config.steps + 1, report_games=0), run, resume=True)
     assert policy.provenance["steps"] == 3072
     assert {row["steps"] for row in curve(run) if row["measure"] == "rating"} >= {"2048", "3072"}
 
@@ -194,6 +227,7 @@ def test_a_run_stored_in_version_1_resumes_with_its_league(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"opponents": {"memory": 1, "seed": 3}}, "move seed to the top of the file"),
         ({"device": "cuda:99"}, "no device 'cuda:99'"),
         ({"start_from": "memory"}, "start_from: memory-v0 is not a trained policy"),
         ({"start_from": "robust", "hidden": [7]}, "make the config match"),

@@ -1,9 +1,7 @@
 """The settings of a training run."""
 
-import contextlib
 import functools
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -16,11 +14,12 @@ from gofish_env import GoFishError, Layout, Rules
 from gofish_env._checks import as_batch_size
 from gofish_env._input.files import (
     StrPath,
+    below_a_table,
     blaming,
     clean_key,
     clean_keys,
     read_settings,
-    toml_float,
+    toml_value,
 )
 from gofish_env._input.values import as_count, as_flag, as_number
 from gofish_env._jit.threads import MAX_THREADS
@@ -70,6 +69,11 @@ class Settings(pydantic.BaseModel):
         except pydantic.ValidationError as faults:
             fault = faults.errors()[0]
             cause = fault.get("ctx", {}).get("error")
+            name = str(fault["loc"][0]) if fault["loc"] else ""
+            for key in settings[name] if isinstance(settings.get(name), dict) else ():
+                stray = clean_key(str(key))
+                if stray in type(self).model_fields and re.search(rf"(?i)\b{stray}'", str(cause)):
+                    raise below_a_table(key, name) from None
             place = fault["loc"][: -1 if cause else None]
             raise GoFishError(": ".join(map(str, (*place, cause or fault["msg"])))) from None
 
@@ -159,7 +163,7 @@ class Config(Settings):
     curve_games: Annotated[int, _checked(as_count, 0, 10**9)] = 2000
     """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
     report_games: Annotated[int, _checked(as_count, 0, 10**9)] = 20_000
-    """Games against each bot that `gofish train` plays at the end."""
+    """Games against each bot at the end, for `results.json`."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Config":
@@ -209,7 +213,7 @@ class Config(Settings):
         for assignment in assignments:
             if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
                 raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
-            key, inner, value = clean_key(found[1]), found[2], _toml_value(found[3])
+            key, inner, value = clean_key(found[1]), found[2], toml_value(found[3])
             if inner is None:
                 table[key] = value
             elif (key, clean_key(inner)) == ("rules", "preset"):
@@ -239,12 +243,3 @@ class Config(Settings):
 
 def _rules_table(rules: Rules) -> dict[str, Any]:
     return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}
-
-
-def _toml_value(text: str) -> Any:
-    """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
-    with contextlib.suppress(ValueError, RecursionError):
-        table = tomllib.loads(f"value = {text}", parse_float=toml_float)
-        if table.keys() == {"value"}:
-            return table["value"]
-    return text.strip()

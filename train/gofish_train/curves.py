@@ -1,4 +1,4 @@
-"""The learning curve: its points, as a table and as a picture."""
+"""The learning curve: its points, as a table and as a picture. Neither can end a run."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gofish_env._input.files import replacing, write_atomically
+from gofish_env._input.files import best_effort, replacing, write_atomically
 from gofish_train.runs import CURVE_PICTURE, CURVE_TABLE
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ class Point(NamedTuple):
 def write_table(folder: Path, points: Sequence[Point]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
-    write_atomically(folder / CURVE_TABLE, text.getvalue())
+    with best_effort():
+        write_atomically(folder / CURVE_TABLE, text.getvalue())
 
 
 def draw(folder: Path, points: Sequence[Point]) -> None:
@@ -55,7 +56,7 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
             axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
         else:
             axes.set(title="league", ylabel="rating (memory is 0)")
-    with replacing(folder / CURVE_PICTURE) as scratch:
+    with best_effort(), replacing(folder / CURVE_PICTURE) as scratch:
         figure.savefig(scratch, dpi=110)
 
 

@@ -8,7 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
-from gofish_env import Rules
+from gofish_agents.evaluation.ratings import elo, odds
+from gofish_env import GoFishError, Rules
+from gofish_env._input.files import below_a_table, clean_key
 from gofish_train.config import Config
 
 TUNING_SEED = 2**40
@@ -18,12 +20,6 @@ _MEMORY_GAMES = 4000
 """Results fade, so that about this many of the latest games against an opponent count."""
 _PRIOR_GAMES = 20
 _RATING_GAMES = 1000
-
-
-def elo(win_share: float, players: int) -> float:
-    """How far above copies of an opponent a win share puts a player. The fair share gives 0."""
-    share = min(max(win_share, 0.005), 0.995)
-    return 400 * math.log10(share * (players - 1) / (1 - share))
 
 
 @dataclasses.dataclass
@@ -53,7 +49,7 @@ class League:
     def __init__(self, config: Config, rules: Rules) -> None:
         self.rules, self._settings = rules, config.league
         self._weights = {name: weight for name, weight in config.opponents.items() if weight}
-        self.opponents = {name: load(name, rules) for name in self._weights}
+        self.opponents = {name: _opponent(name, rules) for name in self._weights}
         self.snapshots: dict[int, Agent] = {}
         """The learner's past selves, by the steps that they had trained."""
         self.standings: dict[str | int, Standing] = {name: Standing() for name in self.opponents}
@@ -88,7 +84,7 @@ class League:
         assert self._settings is not None
         leads = {key: self.standings[key].lead(self.rules.players) for key in agents}
         focus = self._settings.focus
-        chances = {key: weights[key] * 10 ** (-focus * leads[key] / 400) for key in agents}
+        chances = {key: weights[key] * odds(-focus * leads[key]) for key in agents}
         return [(agents[key], share * chances[key] / sum(chances.values())) for key in agents]
 
     def record(self, seated: list[Agent | None], games: NDArray[Any], wins: NDArray[Any]) -> None:
@@ -121,3 +117,12 @@ class League:
     def restore(self, standings: list[list[Any]], snapshots: Mapping[int, Agent]) -> None:
         self.standings = {key: Standing(*numbers) for key, *numbers in standings}
         self.snapshots = {key: snapshots[key] for key in self.standings if isinstance(key, int)}
+
+
+def _opponent(name: str, rules: Rules) -> Agent:
+    try:
+        return load(name, rules)
+    except GoFishError:
+        if clean_key(name) in Config.model_fields:
+            raise below_a_table(name, "opponents") from None
+        raise

@@ -7,19 +7,18 @@ import logging
 import platform
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 import gofish_env
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_agents.neural.tensor_files import Tensors, read_tensors, write_tensors
 from gofish_env import GoFishError
-from gofish_env._input.files import StrPath, as_path, write_atomically
+from gofish_env._input.files import StrPath, as_path, best_effort, write_atomically
 from gofish_env.errors import NewerFormatError
 from gofish_train.config import Config
+from gofish_train.folder_lock import LOCK, holding
 
 CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 1
 CHECKPOINTS_KEPT = 3
@@ -28,8 +27,9 @@ MAY_CHANGE = {"steps", "device", "threads", "checkpoint_every", "curve_games", "
 
 CONFIG_FILE, ABOUT_FILE, RESULTS_FILE = "config.toml", "run.json", "results.json"
 CURVE_TABLE, CURVE_PICTURE, TENSORBOARD = "curve.csv", "curve.png", "tensorboard"
-_CHECKPOINTS, _LOCK, _PARTIAL = "checkpoints", ".lock", ".partial-*"
-_OUTPUTS = (_CHECKPOINTS, POLICY_FILE, RESULTS_FILE, CURVE_TABLE, CURVE_PICTURE, TENSORBOARD)
+_CHECKPOINTS = "checkpoints"
+_REPORTS = (RESULTS_FILE, CURVE_TABLE, CURVE_PICTURE, TENSORBOARD)
+_OUTPUTS = (_CHECKPOINTS, POLICY_FILE, *_REPORTS)
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
 
 
@@ -74,33 +74,22 @@ class RunFolder:
             raise GoFishError(f"{self.path} is no run, but holds {taken[0]}: choose another --out")
 
     def _is_half_begun(self, taken: list[str]) -> bool:
-        return taken == [ABOUT_FILE] and (self.path / _LOCK).exists()
+        return taken == [ABOUT_FILE] and (self.path / LOCK).exists()
 
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """Keep a second trainer out. The system frees the lock if this process is killed."""
-        lock = filelock.FileLock(self.path / _LOCK, timeout=0)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise GoFishError(f"another process is training in {self.path}") from None
-        except OSError as error:
-            raise GoFishError(f"cannot train in {self.path}: {error.strerror}") from None
-        try:
-            for scrap in [*self.path.glob(_PARTIAL), *(self.path / _CHECKPOINTS).glob(_PARTIAL)]:
-                scrap.unlink()
-            yield
-        finally:
-            lock.release()
+    def held(self) -> contextlib.AbstractContextManager[None]:
+        """Keep a second trainer out."""
+        return holding(self.path, "train", _CHECKPOINTS)
 
     def clear(self) -> None:
         """Remove what training wrote, the checkpoints first, so that none outlives its config."""
-        for path in (self.path / name for name in _OUTPUTS):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+        try:
+            for name in (_CHECKPOINTS, POLICY_FILE):
+                _remove(self.path / name)
+        except OSError as error:
+            raise GoFishError(f"cannot remove {error.filename}: {error.strerror}") from None
+        for name in _REPORTS:
+            with best_effort():
+                _remove(self.path / name)
 
     def describe(self, config: Config) -> None:
         about = {"format": "gofish-run", "version": 1, "seed": config.seed, "versions": versions()}
@@ -117,7 +106,8 @@ class RunFolder:
         path = self.path / _CHECKPOINTS / f"step-{about['steps']:013}.safetensors"
         write_tensors(path, CHECKPOINT, CHECKPOINT_VERSION, tensors, about)
         for old in [other for other in self._checkpoints() if other <= path][CHECKPOINTS_KEPT:]:
-            old.unlink()
+            with best_effort():
+                old.unlink()
 
     def last_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
         """The newest that is whole, or None if the run was stopped before its first."""
@@ -135,3 +125,10 @@ class RunFolder:
                 f"no checkpoint in {self.path} is whole: start again with --overwrite"
             )
         return None
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

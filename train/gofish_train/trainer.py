@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from gofish_agents import Policy, evaluate
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_env import GoFishError
-from gofish_env._input.files import StrPath
+from gofish_env._input.files import StrPath, best_effort
 from gofish_train import curves, runs
+from gofish_train.board import Board
 from gofish_train.config import Config
 from gofish_train.curves import Point
+from gofish_train.final_report import FinalReport, report_on
 from gofish_train.league import TUNING_SEED, Standing
 from gofish_train.learner import Learner, Trainee
 from gofish_train.runs import RunFolder
@@ -46,6 +47,7 @@ def train(
 ) -> Policy:
     """Train with MaskablePPO in the folder `out`, and return the policy that is saved there.
 
+    It ends with `config.report_games` games against each scripted bot, for `results.json`.
     Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`.
 
     Args:
@@ -54,6 +56,18 @@ def train(
         overwrite: replace the run that the folder holds.
         progress: called after each rollout.
     """
+    return train_and_report(config, out, resume, overwrite, progress).policy
+
+
+def train_and_report(
+    config: Config,
+    out: StrPath,
+    resume: bool,
+    overwrite: bool,
+    progress: Callable[[Progress], object] | None,
+    measuring: Callable[[int], None] | None = None,
+) -> FinalReport:
+    """As `train`. `measuring` is called with each number of the report's games that has ended."""
     folder = RunFolder(out)
     if resume and overwrite:
         raise GoFishError("choose one of --resume and --overwrite")
@@ -73,7 +87,7 @@ def train(
                 folder.clear()
             folder.describe(config)
             run.train(progress or (lambda _: None))
-    return Policy.load(folder.path / POLICY_FILE)
+            return report_on(folder.path, config, measuring)
 
 
 @dataclasses.dataclass
@@ -98,10 +112,10 @@ class _Run:
         if learner.steps >= config.steps:  # a kill may have come between the last two writes
             self._policy().save(path / POLICY_FILE)
         else:
-            (path / runs.RESULTS_FILE).unlink(missing_ok=True)
-        # Steps that were logged after the last checkpoint are about to be done again.
-        board = SummaryWriter(path / runs.TENSORBOARD, purge_step=first_step + 1)
-        with board, _stop_requests() as stop:
+            with best_effort():
+                (path / runs.RESULTS_FILE).unlink(missing_ok=True)
+        board = Board(path / runs.TENSORBOARD, first_step + 1)
+        with contextlib.closing(board), _stop_requests() as stop:
             while learner.steps < config.steps and not stop.is_set():
                 self._log(board, *learner.improve())
                 last = learner.steps >= config.steps or stop.is_set()
@@ -120,7 +134,7 @@ class _Run:
         if stop.is_set():
             raise KeyboardInterrupt
 
-    def _log(self, board: SummaryWriter, table: Trainee, games: int, wins: float) -> None:
+    def _log(self, board: Board, table: Trainee, games: int, wins: float) -> None:
         self._since_point[table].games += games
         self._since_point[table].wins += wins
         self._recent.add(games, wins)
@@ -133,7 +147,7 @@ class _Run:
     def _tag(self, name: str, players: int) -> str:
         return f"{name}/{players} players" if len(self._learner.tables) > 1 else name
 
-    def _checkpoint(self, board: SummaryWriter, measure: bool) -> None:
+    def _checkpoint(self, board: Board, measure: bool) -> None:
         policy = self._policy()
         for point in self._measure(policy) if measure else ():
             self._points.append(point)
@@ -141,7 +155,9 @@ class _Run:
             board.add_scalar(tag, point.value, point.steps)
         tensors, about = self._learner.state()
         self._folder.save_checkpoint(tensors, about | self._cost() | {"curve": self._points})
-        policy.save(self._folder.path / POLICY_FILE)
+        finished = self._learner.steps >= self._config.steps
+        with contextlib.nullcontext() if finished else best_effort():
+            policy.save(self._folder.path / POLICY_FILE)
         curves.write_table(self._folder.path, self._points)
         board.flush()
 

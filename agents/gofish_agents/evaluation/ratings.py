@@ -11,7 +11,19 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_POINTS = 400 / math.log(10)
+_TENFOLD = 400
+_POINTS = _TENFOLD / math.log(10)
+
+
+def elo(win_share: float, players: int) -> float:
+    """How far above copies of an opponent a win share puts a player. The fair share gives 0."""
+    share = min(max(win_share, 0.005), 0.995)
+    return _TENFOLD * math.log10(share * (players - 1) / (1 - share))
+
+
+def odds(lead: float) -> float:
+    """How many times stronger than another a player is, who leads it by this many points."""
+    return math.pow(10, lead / _TENFOLD)
 
 
 def predicted(ratings: Floats, players: int) -> Floats:

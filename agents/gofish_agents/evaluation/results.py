@@ -11,6 +11,9 @@ from gofish_env import Rules
 
 FORMAT, VERSION = "gofish-evaluation", 1
 
+REPORT_BOTS = ("random", "greedy", "memory", "counter", "expert")
+"""The scripted bots that a report measures an agent against, weakest first."""
+
 WHOLE_WIN = 60
 """Win shares are counted in 60ths, so that sums are exact in any order."""
 

@@ -1,7 +1,6 @@
 """`gofish train`."""
 
 import itertools
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,11 +10,10 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_agents import Policy, Result
     from gofish_train import Config
+    from gofish_train.final_report import FinalReport
 
 RUNS = Path("runs")
-BOTS = ("random", "greedy", "memory", "counter", "expert")
 
 
 def register(app: typer.Typer) -> None:
@@ -33,27 +31,21 @@ def train(
     seed: Annotated[
         str | None, typer.Option(metavar="S", help="Decides deals and weights.")
     ] = None,
-    steps: Annotated[str | None, typer.Option(metavar="N", help="Moves to train for.")] = None,
+    steps: options.StepsOption = None,
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the run in --out, or with the latest.")
-    ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the run in --out.")
-    ] = False,
+    settings: options.SetOption = None,
+    resume: options.ResumeOption = False,
+    overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Train a policy with MaskablePPO, and measure it against each scripted bot.
 
-    With no arguments it trains two-player classic. Ctrl-C saves a checkpoint.
+    With no arguments it trains two-player classic. Ctrl-C saves a checkpoint, and --resume
+    without --out goes on with the latest run.
     """
     import gofish_train
-    from gofish_app.training_bar import training_bar
+    from gofish_app.training_bar import train_with_bar
     from gofish_env import GoFishError
     from gofish_train.runs import RunFolder
 
@@ -73,15 +65,12 @@ def train(
     ).with_assignments(settings or [])
     folder = RunFolder(out if out is not None else latest or _new_run(config, chosen)).path
     try:
-        with training_bar(folder, chosen.steps) as show:
-            policy = gofish_train.train(
-                chosen, folder, resume=resume, overwrite=overwrite, progress=show
-            )
+        report = train_with_bar(chosen, folder, resume, overwrite)
     except KeyboardInterrupt:
         if RunFolder(folder).holds_run():
             print(f"Stopped. To go on: gofish train --resume --out {folder}", file=sys.stderr)
         raise typer.Exit(130) from None
-    _report(folder, policy, chosen, as_json)
+    _print(report, as_json)
 
 
 def _new_run(config: str | None, chosen: "Config") -> Path:
@@ -104,36 +93,15 @@ def _latest_run(config: str | None) -> Path:
     return max(found, key=lambda path: path.stat().st_mtime_ns)
 
 
-def _report(folder: Path, policy: "Policy", config: "Config", as_json: bool) -> None:
-    from gofish_agents import evaluate
+def _print(report: "FinalReport", as_json: bool) -> None:
     from gofish_agents.neural.policy import POLICY_FILE
     from gofish_app import output
-    from gofish_env._input.files import write_atomically
-    from gofish_train.runs import RESULTS_FILE
 
-    tables: list[list[Result]] = []
-    layouts = config.layouts if config.report_games else []
-    with output.progress_bar(
-        "Measuring", config.report_games * len(BOTS) * len(layouts)
-    ) as advance:
-        for layout in layouts:
-            game = (layout.rules, config.report_games, 0, config.threads)
-            tables.append([evaluate(policy, bot, *game, progress=advance) for bot in BOTS])
-    report = {
-        "format": "gofish-training-results",
-        "version": 1,
-        "run": str(folder),
-        "policy": str(folder / POLICY_FILE),
-        "steps": policy.provenance["steps"],
-        "sample": policy.sample,
-        "results": [result.to_json() for results in tables for result in results],
-    }
-    write_atomically(folder / RESULTS_FILE, json.dumps(report, indent=2) + "\n")
     if as_json:
-        output.print_json(report)
+        output.print_json(report.to_json())
         return
-    for results in tables:
+    for results in report.tables:
         output.print_results(results)
         print()
-    play = "samples its actions" if policy.sample else "takes its best action"
-    print(f"Saved {folder / POLICY_FILE}, which {play}.")
+    play = "samples its actions" if report.policy.sample else "takes its best action"
+    print(f"Saved {report.folder / POLICY_FILE}, which {play}.")

@@ -1,0 +1,47 @@
+"""How a finished policy fares against each scripted bot: a run's `results.json`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gofish_agents import Policy, Result, evaluate
+from gofish_agents.evaluation.results import REPORT_BOTS
+from gofish_agents.neural.policy import POLICY_FILE
+from gofish_env._input.files import best_effort, write_atomically
+from gofish_train.config import Config
+from gofish_train.runs import RESULTS_FILE
+
+
+class FinalReport(NamedTuple):
+    folder: Path
+    policy: Policy
+    tables: list[list[Result]]
+    """For each table size, a result against each bot."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": "gofish-training-results",
+            "version": 1,
+            "run": str(self.folder),
+            "policy": str(self.folder / POLICY_FILE),
+            "steps": self.policy.provenance["steps"],
+            "sample": self.policy.sample,
+            "results": [result.to_json() for results in self.tables for result in results],
+        }
+
+
+def games_to_play(config: Config) -> int:
+    return config.report_games * len(REPORT_BOTS) * len(config.layouts)
+
+
+def report_on(folder: Path, config: Config, advance: Callable[[int], None] | None) -> FinalReport:
+    """Measure the policy that is saved in `folder`, and save the results beside it."""
+    report = FinalReport(folder, Policy.load(folder / POLICY_FILE), [])
+    for layout in config.layouts if config.report_games else []:
+        game = (layout.rules, config.report_games, 0, config.threads)
+        results = [evaluate(report.policy, bot, *game, progress=advance) for bot in REPORT_BOTS]
+        report.tables.append(results)
+    with best_effort():
+        write_atomically(folder / RESULTS_FILE, json.dumps(report.to_json(), indent=2) + "\n")
+    return report
