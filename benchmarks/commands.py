@@ -63,7 +63,7 @@ def long_evaluations() -> None:
 def environment_share(players: int) -> float:
     """The share of the default training loop's time that its environment takes."""
     from gofish_train import Config, train
-    from gofish_train.vec_env import GoFishVecEnv
+    from gofish_train._sb3.vec_env import GoFishVecEnv
 
     inside, marks = 0.0, []
 

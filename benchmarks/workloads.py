@@ -110,15 +110,16 @@ def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
     """The same network, called once for all the games that wait for it."""
     import torch
 
-    from gofish_train.networks import SharedNetwork
+    from gofish_train.networks import ActorCritic
 
     torch.set_num_threads(1)
-    net, layout = SharedNetwork(policy.network), Layout(Rules(players=players))
+    layout = Layout(Rules(players=players))
+    net = ActorCritic(policy.network, layout)
     net.load_weights(policy.weights)
 
     def scores(observations: Any, masks: Any) -> Any:
         with torch.inference_mode():
-            return net.score(torch.as_tensor(observations), layout)[0].numpy()
+            return net.logits(torch.as_tensor(observations), layout).numpy()
 
     return FunctionAgent(scores)
 

@@ -12,7 +12,6 @@ from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError, IllegalActionError, brief
 from gofish_env.rules import Rules
 
-ON_ILLEGAL = ("raise", "forfeit", "random")
 MAX_BATCH = 2**22
 MAX_BATCH_BYTES = 2**34
 

@@ -1,13 +1,14 @@
-"""Starting the games of an environment, which must each have an ask to make."""
+"""What every environment adds to the engine: dealing again, illegal actions, and paying rewards."""
 
 from typing import Any
 
 import numpy as np
 
 from gofish_env._checks import as_dealer, set_deck
+from gofish_env._input.values import as_choice
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit
-from gofish_env.core import engine
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.core import engine, rewards
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import GoFishError
@@ -15,6 +16,63 @@ from gofish_env.game import deal_one
 from gofish_env.rules import Rules
 
 MAX_TRIES = 1000
+
+ON_ILLEGAL = ("raise", "forfeit", "random")
+RAISE, FORFEIT, RANDOM = range(len(ON_ILLEGAL))
+
+UNDEALT, READY, FAILED = range(3)
+"""What `judge_deal` finds: deal again, play, or give up."""
+
+DEALS = np.dtype(
+    [
+        ("key", "i8"),  # with the next two, it decides the shuffle
+        ("table", "i8"),
+        ("game", "i8"),
+        ("tries", "i2"),  # deals in a row that had no ask to make
+        ("dealer", "i1"),
+        ("stacked", "i1"),  # the next deck is the caller's, not to be shuffled
+    ],
+    align=True,
+)
+"""One table's run of deals."""
+
+
+def as_on_illegal(name: object) -> int:
+    return ON_ILLEGAL.index(as_choice("on_illegal", name, ON_ILLEGAL))
+
+
+@jit
+def first_refused(games: Array, actions: Array, on_illegal: int) -> int:
+    """The first game whose action must raise, or -1. A finished game's action is ignored."""
+    for index in range(len(games)):
+        game, action = games[index], actions[index]
+        accepted = 0 <= action < engine.num_actions(game.public)
+        if on_illegal == RAISE:
+            accepted = engine.is_legal(game, action)
+        if not accepted and not game.public.over:
+            return index
+    return -1
+
+
+@jit_inline
+def play(game: Record, log: Array, action: int, on_illegal: int) -> bool:
+    """Play an action, and return whether it was legal.
+
+    An illegal one moves nothing, but may forfeit. Under `RANDOM`, the caller then plays another,
+    drawn from its own seed.
+    """
+    legal = engine.is_legal(game, action)
+    if legal:
+        engine.step(game, log, action)
+    elif on_illegal == FORFEIT:
+        game.forfeiter = game.public.turn
+    return legal
+
+
+@jit_inline
+def pay_all(game: Record, weights: Record, earned: Array) -> None:
+    for seat in range(game.public.players):
+        earned[seat] = rewards.collect(game, seat, weights)
 
 
 def never_acts(rules: Rules, who: str) -> GoFishError:
@@ -25,17 +83,30 @@ def never_acts(rules: Rules, who: str) -> GoFishError:
 
 
 @jit
-def deal_playable(game: Record, log: Array, key: int, table: int, number: int, dealer: int) -> int:
-    """Deal a table's games from `number` on, until one has an ask to make.
+def deal_next(game: Record, log: Array, deals: Record) -> None:
+    if not deals.stacked:
+        engine.shuffle(game, random_streams.start(deals.key, deals.table, deals.game))
+    deals.game += 1
+    engine.deal(game, log, deals.dealer)
 
-    Returns the number of the table's next game, or -1 after `MAX_TRIES` deals with no ask.
-    """
-    for attempt in range(number, number + MAX_TRIES):
-        engine.shuffle(game, random_streams.start(key, table, attempt))
-        engine.deal(game, log, dealer)
-        if not game.public.over:
-            return attempt + 1
-    return -1
+
+@jit_inline
+def judge_deal(game: Record, deals: Record) -> int:
+    """Judge a new game that has reached the caller's first ask, or else its end."""
+    gives_up = deals.stacked or deals.tries + 1 >= MAX_TRIES
+    verdict = READY if not game.public.over else FAILED if gives_up else UNDEALT
+    deals.tries, deals.stacked = deals.tries + 1 if verdict == UNDEALT else 0, False
+    return verdict
+
+
+@jit
+def deal_playable(game: Record, log: Array, deals: Record) -> bool:
+    """Deal until a game has an ask to make. False if `MAX_TRIES` in a row have none."""
+    verdict = UNDEALT
+    while verdict == UNDEALT:
+        deal_next(game, log, deals)
+        verdict = judge_deal(game, deals)
+    return verdict == READY
 
 
 def stacked_games(rules: Rules, decks: Any, dealers: list[int], name: str) -> Records:

@@ -7,15 +7,15 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from gofish_env._checks import ON_ILLEGAL, as_action, as_dealer
-from gofish_env._episodes import deal_playable, never_acts, stacked_games
-from gofish_env._input.values import as_choice, as_count
+from gofish_env import _episodes as episodes
+from gofish_env._checks import as_action, as_dealer, why_illegal
+from gofish_env._episodes import DEALS, RAISE, RANDOM, never_acts, stacked_games
+from gofish_env._input.values import as_count
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, jit
-from gofish_env.core import rewards
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.core.state import new_games
+from gofish_env.core.state import NOBODY, copy_records, new_games
 from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
 from gofish_env.game import Game, game_at
 from gofish_env.layouts import Layout, layout_for, offsets_of
@@ -75,7 +75,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self._offsets = offsets_of(self.layout)
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._pays_books = bool(self._weights["books"][0])
-        self._on_illegal = as_choice("on_illegal", on_illegal, ON_ILLEGAL)
+        self._on_illegal = episodes.as_on_illegal(on_illegal)
         cycles = 10**9 if max_cycles is None else as_count("max_cycles", max_cycles, 1, 10**9)
         self._max_asks = cycles * self.rules.players
         self._renderer = Renderer(render_mode, render_view)
@@ -95,7 +95,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         size = secrets + layout_for(self.rules, "summary", None)[0].size
         self.state_space = spaces.Box(0, 1, (size,), np.float32)
         self._seed: int | None = None
-        self._next_game = 0
+        self._deals = np.zeros(1, DEALS)
 
     def __getattr__(self, name: str) -> Any:
         if name in (*_NEEDS_RESET, "game"):
@@ -114,24 +114,22 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         """Deal a game. `options` may hold a `deck` and a `dealer`; other keys are ignored."""
         deck, dealer = (options or {}).get("deck"), (options or {}).get("dealer")
         dealer = as_dealer(self.rules, dealer)
+        deals = copy_records(self._deals)
         if seed is None and self._seed is not None:
-            seed, key, number = self._seed, self._key, self._next_game
+            seed = self._seed
         else:
             seed = random_streams.fresh_seed() if seed is None else seed
-            key, number = random_streams.key(seed, random_streams.Purpose.DEALS), 0
+            deals["key"], deals["game"] = random_streams.key(seed, random_streams.Purpose.DEALS), 0
         logs = new_logs(1, MAX_EVENTS_AT_ONCE)
         if deck is None:
             games = new_games(self.rules, 1)
-            number = _deal(games, logs, key, number, dealer)
-            if number < 0:
+            if not _deal(games, logs, deals, dealer):
                 raise never_acts(self.rules, "the table")
             self.game = game_at(self.rules, games, logs, 0)
         else:
             stacked_games(self.rules, [deck], [dealer], "deck")
             self.game = Game(self.rules, deck=deck, dealer=dealer)
-        self._key: int = key
-        self._seed, self._next_game, self._asks = seed, number, 0
-        self._paid_leads = np.zeros(self.rules.players, np.int64)
+        self._seed, self._deals, self._asks = seed, deals, 0
         self._ended = False
         self.agents = names = self.possible_agents.copy()
         self.agent_selection = names[self.game.turn]
@@ -149,20 +147,19 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         if self._ended:
             self._leave(action)
             return
-        action, legal = as_action(self.rules, action), True
-        try:
-            turn = game._play(action)
-        except IllegalActionError:
-            if self._on_illegal == "raise":
-                raise
-            legal = False
-            turn = game._play(self._random_action()) if self._on_illegal == "random" else -1
+        action, on_illegal = as_action(self.rules, action), self._on_illegal
+        legal, events, turn = _play(game._games, game._logs, action, on_illegal)
+        if not legal and on_illegal == RAISE:
+            raise why_illegal(self.rules, game._games[0], action)
+        if not legal and on_illegal == RANDOM:
+            _, events, turn = _play(game._games, game._logs, self._random_action(), on_illegal)
+        game._make_room(events)
         self._asks += 1
         self._cumulative_rewards[agent] = 0.0
-        if self._on_illegal != "raise":
+        if on_illegal != RAISE:
             self.infos[agent] = self._info(not legal)
         if turn < 0 or self._pays_books:
-            self._pay(-1 if legal or self._on_illegal == "random" else self._seats[agent])
+            self._pay()
         if turn < 0 or self._asks >= self._max_asks:
             self._ended = True
             (self.terminations if turn < 0 else self.truncations).update(
@@ -212,17 +209,17 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     def _info(self, illegal: bool) -> dict[str, Any]:
         # The key is there from the start or never, because TorchRL fails on one that comes late.
-        return {} if self._on_illegal == "raise" else {"illegal_action": illegal}
+        return {} if self._on_illegal == RAISE else {"illegal_action": illegal}
 
     def _random_action(self) -> int:
         assert self._seed is not None
         key = random_streams.key(self._seed, random_streams.Purpose.AGENTS)
-        rng = np.random.default_rng([key, self._next_game, self._asks])
+        rng = np.random.default_rng([key, int(self._deals["game"][0]), self._asks])
         return int(rng.choice(self.game.legal_actions()))
 
-    def _pay(self, forfeiter: int) -> None:
+    def _pay(self) -> None:
         earned = np.empty(self.rules.players)
-        _rewards(self.game._games, self._weights, self._paid_leads, forfeiter, earned)
+        _pay(self.game._games, self._weights, earned)
         self.rewards = dict(zip(self.agents, earned.tolist(), strict=True))
         self._accumulate_rewards()
 
@@ -238,8 +235,16 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
 
 @jit
-def _deal(games: Array, logs: Array, key: int, number: int, dealer: int) -> int:
-    return deal_playable(games[0], logs[0], key, 0, number, dealer)
+def _deal(games: Array, logs: Array, deals: Array, dealer: int) -> bool:
+    deals[0].dealer = dealer
+    return episodes.deal_playable(games[0], logs[0], deals[0])
+
+
+@jit
+def _play(games: Array, logs: Array, action: int, on_illegal: int) -> tuple[bool, int, int]:
+    """Whether the action was legal, the number of events, and the turn, or -1 at the end."""
+    legal, public = episodes.play(games[0], logs[0], action, on_illegal), games[0].public
+    return legal, public.events, -1 if public.over or games[0].forfeiter != NOBODY else public.turn
 
 
 @jit
@@ -248,15 +253,5 @@ def _observe(games: Array, logs: Array, seat: int, offsets: Array, out: Array, m
 
 
 @jit
-def _rewards(
-    games: Array, weights: Array, paid_leads: Array, forfeiter: int, earned: Array
-) -> None:
-    """Each seat's reward. What a forfeit costs one seat, the others share."""
-    public = games[0].public
-    for seat in range(public.players):
-        if forfeiter < 0:
-            earned[seat] = rewards.reward_due(public, seat, weights[0], paid_leads[seat])
-            paid_leads[seat] = rewards.lead(public, seat)
-        else:
-            loss = rewards.forfeit_due(public, forfeiter, weights[0], paid_leads[forfeiter])
-            earned[seat] = loss if seat == forfeiter else -loss / (public.players - 1)
+def _pay(games: Array, weights: Array, earned: Array) -> None:
+    episodes.pay_all(games[0], weights[0], earned)

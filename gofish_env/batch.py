@@ -5,22 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gofish_env import _episodes as episodes
 from gofish_env._checks import as_actions, as_batch_size, why_illegal
-from gofish_env._episodes import as_dealers, deal_playable, never_acts, stacked_games
+from gofish_env._episodes import DEALS, RAISE, as_dealers, never_acts, stacked_games
 from gofish_env._input.values import as_flag
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env._jit.threads import as_threads, run_all, spans
-from gofish_env.core import engine, rewards
+from gofish_env.core import engine
 from gofish_env.core.log import new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.core.state import new_games
+from gofish_env.core.state import copy_records, new_games
 from gofish_env.errors import GoFishError, IllegalActionError
 from gofish_env.layouts import Layout, offsets_of
 from gofish_env.observing import observations
-from gofish_env.rules import MAX_PLAYERS, RulesLike, as_rules, check_options
-
-_SLOT = np.dtype([("next_game", "i8"), ("paid_leads", "i2", MAX_PLAYERS)], align=True)
+from gofish_env.rules import RulesLike, as_rules, check_options
 
 
 class BatchStep(NamedTuple):
@@ -74,7 +73,8 @@ class Batch:
         self._spans = spans(self.games, as_threads(threads))
         self._offsets = offsets_of(self.layout)
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
-        self._slots = np.zeros(self.games, _SLOT)
+        self._deals = np.zeros(self.games, DEALS)
+        self._deals["table"] = np.arange(self.games)
         self._out: BatchStep | None = None
         self.reset(random_streams.fresh_seed() if seed is None else seed)
 
@@ -83,20 +83,19 @@ class Batch:
 
         `dealer` is one seat or one per game, and holds until the next `reset`.
         """
-        key = self._key if seed is None else random_streams.key(seed, random_streams.Purpose.DEALS)
-        dealers = as_dealers(self.rules, dealer, self.games)
+        deals = copy_records(self._deals)
+        if seed is not None:
+            deals["key"], deals["game"] = random_streams.key(seed, random_streams.Purpose.DEALS), 0
+        deals["dealer"] = dealers = as_dealers(self.rules, dealer, self.games)
         stacked = decks is not None
         if stacked:
             games = stacked_games(self.rules, decks, dealers, "decks")
         else:
             games = new_games(self.rules, self.games)
-        logs, slots = new_logs(self.games, self.layout.history_length), np.zeros(self.games, _SLOT)
-        if seed is None:
-            slots["next_game"] = self._slots["next_game"]
-        if not _deal_all(games, logs, slots, key, np.array(dealers), stacked):
+        logs = new_logs(self.games, self.layout.history_length)
+        if not _deal_all(games, logs, deals, stacked):
             raise never_acts(self.rules, "the table")
-        self._key: int = key
-        self._games, self._logs, self._slots = games, logs, slots
+        self._games, self._logs, self._deals = games, logs, deals
         return self.observe()
 
     def observe(self) -> BatchStep:
@@ -106,7 +105,7 @@ class Batch:
     def step(self, actions: ArrayLike) -> BatchStep:
         """Play one action in each game. One bad action raises, and no game moves."""
         checked = as_actions(actions, self.games)
-        bad = _first_illegal(self._games, checked)
+        bad = episodes.first_refused(self._games, checked, RAISE)
         if bad >= 0:
             reason = why_illegal(self.rules, self._games[bad], int(checked[bad]))
             raise IllegalActionError(f"game {bad}: {reason}")
@@ -127,72 +126,44 @@ class Batch:
             np.empty(self.games, np.bool_),
         )
         self._out = None if self._copy else out
-        state = (self._games, self._logs, self._slots, self._key, self._autoreset)
-        given: tuple[Any, ...] = (*state, self._weights, self._offsets, actions, *out)
+        state = (self._games, self._logs, self._deals, self._weights, self._offsets)
+        given = (state, self._autoreset, actions, tuple(out))
         if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
             raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
         return out
 
 
 @jit
-def _deal_all(
-    games: Array, logs: Array, slots: Array, key: int, dealers: Array, stacked: bool
-) -> bool:
+def _deal_all(games: Array, logs: Array, deals: Array, stacked: bool) -> bool:
     for index in range(len(games)):
-        game, log, slot = games[index], logs[index], slots[index]
         if stacked:
-            engine.deal(game, log, dealers[index])
-        else:
-            slot.next_game = deal_playable(game, log, key, index, slot.next_game, dealers[index])
-        if game.public.over:
+            engine.deal(games[index], logs[index], deals[index].dealer)
+        elif not episodes.deal_playable(games[index], logs[index], deals[index]):
             return False
     return True
 
 
 @jit
-def _first_illegal(games: Array, actions: Array) -> int:
-    for index in range(len(games)):
-        if not games[index].public.over and not engine.is_legal(games[index], actions[index]):
-            return index
-    return -1
-
-
-@jit
 def _advance(
-    start: int,
-    stop: int,
-    games: Array,
-    logs: Array,
-    slots: Array,
-    key: int,
-    autoreset: bool,
-    weights: Array,
-    offsets: Array,
-    actions: Array,
-    seats: Array,
-    observed: Array,
-    masks: Array,
-    earned: Array,
-    terminated: Array,
+    start: int, stop: int, state: Arrays, autoreset: bool, actions: Array, out: Arrays
 ) -> bool:
     """Play the actions, if there are any, and observe. False if a table could not be dealt."""
+    games, logs, deals, weights, offsets = state
+    seats, observed, masks, earned, terminated = out
     dealt = True
     for index in range(start, stop):
-        game, log, slot = games[index], logs[index], slots[index]
+        game, log = games[index], logs[index]
         public = game.public
         moves = len(actions) > 0 and not public.over
         if moves:
             engine.step(game, log, actions[index])
         for seat in range(public.players):
             earned[index, seat] = 0
-            if moves and (public.over or weights[0].books):
-                paid = slot.paid_leads[seat]
-                earned[index, seat] = rewards.reward_due(public, seat, weights[0], paid)
-                slot.paid_leads[seat] = 0 if public.over else rewards.lead(public, seat)
+        if moves and (public.over or weights[0].books):
+            episodes.pay_all(game, weights[0], earned[index])
         terminated[index] = public.over
         if public.over and autoreset:
-            slot.next_game = deal_playable(game, log, key, index, slot.next_game, public.dealer)
-            dealt &= not public.over
+            dealt &= episodes.deal_playable(game, log, deals[index])
         seats[index] = public.turn
         observations.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
     return dealt

@@ -126,16 +126,16 @@ class Game:
 
     def step(self, action: int) -> None:
         """Play an action. A bad one raises `IllegalActionError` and changes nothing."""
-        self._play(as_action(self.rules, action))
-
-    def _play(self, action: int) -> int:
-        """Play an action that is in range. Returns the next turn, or -1 at the end."""
-        events, turn = _step(self._games, self._logs, action)
+        action = as_action(self.rules, action)
+        events = _step(self._games, self._logs, action)
         if events < 0:
             raise why_illegal(self.rules, self._games[0], action)
+        self._make_room(events)
+
+    def _make_room(self, events: int) -> None:
+        """Keep the log long enough for the next ask, given how many events there have been."""
         if events + MAX_EVENTS_AT_ONCE > self._logs.shape[1]:
             self._logs = grown(self._logs, np.array([events]), 2 * self._logs.shape[1])
-        return turn
 
     def returns(self) -> list[float]:
         """Each seat's result, summing to 0. All are 0 until the game is over."""
@@ -184,13 +184,12 @@ def deal_one(games: Array, logs: Array, index: int, dealer: int) -> bool:
 
 
 @jit
-def _step(games: Array, logs: Array, action: int) -> tuple[int, int]:
-    """The number of events, or -1 if the action is illegal; and the turn, or -1 at the end."""
-    public = games[0].public
+def _step(games: Array, logs: Array, action: int) -> int:
+    """The number of events, or -1 if the action is illegal."""
     if not engine.is_legal(games[0], action):
-        return -1, -1
+        return -1
     engine.step(games[0], logs[0], action)
-    return public.events, -1 if public.over else public.turn
+    return int(games[0].public.events)
 
 
 @jit

@@ -1,4 +1,4 @@
-"""Where each fact sits in an observation. `observations` fills the blocks in."""
+"""Where each fact sits in an observation."""
 
 import functools
 import math
@@ -6,26 +6,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._input.values import as_choice, as_count
-from gofish_env.core.log import KINDS
+from gofish_env._input.values import as_count
 from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError
+from gofish_env.observing.blocks import NO_WANT
+from gofish_env.observing.observations import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS, WRITERS
 from gofish_env.rules import Rules, RulesLike, as_rules
 
-OBSERVATIONS = ("hand", "summary", "history")
-DEFAULT_HISTORY_LENGTH = 32
 MAX_HISTORY_LENGTH = 1024
-
-MOST_ASKS, MOST_UNSEEN = 8, 16
-"""The counts at which the `asks` and `unseen` blocks reach 1, and stop."""
-
-_BLOCKS = (
-    *("hand", "booked", "hand_sizes", "books", "stock", "turn"),
-    *("stall", "known", "asks", "unseen", "odds", "known_ranks", "booked_ranks", "events"),
-)
-ABSENT = -1
-OFFSETS = np.dtype([(name, "i4") for name in (*_BLOCKS, "size", "history_length")], align=True)
-"""A layout for compiled code: each block's first index, or `ABSENT`."""
 
 
 class Layout:
@@ -42,16 +30,15 @@ class Layout:
     def __init__(
         self, rules: RulesLike, observation: str = "summary", history_length: int | None = None
     ) -> None:
-        rules = as_rules(rules)
-        versioned = [f"{name}-v0" for name in OBSERVATIONS]
-        kind = as_choice("observation", observation, [*OBSERVATIONS, *versioned]).split("-")[0]
-        if kind != "history" and history_length not in (None, 0):
+        self.rules, self.name = as_rules(rules), OBSERVATIONS.full_name(observation)
+        kind = OBSERVATIONS[self.name]
+        self.history_length = kind.history_length
+        if kind.history_length and history_length is not None:
+            self.history_length = as_count("history_length", history_length, 1, MAX_HISTORY_LENGTH)
+        elif history_length not in (None, 0):
             raise GoFishError(f"history_length needs observation='history', not {observation!r}")
-        self.rules, self.name, self.history_length = rules, f"{kind}-v0", 0
-        if kind == "history":
-            length = DEFAULT_HISTORY_LENGTH if history_length is None else history_length
-            self.history_length = as_count("history_length", length, 1, MAX_HISTORY_LENGTH)
-        self.shapes = _shapes(rules, kind, self.history_length)
+        blocks = kind.blocks(self.rules, self.history_length)
+        self.shapes: dict[str, tuple[int, ...]] = {name: one.shape for name, one in blocks.items()}
         self.blocks: dict[str, slice] = {}
         self.size = 0
         for name, shape in self.shapes.items():
@@ -70,6 +57,31 @@ class Layout:
             for name, block in self.blocks.items()
         }
 
+    @functools.cached_property
+    def by_want(self) -> NDArray[np.int64]:
+        """Indices [wants, k], for networks that share their weights across wants.
+
+        `observations[:, layout.by_want]` has a row for each want: its own numbers, and then those
+        that belong to no want. Every index appears, and relabelling the ranks permutes the rows.
+        Under card asks, a rank's numbers are in the row of each of its cards.
+        """
+        blocks = OBSERVATIONS[self.name].blocks(self.rules, self.history_length).values()
+        about, width = np.concatenate([block.ravel() for block in blocks]), self.rules.width
+        rows = [
+            np.flatnonzero(np.isin(about, (want, width + want * self.rules.ranks // width)))
+            for want in range(width)
+        ]
+        return np.hstack([rows, np.tile(np.flatnonzero(about == NO_WANT), (width, 1))])
+
+    def _identity(self) -> tuple[Rules, str, int]:
+        return self.rules, self.name, self.history_length
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
     def __repr__(self) -> str:
         return f"<Layout {self.name}: {self.size} numbers under {self.rules}>"
 
@@ -84,19 +96,6 @@ def layout_for(
 
 
 def offsets_of(layout: Layout) -> Records:
-    starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in _BLOCKS]
-    return np.array([(*starts, layout.size, layout.history_length)], OFFSETS)
-
-
-def _shapes(rules: Rules, kind: str, history_length: int) -> dict[str, tuple[int, ...]]:
-    seats, wants = rules.players, rules.width
-    shapes: dict[str, tuple[int, ...]] = {"hand": (wants,), "booked": (wants,)}
-    shapes |= {"hand_sizes": (seats,), "books": (seats,), "stock": (1,), "turn": (seats,)}
-    if kind != "hand":
-        shapes["stall"] = (1,)
-        shapes |= dict.fromkeys(("known", "asks", "unseen", "odds"), (seats, wants))
-        if rules.ask == "card":
-            shapes |= {"known_ranks": (seats, rules.ranks), "booked_ranks": (rules.ranks,)}
-    if kind == "history":
-        shapes["events"] = (history_length, len(KINDS) + 2 * seats + wants + 2)
-    return shapes
+    starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in BLOCKS]
+    writers = sum(1 << WRITERS.index(writer) for writer in OBSERVATIONS[layout.name].writers)
+    return np.array([(*starts, layout.size, layout.history_length, writers)], OFFSETS)

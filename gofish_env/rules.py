@@ -89,6 +89,10 @@ class Rules(metaclass=_NamesUnknownOptions):
             given["hand_size"] = as_count("hand_size", self.hand_size, 1, 52)
         self._check_fit()
 
+    def __setstate__(self, options: dict[str, Any]) -> None:
+        """A pickle, as in a Stable-Baselines3 archive, may be older than some of the options."""
+        vars(self).update(vars(Rules(**options)))
+
     def _check_fit(self) -> None:
         dealt, deck = self.players * self.cards_each, self.deck_size
         if self.suits % self.book_size:

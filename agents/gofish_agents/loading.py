@@ -14,9 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gofish_agents.agent import Agent, as_agent
+from gofish_agents.bots import bot
+from gofish_agents.bots.choosing import STRATEGIES
+from gofish_agents.neural import champions
 from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_env import GoFishError, Rules
 from gofish_env._input.files import as_path, blaming, clean_key
+from gofish_env._input.versions import Registry
 from gofish_env.errors import brief, unknown
 from gofish_env.rules import RulesLike, as_rules
 
@@ -27,25 +31,33 @@ MAX_NAME_LENGTH = 4096
 
 
 class BuiltIn(NamedTuple):
-    maker: str
-    """`module:function`, imported on first use. The function's arguments are the settings."""
+    source: str | Callable[..., Agent]
+    """A function whose arguments are the settings, or its `module:name`, to import on first use."""
     summary: str
 
+    def maker(self) -> Any:
+        return import_named(self.source) if isinstance(self.source, str) else self.source
 
-BUILT_IN = {
-    "random": BuiltIn("gofish_agents.bots:random", "any legal ask"),
-    "greedy": BuiltIn("gofish_agents.bots:greedy", "asks for the rank that it holds most of"),
-    "memory": BuiltIn("gofish_agents.bots:memory", "remembers who has and who lacks each rank"),
-    "counter": BuiltIn("gofish_agents.bots:counter", "makes the likeliest catch"),
-    "expert": BuiltIn(
-        "gofish_agents.bots:expert", "weighs a catch against what the ask gives away"
-    ),
-    "search": BuiltIn("gofish_agents.search:search", "samples hidden deals and plays them out"),
-    "champion": BuiltIn("gofish_agents.neural.champions:champion", "the strongest trained policy"),
-    "robust": BuiltIn("gofish_agents.neural.champions:robust", "trained to be hard to exploit"),
-    "cfr": BuiltIn("gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"),
-    "cheater": BuiltIn("gofish_agents.bots:cheater", "sees all cards; for reference only"),
-}
+
+BUILT_IN = Registry(
+    "agent",
+    {
+        **{name: BuiltIn(bot.maker(name), one.summary) for name, one in STRATEGIES.items()},
+        "search-v0": BuiltIn(
+            "gofish_agents.search:search", "samples hidden deals and plays them out"
+        ),
+        "champion-v0": BuiltIn(champions.champion, "the strongest trained policy"),
+        "robust-v0": BuiltIn(champions.robust, "trained to be hard to exploit"),
+        "cfr-v0": BuiltIn(
+            "gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"
+        ),
+        "cheater-v0": BuiltIn(bot.cheater, "sees all cards; for reference only"),
+    },
+)
+
+FOREIGN: dict[str, str] = {}
+"""For objects whose class comes from another library: its top module, and the `module:function`
+that makes an agent of one."""
 
 _SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
 _CODE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
@@ -61,13 +73,15 @@ def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
     if isinstance(agent, os.PathLike):
         loaded = _from_path(as_path(agent), {})
     else:
-        loaded = _from_name(agent) if isinstance(agent, str) else as_agent(agent)
+        loaded = _from_name(agent) if isinstance(agent, str) else _from_object(agent)
     return loaded if rules is None else as_agent(loaded.for_rules(as_rules(rules)))
 
 
 def split_names(names: str) -> list[str]:
     """The agents in `a,b:x=1,y=2,c`. A piece such as `y=2` is a setting of the agent before it."""
     agents: list[str] = []
+    if "," in names and os.path.exists(os.path.expanduser(_SETTINGS.sub("", names.strip()))):
+        return [names.strip()]  # the comma is in the name of a file
     for piece in names.split(","):
         if agents and _SETTINGS.search(agents[-1]) and re.fullmatch(r"\s*[\w-]+\s*=[^:]*", piece):
             agents[-1] += "," + piece
@@ -81,25 +95,36 @@ def own_rules(agent: Agent) -> Rules:
     return agent.rules if isinstance(agent, Policy) else Rules()
 
 
+def _from_object(player: object) -> Agent:
+    if not hasattr(player, "act"):
+        for kind in type(player).__mro__:
+            if adapter := FOREIGN.get(kind.__module__.partition(".")[0]):
+                return as_agent(import_named(adapter)(player))
+    return as_agent(player)
+
+
 def _from_name(text: str) -> Agent:
     if len(text) > MAX_NAME_LENGTH or not text.strip() or not text.strip().isprintable():
-        raise GoFishError(f"{brief(text)} is not an agent's name: try one of {', '.join(BUILT_IN)}")
+        names = ", ".join(BUILT_IN.short_names())
+        raise GoFishError(f"{brief(text)} is not an agent's name: try one of {names}")
     name, settings = _split_settings(text.strip())
-    plain = name.lower().removesuffix("-v0")
-    if plain in BUILT_IN:
-        with blaming(plain):
-            return _make(import_named(BUILT_IN[plain].maker), settings)
+    # A folder called `champion-v7` or `champion-latest` is the user's, unless that version exists.
+    is_ours = name.lower() in (*BUILT_IN, *BUILT_IN.short_names())
+    if is_ours or (BUILT_IN.knows(name) and not os.path.exists(name)):
+        built_in = BUILT_IN[BUILT_IN.full_name(name)]
+        with blaming(name.lower()):
+            return _make(built_in.maker(), settings)
     name = os.path.expanduser(name)
     if os.path.exists(name):
         return _from_path(Path(name), settings)
     head = re.split(r"[:\s(]" if "=" in name else ":", name)[0]
-    if head.lower().removesuffix("-v0") in BUILT_IN:
+    if BUILT_IN.knows(head):
         raise GoFishError(f"{brief(text)}: write settings as {head}:name=value")
     if _CODE.fullmatch(name):
         return _from_code(name, settings)
     if re.search(r"[/\\.]", name):
         return _from_path(Path(name), settings)
-    raise unknown("agent", name, BUILT_IN)
+    raise unknown("agent", name, BUILT_IN.short_names())
 
 
 def _split_settings(text: str) -> tuple[str, dict[str, str]]:

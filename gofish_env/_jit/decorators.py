@@ -19,6 +19,9 @@ Record = Any
 Array = Any
 """A NumPy array inside compiled code, where NumPy's own type hints do not apply."""
 
+Arrays = tuple[Any, ...]
+"""Arrays that travel together. A plain tuple, since passing a named one in costs microseconds."""
+
 _LEAN = {"_nrt": False, "pipeline_class": ShortLoops}
 _WIDE: dict[object, Any] = {int: numba.int64, bool: numba.boolean}
 

@@ -12,7 +12,7 @@ from gofish_env.core import cards, knowledge
 from gofish_env.core.cards import of_rank, rank_of, suit_of
 from gofish_env.core.knowledge import AFTER_DEALING, AFTER_SEEN_CARD, AFTER_UNSEEN_DRAW, NO_WANT
 from gofish_env.core.log import BOOK, DEAL, DRAW, REFILL, note, note_ask
-from gofish_env.core.state import holds_cards, left_of, places_between
+from gofish_env.core.state import NOBODY, holds_cards, left_of, places_between
 
 
 @jit
@@ -34,6 +34,7 @@ def deal(game: Record, log: Array, dealer: int) -> None:
     public = game.public
     public.dealer, public.turn = dealer, left_of(public, dealer, 1)
     public.over = public.quiet_asks = public.events = game.hidden = 0
+    game.forfeiter = NOBODY
     dealt = public.players * public.cards_each
     public.stock_size = public.ranks * public.suits - dealt
     knowledge.forget_all(public)
@@ -41,7 +42,7 @@ def deal(game: Record, log: Array, dealer: int) -> None:
         seat, hand = left_of(public, public.turn, place), 0
         for card in range(place, dealt, public.players):
             hand |= 1 << game.deck[card]
-        public.books[seat] = game.laid[seat] = 0
+        public.books[seat] = game.laid[seat] = game.paid_leads[seat] = 0
         set_hand(game, seat, hand)
         note(public, log, DEAL, seat, hand, False)
         knowledge.drew_unseen(public, seat, public.cards_each, NO_WANT)
@@ -226,9 +227,14 @@ def from_action(public: Record, seat: int, action: int) -> tuple[int, int]:
 
 
 @jit_inline
+def num_actions(public: Record) -> int:
+    return int((public.players - 1) * public.ranks * public.planes)
+
+
+@jit_inline
 def is_legal(game: Record, action: int) -> bool:
     public = game.public
-    if public.over or not 0 <= action < (public.players - 1) * public.ranks * public.planes:
+    if public.over or not 0 <= action < num_actions(public):
         return False
     target, want = from_action(public, public.turn, action)
     wants = legal_wants(public, game.hands[public.turn])

@@ -17,6 +17,7 @@ from gofish_env.rules import MAX_PLAYERS, Rules
 
 Records = NDArray[np.void]
 
+NOBODY = -1
 MAX_CARDS = 52
 MAX_PLANES = 4
 """Facts about wants come in planes of one lane per rank: one plane, or one per suit for cards."""
@@ -68,8 +69,10 @@ PUBLIC = np.dtype(
 GAME = np.dtype(
     [
         ("deck", "i1", MAX_CARDS),  # spots, top first; the stock is its last `stock_size` cards
+        ("forfeiter", "i1"),  # the seat that gave up an environment's game, or NOBODY
         ("laid", "i8", MAX_PLAYERS),  # the cards of each seat's books
         ("hidden", "i8"),  # the cards of the books whose rank only their owner knows
+        ("paid_leads", "i2", MAX_PLAYERS),  # each seat's `rewards.lead` when it was last paid
         ("hands", "i8", MAX_PLAYERS),
         ("public", PUBLIC),
     ],

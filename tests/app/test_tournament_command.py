@@ -50,9 +50,9 @@ def test_agents_lists_every_built_in_agent_with_its_settings(gofish):
     listed = {
         entry["name"]: entry for entry in json.loads(gofish("agents", "--json").out)["agents"]
     }
-    assert list(listed) == list(BUILT_IN)
+    assert list(listed) == BUILT_IN.short_names()
     assert listed["memory"]["settings"] == {"recall": 1}
     text = gofish("agents").out
-    assert all(f"  {name} " in text for name in BUILT_IN)
+    assert all(f"  {name} " in text for name in listed)
     assert "cheater   sees all cards" in text
     assert "settings: rollouts=600, agent=expert-v0" in text

@@ -84,7 +84,7 @@ def test_the_shared_networks_gradients_are_those_of_its_output():
     seen, masks = mid_game(Rules(players=3), 8)
     layout, legal = Batch(Rules(players=3), 1).layout, torch.tensor(masks == 1)
     torch.manual_seed(0)
-    net = networks.build(Network(hidden=(8, 8, 8)), layout)
+    net = networks.ActorCritic(Network(hidden=(8, 8, 8)), layout)
     torch.nn.init.normal_(net.layers[-1].weight)
 
     def total():

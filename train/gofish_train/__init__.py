@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from gofish_env.errors import missing_extra
 
 if TYPE_CHECKING:
+    from gofish_train._sb3.vec_env import make_vec_env
     from gofish_train.config import Config
     from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
     from gofish_train.trainer import train
-    from gofish_train.vec_env import make_vec_env
 
 __all__ = ["Config", "FlatPolicy", "SharedPolicy", "make_vec_env", "to_policy", "train"]
 
@@ -19,7 +19,7 @@ _HOMES = {
     "Config": "config",
     "FlatPolicy": "policies",
     "SharedPolicy": "policies",
-    "make_vec_env": "vec_env",
+    "make_vec_env": "_sb3.vec_env",
     "to_policy": "policies",
     "train": "trainer",
 }

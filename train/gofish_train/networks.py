@@ -1,7 +1,6 @@
-"""The trainable twins of `gofish_agents.networks`, each with a critic."""
+"""Our networks in PyTorch, for training. `gofish_agents.neural` defines each of them."""
 
-import itertools
-import math
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gofish_agents.neural.features import FEATURES, AskFeatures
+from gofish_agents.neural.features import AskFeatures
+from gofish_agents.neural.layers import Dense, run_stack
 from gofish_agents.neural.networks import CRITIC, Network
 from gofish_env import Layout
 
@@ -21,12 +21,21 @@ ILLEGAL = -1e8
 class ActorCritic(nn.Module):
     """Maps observations [batch, size] to logits [batch, actions] and values [batch, 1]."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, layout: Layout) -> None:
+        """A freshly initialised network. Raises `GoFishError` if it cannot read the layout."""
         super().__init__()
         self.network = network
+        network.shapes(layout)
+        for name, layers in network.architecture.layers(network.hidden, layout).items():
+            self.add_module(name, nn.ModuleList(map(_linear, layers)))
 
     def forward(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        raise NotImplementedError
+        logits, for_critic = self.network.architecture.forward(self, Inputs(observations, layout))
+        return logits, run_stack(self.value, self.network.activation, for_critic())
+
+    def logits(self, observations: Tensor, layout: Layout) -> Tensor:
+        logits: Tensor = self.network.architecture.forward(self, Inputs(observations, layout))[0]
+        return logits
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of every weight, under the names that policy files use."""
@@ -45,53 +54,49 @@ class ActorCritic(nn.Module):
         self.load_state_dict(given)
 
 
-def build(network: Network, layout: Layout) -> ActorCritic:
-    """A freshly initialised network. Raises `GoFishError` if it cannot read the layout."""
-    network.shapes(layout)
-    return SharedNetwork(network) if network.shared else FlatNetwork(network, layout)
-
-
-def _linear(inputs: int, outputs: int, gain: float = math.sqrt(2), bias: bool = True) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias)
-    nn.init.orthogonal_(layer.weight, gain)
-    if bias:
+def _linear(dense: Dense) -> nn.Linear:
+    layer = nn.Linear(dense.inputs, dense.outputs, dense.bias)
+    nn.init.orthogonal_(layer.weight, dense.gain)
+    if dense.bias:
         nn.init.zeros_(layer.bias)
     return layer
 
 
-def _stack(inputs: int, hidden: tuple[int, ...], outputs: int, last_gain: float) -> nn.ModuleList:
-    layers = [_linear(*sizes) for sizes in itertools.pairwise((inputs, *hidden))]
-    return nn.ModuleList([*layers, _linear(hidden[-1], outputs, last_gain)])
+class Inputs:
+    """A batch of observations, in the forms that networks read."""
+
+    def __init__(self, observations: Tensor, layout: Layout) -> None:
+        self.observations, self.layout = observations, layout
+
+    def asks(self) -> "Asks":
+        return Asks(self.observations, self.layout)
 
 
-class FlatNetwork(ActorCritic):
-    """One MLP for the logits, and another for the value."""
-
-    def __init__(self, network: Network, layout: Layout) -> None:
-        super().__init__(network)
-        self.layers = _stack(layout.size, network.hidden, layout.rules.num_actions, 0.01)
-        self.value = _stack(layout.size, network.hidden, 1, 1)
-
-    def forward(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        return self._run(self.layers, observations), self._run(self.value, observations)
-
-    def _run(self, layers: nn.ModuleList, inputs: Tensor) -> Tensor:
-        *hidden, last = layers
-        for layer in hidden:
-            inputs = getattr(torch, self.network.activation)(layer(inputs))
-        outputs: Tensor = last(inputs)
-        return outputs
+_features = functools.lru_cache(maxsize=64)(AskFeatures)
 
 
-class _Asks:
-    """Which observation each row of legal asks belongs to, and sums and copies by that grouping."""
+class Asks:
+    """A row of features for each legal ask, and sums and copies by the observation that has it.
 
-    def __init__(self, owners: NDArray[np.int64], batch: int, device: torch.device) -> None:
-        counts = np.bincount(owners, minlength=batch)
+    Only legal asks get a row, which is several times cheaper than a row for every action.
+    """
+
+    def __init__(self, observations: Tensor, layout: Layout) -> None:
+        rows, owners, actions = _features(layout)(observations.detach().cpu().numpy())
+        device, counts = observations.device, np.bincount(owners, minlength=len(observations))
+        self.rows = torch.as_tensor(rows, device=device)
         self.owners = torch.as_tensor(owners, device=device)
+        self._actions = torch.as_tensor(actions, device=device)
+        self._shape = (layout.rules.num_actions, len(observations))
         self._starts = torch.as_tensor(counts.cumsum() - counts, device=device)
         self._rows = torch.arange(len(owners), device=device)
         self._shares = torch.as_tensor(1 / np.maximum(counts, 1), device=device, dtype=torch.float)
+
+    def logits(self, scores: Tensor) -> Tensor:
+        """Scores [rows, 1] as [batch, actions]."""
+        logits = scores.new_full(self._shape, ILLEGAL)
+        logits[self._actions, self.owners] = scores.squeeze(1)
+        return logits.T
 
     def add_up(self, rows: Tensor) -> Tensor:
         return nn.functional.embedding_bag(self._rows, rows.contiguous(), self._starts, mode="sum")
@@ -122,39 +127,3 @@ class _Transposed(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
         return context.back(gradient), None, None
-
-
-class SharedNetwork(ActorCritic):
-    """Scores every legal ask with the same weights, so it fits any number of players.
-
-    Only legal asks get a row, which is several times cheaper than a row for every action.
-    """
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        width, depth = network.hidden[0], len(network.hidden)
-        self.layers = _stack(FEATURES, network.hidden, 1, 0.01)
-        self.context = nn.ModuleList(_linear(width, width, 0.5, False) for _ in range(depth - 1))
-        self.value = _stack(width, (2 * width,), 1, 0.1)
-        self._features: dict[tuple[object, ...], AskFeatures] = {}
-
-    def forward(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        logits, hidden, asks = self.score(observations, layout)
-        return logits, self.value[1](self.value[0](asks.mean(hidden)).relu_())
-
-    def score(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor, _Asks]:
-        """The logits, with the last hidden layer and its grouping, which the critic reads."""
-        key, device = (layout.rules, layout.name), observations.device
-        if key not in self._features:
-            self._features[key] = AskFeatures(layout)
-        rows, owners, actions = self._features[key](observations.detach().cpu().numpy())
-        asks = _Asks(owners, len(observations), device)
-        first, *middle, last = self.layers
-        hidden = first(torch.as_tensor(rows, device=device)).relu_()
-        for layer, context in zip(middle, self.context, strict=True):
-            assert isinstance(layer, nn.Linear)
-            shift = asks.spread(context(asks.mean(hidden)) + layer.bias)
-            hidden = hidden + torch.addmm(shift, hidden, layer.weight.T).relu_()
-        logits = hidden.new_full((layout.rules.num_actions, len(observations)), ILLEGAL)
-        logits[torch.as_tensor(actions, device=device), asks.owners] = last(hidden).squeeze(1)
-        return logits.T, hidden, asks

@@ -1,6 +1,7 @@
 """Games with agents seated at them. Agents that compiled code cannot play are played from here."""
 
 import copy
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from gofish_agents._play.seating import NETWORK, OUTSIDE, PLAYER, TABLE
 from gofish_agents.agent import Agent, as_agent
 from gofish_agents.bots import Bot
-from gofish_agents.neural import inference
+from gofish_agents.neural.layers import aligned
 from gofish_agents.neural.policy import Policy
 from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import IllegalActionError, Rules, View
@@ -80,10 +81,10 @@ class SeatedGames:
     def _workspace(self, packs: list[NDArray[np.float32]]) -> tuple[NDArray[Any], ...]:
         actions, plans = self.rules.num_actions, self._players["plan"]
         return (
-            np.concatenate(packs, out=inference.aligned(sum(map(len, packs)))),
+            np.concatenate(packs, out=aligned(sum(map(len, packs)))),
             np.zeros(plans["at"]["size"].max(), np.float32),
             np.zeros(actions, np.int8),
-            inference.aligned(inference.scratch_size(plans, actions)),
+            aligned(plans["scratch"].max()),
             np.zeros(actions, np.int64),
             np.zeros(actions, np.float32),
         )
@@ -109,14 +110,15 @@ class SeatedGames:
     def run(self, kernel: Callable[..., int], *given: Any) -> None:
         """Call a compiled kernel until no table is left waiting: once, if all agents are compiled.
 
-        It takes (start, stop, games, logs, room, tables, players, networks, *given). It marks the
-        tables where `seating.play` stopped for Python as `waiting`, and returns how many they are.
+        It takes (start, stop, resumed, seated, *given), where `resumed` is false in the first call
+        alone, and `seated` is (games, logs, room, tables, players, networks). It marks the tables
+        where `seating.play` stopped for Python as `waiting`, and returns how many they are.
         """
-        while True:
+        for call in itertools.count():
             room = self.logs.shape[1] - MAX_EVENTS_AT_ONCE if self._whole_logs else 2**31
-            state = (self.games, self.logs, room, self.tables, self._players)
+            seated = (self.games, self.logs, room, self.tables, self._players)
             jobs = [
-                (*span, *state, networks, *given)
+                (*span, call > 0, (*seated, networks), *given)
                 for span, networks in zip(self._spans, self._networks, strict=True)
             ]
             if not any(run_all(lambda job: kernel(*job), jobs)):
@@ -167,10 +169,9 @@ class SeatedGames:
 
     def _session(self, agent: Agent, index: int, seat: int) -> tuple[Agent, np.random.Generator]:
         """The object and the generator that play one seat for the length of one game."""
-        game = int(self.tables["game"][index])
+        table, game = (int(self.tables["deals"][key][index]) for key in ("table", "game"))
         if self._sessions.get((index, seat), (-1,))[0] != game:
-            stream = [int(self.tables[key][index]) for key in ("agent_key", "number")]
-            rng = np.random.default_rng([*stream, game, seat])
+            rng = np.random.default_rng([int(self.tables["agent_key"][index]), table, game, seat])
             self._sessions[index, seat] = game, as_agent(agent.for_game()), rng
         return self._sessions[index, seat][1:]
 

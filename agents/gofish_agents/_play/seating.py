@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from gofish_agents import strategies
+from gofish_agents.bots import choosing
+from gofish_agents.bots.choosing import CHEATER, MAX_SETTINGS, MIND
 from gofish_agents.neural import inference
 from gofish_agents.neural.inference import PLAN
-from gofish_agents.strategies import CHEATER, MAX_SETTINGS, MIND
+from gofish_env._episodes import DEALS
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env.core import engine
 from gofish_env.core.state import own
 from gofish_env.observing import observations
 from gofish_env.rules import MAX_PLAYERS
 
-OUTSIDE, NETWORK = -1, -2
-"""Kinds of player beside the bots of `strategies`: one that Python plays, and a policy."""
+OUTSIDE, NETWORK = -2, -3
+"""Kinds of player beside the bots of `choosing`: one that Python plays, and a policy."""
 
 PLAYER = np.dtype(
     [("kind", "i4"), ("sample", "i4"), ("settings", "f8", MAX_SETTINGS), ("plan", PLAN)], align=True
@@ -24,17 +25,11 @@ TABLE = np.dtype(
         ("players", "i2", MAX_PLAYERS),  # each seat's index among the PLAYER records
         ("seat", "i1"),  # of the learner, or of the agent being evaluated
         ("phase", "i1"),
-        ("paid_lead", "i2"),
-        ("tries", "i2"),
         ("fixed_seat", "i1"),
-        ("dealer", "i1"),
         ("waiting", "i1"),  # set while the game waits for Python
-        ("stacked", "i1"),  # the deck is the caller's, not to be shuffled
         ("mind", MIND),
-        ("deal_key", "i8"),
-        ("agent_key", "i8"),
-        ("number", "i8"),  # with a key and the game's number, this decides a stream
-        ("game", "i8"),
+        ("agent_key", "i8"),  # as `deals.key` is for the shuffle
+        ("deals", DEALS),
     ],
     align=True,
 )
@@ -58,11 +53,11 @@ def play(
             target, want = _ask_network(game, log, player, table.mind, networks)
         else:
             if player.kind == CHEATER:
-                strategies.weigh_cheating(game, table.mind)
+                choosing.weigh_cheating(game, table.mind)
             else:
                 me = own(game, public.turn)
-                strategies.weigh(public, me, player.kind, player.settings, table.mind)
-            target, want = strategies.pick(public, public.turn, table.mind)
+                choosing.weigh(public, me, player.kind, player.settings, table.mind)
+            target, want = choosing.pick(public, public.turn, table.mind)
         engine.ask(game, log, target, want)
     return False
 

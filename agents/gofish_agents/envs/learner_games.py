@@ -11,13 +11,22 @@ from numpy.typing import NDArray
 from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent
 from gofish_agents.envs import learner_step as kernel
-from gofish_agents.envs.learner_step import ANY_SEAT, FAILED, LEARNER, OVER, SETUP, UNDEALT
+from gofish_agents.envs.learner_step import ANY_SEAT, LEARNER, OVER, SETUP
 from gofish_agents.loading import load
 from gofish_agents.pool import Opponents, Pool, load_opponents
 from gofish_env import Game, GoFishError, IllegalActionError, Layout
-from gofish_env._checks import ON_ILLEGAL, as_actions, as_batch_size, as_seat, why_illegal
-from gofish_env._episodes import as_dealers, never_acts, stacked_games
-from gofish_env._input.values import as_choice, as_flag
+from gofish_env._checks import as_actions, as_batch_size, as_seat, why_illegal
+from gofish_env._episodes import (
+    FAILED,
+    FORFEIT,
+    UNDEALT,
+    as_dealers,
+    as_on_illegal,
+    first_refused,
+    never_acts,
+    stacked_games,
+)
+from gofish_env._input.values import as_flag
 from gofish_env._jit import random_streams
 from gofish_env._jit.threads import as_threads
 from gofish_env.core.rewards import RewardLike, reward_weights
@@ -92,10 +101,10 @@ class LearnerGames:
         self.action_space: spaces.Discrete[np.int64] = spaces.Discrete(rules.num_actions)
         self.shows_hands, self.copies = as_flag("hidden_hands", hidden_hands), as_flag("copy", copy)
         self._seat = ANY_SEAT if seat is None else as_seat(rules, "seat", seat)
-        self._on_illegal = as_choice("on_illegal", on_illegal, ON_ILLEGAL)
+        self._on_illegal = as_on_illegal(on_illegal)
         self._setup = np.zeros(1, SETUP)
         self._setup["weights"], self._setup["at"] = reward_weights(reward), offsets_of(self.layout)
-        self._setup["on_illegal"] = ON_ILLEGAL.index(self._on_illegal)
+        self._setup["on_illegal"] = self._on_illegal
         self._setup["autoreset"] = self._autoreset = autoreset
         history = self.layout.history_length
         self._tables = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
@@ -177,15 +186,16 @@ class LearnerGames:
         if stacked is not None:  # only playing it can show that a deck is no good, so play a copy
             self._tables = self._tables.copy()
             self._tables.games["deck"][chosen] = stacked["deck"][chosen]
-        tables = self._tables.tables
-        tables["phase"][chosen], tables["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
-        tables["stacked"][chosen], tables["fixed_seat"] = stacked is not None, self._seat
-        tables["tries"][chosen] = 0
+        tables, deals = self._tables.tables, self._tables.tables["deals"]
+        tables["phase"][chosen], deals["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
+        deals["stacked"][chosen], tables["fixed_seat"] = stacked is not None, self._seat
+        deals["tries"][chosen] = 0
         if keys is not None:
             seeded = chosen[keys[chosen, 0] >= 0]
-            tables["game"][seeded] = 0
-            for field, column in zip(("deal_key", "agent_key", "number"), keys.T, strict=True):
-                tables[field][seeded] = column[seeded]
+            deals["game"][seeded] = 0
+            deals["key"][seeded], tables["agent_key"][seeded], deals["table"][seeded] = keys[
+                seeded
+            ].T
             self._tables.forget_games(seeded)
         try:
             step = self._advance(_NO_ACTIONS, stacked is not None)
@@ -202,13 +212,12 @@ class LearnerGames:
         self.check_started()
         if self._autoreset == kernel.DISABLED and (tables.tables["phase"] == OVER).all():
             raise GoFishError("the game is over: call reset() before the next step")
-        limit = self.rules.num_actions
-        bad = kernel.first_refused(tables.games, tables.tables, self._setup, checked, limit)
+        bad = first_refused(tables.games, checked, self._on_illegal)
         if bad >= 0:
             reason = why_illegal(self.rules, tables.games[bad], int(checked[bad]))
             raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
         step = self._advance(checked, False)
-        if self._on_illegal == "forfeit" and not self._warned and step.illegal.any():
+        if self._on_illegal == FORFEIT and not self._warned and step.illegal.any():
             self._warned = True
             warnings.warn(
                 "an illegal action forfeited the game. Choose among the actions that "
@@ -227,8 +236,7 @@ class LearnerGames:
             *(np.empty(count, kind) for kind in (float, bool, bool, float, np.int64, np.int64)),
         )
         self._latest = None  # if an agent raises, the games are left in mid-step and need a reset
-        moved = np.zeros(count, np.bool_)
-        self._tables.run(kernel.advance, self._setup, self._chances, actions, moved, *step)
+        self._tables.run(kernel.advance, (self._setup, self._chances, actions), tuple(step))
         if self._setup["failures"][0]:
             self._setup["failures"] = False
             failed = self._tables.tables[self._tables.tables["phase"] == FAILED][0]

@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from gofish_agents import strategies
 from gofish_agents._play import seating
-from gofish_env._episodes import MAX_TRIES
+from gofish_agents.bots import choosing
+from gofish_env import _episodes as episodes
+from gofish_env._episodes import FAILED, RANDOM, READY, UNDEALT
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env._jit.decorators import Array, Arrays, Record, jit, jit_inline
 from gofish_env._jit.prefetching import prefetch
 from gofish_env.core import engine, rewards
 from gofish_env.core.rewards import WEIGHTS
-from gofish_env.core.state import left_of, own
-from gofish_env.layouts import OFFSETS
+from gofish_env.core.state import NOBODY, left_of, own
 from gofish_env.observing import observations
+from gofish_env.observing.observations import OFFSETS
 
-UNDEALT, OPENING, READY, PLAYING, OVER, FAILED = range(6)
-"""A table's phases. Opponents move in OPENING, before the learner's first move, and in PLAYING."""
+OPENING, PLAYING, OVER = range(FAILED + 1, FAILED + 4)
+"""A table's phases, beside `UNDEALT`, `READY` and `FAILED`. Opponents move in `OPENING`, before the
+learner's first move, and in `PLAYING`."""
 
-RAISE, FORFEIT, RANDOM = range(3)
 NEXT_STEP, SAME_STEP, DISABLED = range(3)
 LEARNER, ANY_SEAT = 0, -1
 
@@ -38,46 +39,17 @@ SETUP = np.dtype(
 
 
 @jit
-def first_refused(games: Array, tables: Array, setups: Array, actions: Array, limit: int) -> int:
-    """The first table whose action must raise, or -1. A finished table's action is ignored."""
-    for index in range(len(games)):
-        accepted = 0 <= actions[index] < limit
-        if setups[0].on_illegal == RAISE:
-            accepted = engine.is_legal(games[index], actions[index])
-        if not accepted and tables[index].phase == READY:
-            return index
-    return -1
-
-
-@jit
 def advance(
-    start: int,
-    stop: int,
-    games: Array,
-    logs: Array,
-    room: int,
-    tables: Array,
-    players: Array,
-    networks: Array,
-    setups: Array,
-    chances: Array,
-    actions: Array,
-    moved: Array,
-    seen: Array,
-    masks: Array,
-    last_seen: Array,
-    earned: Array,
-    ended: Array,
-    illegal: Array,
-    shares: Array,
-    opponents: Array,
-    seats: Array,
+    start: int, stop: int, resumed: bool, seated: Arrays, given: Arrays, out: Arrays
 ) -> int:
     """Bring each table to its learner's next decision, or to its end. See `SeatedGames.run`.
 
-    `chances[places - 1]` holds running totals of each player's chance of that seat. `moved` marks
-    the tables that this step has begun, since Python's agents make it take several calls.
+    `chances[places - 1]` holds running totals of each player's chance of that seat. `out` has the
+    arrays of a `Step`.
     """
+    games, logs, room, tables, players, networks = seated
+    setups, chances, actions = given
+    seen, masks, last_seen, earned, ended, illegal, shares, opponents, seats = out
     setup, waiting = setups[0], 0
     for index in range(start, stop):
         game, log, table = games[index], logs[index], tables[index]
@@ -86,16 +58,13 @@ def advance(
             prefetch(games, index + 2)
             prefetch(tables, index + 2)
             prefetch(seen, index + 2)
-        if not moved[index]:
-            moved[index], earned[index], shares[index], illegal[index] = True, 0, 0, False
+        if not resumed:
+            earned[index], shares[index], illegal[index], opponents[index] = 0, 0, False, LEARNER
             ended[index] = table.phase == OVER and setup.autoreset != NEXT_STEP
-            opponents[index] = LEARNER
             if len(actions) and table.phase == READY:
-                illegal[index] = not engine.is_legal(game, actions[index])
+                illegal[index] = not episodes.play(game, log, actions[index], setup.on_illegal)
                 table.phase = PLAYING
-                if not illegal[index]:
-                    engine.step(game, log, actions[index])
-                elif setup.on_illegal == RANDOM:
+                if illegal[index] and setup.on_illegal == RANDOM:
                     _step_randomly(game, log, table, players[LEARNER])
             elif len(actions) and setup.autoreset == NEXT_STEP:
                 table.phase = UNDEALT
@@ -105,32 +74,24 @@ def advance(
         while table.phase == UNDEALT or table.phase == OPENING or table.phase == PLAYING:
             if table.phase == UNDEALT:
                 _deal(game, log, table, chances, setup.mixed != 0)
-            forfeits = table.phase == PLAYING and illegal[index] and setup.on_illegal == FORFEIT
             stopped = seating.play(game, log, room, table, players, networks)
             if not stopped or not (public.over or public.turn == table.seat):
                 table.waiting = True
                 break
             if table.phase == OPENING:
-                table.tries = table.tries + 1 if public.over else 0
-                table.phase = UNDEALT if public.over else READY
-                if public.over and (table.stacked or table.tries >= MAX_TRIES):
-                    table.phase, setup.failures = FAILED, True
-                table.stacked = False
-            elif public.over or forfeits:
-                earned[index], shares[index] = _conclude(public, table, setup, forfeits)
+                table.phase = episodes.judge_deal(game, table.deals)
+                if table.phase == FAILED:
+                    setup.failures = True
+                continue
+            earned[index], table.phase = rewards.collect(game, table.seat, setup.weights), READY
+            if public.over or game.forfeiter != NOBODY:
+                shares[index] = engine.win_share(public, table.seat) if public.over else 0
                 ended[index], opponents[index] = True, table.players[left_of(public, table.seat, 1)]
-                table.phase = UNDEALT if setup.autoreset == SAME_STEP else OVER
+                public.over, table.phase = True, UNDEALT if setup.autoreset == SAME_STEP else OVER
                 if setup.autoreset == SAME_STEP:
                     observations.observe_seat(
                         game, log, table.seat, setup.at, last_seen[index], masks[index]
                     )
-            else:
-                table.phase = READY
-                if setup.weights.books:
-                    earned[index] = rewards.reward_due(
-                        public, table.seat, setup.weights, table.paid_lead
-                    )
-                    table.paid_lead = rewards.lead(public, table.seat)
         waiting += table.waiting
         if not table.waiting:
             seats[index] = table.seat
@@ -141,35 +102,24 @@ def advance(
 @jit
 def _step_randomly(game: Record, log: Array, table: Record, learner: Record) -> None:
     public = game.public
-    strategies.weigh(public, own(game, table.seat), strategies.RANDOM, learner.settings, table.mind)
-    target, want = strategies.pick(public, table.seat, table.mind)
+    choosing.weigh(public, own(game, table.seat), choosing.RANDOM, learner.settings, table.mind)
+    target, want = choosing.pick(public, table.seat, table.mind)
     engine.step(game, log, engine.to_action(public, table.seat, target, want))
 
 
 @jit
-def _conclude(public: Record, table: Record, setup: Record, forfeits: bool) -> tuple[float, float]:
-    """The learner's last reward, and its win share."""
-    if forfeits:
-        public.over = True
-        return rewards.forfeit_due(public, table.seat, setup.weights, table.paid_lead), 0.0
-    reward = rewards.reward_due(public, table.seat, setup.weights, table.paid_lead)
-    return reward, engine.win_share(public, table.seat)
-
-
-@jit
 def _deal(game: Record, log: Array, table: Record, chances: Array, mixed: bool) -> None:
+    """Seat the learner and its opponents, and deal."""
     public, stream = game.public, table.mind.stream
-    if not table.stacked:
-        engine.shuffle(game, random_streams.start(table.deal_key, table.number, table.game))
-    stream.state = random_streams.start(table.agent_key, table.number, table.game)
+    stream.state = random_streams.start(table.agent_key, table.deals.table, table.deals.game)
     any_seat, draw = random_streams.below(stream, public.players), random_streams.uniform(stream)
     table.seat = any_seat if table.fixed_seat == ANY_SEAT else table.fixed_seat
     table.players[table.seat] = LEARNER
     for places in range(1, public.players):
         table.players[left_of(public, table.seat, places)] = _drawn(chances[places - 1], draw)
         draw = random_streams.uniform(stream) if mixed else draw
-    table.game, table.phase, table.paid_lead = table.game + 1, OPENING, 0
-    engine.deal(game, log, table.dealer)
+    table.phase = OPENING
+    episodes.deal_next(game, log, table.deals)
 
 
 @jit_inline

@@ -20,7 +20,7 @@ from gofish_env import Game, GameRecord, Rules
 from gofish_env._input.files import StrPath
 from gofish_env._input.values import as_count, as_seed
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env._jit.threads import as_threads, run_all
 from gofish_env.core import engine
 from gofish_env.core.state import places_between
@@ -120,7 +120,7 @@ class Arena:
         distinct = list({id(agent): agent for agent in agents}.values())
         self._tables.seat(distinct)
         self._order = np.array([[id(one) for one in distinct].index(id(agent)) for agent in agents])
-        self._tables.tables["deal_key"] = random_streams.key(
+        self._tables.tables["deals"]["key"] = random_streams.key(
             seed, random_streams.Purpose.EVALUATION_DEALS
         )
         self._tables.tables["agent_key"] = random_streams.key(
@@ -132,7 +132,7 @@ class Arena:
         """The outcomes of some deals, shaped [columns, deals, the first agent's seat]."""
         players, tables = self._tables.rules.players, self._tables.tables
         self._played = deals * players
-        tables["game"] = first_deal * players + np.arange(len(tables))
+        tables["deals"]["game"] = first_deal * players + np.arange(len(tables))
         outcomes = np.empty((3, self._played), np.int64)
         self._tables.run(_play, self._order, first_deal * players, outcomes)
         return outcomes.reshape(3, deals, players)
@@ -147,29 +147,20 @@ class Arena:
 
 @jit
 def _play(
-    start: int,
-    stop: int,
-    games: Array,
-    logs: Array,
-    room: int,
-    tables: Array,
-    players: Array,
-    networks: Array,
-    order: Array,
-    first: int,
-    outcomes: Array,
+    start: int, stop: int, resumed: bool, seated: Arrays, order: Array, first: int, outcomes: Array
 ) -> int:
     """Game `g` is deal `g // players`, with the first agent in seat `g % players`."""
+    games, logs, room, tables, players, networks = seated
     waiting = 0
     for index in range(start, stop):
         game, log, table = games[index], logs[index], tables[index]
-        public = game.public
-        while table.game < first + outcomes.shape[1]:
+        public, deals = game.public, table.deals
+        while deals.game < first + outcomes.shape[1]:
             if not table.waiting:
-                deal, table.seat = table.game // public.players, table.game % public.players
+                deal, table.seat = deals.game // public.players, deals.game % public.players
                 if table.seat == 0 or len(tables) > 1:  # otherwise the deck is still in place
-                    engine.shuffle(game, random_streams.start(table.deal_key, 0, deal))
-                table.mind.stream.state = random_streams.start(table.agent_key, 0, table.game)
+                    engine.shuffle(game, random_streams.start(deals.key, 0, deal))
+                table.mind.stream.state = random_streams.start(table.agent_key, 0, deals.game)
                 for seat in range(public.players):
                     table.players[seat] = order[places_between(public, table.seat, seat)]
                 engine.deal(game, log, public.players - 1)
@@ -180,8 +171,8 @@ def _play(
                 waiting += 1
                 break
             won, winners = engine.result(public, table.seat)
-            outcomes[SHARE, table.game - first] = won * WHOLE_WIN // winners
-            outcomes[BOOKS, table.game - first] = public.books[table.seat]
-            outcomes[STALLED, table.game - first] = engine.stalled(public)
-            table.game += len(tables)
+            outcomes[SHARE, deals.game - first] = won * WHOLE_WIN // winners
+            outcomes[BOOKS, deals.game - first] = public.books[table.seat]
+            outcomes[STALLED, deals.game - first] = engine.stalled(public)
+            deals.game += len(tables)
     return waiting

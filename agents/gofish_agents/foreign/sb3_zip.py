@@ -15,7 +15,8 @@ from gofish_agents.scoring import FunctionAgent
 from gofish_env import GoFishError, Layout, Rules, View
 from gofish_env._input.files import StrPath, blaming, read_bytes
 from gofish_env._input.values import as_flag
-from gofish_env.layouts import DEFAULT_HISTORY_LENGTH, MAX_HISTORY_LENGTH
+from gofish_env.layouts import MAX_HISTORY_LENGTH
+from gofish_env.observing import history
 from gofish_env.rules import MAX_PLAYERS, PRESETS
 
 MAX_ZIP_BYTES = 2**30
@@ -85,7 +86,10 @@ class _Archive(Agent):
                 f"not of {self._observation}"
             )
         # With the length free, a size can fit by chance: that of stacked frames, say.
-        if self._observation is None and layout.history_length not in (0, DEFAULT_HISTORY_LENGTH):
+        if self._observation is None and layout.history_length not in (
+            0,
+            history.V0.history_length,
+        ):
             raise GoFishError(
                 f"its {saved.inputs} inputs may be a history of {layout.history_length} events. "
                 "If so, add :observation=history to its name"
@@ -110,8 +114,8 @@ class _Archive(Agent):
 def _fitting_layout(saved: sb3_files.Saved, rules: Rules) -> Layout | None:
     hand, summary = Layout(rules, "hand"), Layout(rules, "summary")
     events = (saved.inputs - summary.size) // (Layout(rules, "history", 1).size - summary.size)
-    history = Layout(rules, "history", min(max(events, 1), MAX_HISTORY_LENGTH))
-    fitting = [layout for layout in (hand, summary, history) if layout.size == saved.inputs]
+    longer = Layout(rules, "history", min(max(events, 1), MAX_HISTORY_LENGTH))
+    fitting = [layout for layout in (hand, summary, longer) if layout.size == saved.inputs]
     return fitting[0] if fitting and saved.actions == rules.num_actions else None
 
 

@@ -14,7 +14,9 @@ from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env._jit.simd import LANES, Lanes
 from gofish_env.core import cards, engine
 from gofish_env.core.state import new_games
-from gofish_env.layouts import ABSENT, MOST_UNSEEN, offsets_of
+from gofish_env.layouts import offsets_of
+from gofish_env.observing.observations import ABSENT
+from gofish_env.observing.summary import MOST_UNSEEN
 
 FEATURES = 3 * LANES
 

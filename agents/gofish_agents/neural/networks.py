@@ -1,15 +1,25 @@
-"""The two networks that a policy file can hold, and the names and shapes of their weights."""
+"""The networks that a policy file can hold, and the names and shapes of their weights."""
 
 import dataclasses
-import itertools
+import math
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.neural.features import FEATURES
+from gofish_agents.neural import flat, shared
+from gofish_agents.neural.layers import Architecture, Dense
 from gofish_env import GoFishError, Layout
 from gofish_env._input.values import as_choice, as_count
+from gofish_env._input.versions import Registry
+
+ARCHITECTURES = Registry(
+    "network",
+    {
+        "shared-v0": shared.V0,
+        "flat-v0": flat.V0,
+    },
+)
 
 Weights = Mapping[str, NDArray[np.float32]]
 
@@ -21,12 +31,7 @@ CRITIC = "value."
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """A network's architecture.
-
-    `shared-v0` gives every legal ask's `features` to the same layers. After the first, each layer
-    also sees the mean over the legal asks, and adds its output to its input. `flat-v0` is a plain
-    MLP from the observation to every action.
-    """
+    """A kind of network, at one size."""
 
     kind: str = "shared-v0"
     hidden: tuple[int, ...] = (32, 32)
@@ -34,11 +39,11 @@ class Network:
     activation: str = "relu"
 
     def __post_init__(self) -> None:
-        kind = as_choice("network", self.kind, ("shared", "flat", "shared-v0", "flat-v0"))
+        kind = ARCHITECTURES.full_name(self.kind)
         if not isinstance(self.hidden, list | tuple) or not 1 <= len(self.hidden) <= MAX_LAYERS:
             raise GoFishError(f"a network needs a list of 1 to {MAX_LAYERS} hidden layers' widths")
         vars(self).update(
-            kind=kind.removesuffix("-v0") + "-v0",
+            kind=kind,
             hidden=tuple(as_count("a layer's width", size, 1, MAX_WIDTH) for size in self.hidden),
             activation=as_choice("activation", self.activation, ACTIVATIONS),
         )
@@ -46,25 +51,27 @@ class Network:
             raise GoFishError("the shared network's layers must be equally wide, and use relu")
 
     @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.kind]
+
+    @property
     def shared(self) -> bool:
-        return self.kind == "shared-v0"
+        return self.architecture.shared
+
+    def playing_layers(self, layout: Layout) -> dict[str, Dense]:
+        """Every layer but the critic's, by its name in a policy file."""
+        lists = self.architecture.layers(self.hidden, layout).items()
+        named = {f"{name}.{n}": layer for name, layers in lists for n, layer in enumerate(layers)}
+        return {name: layer for name, layer in named.items() if not name.startswith(CRITIC)}
 
     def shapes(self, layout: Layout) -> dict[str, tuple[int, ...]]:
         """The weights that play needs, in order. Raises `GoFishError` if the layout cannot fit."""
-        if self.shared and layout.history_length:
-            raise GoFishError(
-                "the shared network reads the hand or summary observation: "
-                "use the flat network for history"
-            )
-        sizes = (FEATURES if self.shared else layout.size, *self.hidden)
-        sizes += (1 if self.shared else layout.rules.num_actions,)
         shapes: dict[str, tuple[int, ...]] = {}
-        for layer, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-            shapes[f"layers.{layer}.weight"] = (outputs, inputs)
-            shapes[f"layers.{layer}.bias"] = (outputs,)
-            if self.shared and 0 < layer < len(self.hidden):
-                shapes[f"context.{layer - 1}.weight"] = (outputs, inputs)
-        if sum(int(np.prod(shape)) for shape in shapes.values()) > MAX_PARAMETERS:
+        for name, layer in self.playing_layers(layout).items():
+            shapes[f"{name}.weight"] = (layer.outputs, layer.inputs)
+            if layer.bias:
+                shapes[f"{name}.bias"] = (layer.outputs,)
+        if sum(map(math.prod, shapes.values())) > MAX_PARAMETERS:
             raise GoFishError(f"a network may have at most {MAX_PARAMETERS:,} parameters")
         return shapes
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.neural import inference
+from gofish_agents.neural.layers import aligned
 from gofish_agents.neural.networks import Network, Weights
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
 from gofish_agents.scoring import Masks, Observations, ScoringAgent
@@ -75,11 +76,17 @@ class Policy(ScoringAgent):
     def from_metadata(cls, about: Mapping[str, Any], weights: Weights) -> "Policy":
         """The inverse of `metadata`."""
         for key, names in _SECTIONS.items():
-            if not isinstance(about.get(key), dict) or (names and about[key].keys() != {*names}):
+            if not isinstance(about.get(key), dict) or not about[key].keys() >= {*names}:
                 raise GoFishError(f"the metadata's {key!r} is missing or damaged")
+        for key, kind in (("rules", Rules), ("network", Network)):
+            for name in about[key].keys() - kind.__dataclass_fields__:
+                raise GoFishError(
+                    f"the metadata's {key!r} has {brief(name)}, which this release does not know: "
+                    "the file is damaged, or you need to upgrade gofish-env"
+                )
         seen = about["observation"]
         layout = Layout(rules_from_table(about["rules"]), seen["name"], seen["history_length"])
-        if seen != _describe(layout):
+        if any(seen[key] != _describe(layout)[key] for key in _SECTIONS["observation"]):
             raise GoFishError(f"the metadata's layout is not that of {layout.name} under its rules")
         return cls(
             Network(**about["network"]),
@@ -149,18 +156,24 @@ class Policy(ScoringAgent):
             size = self.layout(rules).size
             raise GoFishError(f"observations must have shape (batch, {size}), not {seen.shape}")
         scores = np.zeros((len(seen), rules.num_actions), np.float32)
-        work = inference.aligned(inference.scratch_size(plan, rules.num_actions))
+        work = aligned(plan["scratch"][0])
         asks = np.empty(rules.num_actions, np.int64)
         _score_batch(new_games(rules, 1), plan, weights, seen, work, asks, scores)
         return scores
 
 
 _SECTIONS = {
-    "rules": tuple(field.name for field in dataclasses.fields(Rules)),
+    "rules": (
+        *("players", "book_size", "hand_size", "ask", "must_hold", "lucky_draw_again"),
+        *("show_draws", "books_face_up", "refill", "refill_when", "turn_passes_to", "ends"),
+        *("stall_limit", "ranks", "suits"),
+    ),
     "observation": ("name", "history_length", "size", "blocks"),
     "network": ("kind", "hidden", "activation"),
     "provenance": (),
 }
+"""What every file has held since version 1, and so is damaged without. Never add to it: a later
+option takes its default in an older file."""
 
 
 def _describe(layout: Layout) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from gofish_agents.agent import Agent
 from gofish_agents.beliefs import sampler
 from gofish_env import View
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit
-from gofish_env.core import engine
+from gofish_env._jit.decorators import Array, Arrays, jit
+from gofish_env.core import engine, rewards
 
 SHARE, LEAD = range(2)
 """What a rollout yields: the seat's win share, and its books less the mean of the others'."""
@@ -36,7 +36,8 @@ class Rollouts:
         """Try every action on the same new deals. The outcomes are [deals, actions, 2]."""
         outcomes = np.empty((deals, len(actions), 2))
         for first in range(0, deals, _DEALS_AT_ONCE):
-            self._tables.run(_play, *self._chain, actions, outcomes[first : first + _DEALS_AT_ONCE])
+            part = outcomes[first : first + _DEALS_AT_ONCE]
+            self._tables.run(_play, tuple(self._chain), actions, part)
         return outcomes
 
 
@@ -50,20 +51,15 @@ def _begin(sights: Array, seen: Array, chains: Array, clues: Array) -> None:
 def _play(
     start: int,
     stop: int,
-    games: Array,
-    logs: Array,
-    room: int,
-    tables: Array,
-    players: Array,
-    networks: Array,
-    sights: Array,
-    seen: Array,
-    chains: Array,
-    clues: Array,
+    resumed: bool,
+    seated: Arrays,
+    sampling: Arrays,
     actions: Array,
     outcomes: Array,
 ) -> int:
     """Game 0 holds the sampled deal, and game 1 each future of it."""
+    games, logs, room, tables, players, networks = seated
+    sights, seen, chains, clues = sampling
     chain, table, seat = chains[0], tables[1], sights[0].seat
     sampler.detour(chain, clues, _SWEEPS)
     for deal in range(len(outcomes)):
@@ -76,14 +72,9 @@ def _play(
                 logs[1, place] = logs[0, place]
             engine.step(games[1], logs[1], actions[index])
             seating.play(games[1], logs[1], room, table, players, networks)
-            outcomes[deal, index, SHARE] = engine.win_share(games[1].public, seat)
-            outcomes[deal, index, LEAD] = _lead(games[1].public, seat)
+            public = games[1].public
+            outcomes[deal, index, SHARE] = engine.win_share(public, seat)
+            # Not `rewards.lead` divided, whose rounding would change how search-v0 breaks ties.
+            others = rewards.others_books(public, seat) / (public.players - 1)
+            outcomes[deal, index, LEAD] = public.books[seat] - others
     return 0
-
-
-@jit
-def _lead(public: Record, seat: int) -> float:
-    others = -public.books[seat]
-    for other in range(public.players):
-        others += public.books[other]
-    return float(public.books[seat] - others / (public.players - 1))

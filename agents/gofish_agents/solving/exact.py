@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents import strategies
 from gofish_agents.agent import Agent, _Borrowed, label
-from gofish_agents.bots import Bot
+from gofish_agents.bots import Bot, choosing
+from gofish_agents.bots.choosing import MIND
 from gofish_agents.loading import AgentLike, load, own_rules
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.game_tree import (
@@ -19,7 +19,6 @@ from gofish_agents.solving.game_tree import (
     games_at_decisions,
     tree_of,
 )
-from gofish_agents.strategies import MIND
 from gofish_env import Game, GoFishError, Rules, View
 from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import cards, engine
@@ -168,7 +167,7 @@ def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
 def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, chances: Array) -> None:
     for index in range(len(games)):
         public = games[index].public
-        strategies.weigh(public, own(games[index], public.turn), kind, settings, minds[0])
+        choosing.weigh(public, own(games[index], public.turn), kind, settings, minds[0])
         liked = minds[0].liked[1]
         for nth in range(cards.size(liked)):
             action = engine.want_number(public, cards.nth(liked, nth))

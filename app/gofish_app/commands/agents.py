@@ -21,25 +21,26 @@ def agents(as_json: options.JsonOption = False) -> None:
     """List the built-in agents with their settings, and the other ways to name one."""
     import inspect
 
-    from gofish_agents.loading import BUILT_IN, import_named
+    from gofish_agents.loading import BUILT_IN
     from gofish_app import output
 
+    built_in = dict(zip(BUILT_IN.short_names(), BUILT_IN.values(), strict=True))
     settings = {
         name: {
             key: parameter.default
-            for key, parameter in inspect.signature(import_named(built.maker)).parameters.items()
+            for key, parameter in inspect.signature(built.maker()).parameters.items()
         }
-        for name, built in BUILT_IN.items()
+        for name, built in built_in.items()
     }
     if as_json:
         entries = [
             {"name": name, "summary": built.summary, "settings": settings[name]}
-            for name, built in BUILT_IN.items()
+            for name, built in built_in.items()
         ]
         output.print_json({"format": "gofish-agents", "version": 1, "agents": entries})
         return
     print("Built in:")
-    for name, built in BUILT_IN.items():
+    for name, built in built_in.items():
         print(f"  {name:10}{built.summary}")
         if listed := [key if v is None else f"{key}={v}" for key, v in settings[name].items()]:
             print(f"  {'':10}settings: {', '.join(listed)}")

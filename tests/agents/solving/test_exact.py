@@ -134,7 +134,7 @@ class Remembers(Moody):
         (OnlyActs(), "cannot state"),
         ("memory:recall=0.5", "cannot state"),
         ("cheater", "cards that a view does not hold"),
-        (ActsOtherwise("odd", bots.random().kind), "inherits"),
+        (ActsOtherwise("odd", load("random").kind), "inherits"),
         (Remembers(), "keeps state"),
     ],
 )

@@ -9,9 +9,9 @@ import torch
 
 from gofish_agents import FunctionAgent
 from gofish_env import GoFishError, IllegalActionError
+from gofish_train._sb3.masking import MaskedDQN
 from gofish_train.bench import Task
 from gofish_train.bench.judging import judge
-from gofish_train.bench.masking import MaskedDQN
 from gofish_train.bench.plan import plan
 from gofish_train.bench.suite import BASELINES, TASKS
 from gofish_train.bench.worker import perform

@@ -15,7 +15,7 @@ from gofish_env.core.rewards import RewardLike
 from gofish_train.bench.suite import CHECKPOINTS, Spec
 
 if TYPE_CHECKING:
-    from gofish_train.vec_env import GoFishVecEnv
+    from gofish_train._sb3.vec_env import GoFishVecEnv
 
 
 class Task:
@@ -78,7 +78,7 @@ class Task:
 
     def make_sb3_env(self, num_envs: int, reward: RewardLike = "win") -> "GoFishVecEnv":
         """A Stable-Baselines3 `VecEnv`."""
-        from gofish_train.vec_env import GoFishVecEnv  # which imports PyTorch
+        from gofish_train._sb3.vec_env import GoFishVecEnv  # which imports PyTorch
 
         class VecEnv(_Opposed, GoFishVecEnv):
             def step_wait(self) -> Any:

@@ -20,9 +20,9 @@ from torch import Tensor, nn
 from gofish_agents import Policy
 from gofish_agents.neural.networks import Network
 from gofish_env import Layout
+from gofish_train._sb3.vec_env import GoFishVecEnv
 from gofish_train.networks import ILLEGAL
 from gofish_train.policies import FlatPolicy
-from gofish_train.vec_env import GoFishVecEnv
 
 
 def _box(size: int) -> spaces.Box:

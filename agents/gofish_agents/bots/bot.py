@@ -1,0 +1,106 @@
+"""A scripted bot as an agent."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents.agent import Agent, check_turn
+from gofish_agents.bots import choosing
+from gofish_agents.bots.choosing import CHEATER, KINDS, MAX_SETTINGS, MIND, STRATEGIES
+from gofish_env import Game, GoFishError, Rules, View
+from gofish_env._jit.decorators import Array, jit
+from gofish_env.core import engine
+from gofish_env.core.state import Records, own_in
+from gofish_env.view import wants_in
+
+
+class Bot(Agent):
+    """A compiled strategy, which the environments and the arena play without calling Python."""
+
+    thread_safe = True
+
+    def __init__(self, name: str, kind: int, settings: tuple[float, ...] = ()) -> None:
+        self.name, self.kind, self._settings = name, kind, tuple(settings)
+
+    def settings(self, rules: Rules) -> NDArray[np.float64]:
+        """The numbers that the strategy plays by."""
+        return _padded(self._settings)
+
+    def act(self, view: View, rng: np.random.Generator) -> int:
+        check_turn(view)
+        return _act(view._sight, self.kind, self.settings(view.rules), _mind(rng))
+
+    def probabilities(self, view: View) -> NDArray[np.float64]:
+        if STRATEGIES[KINDS[self.kind]].uses_stream(self.settings(view.rules)):
+            return super().probabilities(view)
+        check_turn(view)
+        mind, liked = np.zeros(1, MIND), np.zeros((view.rules.players - 1, view.rules.width))
+        _act(view._sight, self.kind, self.settings(view.rules), mind)
+        for row, wants in zip(liked, mind["liked"][0, 1:].tolist(), strict=False):
+            row[list(wants_in(view.rules, wants))] = 1
+        return liked.ravel() / float(liked.sum())
+
+
+class _BuiltIn(Bot):
+    def settings(self, rules: Rules) -> NDArray[np.float64]:
+        return _padded((*self._settings, *STRATEGIES[KINDS[self.kind]].weights(rules)))
+
+
+class _Cheater(Bot):
+    sees_all = True
+
+    def act(self, view: View, rng: np.random.Generator) -> int:
+        raise GoFishError("the cheater needs more than a view: use choose(agent, game, rng)")
+
+    def probabilities(self, view: View) -> NDArray[np.float64]:
+        raise GoFishError("the cheater's play depends on cards that a view does not hold")
+
+    def act_on_game(self, game: Game, rng: np.random.Generator) -> int:
+        check_turn(game.view(game.turn))
+        return _cheat(game._games, _mind(rng))
+
+
+def maker(name: str) -> Callable[..., Bot]:
+    """The function that makes a registered bot. Its arguments are the bot's options."""
+    options = STRATEGIES[name].options
+
+    @functools.wraps(options)
+    def make(**given: object) -> Bot:
+        chosen, usual = options(**given), options()
+        changed = ",".join(f"{key}={chosen[key]}" for key in chosen if chosen[key] != usual[key])
+        full_name = f"{name}:{changed}" if changed else name
+        return _BuiltIn(full_name, KINDS.index(name), tuple(chosen.values()))
+
+    return make
+
+
+def cheater() -> Bot:
+    return _Cheater("cheater-v0", CHEATER)
+
+
+def _padded(settings: tuple[float, ...]) -> NDArray[np.float64]:
+    return np.array([*settings, *[0.0] * (MAX_SETTINGS - len(settings))], np.float64)
+
+
+def _mind(rng: np.random.Generator) -> Records:
+    mind = np.zeros(1, MIND)
+    mind["stream"]["state"] = rng.integers(2**63)
+    return mind
+
+
+@jit
+def _act(sights: Array, kind: int, settings: Array, minds: Array) -> int:
+    public, me = sights[0].public, own_in(sights[0])
+    choosing.weigh(public, me, kind, settings, minds[0])
+    target, want = choosing.pick(public, me.seat, minds[0])
+    return engine.to_action(public, me.seat, target, want)
+
+
+@jit
+def _cheat(games: Array, minds: Array) -> int:
+    public = games[0].public
+    choosing.weigh_cheating(games[0], minds[0])
+    target, want = choosing.pick(public, public.turn, minds[0])
+    return engine.to_action(public, public.turn, target, want)

@@ -1,0 +1,23 @@
+"""The `cheater`, which alone is handed the whole game, and so is no `Strategy`."""
+
+from gofish_agents.bots.strategy import Liking, held_most
+from gofish_env._jit.decorators import Record, jit
+from gofish_env.core import cards, engine
+from gofish_env.core.state import own
+
+
+@jit
+def likes(game: Record, target: int, wants: int) -> Liking:
+    """Sees every card: a catch, the fuller the better; else a lucky draw; else tell nothing new."""
+    public, me = game.public, own(game, game.public.turn)
+    theirs = game.hands[target] if public.by_card else cards.ranks_held(game.hands[target])
+    top = game.deck[public.ranks * public.suits - max(public.stock_size, 1)]
+    lucky = (public.stock_size > 0 and public.lucky_draw_again) << engine.want_of(public, top)
+    told = cards.in_all_suits(cards.ranks_held(public.known[me.seat]), 4)
+    tier = 3
+    for liked in (theirs, lucky, told):
+        if wants & liked:
+            held, wants = held_most(me, wants & liked)
+            return 4 * tier + held, wants
+        tier -= 1
+    return 0.0, wants

@@ -1,0 +1,20 @@
+"""The `counter` bot."""
+
+from gofish_agents.bots.strategy import NOTHING, Liking, Strategy, better
+from gofish_env._jit.decorators import Array, Record, jit
+from gofish_env.core import odds
+from gofish_env.core.state import Own
+
+
+@jit
+def likes(
+    public: Record, me: Own, target: int, wants: int, settings: Array, stream: Record
+) -> Liking:
+    """The likeliest catch."""
+    best = (NOTHING, 0)
+    for plane in range(public.planes):
+        best = better(best, odds.catch_odds(public, me, target, plane), wants, plane)
+    return best
+
+
+V0 = Strategy("makes the likeliest catch", likes)

@@ -1,0 +1,15 @@
+"""The `greedy` bot."""
+
+from gofish_agents.bots.strategy import Liking, Strategy, held_most
+from gofish_env._jit.decorators import Array, Record, jit_inline
+from gofish_env.core.state import Own
+
+
+@jit_inline
+def likes(
+    public: Record, me: Own, target: int, wants: int, settings: Array, stream: Record
+) -> Liking:
+    return held_most(me, wants)
+
+
+V0 = Strategy("asks for the rank that it holds most of", likes)

@@ -1,0 +1,15 @@
+"""The `random` bot."""
+
+from gofish_agents.bots.strategy import Liking, Strategy
+from gofish_env._jit.decorators import Array, Record, jit_inline
+from gofish_env.core.state import Own
+
+
+@jit_inline
+def likes(
+    public: Record, me: Own, target: int, wants: int, settings: Array, stream: Record
+) -> Liking:
+    return 0.0, wants
+
+
+V0 = Strategy("any legal ask", likes)

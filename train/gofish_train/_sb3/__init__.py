@@ -1,0 +1,1 @@
+"""Our subclasses of Stable-Baselines3. All that uses its private parts is here."""
