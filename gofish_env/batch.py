@@ -127,7 +127,7 @@ class Batch:
         )
         self._out = None if self._copy else out
         state = (self._games, self._logs, self._deals, self._weights, self._offsets)
-        given = (state, self._autoreset, actions, tuple(out))
+        given: Arrays = (state, self._autoreset, actions, tuple(out))
         if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
             raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
         return out

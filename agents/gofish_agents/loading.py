@@ -162,6 +162,8 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
         path /= POLICY_FILE
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
+    if path.suffix.lower() == ".onnx":
+        return _make(import_named("gofish_agents.foreign.onnx_models:load_onnx"), settings, path)
     if path.suffix.lower() == ".zip":
         return _make(import_named("gofish_agents.foreign.sb3_zip:load_zip"), settings, path)
     return _make(Policy.load, settings, path)

@@ -15,10 +15,11 @@ from gofish_agents.neural.networks import Network
 from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import GoFishError, Layout
 from gofish_env._input.files import blaming
+from gofish_train._sb3.policy import GoFishPolicy
 from gofish_train._sb3.vec_env import make_vec_env
 from gofish_train.config import Config
 from gofish_train.league import League
-from gofish_train.policies import FlatPolicy, GoFishPolicy, SharedPolicy
+from gofish_train.policies import FlatPolicy, SharedPolicy
 
 _NEVER = 2
 """Logging every second rollout of a call that makes one leaves its figures to be read here."""

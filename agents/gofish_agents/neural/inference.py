@@ -48,11 +48,11 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
         matrix, bias = np.zeros((outputs, inputs), np.float32), np.zeros(outputs, np.float32)
         matrix[: layer.outputs, : layer.inputs] = weights[f"{name}.weight"]
         bias[: layer.outputs] = weights[f"{name}.bias"] if layer.bias else 0
-        matrix = matrix[0] if layer.as_row else matrix.reshape(-1, BLOCK, inputs).swapaxes(1, 2)
+        packed = matrix[0] if layer.as_row else matrix.reshape(-1, BLOCK, inputs).swapaxes(1, 2)
         at = sum(map(len, parts))
-        for field, value in zip(_PER_LAYER, (at, at + matrix.size, inputs, outputs), strict=True):
+        for field, value in zip(_PER_LAYER, (at, at + packed.size, inputs, outputs), strict=True):
             plan[field][0, index] = value
-        parts += [matrix.ravel(), bias]
+        parts += [packed.ravel(), bias]
     plan["widest"] = widest = int(max(plan["inputs"].max(), plan["outputs"].max()))
     plan["scratch"] = network.architecture.scratch(widest, layout.rules.num_actions)
     plan["architecture"], plan["at"] = list(ARCHITECTURES).index(network.kind), offsets_of(layout)

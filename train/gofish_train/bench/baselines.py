@@ -15,10 +15,11 @@ from stable_baselines3.common.logger import Logger
 
 from gofish_agents import Policy, Pool
 from gofish_train._sb3.masking import MaskedActorCritic, MaskedDQN, WithMasks
+from gofish_train._sb3.policy import GoFishPolicy
 from gofish_train._sb3.vec_env import GoFishVecEnv
 from gofish_train.bench.suite import BASELINE_ROLLOUT
 from gofish_train.bench.task import Task
-from gofish_train.policies import FlatPolicy, GoFishPolicy, SharedPolicy, to_policy
+from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
 
 _ENVS, _SNAPSHOTS, _ENTROPY = 256, 32, 0.02
 
