@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gofish_agents import foreign
 from gofish_agents.agent import Agent, as_agent
 from gofish_agents.bots import bot
 from gofish_agents.bots.choosing import STRATEGIES
@@ -91,8 +92,13 @@ def split_names(names: str) -> list[str]:
 
 
 def own_rules(agent: Agent) -> Rules:
-    """The game to play when nobody names one: a policy's own, and otherwise `classic`."""
-    return agent.rules if isinstance(agent, Policy) else Rules()
+    """The game to play when nobody names one: a trained model's own, and otherwise `classic`.
+
+    A model from `foreign` gives them as `rules`. In a user's agent, that name may mean anything.
+    """
+    is_model = isinstance(agent, Policy) or type(agent).__module__.startswith(foreign.__name__)
+    rules = getattr(agent, "rules", None) if is_model else None
+    return rules if isinstance(rules, Rules) else Rules()
 
 
 def _from_object(player: object) -> Agent:
