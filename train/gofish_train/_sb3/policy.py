@@ -10,7 +10,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from gofish_agents.neural.networks import Network
+from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout
 from gofish_train import networks
 from gofish_train.networks import ILLEGAL
@@ -23,6 +23,7 @@ class GoFishPolicy(MaskableActorCriticPolicy):
     Args:
         layout: the environment's `layout`. Pass it in `policy_kwargs`.
         hidden: the width of each hidden layer.
+        kind: any registered network, in place of the class's own.
     """
 
     KIND: ClassVar[str]
@@ -36,6 +37,7 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         layout: Layout | None = None,
         hidden: Sequence[int] | None = None,
         activation: str = "relu",
+        kind: str | None = None,
         **keywords: Any,
     ) -> None:
         expected = layout and ((layout.size,), spaces.Discrete(layout.rules.num_actions))
@@ -45,7 +47,8 @@ class GoFishPolicy(MaskableActorCriticPolicy):
                 'pass policy_kwargs={"layout": envs.layout}'
             )
         self.layout = layout
-        self.network = Network(self.KIND, tuple(hidden or self.HIDDEN), activation)
+        kind = ARCHITECTURES.full_name(kind or self.KIND)
+        self.network = Network(kind, tuple(hidden or ARCHITECTURES[kind].hidden), activation)
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -54,8 +57,7 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        ours = {"hidden": self.network.hidden, "activation": self.network.activation}
-        return super()._get_constructor_parameters() | ours | {"layout": self.layout}
+        return super()._get_constructor_parameters() | vars(self.network) | {"layout": self.layout}
 
     def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
         """The log-probabilities, as [actions, batch], and the values.
