@@ -13,6 +13,7 @@ from gofish_agents.neural.features import AskFeatures
 from gofish_agents.neural.layers import Dense, run_stack
 from gofish_agents.neural.networks import CRITIC, Network
 from gofish_env import Layout
+from gofish_train.tracing import DenseAsks, is_traced
 
 ILLEGAL = -1e8
 """The logit of an illegal action. It is finite, so that its share of the entropy is 0, not NaN."""
@@ -68,7 +69,9 @@ class Inputs:
     def __init__(self, observations: Tensor, layout: Layout) -> None:
         self.observations, self.layout = observations, layout
 
-    def asks(self) -> "Asks":
+    def asks(self) -> "Asks | DenseAsks":
+        if is_traced():
+            return DenseAsks(self.observations, self.layout, ILLEGAL)
         return Asks(self.observations, self.layout)
 
 

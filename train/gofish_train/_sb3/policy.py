@@ -14,6 +14,7 @@ from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout
 from gofish_train import networks
 from gofish_train.networks import ILLEGAL
+from gofish_train.tracing import is_traced
 
 
 class GoFishPolicy(MaskableActorCriticPolicy):
@@ -68,7 +69,7 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         if masks is None:
             return logits.T.log_softmax(dim=0), values
         legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).float()
-        if not legal.sum(dim=1).all():
+        if not is_traced() and not legal.sum(dim=1).all():
             raise GoFishError("an action mask allows no action: is that game over?")
         return (logits.T + (1 - legal.T) * ILLEGAL).log_softmax(dim=0), values
 
