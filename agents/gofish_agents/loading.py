@@ -56,7 +56,10 @@ BUILT_IN = Registry(
     },
 )
 
-FOREIGN: dict[str, str] = {}
+FOREIGN: dict[str, str] = {
+    "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
+    "pyspiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
+}
 """For objects whose class comes from another library: its top module, and the `module:function`
 that makes an agent of one."""
 
