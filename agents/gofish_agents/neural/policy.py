@@ -118,27 +118,10 @@ class Policy(ScoringAgent):
         return twin
 
     def for_rules(self, rules: Rules) -> "Policy":
-        """Refuse rules that change the network's inputs or outputs, and warn of other changes."""
         trained = self.rules
         if rules.players in self.table_sizes:
             trained = trained.replace(players=rules.players)
-        changes = {
-            key: f"{key}={value} (this game has {vars(rules)[key]})"
-            for key, value in vars(trained).items()
-            if value != vars(rules)[key]
-            and (key != "hand_size" or trained.cards_each != rules.cards_each)
-        }
-        fixed = ["ask", "ranks", "suits", *([] if self.network.shared else ["players"])]
-        if misfits := [changes[key] for key in fixed if key in changes]:
-            raise GoFishError(
-                f"{self.name} does not fit this game: it was trained with {', '.join(misfits)}. "
-                "Play it under its own rules, or train a policy for these."
-            )
-        if changes:
-            message = f"{self.name} was not trained for these rules, but for "
-            warnings.warn(
-                message + ", ".join(changes.values()), UntrainedRulesWarning, stacklevel=2
-            )
+        check_fit(self.name, trained, rules, any_table=self.network.shared)
         return self
 
     def packed(self, rules: Rules) -> tuple[Records, NDArray[np.float32]]:
@@ -160,6 +143,25 @@ class Policy(ScoringAgent):
         asks = np.empty(rules.num_actions, np.int64)
         _score_batch(new_games(rules, 1), plan, weights, seen, work, asks, scores)
         return scores
+
+
+def check_fit(name: str, trained: Rules, rules: Rules, any_table: bool = False) -> None:
+    """Refuse rules that change a network's inputs or outputs, and warn of other changes."""
+    changes = {
+        key: f"{key}={value} (this game has {vars(rules)[key]})"
+        for key, value in vars(trained).items()
+        if value != vars(rules)[key]
+        and (key != "hand_size" or trained.cards_each != rules.cards_each)
+    }
+    fixed = ["ask", "ranks", "suits", *([] if any_table else ["players"])]
+    if misfits := [changes[key] for key in fixed if key in changes]:
+        raise GoFishError(
+            f"{name} does not fit this game: it was trained with {', '.join(misfits)}. "
+            "Play it under its own rules, or train a policy for these."
+        )
+    if changes:
+        message = f"{name} was not trained for these rules, but for "
+        warnings.warn(message + ", ".join(changes.values()), UntrainedRulesWarning, stacklevel=3)
 
 
 _SECTIONS = {
