@@ -3,6 +3,7 @@
 import gymnasium
 import pettingzoo
 
+from gofish_env.advantages import seat_advantages
 from gofish_env.aec import GoFishEnv
 from gofish_env.batch import Batch, BatchStep
 from gofish_env.errors import GoFishError, IllegalActionError
@@ -27,6 +28,7 @@ __all__ = [
     "View",
     "env",
     "read_records",
+    "seat_advantages",
     "write_records",
 ]
 

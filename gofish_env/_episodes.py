@@ -1,5 +1,6 @@
 """What every environment adds to the engine: dealing again, illegal actions, and paying rewards."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -122,11 +123,15 @@ def stacked_games(rules: Rules, decks: Any, dealers: list[int], name: str) -> Re
     return games
 
 
+def for_each_game(name: str, check: Callable[[Any], int], seats: Any, games: int) -> list[int]:
+    """A checked seat for each game, from one for all or one per game."""
+    seats = seats.tolist() if isinstance(seats, np.ndarray) else seats
+    if not hasattr(seats, "__len__") or isinstance(seats, str):
+        return [check(seats)] * games
+    if len(seats) != games:
+        raise GoFishError(f"give one {name}, or one for each of the {games} games")
+    return [check(seat) for seat in seats]
+
+
 def as_dealers(rules: Rules, dealers: Any, games: int) -> list[int]:
-    """A dealer for each game, from None, one seat, or one seat per game."""
-    dealers = dealers.tolist() if isinstance(dealers, np.ndarray) else dealers
-    if not hasattr(dealers, "__len__") or isinstance(dealers, str):
-        return [as_dealer(rules, dealers)] * games
-    if len(dealers) != games:
-        raise GoFishError(f"give one dealer, or one for each of the {games} games")
-    return [as_dealer(rules, dealer) for dealer in dealers]
+    return for_each_game("dealer", lambda dealer: as_dealer(rules, dealer), dealers, games)

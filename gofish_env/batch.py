@@ -1,32 +1,36 @@
 """Many games at once, with every seat played by the caller: the fast path for self-play."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gofish_env import _episodes as episodes
-from gofish_env._checks import as_actions, as_batch_size, why_illegal
-from gofish_env._episodes import DEALS, RAISE, as_dealers, never_acts, stacked_games
-from gofish_env._input.values import as_flag
+from gofish_env._checks import as_actions, as_batch_size, as_seat, why_illegal
+from gofish_env._episodes import DEALS, RAISE, as_dealers, for_each_game, never_acts, stacked_games
+from gofish_env._input.values import as_count, as_flag
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env._jit.threads import as_threads, run_all, spans
+from gofish_env._moves import Moves
 from gofish_env.core import engine
 from gofish_env.core.log import new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.core.state import copy_records, new_games
+from gofish_env.core.state import Records, copy_records, new_games
 from gofish_env.errors import GoFishError, IllegalActionError
+from gofish_env.game import Game, game_at
 from gofish_env.layouts import Layout, offsets_of
 from gofish_env.observing import observations
 from gofish_env.rules import RulesLike, as_rules, check_options
+from gofish_env.view import View
 
 
 class BatchStep(NamedTuple):
     """Where each game stands. Every array's first axis is the game."""
 
     seat: NDArray[np.int64]
-    """The seat that acts next."""
+    """The seat that acts next, or the one that `observe` was given."""
     observation: NDArray[np.float32]
     """That seat's observation."""
     action_mask: NDArray[np.int8]
@@ -75,6 +79,7 @@ class Batch:
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._deals = np.zeros(self.games, DEALS)
         self._deals["table"] = np.arange(self.games)
+        self._moves, self._events_kept = Moves(self.games), self.layout.history_length
         self._out: BatchStep | None = None
         self.reset(random_streams.fresh_seed() if seed is None else seed)
 
@@ -92,15 +97,37 @@ class Batch:
             games = stacked_games(self.rules, decks, dealers, "decks")
         else:
             games = new_games(self.rules, self.games)
-        logs = new_logs(self.games, self.layout.history_length)
+        logs = new_logs(self.games, self._events_kept)
         if not _deal_all(games, logs, deals, stacked):
             raise never_acts(self.rules, "the table")
         self._games, self._logs, self._deals = games, logs, deals
+        self._moves.deal_all()
         return self.observe()
 
-    def observe(self) -> BatchStep:
-        """Where each game stands now, with no rewards."""
-        return self._advance(np.zeros(0, np.int64))
+    def observe(self, seat: ArrayLike | None = None) -> BatchStep:
+        """Where each game stands now, with no rewards.
+
+        With `seat`, one or one per game, the step holds that seat and its observation, in new
+        arrays. Its mask is all 0 where it does not have the turn.
+        """
+        if seat is None:
+            return self._advance(np.zeros(0, np.int64))
+        out = self._new_step()
+        check = functools.partial(as_seat, self.rules, "seat")
+        out.seat[:] = for_each_game("seat", check, seat, self.games)
+        out.rewards[:], out.terminated[:] = 0, self._games["public"]["over"]
+        _observe(self._games, self._logs, self._offsets, *out[:3])
+        return out
+
+    def view(self, index: int, seat: int | None = None) -> View:
+        """All that a seat knows in one game: by default, the seat with the turn."""
+        games, logs = self._replayed(index)
+        seat = int(games["public"]["turn"][0]) if seat is None else seat
+        return View(self.rules, games, logs, 0, as_seat(self.rules, "seat", seat))
+
+    def game(self, index: int) -> Game:
+        """Omniscient: a copy of one game, with all its events."""
+        return game_at(self.rules, *self._replayed(index), 0)
 
     def step(self, actions: ArrayLike) -> BatchStep:
         """Play one action in each game. One bad action raises, and no game moves."""
@@ -109,6 +136,8 @@ class Batch:
         if bad >= 0:
             reason = why_illegal(self.rules, self._games[bad], int(checked[bad]))
             raise IllegalActionError(f"game {bad}: {reason}")
+        if self._autoreset or not self._games["public"]["over"].all():
+            self._moves.add(checked)
         return self._advance(checked)
 
     def hidden_hands(self) -> NDArray[np.float32]:
@@ -117,16 +146,31 @@ class Batch:
         _write_hands(self._games, hands)
         return hands
 
-    def _advance(self, actions: NDArray[np.int64]) -> BatchStep:
-        out = self._out or BatchStep(
+    def _replayed(self, index: int) -> tuple[Records, Records]:
+        index = as_count("a game's index", index, 0, self.games - 1)
+        logs = new_logs(1, int(self._games["public"]["events"][index]))
+        return self._moves.replay(self._games, index, logs), logs
+
+    def _keep_events(self, events: int) -> None:
+        """Log at least the latest `events` of each game from now on, for an agent's sake."""
+        if events > self._events_kept:
+            self._events_kept, self._logs = events, new_logs(self.games, events)
+            self._moves.replay(self._games, 0, self._logs)
+
+    def _new_step(self) -> BatchStep:
+        return BatchStep(
             np.empty(self.games, np.int64),
             np.empty((self.games, self.layout.size), np.float32),
             np.empty((self.games, self.rules.num_actions), np.int8),
             np.empty((self.games, self.rules.players), np.float32),
             np.empty(self.games, np.bool_),
         )
+
+    def _advance(self, actions: NDArray[np.int64]) -> BatchStep:
+        out = self._out or self._new_step()
         self._out = None if self._copy else out
-        state = (self._games, self._logs, self._deals, self._weights, self._offsets)
+        state: Arrays = (self._games, self._logs, self._deals, self._weights, self._offsets)
+        state += (self._moves.began, self._moves.clock)
         given: Arrays = (state, self._autoreset, actions, tuple(out))
         if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
             raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
@@ -148,7 +192,7 @@ def _advance(
     start: int, stop: int, state: Arrays, autoreset: bool, actions: Array, out: Arrays
 ) -> bool:
     """Play the actions, if there are any, and observe. False if a table could not be dealt."""
-    games, logs, deals, weights, offsets = state
+    games, logs, deals, weights, offsets, began, clock = state
     seats, observed, masks, earned, terminated = out
     dealt = True
     for index in range(start, stop):
@@ -163,10 +207,20 @@ def _advance(
             episodes.pay_all(game, weights[0], earned[index])
         terminated[index] = public.over
         if public.over and autoreset:
+            began[index] = clock
             dealt &= episodes.deal_playable(game, log, deals[index])
         seats[index] = public.turn
         observations.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
     return dealt
+
+
+@jit
+def _observe(
+    games: Array, logs: Array, offsets: Array, seats: Array, observed: Array, masks: Array
+) -> None:
+    for index in range(len(games)):
+        game, log, seat = games[index], logs[index], seats[index]
+        observations.observe_seat(game, log, seat, offsets[0], observed[index], masks[index])
 
 
 @jit

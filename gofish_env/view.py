@@ -135,6 +135,13 @@ class View:
         fields = b"".join(self._log[name].tobytes() for name in _EVENT_FIELDS)
         return _rules_key(self.rules) + bytes([self.seat]) + fields
 
+    def _follows(self, earlier: "View") -> bool:
+        """Whether this is the same seat's view of the same game, one ask of its own later."""
+        before, since = np.split(self._log, [len(earlier._log)])
+        asks = np.count_nonzero((since["kind"] == ASK) & (since["seat"] == self.seat))
+        same = (self.rules, self.seat) == (earlier.rules, earlier.seat)
+        return bool(same and asks == 1 and np.array_equal(before, earlier._log))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, View) and self.key() == other.key()
 

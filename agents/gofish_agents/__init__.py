@@ -1,10 +1,11 @@
 """Go Fish players: bots, trained policies, the arena that measures them, and their environments."""
 
-from gofish_agents.agent import Agent, choose
+from gofish_agents.agent import Agent
 from gofish_agents.evaluation.arena import evaluate
 from gofish_agents.evaluation.results import Result
 from gofish_agents.evaluation.tournaments import Tournament, tournament
 from gofish_agents.loading import load
+from gofish_agents.moves import choose
 from gofish_agents.neural.policy import Policy, UntrainedRulesWarning
 from gofish_agents.pool import Pool
 from gofish_agents.scoring import FunctionAgent

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env import Game, GoFishError, IllegalActionError, Rules, View
-from gofish_env._checks import as_action
+from gofish_env import GoFishError, Rules, View
 
 
 class Agent:
@@ -97,16 +96,3 @@ def check_turn(view: View) -> None:
     if view.over or view.turn != view.seat:
         why = "the game is over" if view.over else f"it is seat {view.turn}'s turn"
         raise GoFishError(f"seat {view.seat} has no ask to make: {why}")
-
-
-def choose(agent: Agent, game: Game, rng: np.random.Generator) -> int:
-    """The agent's action for the seat with the turn, checked to be legal."""
-    if agent.sees_all and hasattr(agent, "act_on_game"):
-        return int(agent.act_on_game(game, rng))
-    answer = agent.act(game.view(game.turn), rng)
-    try:
-        action = as_action(game.rules, answer)
-        game.clone().step(action)
-    except IllegalActionError as error:
-        raise IllegalActionError(f"agent {agent.name}: {error}") from None
-    return action

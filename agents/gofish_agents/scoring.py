@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gofish_agents.agent import Agent, check_turn
-from gofish_env import GoFishError, Layout, Rules, View
+from gofish_agents.beliefs import sample_games
+from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env._input.values import as_flag
+from gofish_env.errors import brief
 from gofish_env.layouts import layout_for
 
 Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]
+States = NDArray[Any]
+Chances = NDArray[np.float64]
 
 
 class ScoringAgent(Agent):
@@ -21,6 +25,9 @@ class ScoringAgent(Agent):
     With `sample`, it draws from the softmax of the legal scores. Otherwise it takes its best legal
     action, and breaks exact ties at random.
     """
+
+    state: States | None = None
+    """For an agent with a memory, one seat's at the deal. Such an agent writes `recur`."""
 
     def __init__(self, observation: str, history_length: int | None, sample: object) -> None:
         layout = Layout(Rules(), observation, history_length)
@@ -34,19 +41,40 @@ class ScoringAgent(Agent):
         """Scores shaped [batch, actions]. Those of illegal actions mean nothing."""
         raise NotImplementedError
 
+    def recur(
+        self, rules: Rules, observations: Observations, masks: Masks, states: States
+    ) -> tuple[NDArray[Any], States]:
+        """The scores, and the states that each seat brings to its next ask."""
+        raise NotImplementedError
+
     def batch_probabilities(
         self, rules: Rules, observations: Observations, masks: Masks
-    ) -> NDArray[np.float64]:
+    ) -> Chances:
         """The chance of each action, shaped [batch, actions]."""
-        scores = np.where(masks, self.scores(rules, observations, masks), -np.inf).astype(float)
+        if self.state is not None:
+            raise GoFishError(f"agent {self.name} has a state, so an observation is not enough")
+        return self._chances(self.scores(rules, observations, masks), masks)
+
+    def recurring_probabilities(
+        self, rules: Rules, observations: Observations, masks: Masks, states: States
+    ) -> tuple[Chances, States]:
+        """The same for an agent with a state, and the next states."""
+        scores, states = self.recur(rules, observations, masks, states)
+        return self._chances(scores, masks), states
+
+    def _chances(self, scores: NDArray[Any], masks: Masks) -> Chances:
+        scores = np.where(masks, scores, -np.inf).astype(float)
         best = scores.max(axis=1, keepdims=True)
         if not np.isfinite(best).all():
-            raise GoFishError(f"agent {self.name} gave no finite best score to a legal action")
+            cause = "NaN" if np.isnan(best).any() else "infinite"
+            raise GoFishError(
+                f"agent {self.name} gave no finite best score to a legal action: it was {cause}"
+            )
         weights = np.exp(scores - best) if self.sample else (scores == best).astype(float)
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    def probabilities(self, view: View) -> NDArray[np.float64]:
-        return np.asarray(self._chances([view])[0])
+    def probabilities(self, view: View) -> Chances:
+        return np.asarray(self._in_views([view])[0])
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         return self.act_batch([view], [rng])[0]
@@ -54,17 +82,67 @@ class ScoringAgent(Agent):
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int]:
-        return [*draw(self._chances(views), np.array([rng.random() for rng in rngs])).tolist()]
+        return [*draw(self._in_views(views), np.array([rng.random() for rng in rngs])).tolist()]
 
-    def _chances(self, views: Sequence[View]) -> NDArray[np.float64]:
+    def for_game(self) -> Agent:
+        return self if self.state is None else _InGame(self)
+
+    def state_in(self, game: Game, seat: int) -> States:
+        """The state that `seat` brings to its next ask, found by playing the game over."""
+        assert self.state is not None
+        replay, states = Game(game.rules, deck=game.deck, dealer=game.dealer), self.state[None]
+        for action in game.actions:
+            if replay.turn == seat:
+                states = self.recur(*self._inputs([replay.view(seat)]), states.copy())[1]
+            replay.step(action)
+        return np.array(states[0])
+
+    def _state_at(self, view: View) -> States:
+        """A state depends on the seat's own views alone, so any deck that agrees will do."""
+        if not isinstance(view, View):
+            raise GoFishError(
+                f"agent {self.name} has a state: play the agent that for_game() gives"
+            )
+        if not any(event.kind == "ask" and event.seat == view.seat for event in view.events):
+            return np.array(self.state)
+        return self.state_in(sample_games(view, 1, np.random.default_rng(0))[0], view.seat)
+
+    def _inputs(self, views: Sequence[View]) -> tuple[Rules, Observations, Masks]:
         for view in views:
             check_turn(view)
         seen = np.stack([view.observation(self.observation, self.history_length) for view in views])
-        masks = np.stack([view.action_mask() for view in views])
-        return self.batch_probabilities(views[0].rules, seen, masks)
+        return views[0].rules, seen, np.stack([view.action_mask() for view in views])
+
+    def _in_views(self, views: Sequence[View]) -> Chances:
+        inputs = self._inputs(views)
+        if self.state is None:
+            return self.batch_probabilities(*inputs)
+        states = np.stack([self._state_at(view) for view in views])
+        return self.recurring_probabilities(*inputs, states)[0]
 
 
-def draw(probabilities: NDArray[np.float64], uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
+class _InGame(Agent):
+    """Carries a state from each ask of one seat to its next, which spares playing the game over."""
+
+    def __init__(self, agent: ScoringAgent) -> None:
+        self._agent, self.name = agent, agent.name
+        self._latest: View | None = None
+        self._state = np.array(agent.state)
+
+    def act(self, view: View, rng: np.random.Generator) -> int:
+        agent, inputs = self._agent, self._agent._inputs([view])
+        # The benchmark's views show no events, and it never skips an ask.
+        if isinstance(view, View) and not (self._latest and view._follows(self._latest)):
+            self._state = agent._state_at(view)
+        chances, states = agent.recurring_probabilities(*inputs, self._state[None].copy())
+        self._latest, self._state = view, np.array(states[0])
+        return int(draw(chances, np.array([rng.random()]))[0])
+
+    def probabilities(self, view: View) -> Chances:
+        return self._agent.probabilities(view)
+
+
+def draw(probabilities: Chances, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
     """One action for each row, given a number in [0, 1) for each. Never one of probability 0."""
     running = probabilities.cumsum(axis=1)
     return np.asarray((running > uniforms[:, None] * running[:, -1:]).argmax(axis=1), np.int64)
@@ -78,26 +156,58 @@ class FunctionAgent(ScoringAgent):
             for each action, [batch, actions]. Illegal actions are masked here.
         observation: the observation that it was trained on.
         sample: draw from the softmax of the scores, instead of taking the best.
+        state: one seat's state at the deal, an array of any shape. `function` then takes a third
+            argument, the states [batch, ...], and returns the scores and the next states. Each
+            seat of each game has its own, which moves on at that seat's asks.
     """
 
     def __init__(
         self,
-        function: Callable[[Observations, Masks], ArrayLike],
+        function: Callable[..., Any],
         observation: str = "summary",
         *,
         history_length: int | None = None,
         sample: bool = False,
         name: str | None = None,
+        state: ArrayLike | None = None,
     ) -> None:
         super().__init__(observation, history_length, sample)
         self._function = function
         self.name = name or getattr(function, "__name__", type(function).__name__)
+        if state is not None:
+            self.state = _as_array(state).copy()
+            if self.state.dtype.kind not in "fiub":
+                raise GoFishError(f"state must be one array of numbers, not {brief(state)}")
 
     def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
-        scores = np.asarray(self._function(observations, masks.copy()))
+        return self._checked(self._function(observations, masks.copy()), masks)
+
+    def recur(
+        self, rules: Rules, observations: Observations, masks: Masks, states: States
+    ) -> tuple[NDArray[Any], States]:
+        answer = self._function(observations, masks.copy(), states)
+        if not isinstance(answer, tuple | list) or len(answer) != 2:
+            raise GoFishError(f"agent {self.name} has a state, so must return (scores, states)")
+        later = _as_array(answer[1])
+        if later.shape != states.shape or not np.can_cast(later.dtype, states.dtype, "same_kind"):
+            raise GoFishError(
+                f"agent {self.name} must return states like those that it is given, {states.dtype} "
+                f"shaped {states.shape}, not {later.dtype} shaped {later.shape}"
+            )
+        return self._checked(answer[0], masks), later.astype(states.dtype, copy=False)
+
+    def _checked(self, answer: object, masks: Masks) -> NDArray[Any]:
+        scores = _as_array(answer)
         if scores.shape != masks.shape or scores.dtype.kind not in "fiub":
             raise GoFishError(
                 f"agent {self.name} must return a number for each action, shaped {masks.shape}, "
                 f"not {scores.dtype} shaped {scores.shape}"
             )
         return scores
+
+
+def _as_array(values: object) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except ValueError:  # its parts differ in shape, which the caller refuses as it does any object
+        return np.array(None)

@@ -8,33 +8,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play.seating import NETWORK, OUTSIDE, PLAYER, TABLE
+from gofish_agents._play.asking import (
+    NO_GAME,
+    Indices,
+    SeatStates,
+    ask_views,
+    observed,
+    plays_by_scores,
+)
+from gofish_agents._play.packing import is_compiled, pack_players, with_own_scratch
+from gofish_agents._play.seating import TABLE
 from gofish_agents.agent import Agent, as_agent
-from gofish_agents.bots import Bot
-from gofish_agents.neural.layers import aligned
-from gofish_agents.neural.policy import Policy
 from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import IllegalActionError, Rules, View
-from gofish_env._checks import as_action, why_illegal
+from gofish_env._checks import why_illegal
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, jit
 from gofish_env._jit.threads import run_all, spans
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, grown, new_logs
 from gofish_env.core.state import copy_records, new_games
-from gofish_env.layouts import layout_for
-from gofish_env.observing import observations
 
-Indices = NDArray[np.intp]
 _WHOLE_GAME = 256
 """The first length of a log that must keep every event."""
-
-
-def is_compiled(agent: Agent) -> bool:
-    """Whether the compiled loop plays this agent. A subclass with its own `act` must be asked."""
-    if isinstance(agent, Bot):
-        return agent.sees_all or type(agent).act is Bot.act
-    return type(agent) is Policy
 
 
 class SeatedGames:
@@ -53,41 +49,22 @@ class SeatedGames:
         self._whole_logs = whole_logs
         self._spans = spans(count, threads)
         self._sessions: dict[tuple[int, int], tuple[int, Agent, np.random.Generator]] = {}
+        self._states: dict[int, SeatStates] = {}
 
     def seat(self, agents: Sequence[Agent | None]) -> None:
         """Set the agents, which must fit the rules."""
+        kept = {id(self.agents[player]): states for player, states in self._states.items()}
         self.agents = list(agents)
-        self._players = players = np.zeros(len(agents), PLAYER)
-        players["kind"] = OUTSIDE
-        packs: list[NDArray[np.float32]] = []
+        self._states = {n: kept[id(agent)] for n, agent in enumerate(agents) if id(agent) in kept}
+        self._players, networks = pack_players(agents, self.rules)
+        self._networks = [networks and with_own_scratch(networks) for _ in self._spans]
         history = 0
-        for index, agent in enumerate(agents):
+        for agent in agents:
             if isinstance(agent, ScoringAgent):
                 history = max(history, agent.history_length)
-            elif agent is not None and not is_compiled(agent):
+            if agent is not None and not is_compiled(agent) and not plays_by_scores(agent):
                 self._whole_logs = True  # a view holds every event
-            if isinstance(agent, Bot) and is_compiled(agent):
-                players["kind"][index] = agent.kind
-                players["settings"][index] = agent.settings(self.rules)
-            elif isinstance(agent, Policy) and is_compiled(agent):
-                plan, weights = agent.packed(self.rules)
-                players["kind"][index], players["sample"][index] = NETWORK, agent.sample
-                players["plan"][index] = plan[0]
-                players["plan"]["first_weight"][index] = sum(map(len, packs))
-                packs.append(weights)
         self._grow_logs(max(history, _WHOLE_GAME * self._whole_logs))
-        self._networks = [self._workspace(packs) if packs else None for _ in self._spans]
-
-    def _workspace(self, packs: list[NDArray[np.float32]]) -> tuple[NDArray[Any], ...]:
-        actions, plans = self.rules.num_actions, self._players["plan"]
-        return (
-            np.concatenate(packs, out=aligned(sum(map(len, packs)))),
-            np.zeros(plans["at"]["size"].max(), np.float32),
-            np.zeros(actions, np.int8),
-            aligned(plans["scratch"].max()),
-            np.zeros(actions, np.int64),
-            np.zeros(actions, np.float32),
-        )
 
     def _grow_logs(self, events: int) -> None:
         if events > self.logs.shape[1]:
@@ -95,6 +72,8 @@ class SeatedGames:
 
     def forget_games(self, indices: Indices) -> None:
         """Drop Python agents' state at some tables, whose games' numbers are about to be reused."""
+        for states in self._states.values():
+            states.games[indices] = NO_GAME
         dropped = set(indices.tolist()) if self._sessions else set()
         self._sessions = {
             key: kept for key, kept in self._sessions.items() if key[0] not in dropped
@@ -105,6 +84,7 @@ class SeatedGames:
         twin = copy.copy(self)
         twin.games, twin.tables = copy_records(self.games), copy_records(self.tables)
         twin.logs, twin._sessions = self.logs.copy(), self._sessions.copy()
+        twin._states = copy.deepcopy(self._states)
         return twin
 
     def run(self, kernel: Callable[..., int], *given: Any) -> None:
@@ -135,37 +115,37 @@ class SeatedGames:
             agent, indices = self.agents[player], waiting[players == player]
             assert agent is not None
             try:
-                scores = isinstance(agent, ScoringAgent) and type(agent).act is ScoringAgent.act
-                actions = (self._ask_scores if scores else self._ask_views)(agent, indices)
+                ask = self._ask_scores if plays_by_scores(agent) else self._ask_views
+                actions = ask(player, indices)
                 if (bad := _step_all(self.games, self.logs, indices, actions)) >= 0:
                     raise why_illegal(self.rules, self.games[indices[bad]], int(actions[bad]))
             except IllegalActionError as error:
                 raise IllegalActionError(f"agent {agent.name}: {error}") from None
 
-    def _ask_scores(self, agent: Any, indices: Indices) -> NDArray[np.int64]:
-        layout, offsets = layout_for(self.rules, agent.observation, agent.history_length)
-        seen = np.empty((len(indices), layout.size), np.float32)
-        masks = np.empty((len(indices), self.rules.num_actions), np.int8)
-        uniforms = np.empty(len(indices))
-        _observe_all(self.games, self.logs, self.tables, indices, offsets, seen, masks, uniforms)
-        return draw(agent.batch_probabilities(self.rules, seen, masks), uniforms)
+    def _ask_scores(self, player: int, indices: Indices) -> NDArray[np.int64]:
+        agent = self.agents[player]
+        assert isinstance(agent, ScoringAgent)
+        inputs = observed(agent, self.rules, self.games, self.logs, indices)
+        uniforms, where = np.empty(len(indices)), np.empty((3, len(indices)), np.intp)
+        _draw_and_locate(self.games, self.tables, indices, uniforms, where)
+        if agent.state is None:
+            return draw(agent.batch_probabilities(*inputs), uniforms)
+        if player not in self._states:
+            self._states[player] = SeatStates(agent.state, len(self.games), self.rules.players)
+        states = self._states[player]
+        chances, later = agent.recurring_probabilities(*inputs, states.take(where))
+        states.put(where, later)
+        return draw(chances, uniforms)
 
-    def _ask_views(self, agent: Agent, indices: Indices) -> NDArray[np.int64]:
-        seats = self.games["public"]["turn"][indices].tolist()
-        groups: dict[int, tuple[Agent, list[int], list[View], list[np.random.Generator]]] = {}
-        for place, (index, seat) in enumerate(zip(indices.tolist(), seats, strict=True)):
-            player, rng = self._session(agent, index, seat)
-            _, places, views, rngs = groups.setdefault(id(player), (player, [], [], []))
-            places.append(place)
-            views.append(View(self.rules, self.games, self.logs, index, seat))
-            rngs.append(rng)
-        actions = np.empty(len(indices), np.int64)
-        for player, places, views, rngs in groups.values():
-            answers = player.act_batch(views, rngs)
-            if not hasattr(answers, "__len__") or len(answers) != len(places):
-                raise IllegalActionError(f"act_batch must return {len(places)} actions, one a view")
-            actions[places] = [as_action(self.rules, answer) for answer in answers]
-        return actions
+    def _ask_views(self, player: int, indices: Indices) -> NDArray[np.int64]:
+        agent = self.agents[player]
+        assert agent is not None
+        seats = [
+            *zip(indices.tolist(), self.games["public"]["turn"][indices].tolist(), strict=True)
+        ]
+        players, rngs = zip(*(self._session(agent, *seat) for seat in seats), strict=True)
+        views = [View(self.rules, self.games, self.logs, *seat) for seat in seats]
+        return ask_views(players, views, rngs)
 
     def _session(self, agent: Agent, index: int, seat: int) -> tuple[Agent, np.random.Generator]:
         """The object and the generator that play one seat for the length of one game."""
@@ -188,19 +168,12 @@ def _step_all(games: Array, logs: Array, indices: Array, actions: Array) -> int:
 
 
 @jit
-def _observe_all(
-    games: Array,
-    logs: Array,
-    tables: Array,
-    indices: Array,
-    offsets: Array,
-    seen: Array,
-    masks: Array,
-    uniforms: Array,
+def _draw_and_locate(
+    games: Array, tables: Array, indices: Array, uniforms: Array, where: Array
 ) -> None:
+    """A number from each table's stream, and the acting seat as `SeatStates` finds it."""
     for place in range(len(indices)):
-        game, log = games[indices[place]], logs[indices[place]]
-        observations.observe_seat(
-            game, log, game.public.turn, offsets[0], seen[place], masks[place]
-        )
-        uniforms[place] = random_streams.uniform(tables[indices[place]].mind.stream)
+        index = indices[place]
+        uniforms[place] = random_streams.uniform(tables[index].mind.stream)
+        where[0, place], where[1, place] = index, games[index].public.turn
+        where[2, place] = tables[index].deals.game

@@ -49,17 +49,22 @@ def play(
         player = players[table.players[public.turn]]
         if public.over or player.kind == OUTSIDE:
             return True
-        if networks is not None and player.kind == NETWORK:
-            target, want = _ask_network(game, log, player, table.mind, networks)
-        else:
-            if player.kind == CHEATER:
-                choosing.weigh_cheating(game, table.mind)
-            else:
-                me = own(game, public.turn)
-                choosing.weigh(public, me, player.kind, player.settings, table.mind)
-            target, want = choosing.pick(public, public.turn, table.mind)
+        target, want = decide(game, log, player, table.mind, networks)
         engine.ask(game, log, target, want)
     return False
+
+
+@jit_inline
+def decide(game: Record, log: Array, player: Record, mind: Record, networks: Array) -> Array:
+    """The target and the want that a compiled player chooses, for the seat with the turn."""
+    public = game.public
+    if networks is not None and player.kind == NETWORK:
+        return _ask_network(game, log, player, mind, networks)
+    if player.kind == CHEATER:
+        choosing.weigh_cheating(game, mind)
+    else:
+        choosing.weigh(public, own(game, public.turn), player.kind, player.settings, mind)
+    return choosing.pick(public, public.turn, mind)
 
 
 @jit

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents._play import seating
-from gofish_agents._play.seated_games import SeatedGames, is_compiled
+from gofish_agents._play.packing import is_compiled
+from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent, label
 from gofish_agents.evaluation.results import BOOKS, SHARE, STALLED, WHOLE_WIN, Result, Totals
 from gofish_agents.loading import AgentLike, load, own_rules

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play.seated_games import is_compiled
+from gofish_agents._play.packing import is_compiled
 from gofish_agents.agent import Agent, check_turn
 from gofish_agents.loading import AgentLike, load
 from gofish_agents.search.rollouts import LEAD, SHARE, Rollouts

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gofish_agents._play.asking import observed
 from gofish_agents.agent import Agent, _Borrowed, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import MIND
@@ -23,11 +24,11 @@ from gofish_env import Game, GoFishError, Rules, View
 from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.state import Records, own
-from gofish_env.layouts import layout_for
-from gofish_env.observing import observations
 from gofish_env.rules import RulesLike, as_rules
 
 FORMAT, VERSION = "gofish-exploitability", 1
+
+MAX_STATE_BYTES = 2**32
 
 Chances = NDArray[np.float64]
 _ROUNDING = 1e-5
@@ -107,7 +108,7 @@ def check_states_probabilities(agent: Agent, rules: Rules) -> None:
             player, "probabilities"
         ):
             raise GoFishError(f"{agent.name} changes how it acts, but inherits `probabilities`")
-        if in_game is not player:
+        if in_game is not player and not _by_scores(agent):
             raise GoFishError(f"{agent.name} keeps state between moves, which a view does not hold")
     except GoFishError as error:
         raise NoProbabilitiesError(
@@ -120,12 +121,13 @@ def _strategy_of(
     agent: Agent, rules: Rules, tree: Tree, progress: Callable[[int], object] | None
 ) -> Chances:
     strategy = np.ones(len(tree.actions))
+    ask = _Recurring(agent, tree) if _by_scores(agent) and agent.state is not None else None
     for first, games, logs in games_at_decisions(rules, tree):
         firsts = tree.firsts[first : first + len(games) + 1]
         sequences = slice(firsts[0], firsts[-1])
         legal = np.zeros((len(games), rules.num_actions), np.bool_)
         legal[np.repeat(np.arange(len(games)), np.diff(firsts)), tree.actions[sequences]] = True
-        chances = _ask(agent, rules, games, logs)
+        chances = ask(rules, first, games, logs) if ask else _ask(agent, rules, games, logs)
         totals = chances.sum(axis=1, keepdims=True)
         proper = ((chances == 0) | (legal & (chances > 0))) & (abs(totals - 1) < _ROUNDING)
         for row in np.flatnonzero(~proper.all(axis=1))[:1]:
@@ -139,18 +141,55 @@ def _strategy_of(
     return strategy
 
 
+def _by_scores(agent: Agent) -> TypeGuard[ScoringAgent]:
+    stating = getattr(agent.probabilities, "__func__", None)
+    return isinstance(agent, ScoringAgent) and stating is ScoringAgent.probabilities
+
+
+class _Recurring:
+    """Asks an agent with a state, which each decision takes from its seat's decision before."""
+
+    def __init__(self, agent: ScoringAgent, tree: Tree) -> None:
+        assert agent.state is not None
+        self._agent = agent
+        self._before = tree.firsts.searchsorted(tree.parents, "right") - 1  # -1 for a first ask
+        # Only decisions that lead to another need their state kept. Row 0 is that of the deal.
+        self._leading = np.union1d([-1], self._before)
+        if len(self._leading) * agent.state.nbytes > MAX_STATE_BYTES:
+            raise NoProbabilitiesError(
+                f"the states of {agent.name} would take over {MAX_STATE_BYTES // 2**30} GiB in "
+                "this game's tree: use a smaller deck"
+            )
+        self._states = np.repeat(agent.state[None], len(self._leading), axis=0)
+
+    def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Chances:
+        chances, before = (
+            np.zeros((len(games), rules.num_actions)),
+            self._before[first:][: len(games)],
+        )
+        waiting = np.ones(len(games), bool)
+        while waiting.any():
+            ready = np.flatnonzero(
+                waiting & ((before < first) | ~waiting[(before - first).clip(0)])
+            )
+            states = self._states[self._leading.searchsorted(before[ready])]
+            inputs = observed(self._agent, rules, games, logs, ready)
+            chances[ready], states = self._agent.recurring_probabilities(*inputs, states)
+            rows = self._leading.searchsorted(first + ready).clip(max=len(self._leading) - 1)
+            leads = self._leading[rows] == first + ready
+            self._states[rows[leads]], waiting[ready] = states[leads], False
+        return chances
+
+
 def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
     """The agent's probabilities in each game, for the seat with the turn."""
     chances = np.zeros((len(games), rules.num_actions))
     stating = getattr(agent.probabilities, "__func__", None)
     if isinstance(agent, Bot) and stating is Bot.probabilities:
         _ask_bot(games, agent.kind, agent.settings(rules), np.zeros(1, MIND), chances)
-    elif isinstance(agent, ScoringAgent) and stating is ScoringAgent.probabilities:
-        layout, offsets = layout_for(rules, agent.observation, agent.history_length)
-        seen = np.empty((len(games), layout.size), np.float32)
-        masks = np.empty(chances.shape, np.int8)
-        _observe(games, logs, offsets, seen, masks)
-        chances[:] = agent.batch_probabilities(rules, seen, masks)
+    elif _by_scores(agent):
+        inputs = observed(agent, rules, games, logs, np.arange(len(games)))
+        chances[:] = agent.batch_probabilities(*inputs)
     else:
         for index, seat in enumerate(games["public"]["turn"].tolist()):
             stated = np.asarray(agent.probabilities(View(rules, games, logs, index, seat)))
@@ -172,12 +211,3 @@ def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, chances: Ar
         for nth in range(cards.size(liked)):
             action = engine.want_number(public, cards.nth(liked, nth))
             chances[index, action] = 1 / cards.size(liked)
-
-
-@jit
-def _observe(games: Array, logs: Array, offsets: Array, seen: Array, masks: Array) -> None:
-    for index in range(len(games)):
-        game, log = games[index], logs[index]
-        observations.observe_seat(
-            game, log, game.public.turn, offsets[0], seen[index], masks[index]
-        )
