@@ -2,15 +2,45 @@
 #     make train ARGS="configs/pairs.toml --seed 1"
 PYTHON ?= python3
 VENV ?= .venv
+FLOORS ?= .venv-floors
 BIN := $(VENV)/bin
+PYTEST := pytest -n 2 --dist worksteal
 
-.PHONY: train test lint bench
+# The quick tests: about a minute once compiled. They may import only what the `test` extra installs.
+QUICK := \
+	tests/test_released_names.py \
+	tests/env/core tests/env/input tests/env/observing tests/env/render \
+	$(addprefix tests/env/test_,aec.py game_and_batch.py hidden_information.py records.py) \
+	tests/env/test_reference_pages.py \
+	$(addprefix tests/agents/,bots/test_bots.py evaluation foreign neural) \
+	$(addprefix tests/agents/envs/test_,gym_env.py opponents.py vector_env.py) \
+	$(addprefix tests/agents/test_,agent_names.py misspelt_keywords.py same_game_everywhere.py) \
+	$(addprefix tests/train/test_,config.py config_as_saved.py league.py sb3_vec_env.py) \
+	$(addprefix tests/train/test_,stored_sb3_archive.py torch_policies.py) \
+	tests/train/test_training_runs.py::test_training_learns_to_beat_random \
+	tests/train/test_training_runs.py::test_a_run_stored_in_version_1_resumes_with_its_league \
+	tests/train/bench/test_bench_plan.py \
+	$(addprefix tests/app/test_,eval_command.py matches.py tournament_command.py web_tables.py) \
+	-k "not (subprocesses or without_pytorch or in_a_window or video or the_real_command)"
+
+.PHONY: train test quick test-floors lint docs bench
 
 train: $(VENV)/.train
 	$(BIN)/gofish train $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/$(PYTEST) $(ARGS)
+
+quick: $(VENV)/.dev
+	@$(BIN)/$(PYTEST) $(QUICK) $(ARGS)
+
+# Exact pins, so that floors which cannot be installed together fail instead of being raised.
+# Another numba would overwrite the machine code kept beside the source, so it has its own cache.
+test-floors: $(FLOORS)/bin/uv
+	grep -oE '[A-Za-z0-9_-]+(\[[a-z,]+\])?>=[0-9.]+' pyproject.toml \
+		| sed 's/\[.*\]//; s/>=/==/' >$(FLOORS)/floors.txt
+	$(FLOORS)/bin/uv pip install --quiet --python $(FLOORS) -c $(FLOORS)/floors.txt -e ".[test]"
+	@NUMBA_CACHE_DIR="$(abspath $(FLOORS))/numba-cache" $(FLOORS)/bin/$(PYTEST) $(QUICK) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -18,13 +48,20 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build $(ARGS)
+
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+$(FLOORS)/bin/uv:
+	$(PYTHON) -m venv $(FLOORS)
+	$(FLOORS)/bin/python -m pip install --quiet uv
+
 # A marker file for each extra, so that pip runs again only when the requirements change.
-$(VENV)/.train $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.train $(VENV)/.dev $(VENV)/.docs: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(subst .,,$(@F))]"
 	touch $@
