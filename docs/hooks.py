@@ -1,0 +1,102 @@
+"""MkDocs hooks that make a site of pages written for a repository host.
+
+The README is the home page, and its table of pages is the navigation. Each file or folder outside
+docs/ that a page links to gets a page of its own. Each module with an `__all__` gets a reference.
+"""
+
+import ast
+import os
+import re
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+DOCS = Path(__file__).resolve().parent
+ROOT = DOCS.parent
+README = ROOT / "README.md"
+
+ALSO_PUBLIC = (
+    "gofish_agents.beliefs.sample_games",
+    "gofish_agents.beliefs.hold_probabilities",
+    "gofish_agents.search.search",
+    "gofish_agents.cfr.solve",
+    "gofish_agents.bots.Bot",
+)
+"""What the manual shows, though no `__all__` holds it."""
+
+EXPORTS = re.compile(r"(?ms)^__all__\b.*?= ([\[(].*?[\])])")
+CODE_OR_LINK = re.compile(r"(?ms)^```.*?^```|`[^`\n]*`|\]\((?!\w+:)([^)#]+)")
+
+
+def address(path: Path) -> str:
+    """Where in the site a file or folder of the repository is."""
+    if path == README:
+        return "index.md"
+    if path.is_relative_to(DOCS):
+        return path.relative_to(DOCS).as_posix()
+    # MkDocs leaves out any name that starts with a dot.
+    return f"source/{path.relative_to(ROOT).as_posix()}.md".replace("/.", "/_")
+
+
+def markdown(path: Path) -> str:
+    """A page as it stands, a folder as a list of links, and any other file as code."""
+    if path.suffix == ".md":
+        return path.read_text(encoding="utf-8")
+    head = f"---\nsearch: {{exclude: true}}\n---\n# `{path.relative_to(ROOT).as_posix()}`\n\n"
+    if path.is_dir():
+        names = sorted(child.name for child in path.glob("[!._]*"))
+        return head + "".join(f"- [`{name}`]({path.name}/{name})\n" for name in names)
+    if b"\0" in (contents := path.read_bytes()):
+        return f"{head}A binary file of {len(contents):,} bytes.\n"
+    return f"{head}````{path.suffix[1:]}\n{contents.decode()}````\n"
+
+
+def relinked(path: Path, linked: list[Path]) -> str:
+    """The Markdown of `path`, with links for the site. What they lead to joins `linked`."""
+
+    def relink(match: re.Match[str]) -> str:
+        if match[1] is None or not (target := (path.parent / match[1]).resolve()).exists():
+            return match[0]  # code, or a broken link for MkDocs to report
+        if not target.is_relative_to(DOCS) and target not in linked:
+            linked.append(target)
+        return f"]({Path(os.path.relpath(address(target), Path(address(path)).parent)).as_posix()}"
+
+    return CODE_OR_LINK.sub(relink, markdown(path))
+
+
+def reference() -> dict[str, str]:
+    """The Markdown of each module's reference page."""
+    pages = {}
+    for package in (ROOT / "gofish_env", *sorted(ROOT.glob("*/gofish_*/"))):
+        for file in sorted(package.rglob("*.py")):
+            module = ".".join(file.relative_to(package.parent).with_suffix("").parts)
+            module = module.removesuffix(".__init__")
+            exports = EXPORTS.search(file.read_text(encoding="utf-8"))
+            if exports and "._" not in module:
+                names = list(ast.literal_eval(exports[1]))
+                pages[module] = (
+                    f"::: {module}\n    options: {{heading_level: 1, members: {names}}}\n"
+                )
+    for name in ALSO_PUBLIC:
+        if name.rpartition(".")[0] not in pages:
+            pages[name.partition(".")[0]] += f"\n::: {name}\n"
+    return pages
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    pages = [README, *sorted(DOCS.glob("*.md"))]
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/([^)#]+)\)", markdown(README))
+    manual = list(dict.fromkeys(listed + [page.name for page in pages[1:]]))
+    for page in pages:  # the list grows as links are found
+        text = relinked(page, pages)
+        if existing := files.get_file_from_path(address(page)):
+            existing.content_string = text
+        else:
+            files.append(File.generated(config, address(page), content=text))
+    api = []
+    for module, text in reference().items():
+        files.append(File.generated(config, f"api/{module}.md", content=text))
+        api.append({module: f"api/{module}.md"})
+    config.nav = [{"Home": "index.md"}, {"Manual": manual}, {"API reference": api}]
+    return files
