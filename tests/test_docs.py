@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import gofish_env
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -39,3 +41,7 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {gofish_env.__version__}\n" in (ROOT / "CITATION.cff").read_text()
