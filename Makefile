@@ -21,7 +21,7 @@ QUICK := \
 	tests/train/test_training_runs.py::test_a_run_stored_in_version_1_resumes_with_its_league \
 	tests/train/bench/test_bench_plan.py \
 	$(addprefix tests/app/test_,eval_command.py matches.py tournament_command.py web_tables.py) \
-	-k "not (subprocesses or without_pytorch or in_a_window or video or the_real_command)"
+	-k "not (in_subprocesses or and_plays_without_pytorch or in_a_window or a_video or real_command)"
 
 .PHONY: train test quick test-floors lint docs bench
 
