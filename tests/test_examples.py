@@ -42,6 +42,12 @@ def test_the_custom_bot_beats_random_players(run, capsys):
     assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 50
 
 
+def test_self_play_ppo_learns_to_beat_random(run, capsys):
+    run("self_play_ppo", "--rules", "pairs", "--updates", 8, "--games", 256)
+    assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 55
+    assert len((EXAMPLES / "self_play_ppo.py").read_text().splitlines()) < 100
+
+
 def test_the_custom_bots_commands_work(gofish, monkeypatch):
     monkeypatch.chdir(EXAMPLES.parent)
     commands = re.findall("^gofish (.*)", (EXAMPLES / "custom_bot.py").read_text(), re.MULTILINE)

@@ -65,6 +65,20 @@ def test_the_cache_is_reused_until_a_callee_in_another_file_changes(toy):
     assert run(REPORT, toy.parent) == ["22", "0"]
 
 
+@pytest.mark.parametrize("source", [".callee", "toy"], ids=["relative", "re-exported"])
+def test_a_change_is_seen_however_the_callee_is_imported(toy, source):
+    (toy / "__init__.py").write_text("from toy.callee import answer")
+    (toy / "middle.py").write_text(MIDDLE.replace("toy.callee", source))
+    assert run(REPORT, toy.parent) == ["1", "0"]
+    (toy / "callee.py").write_text(CALLEE.format(22))
+    assert run(REPORT, toy.parent) == ["22", "0"]
+
+
+def test_disabling_the_compiler_is_refused_with_what_to_do(tmp_path):
+    code = "try: import gofish_env\nexcept ImportError as error: print(error)"
+    assert "unset it" in " ".join(run(code, tmp_path, NUMBA_DISABLE_JIT="1"))
+
+
 def test_code_compiles_with_no_writable_folder(toy):
     # A file where each folder should be stops even root, as permissions would not.
     blocker = toy / "__pycache__"
