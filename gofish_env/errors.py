@@ -1,7 +1,10 @@
-"""The exceptions that bad input raises."""
+"""The exceptions that bad input raises, and how users' text is shown."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class GoFishError(ValueError):
@@ -34,6 +37,11 @@ def brief(value: object) -> str:
     except (ValueError, RecursionError):  # a huge integer, or a deeply nested list
         text = f"<a very large {type(value).__name__}>"
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def visible(text: str) -> str:
+    """A user's text, with what a terminal would obey spelt out, as `\\x1b` for an escape code."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> GoFishError:

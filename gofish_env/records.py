@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gofish_env._input.files import StrPath, as_path, blaming, check_version, read_lines, replacing
+from gofish_env._input.files import StrPath, as_path, blaming, check_version, open_text, replacing
 from gofish_env._input.values import as_count
 from gofish_env.errors import GoFishError, brief, unknown
 from gofish_env.game import Game
@@ -95,7 +95,7 @@ class GameRecord:
     @classmethod
     def from_line(cls, text: str) -> "GameRecord":
         """The inverse of `to_line`. Raises `GoFishError` for a damaged, foreign or newer record."""
-        fields = _parse(text)
+        fields = _parse(_trimmed(text))
         check_version(fields.get("version"), VERSION)
         for key in fields.keys() - {*_REQUIRED, *_OPTIONAL}:
             raise unknown("key", key, [*_REQUIRED, *_OPTIONAL])
@@ -121,11 +121,21 @@ def _check_length(line: str) -> None:
         raise GoFishError(f"a record is longer than the limit of {MAX_LINE_LENGTH / 2**20:g} MiB")
 
 
+def _trimmed(line: str) -> str:
+    """A line's JSON, which is empty if the line is blank."""
+    if not isinstance(line, str):
+        raise GoFishError(f"a record is a line of text, not {brief(line)}")
+    text = line.lstrip("\ufeff").strip()  # files joined end to end keep their byte order marks
+    if re.match(r"\[\s*($|[{\]])", text):
+        raise GoFishError(
+            "this is a JSON array, but records are JSON Lines: write each on a line of its own, "
+            "as `jq -c '.[]'` does"
+        )
+    _check_length(line.removesuffix("\n"))
+    return text
+
+
 def _parse(text: str) -> dict[str, Any]:
-    if not isinstance(text, str):
-        raise GoFishError(f"a record is a line of text, not {brief(text)}")
-    text = text.lstrip("\ufeff").strip()  # files joined end to end keep their byte order marks
-    _check_length(text)
     try:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
     except GoFishError:
@@ -133,7 +143,7 @@ def _parse(text: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise GoFishError(
             f"not a whole line of JSON ({getattr(error, 'msg', 'too large a value')}): "
-            "the file is cut short, or holds no game records"
+            "the file is cut short, spreads a record over several lines, or holds no game records"
         ) from None
     found = fields.get("format") if isinstance(fields, dict) else None
     if found != FORMAT:
@@ -177,11 +187,12 @@ def read_records(path: StrPath) -> Iterator[GameRecord]:
 
     Reaching a bad line raises `GoFishError`, which names it.
     """
-    for number, line in read_lines(path, MAX_LINE_LENGTH):
-        if line.lstrip("\ufeff").strip():
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
             with blaming(f"{path}, line {number}"):
-                record = GameRecord.from_line(line)
-            yield record
+                record = GameRecord.from_line(line) if _trimmed(line) else None
+            if record:
+                yield record
 
 
 @contextlib.contextmanager

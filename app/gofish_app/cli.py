@@ -6,17 +6,35 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from gofish_app import commands
+from gofish_app import commands, streams
 
 
 class _ToStderr(logging.Handler):
     """Looks `sys.stderr` up each time, since a progress bar replaces it to print above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        streams.note(self.format(record))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import gofish_env
+
+        print(f"gofish-env {gofish_env.__version__}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def build() -> typer.Typer:
@@ -26,7 +44,7 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_common_options)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app
@@ -34,19 +52,31 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit."""
+    with streams.guarded_stderr():
+        try:
+            with streams.guarded_stdout():
+                _run(arguments)
+        except streams.StdoutError as error:
+            if isinstance(error.__cause__, BrokenPipeError):  # its reader has all that it wants
+                sys.exit(1)
+            streams.note(f"Error: {error}")
+            sys.exit(2)
+
+
+def _run(arguments: Sequence[str] | None) -> None:
     logger, handler = logging.getLogger("gofish"), _ToStderr()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: print(f"Warning: {text}", file=sys.stderr)
+            warnings.showwarning = lambda text, *_, **__: streams.note(f"Warning: {text}")
             build()(arguments, prog_name="gofish")
     except ValueError as error:
         from gofish_env import GoFishError
 
         if not isinstance(error, GoFishError):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        streams.note(f"Error: {error}")
         sys.exit(2)
     finally:
         logger.removeHandler(handler)

@@ -11,8 +11,22 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from gofish_app.streams import StdoutError
+from gofish_env import GoFishError
+
 if TYPE_CHECKING:
     from gofish_agents import Result
+
+
+def save_then_print(save: Callable[[], None], show: Callable[[], None]) -> None:
+    """Either may fail, and the other is still done, so that the results are not lost."""
+    try:
+        save()
+    except GoFishError:
+        with contextlib.suppress(StdoutError):
+            show()
+        raise
+    show()
 
 
 def print_json(report: object) -> None:

@@ -1,23 +1,25 @@
 """Reading the files that people write, and writing files that are never half there."""
 
-import codecs
 import contextlib
 import io
+import json
 import logging
 import os
 import re
 import secrets
+import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TextIO
 
-from gofish_env._input.values import THOUSANDS_POINT, as_count
+from gofish_env._input.scratch import removed_afterwards
+from gofish_env._input.values import COMMA_CURE, COMMA_NUMBER, THOUSANDS_POINT, as_count
 from gofish_env.errors import GoFishError, NewerFormatError, brief
 
 StrPath = str | os.PathLike[str]
 
-MAX_SETTINGS_BYTES = 2**20
+MAX_SETTINGS_BYTES, MAX_KEY_DOTS = 2**20, 16
 SCRATCH = ".partial-"
 """How the name of a file starts until it is whole."""
 
@@ -25,11 +27,19 @@ _SLIPS = (
     ("[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "Retype its spaces: one is not a plain space."),
     ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
     (r'"[^"]*\\', "Put a path with backslashes in 'single quotes'."),
+    (rf"=\s*{COMMA_NUMBER}|\b0,0\d", COMMA_CURE),
     (r"=\s*(True|TRUE|False|FALSE)\b", "Write true and false in lower case."),
     (r"=\s*(?!true\b|false\b)[A-Za-z]", 'Put words in "quotes".'),
     (r"^\s*[\w-]+\s*:", "Write name = value."),
 )
 """Common slips in a line that is not TOML, and their cures."""
+
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_KEY_DOTS + 1}}}")
+
+
+class Ambiguous(str):
+    """A number such as `500.000` in a TOML file. Much of the world means 500,000 by it."""
 
 
 def as_path(path: object) -> Path:
@@ -42,7 +52,7 @@ def as_path(path: object) -> Path:
 
 
 @contextlib.contextmanager
-def _reading(path: StrPath) -> Iterator[BinaryIO]:
+def _reading(path: StrPath) -> Iterator[io.BufferedReader]:
     source = as_path(path)
     try:
         if not source.is_file():  # opening a pipe could wait for ever
@@ -62,46 +72,24 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
         return file.read()
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
 def read_text(path: StrPath, limit: int) -> str:
     """A text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
     data = read_bytes(path, limit)
     try:
-        return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise GoFishError(f"{path}, line {line}: not readable text; save it as UTF-8") from None
 
 
-def read_lines(path: StrPath, limit: int) -> Iterator[tuple[int, str]]:
-    """Numbered lines of a text file of any size, each of at most `limit` characters."""
+@contextlib.contextmanager
+def open_text(path: StrPath) -> Iterator[TextIO]:
+    """As `read_text`, for a file of any size."""
     with _reading(path) as file:
-        encoding = _encoding(file.read(4))
-        file.seek(0)
-        # Bad bytes become lone surrogates, so that the error can name the line that holds them.
-        with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
-            try:
-                for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-                    if len(line.rstrip("\n")) > limit:
-                        raise GoFishError(
-                            f"{path}, line {number}: longer than the limit of {limit / 2**20:g} MiB"
-                        )
-                    if not line.isascii() and re.search("[\ud800-\udfff]", line):
-                        raise GoFishError(
-                            f"{path}, line {number}: not readable text; save it as UTF-8"
-                        )
-                    yield number, line
-            except UnicodeError:
-                raise GoFishError(f"{path} is not readable text; save it as UTF-8") from None
+        try:
+            yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
+        except UnicodeDecodeError:
+            raise GoFishError(f"{path} is not readable text; save it as UTF-8") from None
 
 
 def clean_key(key: str) -> str:
@@ -124,7 +112,9 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
     if not text.strip():  # what a failed save leaves, which must not pass for the defaults
         raise GoFishError(f"{path} is empty: write its settings as name = value, one a line")
     try:
-        table = tomllib.loads(text, parse_float=toml_float)
+        table = _parse_toml(text)
+    except GoFishError as error:
+        raise GoFishError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise GoFishError(f"{path} is not valid TOML: {_with_line(error, text)}") from None
     with blaming(path):
@@ -136,7 +126,7 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
 def toml_value(text: str) -> Any:
     """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
     with contextlib.suppress(ValueError, RecursionError):
-        table = tomllib.loads(f"value = {text}", parse_float=toml_float)
+        table = _parse_toml(f"value = {text}")
         if table.keys() == {"value"}:
             return table["value"]
     return text.strip()
@@ -150,9 +140,13 @@ def below_a_table(key: str, table: str) -> GoFishError:
     )
 
 
-def toml_float(text: str) -> float | str:
-    """`500.000` stays text, so that a count can refuse it: much of the world means 500,000."""
-    return text if re.fullmatch(THOUSANDS_POINT, text) else float(text)
+def _parse_toml(text: str) -> dict[str, Any]:
+    def as_float(number: str) -> float | str:
+        return Ambiguous(number) if re.fullmatch(THOUSANDS_POINT, number) else float(number)
+
+    if deep := _DEEP_KEY.search(text):  # the parser's time is the square of a key's length
+        raise GoFishError(f"a key may hold at most {MAX_KEY_DOTS} dots: {brief(deep[0])}")
+    return tomllib.loads(text, parse_float=as_float)
 
 
 def _with_line(error: Exception, text: str) -> str:
@@ -182,31 +176,59 @@ def blaming(source: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path to write. It replaces `path` in one step, unless the block fails."""
+    """Yield a scratch path to write. It replaces `path` in one step, unless the block fails.
+
+    The new file has the old one's permissions, and a read-only file is refused.
+    """
     target = Path(os.path.realpath(as_path(path)))  # write through a symbolic link, not over it
     scratch = target.parent / f"{SCRATCH}{secrets.token_hex(4)}{target.suffix}"
     own_files = (None, *map(str, (target, scratch, *target.parents)))
     try:
-        if os.fspath(path).endswith(os.sep) or (target.exists() and not target.is_file()):
+        exists = target.exists()
+        if os.fspath(path).endswith(os.sep) or (exists and not target.is_file()):
             raise GoFishError(f"cannot write {path}: it is not a regular file")
+        if exists and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise GoFishError(f"cannot write {path}: it is read-only")
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(target)
+        with removed_afterwards(scratch):
+            scratch.touch(0o600 if exists else 0o666)
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            with contextlib.suppress(OSError):  # there is no old file, or the disk has no modes
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     except OSError as error:
         if error.filename not in own_files:  # the block failed over some other file
             raise
         raise GoFishError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            scratch.unlink()
 
 
 def write_atomically(path: StrPath, contents: bytes | str) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+
+
+def write_together(folder: Path, files: Mapping[str, bytes | str]) -> None:
+    """Write a report's files, by name. None is replaced until all are whole on the disk."""
+    stale = list(files)
+
+    @contextlib.contextmanager
+    def staged(name: str, contents: bytes | str) -> Iterator[None]:
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+            yield
+        stale.remove(name)
+
+    try:
+        with contextlib.ExitStack() as stack:
+            for file in files.items():
+                stack.enter_context(staged(*file))
+    except GoFishError as error:
+        left = "The report's files are as they were"
+        if len(stale) < len(files):
+            left = f"Stale or missing: {', '.join(stale)}. The report's other files are new"
+        raise GoFishError(f"{error}. {left}") from None
 
 
 @contextlib.contextmanager

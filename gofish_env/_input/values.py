@@ -12,6 +12,8 @@ from decimal import Decimal
 from gofish_env.errors import GoFishError, brief, unknown
 
 THOUSANDS_POINT = r"[1-9]\d{0,2}\.000"
+COMMA_NUMBER = r"[+-]?[\d.]+,\d"
+COMMA_CURE = "Write a number with no comma, as 0.003 or 1000."
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -24,10 +26,14 @@ def _exact(value: object) -> Decimal | None:
     if isinstance(value, bool):
         return None
     if isinstance(value, numbers.Integral):
-        return Decimal(int(value))
+        return Decimal(int(value)) if int(value).bit_length() < 1024 else None  # else very slow
     if isinstance(value, numbers.Real) and math.isfinite(value):
         return Decimal(float(value))
     return None
+
+
+def _comma_cure(value: object) -> str:
+    return f". {COMMA_CURE}" if isinstance(value, str) and re.match(COMMA_NUMBER, value) else ""
 
 
 def as_count(name: str, value: object, low: int, high: int) -> int:
@@ -38,6 +44,7 @@ def as_count(name: str, value: object, low: int, high: int) -> int:
     if number is None or not low <= number <= high or number != int(number):
         raise GoFishError(
             f"{name} must be a whole number from {low:,} to {high:,}, not {brief(value)}"
+            + _comma_cure(value)
         )
     return int(number)
 
@@ -45,7 +52,10 @@ def as_count(name: str, value: object, low: int, high: int) -> int:
 def as_number(name: str, value: object, low: float, high: float) -> float:
     number = _exact(value)
     if number is None or not low <= float(number) <= high:
-        raise GoFishError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
+        raise GoFishError(
+            f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}"
+            + _comma_cure(value)
+        )
     return float(number)
 
 

@@ -1,5 +1,6 @@
 """The `render_mode` and `render_view` keywords, which every single-game environment shares."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from gofish_env._input.values import as_choice
 from gofish_env.game import Game
-from gofish_env.render.text import table_text
+from gofish_env.render.text import SUITS_AS_LETTERS, table_text
 
 if TYPE_CHECKING:
     from gofish_env.render.window import Window
@@ -64,7 +65,9 @@ class Renderer:
             self._window = _open_window()
             self._no_display = self._window is None
         if self._window is None:
-            print(table_text(game, viewer), end="\n\n", flush=True)
+            encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+            text = table_text(game, viewer).encode(encoding, SUITS_AS_LETTERS).decode(encoding)
+            print(text, end="\n\n", flush=True)
         elif self._window.open:  # once its user has closed it, play goes on at full speed
             self._window.show(table_picture(game, viewer))
 

@@ -1,9 +1,10 @@
 """The table and its events in words."""
 
+import codecs
 from collections import Counter
 from collections.abc import Sequence
 
-from gofish_env.core.names import PLURALS, card_name, want_name, want_symbol
+from gofish_env.core.names import PLURALS, SUITS, card_name, want_name, want_symbol
 from gofish_env.game import Game
 from gofish_env.rules import Rules
 from gofish_env.view import Event
@@ -12,6 +13,18 @@ _ONE_OF = (
     *("an ace", "a two", "a three", "a four", "a five", "a six", "a seven"),
     *("an eight", "a nine", "a ten", "a jack", "a queen", "a king"),
 )
+
+SUITS_AS_LETTERS = "gofish-suits"
+"""A `codecs` error handler for printing cards where the encoding has no ♣♦♥♠."""
+
+
+def _as_letters(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    letter = dict(zip(SUITS, "cdhs", strict=True)).get(error.object[error.start], "?")
+    return letter, error.start + 1
+
+
+codecs.register_error(SUITS_AS_LETTERS, _as_letters)
 
 
 def seat_names(rules: Rules) -> list[str]:

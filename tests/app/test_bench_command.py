@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gofish_train.bench import plots, report
+from gofish_train.bench import plots, report, results
 
 # It notes each run that starts, and a run whose seed has a `hold` file waits to be killed.
 PLUGIN = """
@@ -42,8 +42,8 @@ LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 def notes(tmp_path, monkeypatch):
     """A folder with the plug-in and its config. Plots are slow, and have their own test."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plots, "draw_curves", lambda *_: None)
-    monkeypatch.setattr(plots, "draw_scores", lambda *_: None)
+    monkeypatch.setattr(plots, "draw_curves", lambda *_: b"")
+    monkeypatch.setattr(plots, "draw_scores", lambda *_: b"")
     Path("mine.py").write_text(PLUGIN)
     configure(tmp_path)
     return tmp_path
@@ -179,6 +179,20 @@ def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes, s
     assert [table in docs for table in tables[:shown]] == [True] * shown
 
 
+def test_a_second_benchmark_in_one_folder_is_refused(gofish, notes):
+    with results.Folder(Path("out")).held():
+        second = gofish("bench", "--out", "out", "--minutes", 0)
+    assert (second.code, "another process" in second.err) == (2, True)
+    assert not Path("out/runs.csv").exists()
+
+
+def test_a_name_stays_text_in_the_report(gofish, notes):
+    Path("new.toml").write_text("baselines = []\nalgorithms = { 'ppo _new_' = 'ppo-flat' }\n")
+    assert gofish("bench", "new.toml", "--out", "out", "--minutes", 0).code == 0
+    text = Path("out/report.md").read_text()
+    assert (r"| ppo \_new\_ |" in text, "_new_" in text) == (True, False)
+
+
 def test_shipped_results_can_be_left_out(gofish, notes):
     found = json.loads(
         gofish("bench", "--out", "out", "--no-shipped", "--minutes", 0, "--json").out
@@ -189,7 +203,7 @@ def test_shipped_results_can_be_left_out(gofish, notes):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["quik"], "Did you mean 'quick-v0'"),
+        (["quik"], "Did you mean 'quick'"),
         (["absent.toml"], "does not exist"),
         (["--only", "ppo"], "unknown algorithm or task"),
         (["--jobs", "0"], "--jobs must be"),

@@ -59,3 +59,5 @@ def test_a_report_of_training_keeps_its_keys_and_their_types(gofish, sample, com
     found = json.loads(done.out)
     assert (found["format"], found["version"]) == (stored["format"], stored["version"])
     assert kinds(found) >= kinds(stored)
+    if sample.startswith("training"):
+        assert json.loads(Path(found["run"], "results.json").read_text()) == found

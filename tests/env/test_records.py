@@ -128,17 +128,25 @@ def test_a_line_cut_anywhere_is_refused(record):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (b"\x89PNG\r\n\x1a\n", "not readable text"),
+        (b'[{"format": "gofish-game"}]', "a JSON array.*a line of its own"),
+        (b'[\n  {"format": "gofish-game"}\n]', "a JSON array"),
+        (b'[{"a": 1}' + b",{}" * MAX_LINE_LENGTH, "a JSON array"),
         (b"a,b\n1,2\n", "holds no game records"),
         (b'{"moves": []}\n', "names no format"),
         (b"[" * 100_000, "holds no game records"),
         (b" " * (MAX_LINE_LENGTH + 1), "longer than the limit of 8 MiB"),
     ],
-    ids=["picture", "csv", "other-json", "deep", "long"],
+    ids=["array", "indented-array", "long-array", "csv", "other-json", "deep", "long"],
 )
 def test_a_foreign_file_is_refused(contents, message, tmp_path):
     (tmp_path / "other").write_bytes(contents)
     with pytest.raises(GoFishError, match=f"other, line 1: .*{message}"):
+        list(read_records(tmp_path / "other"))
+
+
+def test_a_picture_is_refused(tmp_path):
+    (tmp_path / "other").write_bytes(b"\x89PNG\r\n\x1a\n")
+    with pytest.raises(GoFishError, match="other is not readable text"):
         list(read_records(tmp_path / "other"))
 
 

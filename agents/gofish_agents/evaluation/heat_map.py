@@ -2,7 +2,8 @@
 
 import io
 import textwrap
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,36 +11,45 @@ from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-if TYPE_CHECKING:
-    from gofish_agents.evaluation.tournaments import Tournament
+from gofish_env import Rules
 
 _CELL_INCHES, _MOST_PIXELS, _NAME_WIDTH = 0.95, 4000, 28
 
 
-def heat_map(tournament: "Tournament") -> bytes:
-    """A PNG, blue where the row's agent takes more than the fair share and red where less."""
-    names, fair = tournament.agents, 1 / tournament.rules.players
+def heat_map(
+    cells: Mapping[tuple[str, str], tuple[float, tuple[float, float]]],
+    ratings: Mapping[str, float],
+    rules: Rules,
+    games: int,
+) -> bytes:
+    """A PNG, blue where the row's agent takes more than the fair share and red where less.
+
+    Args:
+        cells: a win share and its interval, by the names of the agent and of its opponent.
+        ratings: by name, in the order of the rows.
+    """
+    names, fair = list(ratings), 1 / rules.players
     side = max(_CELL_INCHES * len(names), 3)
     figure = Figure(figsize=(side, side), dpi=min(130, _MOST_PIXELS / side))
     axes = figure.add_axes((0, 0, 1, 1))
     shares = np.full((len(names), len(names)), np.nan)
-    for (agent, vs), cell in tournament.table.items():
-        shares[names.index(agent), names.index(vs)] = cell.win_share
+    for (agent, vs), (share, _) in cells.items():
+        shares[names.index(agent), names.index(vs)] = share
     # Each colour spans as much of the way from the fair share to its end as the other does.
     reach = max(0.1, (np.nanmax(shares) - fair) / (1 - fair), 1 - np.nanmin(shares) / fair)
     scale = TwoSlopeNorm(fair, fair * (1 - reach), fair + reach * (1 - fair))
     image = axes.imshow(shares, colormaps["RdBu"].with_extremes(bad="0.8"), scale)
-    for (agent, vs), cell in tournament.table.items():
+    for (agent, vs), (share, (low, high)) in cells.items():
         row, column = names.index(agent), names.index(vs)
-        colour = "white" if abs(scale(cell.win_share) - 0.5) > 0.3 else "black"
-        ends = f"{100 * cell.ci95[0]:.1f}–{100 * cell.ci95[1]:.1f}"
-        axes.text(column, row, f"{cell.win_share:.1%}", color=colour, ha="center", size=12)
+        colour = "white" if abs(scale(share) - 0.5) > 0.3 else "black"
+        ends = f"{100 * low:.1f}–{100 * high:.1f}"
+        axes.text(column, row, f"{share:.1%}", color=colour, ha="center", size=12)
         axes.text(column, row + 0.22, ends, color=colour, ha="center", size=8)
 
     wrapped = [textwrap.fill(name, _NAME_WIDTH) for name in names]
     rated = [
         f"{name}\nrating {round(rating):+d}"
-        for name, rating in zip(wrapped, tournament.ratings.values(), strict=True)
+        for name, rating in zip(wrapped, ratings.values(), strict=True)
     ]
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(names)), wrapped, parse_math=False, **slanted)
@@ -47,7 +57,7 @@ def heat_map(tournament: "Tournament") -> bytes:
     axes.set_xlabel("opponent" if fair == 0.5 else "opponent in every other seat")
     axes.set_title(
         f"Win share of each row's agent, with its 95% interval\n"
-        f"{textwrap.fill(str(tournament.rules), 60)}; {tournament.games:,} games a pairing",
+        f"{textwrap.fill(str(rules), 60)}; {games:,} games a pairing",
         size=11,
     )
     bar = figure.colorbar(image, figure.add_axes((1 + 0.2 / side, 0, 0.2 / side, 1)))

@@ -15,9 +15,9 @@ from gofish_agents.evaluation import ratings
 from gofish_agents.evaluation.arena import MAX_GAMES, evaluate
 from gofish_agents.loading import AgentLike, load, split_names
 from gofish_env import GoFishError, Rules
-from gofish_env._input.files import StrPath, as_path, write_atomically
+from gofish_env._input.files import StrPath, as_path, write_together
 from gofish_env._input.values import as_count, as_seed
-from gofish_env.errors import brief
+from gofish_env.errors import brief, visible
 from gofish_env.rules import RulesLike, as_rules, check_options
 
 FORMAT, VERSION = "gofish-tournament", 1
@@ -103,10 +103,13 @@ class Tournament:
         """Write `tournament.json`, `tournament.csv` and the heat map `tournament.png`."""
         from gofish_agents.evaluation.heat_map import heat_map  # matplotlib is slow to import
 
-        stem = as_path(folder) / "tournament"
-        write_atomically(stem.with_suffix(".json"), json.dumps(self.to_json(), indent=2) + "\n")
-        write_atomically(stem.with_suffix(".csv"), self.to_csv())
-        write_atomically(stem.with_suffix(".png"), heat_map(self))
+        cells = {pair: (cell.win_share, cell.ci95) for pair, cell in self.table.items()}
+        files: dict[str, bytes | str] = {
+            "tournament.json": json.dumps(self.to_json(), indent=2) + "\n",
+            "tournament.csv": self.to_csv(),
+            "tournament.png": heat_map(cells, self.ratings, self.rules, self.games),
+        }
+        write_together(as_path(folder), files)
 
 
 def _as_text(name: str) -> str:
@@ -158,7 +161,7 @@ def tournament(
 
 def _distinct_names(agents: Sequence[Agent]) -> list[str]:
     names: list[str] = []
-    for agent in agents:
-        numbered = (f"{label(agent)} #{number}" for number in itertools.count(2))
-        names.append(next(n for n in itertools.chain([label(agent)], numbered) if n not in names))
+    for name in (visible(label(agent)) for agent in agents):
+        numbered = (f"{name} #{number}" for number in itertools.count(2))
+        names.append(next(n for n in itertools.chain([name], numbered) if n not in names))
     return names

@@ -56,6 +56,9 @@ def read_tensors(path: StrPath, kind: str, version: int) -> tuple[Tensors, dict[
         check_version(about.get("version"), version)
         if any(entry["dtype"] != "F32" or len(entry["shape"]) > 2 for _, entry in entries):
             raise GoFishError("its weights must all be float32 vectors or matrices")
+        for name, entry in entries:
+            if max(entry["shape"], default=0) > MAX_FILE_BYTES:  # an empty one can claim any size
+                raise GoFishError(f"{brief(name)} has the impossible shape {entry['shape']}")
         tensors = {
             name: np.frombuffer(entry["data"], "<f4").reshape(entry["shape"])
             for name, entry in entries

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gofish_app import options
+from gofish_app import options, streams
 
 if TYPE_CHECKING:
     from gofish_train.bench.report import Report
@@ -47,10 +47,11 @@ def bench(
     ] = True,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Run algorithms × tasks × seeds, and write the raw numbers and a report.
+    """Run each algorithm on each task with each seed, and write the raw numbers and a report.
 
     The same command does only the runs that are missing. It exits with 1 if any failed.
     """
+    from gofish_app import output
     from gofish_env import GoFishError
     from gofish_env._input.files import as_path, blaming
     from gofish_env._input.values import as_count, as_number
@@ -72,20 +73,23 @@ def bench(
         runs = plan.plan(table, algorithm or [])
     wanted = [run for name in only for run in plan.chosen_by(name, runs)] if only else runs
     folder = Folder(Path("runs", "bench", Path(config).stem) if out is None else as_path(out))
-    folder.claim()
-    benchmark = Benchmark(runs, folder, shipped)
-    missing = benchmark.missing(wanted)
-    print(f"{len(missing)} of {len(runs)} runs to do, in {folder.path}", file=sys.stderr)
-    try:
-        if missing and seconds:
-            with places.local(processes) if cluster is None else places.cluster(cluster) as place:
-                benchmark.work(missing, place, seconds)
-    except KeyboardInterrupt:
-        print("Stopped. Finished runs are kept, and the same command goes on.", file=sys.stderr)
-        raise typer.Exit(130) from None
-    report = Report(benchmark)
-    report.write()
-    _show(report, folder.path, as_json)
+    with folder.held():
+        benchmark = Benchmark(runs, folder, shipped)
+        missing = benchmark.missing(wanted)
+        streams.note(f"{len(missing)} of {len(runs)} runs to do, in {folder.path}")
+        try:
+            if missing and seconds:
+                where = places.local(processes) if cluster is None else places.cluster(cluster)
+                with where as place:
+                    benchmark.work(missing, place, seconds)
+        except KeyboardInterrupt:
+            streams.note("Stopped. Finished runs are kept, and the same command goes on.")
+            raise typer.Exit(130) from None
+        report = Report(benchmark)
+        output.save_then_print(report.write, lambda: _show(report, as_json))
+    if not as_json:
+        written, raw = folder.path / "report.md", folder.path / "runs.csv"
+        print(f"The report is {written}, and the raw numbers are in {raw}.")
     if benchmark.failures:
         raise typer.Exit(1)
 
@@ -94,7 +98,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _show(report: "Report", folder: Path, as_json: bool) -> None:
+def _show(report: "Report", as_json: bool) -> None:
     from gofish_app import output
 
     if as_json:
@@ -107,6 +111,3 @@ def _show(report: "Report", folder: Path, as_json: bool) -> None:
         print(
             "Failed: {algorithm} on {task}, seed {seed}: {error} (see {details})".format(**failure)
         )
-    print(
-        f"The report is {folder / 'report.md'}, and the raw numbers are in {folder / 'runs.csv'}."
-    )

@@ -14,7 +14,7 @@ def register(app: typer.Typer) -> None:
 def evaluate(
     agent: Annotated[str, typer.Argument(help=options.AGENT_HELP)],
     vs: Annotated[
-        str, typer.Option(metavar="A[,B…]", help="One opponent for all seats, or one for each.")
+        str, typer.Option(metavar="A[,B...]", help="One opponent for all seats, or one for each.")
     ] = "memory",
     games: options.GamesOption = "10000",
     rules: options.RulesOption = None,

@@ -16,7 +16,7 @@ def play(
     vs: Annotated[
         str,
         typer.Option(
-            metavar="A[,B…]",
+            metavar="A[,B...]",
             help="One opponent for all seats, or one for each: easy, medium, hard or any agent.",
         ),
     ] = "medium",

@@ -19,19 +19,20 @@ def replay(
     ] = None,
 ) -> None:
     """Print recorded games in words."""
-    from gofish_app.terminal.screen import printable
+    from gofish_app.streams import spell_with
     from gofish_app.terminal.story import story
     from gofish_env import GoFishError, read_records
     from gofish_env._checks import as_seat
-    from gofish_env.render.text import counted
+    from gofish_env.render.text import SUITS_AS_LETTERS, counted
 
+    spell_with(SUITS_AS_LETTERS)
     number = 0
     for number, record in enumerate(read_records(file), 1):
         if game not in (None, number):
             continue
         lines = story(record, None if seat is None else as_seat(record.rules, "--seat", seat))
         gap = "\n" if game is None and number > 1 else ""
-        print(printable(f"{gap}Game {number}: " + "\n".join(lines)))
+        print(f"{gap}Game {number}: " + "\n".join(lines))
         if game is not None:
             return
     if not number:

@@ -44,12 +44,10 @@ def tournament(
     total = count * len(tournaments.pairings(len(names), game.players))
     with output.progress_bar("Playing", total) as advance:
         played = tournaments.tournament(names, game, count, seed, threads, progress=advance)
-    if as_json:
-        output.print_json(played.to_json())
-    else:
-        _print(played)
-    if out is not None:
-        played.save(out)
+    output.save_then_print(
+        lambda: None if out is None else played.save(out),
+        lambda: output.print_json(played.to_json()) if as_json else _print(played),
+    )
 
 
 def _check_folder(folder: str) -> None:

@@ -10,28 +10,22 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from gofish_app.streams import spell_with
 from gofish_app.table.scenes import Scene, Step
 from gofish_app.table.wording import book_word
 from gofish_env import Rules
 from gofish_env.core.names import RANKS, SUITS, card_name
-from gofish_env.render.text import counted
+from gofish_env.errors import visible
+from gofish_env.render.text import SUITS_AS_LETTERS, counted
 
 _STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book": "bold yellow"}
-_SUIT_LETTERS = str.maketrans("".join(SUITS), "cdhs")
-
-
-def printable(text: str) -> str:
-    """`text` as standard output can encode it, with letters for suits where it has to."""
-    encoding = sys.stdout.encoding or "utf-8"
-    if not encoding.lower().startswith("utf"):
-        text = text.translate(_SUIT_LETTERS)
-    return text.encode(encoding, "replace").decode(encoding)
 
 
 class Screen:
     """`pause` is the seconds that each step stays up before the next, in a real terminal."""
 
     def __init__(self, rules: Rules, pause: float) -> None:
+        spell_with(SUITS_AS_LETTERS)
         self._rules, self._console = rules, Console(highlight=False)
         self._pause = pause if self._console.is_terminal else 0
         if self._console.is_terminal:
@@ -39,7 +33,7 @@ class Screen:
                 importlib.import_module("readline")  # which gives `input` line editing
 
     def say(self, text: str = "", style: str = "") -> None:
-        self._print(Text(printable(text), style))
+        self._print(Text("\n".join(map(visible, text.split("\n"))), style))
 
     def _print(self, text: Text) -> None:
         self._console.print(text, soft_wrap=not self._console.is_terminal)
@@ -67,7 +61,7 @@ class Screen:
         width = max(map(len, labels))
         for label, size, books in zip(labels, scene["sizes"], scene["books"], strict=True):
             ranks = " ".join("?" if rank is None else RANKS[rank] for rank in books)
-            line = Text(printable(f"  {label:{width}}  {counted(size, 'card'):>8}  "))
+            line = Text(visible(f"  {label:{width}}  {counted(size, 'card'):>8}  "))
             line.append(counted(len(books), book_word(self._rules)))
             self._print(line.append(f": {ranks}" if books else "", "yellow"))
         self.say(f"  {'Stock':{width}}  {counted(scene['stock'], 'card'):>8}", "dim")
@@ -79,5 +73,5 @@ class Screen:
             for card in cards:
                 colour = "red" if SUITS[card % suits] in "♦♥" else "black"
                 line.append(" ")
-                line.append(printable(card_name(self._rules, card)), f"{colour} on bright_white")
+                line.append(card_name(self._rules, card), f"{colour} on bright_white")
         self._print(line)

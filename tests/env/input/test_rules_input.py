@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gofish_env
-from gofish_env import Batch, Game, GoFishError, Rules
+from gofish_env import Batch, Game, GoFishError, Rules, _checks
 from gofish_env._input.files import MAX_SETTINGS_BYTES
 from tests.damage import ODD_VALUES, damaged_bytes
 from tests.variants import DATA
@@ -93,6 +93,10 @@ def test_a_file_gives_the_same_rules_however_it_was_saved(save, read):
         ("players =\xa03", "not a plain space"),
         (r'preset = "C:\Users\rules"', "single quotes"),
         ("players = 3\n# règles".encode("cp1252"), "line 2: not readable text; save it as UTF-8"),
+        ("stall_limit = 1,000", "with no comma"),
+        pytest.param("players = 0x" + "f" * 10**6, "players must be", id="huge"),
+        pytest.param("a." * 40_000 + "a = 1", "at most 16 dots", id="dotted"),
+        pytest.param("a = { " + "'=' . " * 40_000 + "a = 1 }", "at most 16 dots", id="inline"),
         pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
         pytest.param("#" * (MAX_SETTINGS_BYTES + 1), "larger than the limit of 1 MiB", id="large"),
     ],
@@ -194,3 +198,10 @@ def test_a_batch_past_a_limit_is_refused_before_it_is_allocated():
         Batch(Rules(), 2**22, observation="history", history_length=1024)
     with pytest.raises(GoFishError, match="history_length must be a whole number from 1 to 1,024"):
         Batch(Rules(), 1, observation="history", history_length=1025)
+
+
+def test_a_batch_too_large_for_the_machine_is_refused_though_its_observations_fit(monkeypatch):
+    monkeypatch.setattr(_checks, "_machine_memory", lambda: 2**30)
+    assert 4 * 2**20 * gofish_env.Layout(Rules.preset("tiny"), "hand").size < 2**29
+    with pytest.raises(GoFishError, match=r"games=1,048,576 needs about .* more memory"):
+        Batch("tiny", 2**20, observation="hand")

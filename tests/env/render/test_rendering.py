@@ -1,3 +1,4 @@
+import io
 import os
 import random
 import shutil
@@ -157,6 +158,17 @@ def test_with_no_tkinter_human_mode_warns_once_and_prints_each_position(monkeypa
         env.step(env.game.legal_actions()[0])
     assert len(caught) == 1
     assert capsys.readouterr().out.count("Go Fish (classic)") == 2
+
+
+def test_the_printed_table_spells_suits_that_the_code_page_lacks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gofish_env.render.window", None)
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    with pytest.warns(UserWarning, match="cannot open a window"):
+        gofish_env.env(render_mode="human").reset(seed=0)
+    env = gofish_env.env(render_mode="ansi")
+    env.reset(seed=0)
+    table = env.render().translate(str.maketrans("♣♦♥♠", "cdhs"))
+    assert out.buffer.getvalue().decode("cp1252").strip() == table != env.render()
 
 
 @pytest.fixture

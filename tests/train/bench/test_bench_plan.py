@@ -52,7 +52,7 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
     ("change", "message"),
     [
         ({"step": 1}, "Did you mean 'steps'"),
-        ({"tasks": ["duell"]}, "Did you mean 'duel-v0'"),
+        ({"tasks": ["duell"]}, "Did you mean 'duel'"),
         ({"tasks": ["cards"]}, "no budget for cards-v0"),
         ({"tasks": []}, "needs an algorithm, a task and a seed"),
         ({"seeds": 0}, "seeds must be"),
@@ -67,6 +67,19 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
         ({"algorithms": {"a": "absent.py:train"}}, "does not exist"),
         ({"algorithms": {"a": {"function": "dqn", "gamma": 1}}}, "unknown key 'gamma'"),
         ({"algorithms": {"a": {}}}, "needs a function"),
+        ({"tasks": ["duel-v9"]}, "unknown version of task 'duel-v9': this release has duel-v0"),
+        ({"suite": "quick-v9"}, "unknown version of suite .* has quick-v0"),
+        ({"baselines": ["dqn-v9"]}, "unknown version of baseline .* has dqn-v0"),
+        ({"grid": {"lerning": 3}}, r"under \[algorithms.NAME.grid\]"),
+        ({"grid": {"seeds": [1, 2]}}, "move seeds to the top"),
+        ({"algorithms": {"steps": 5}}, "move steps to the top"),
+        ({"algorithms": {"a": {"function": "dqn", "steps": 5}}}, "move steps to the top"),
+        ({"baselines": ["dqn"], "grid": {"gamma": [1], "Gamma": [0]}}, "gamma is set twice"),
+        ({"baselines": ["dqn"], "grid": {"gamma": [1] * 1001}}, "at most 1,000 points"),
+        (
+            {"algorithms": {"a": {"function": "mine.py:train", "grid": {"n": [16**10**6]}}}},
+            "finite numbers",
+        ),
     ],
 )
 def test_a_bad_config_is_refused_before_any_run(plugin, change, message):
@@ -83,6 +96,46 @@ def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
     chosen = chosen_by(only, runs)
     assert len(chosen) == count
     assert all(only.lower() in f"{run.algorithm} {run.task}" for run in chosen)
+
+
+def test_latest_means_the_newest_version_and_runs_record_it_in_full():
+    newest = {"suite": "Quick-latest", "tasks": ["pairs-latest"], "baselines": ["dqn-latest"]}
+    runs = plan(newest | {"seeds": 1})
+    assert [(run.task, run.algorithm) for run in runs] == [("pairs-v0", "dqn-v0")]
+    assert chosen_by("dqn-latest", runs) == chosen_by("pairs-latest", runs) == runs
+    assert read_config("full-latest") == {"suite": "full-v0"}
+    with pytest.raises(GoFishError, match="unknown version of suite"):
+        read_config("full-v9")
+
+
+def test_a_users_own_name_may_end_in_a_version(plugin):
+    runs = plan(plugin | {"algorithms": {"mine-v0": "a2c", "dqn-v7": "dqn"}})
+    assert [*chosen_by("mine", runs), *chosen_by("dqn-v7", runs)] == runs
+
+
+def test_a_settings_name_may_be_typed_in_any_case(plugin):
+    assert plan({"grid": {"Learning-Rate": [0.1]}}) == plan({"grid": {"learning_rate": [0.1]}})
+    Path("mine.py").write_text("def train(task, seed, budget, step_size, N=1, n=2): ...\n")
+    entry = {"function": "mine.py:train", "settings": {"N": 3}, "grid": {"Step-Size": [4]}}
+    (run,) = plan(plugin | {"algorithms": {"a": entry}})
+    assert run.settings == {"N": 3, "step_size": 4}
+
+
+@pytest.mark.parametrize("line", ["settings.scale = 1.000", "grid.scale = [[2.5, 1.000]]"])
+def test_a_plugin_never_gets_a_number_as_text(plugin, line):
+    config = f"[algorithms.a]\nfunction = 'mine.py:train'\n{line}"
+    Path("bench.toml").write_text(config)
+    with pytest.raises(GoFishError, match=r"scale is ambiguous as 1\.000: write 1\.0 or 1000"):
+        plan(read_config("bench.toml"))
+    Path("bench.toml").write_text(config.replace("1.000", "'1.000'"))
+    assert "'1.000'" in str(plan(read_config("bench.toml"))[-1].settings)
+
+
+def test_too_many_runs_are_refused_before_the_rest_are_planned():
+    entry = {"function": "dqn", "grid": {"gamma": [n / 1000 for n in range(999)]}}
+    algorithms = dict.fromkeys(map(str, range(40)), entry) | {"never reached": {}}
+    with pytest.raises(GoFishError, match="at most 100,000 runs"):
+        plan({"algorithms": algorithms})
 
 
 def test_a_syntax_error_names_its_file_and_line(plugin):
@@ -105,7 +158,7 @@ def test_the_baselines_keep_the_settings_that_tuning_chose():
     shipped, scores = results.shipped_curves(), {}
     for run in plan(read_config(str(ROOT / "configs/bench/tune.toml"))):
         scores.setdefault(run.function, {})[shipped[run.fingerprint][-1].score] = run.settings
-    assert {name: tried[max(tried)] for name, tried in scores.items()} == BASELINES
+    assert {name: tried[max(tried)] for name, tried in scores.items()} == dict(BASELINES)
 
 
 def test_no_shipped_result_is_stale():
@@ -132,20 +185,6 @@ def test_random_scores_0_and_the_reference_1(spec):
     for agent, expected in (("random", spec.random), ("expert", spec.reference)):
         shares = [evaluate(agent, judge, spec.rules, 10_000).win_share for judge in spec.judges]
         assert np.mean(shares) == pytest.approx(expected, abs=0.015)
-
-
-def test_a_file_cut_anywhere_is_not_taken_for_a_finished_run(tmp_path):
-    path, curve = tmp_path / "run.csv", next(iter(results.shipped_curves().values()))
-    results.write_rows(path, curve)
-    assert results.read_curves(path) == {curve[0].run: curve}
-    whole = path.read_bytes()
-    for length in range(0, len(whole), 7):
-        path.write_bytes(whole[:length])
-        with pytest.raises(GoFishError, match="not a whole file"):
-            results.read_curves(path)
-    path.write_bytes(whole.replace(b"\n1,", b"\n2,"))
-    with pytest.raises(GoFishError, match="upgrade gofish-env"):
-        results.read_curves(path)
 
 
 def test_the_statistics_agree_with_scipy():

@@ -11,6 +11,7 @@ from gofish_agents.loading import AgentLike
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.exact import check_states_probabilities, exploitability
 from gofish_env import GoFishError, Layout, View
+from gofish_env.layouts import layout_for
 from gofish_train.bench.suite import Spec
 
 
@@ -63,7 +64,10 @@ class _Glimpse:
     def observation(
         self, observation: str | None = None, history_length: int | None = None
     ) -> NDArray[np.float32]:
-        if observation not in (None, self._layout.name, self._layout.name.partition("-")[0]):
+        asked = (
+            self._layout if observation is None else layout_for(self.rules, observation, None)[0]
+        )
+        if asked.name != self._layout.name:
             raise GoFishError(f"this task shows {self._layout.name}, not {observation}")
         return self._observe(self._layout.name, history_length)
 

@@ -1,27 +1,44 @@
 """From a benchmark's config to the list of its runs."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
 import itertools
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from gofish_env import GoFishError
-from gofish_env._input.files import blaming, clean_keys, read_settings
+from gofish_env._input.files import (
+    Ambiguous,
+    below_a_table,
+    blaming,
+    clean_key,
+    clean_keys,
+    read_settings,
+)
 from gofish_env._input.values import as_choice, as_count, as_number
 from gofish_env.errors import brief, unknown
-from gofish_train.bench.plugins import is_plugin, read_plugin
-from gofish_train.bench.suite import BASELINE_ROLLOUT, BASELINES, DEALS, SUITES, TASKS
+from gofish_train.bench.plugins import is_plugin, keywords_of, read_plugin
+from gofish_train.bench.suite import (
+    ALWAYS_FINGERPRINTED,
+    BASELINE_ROLLOUT,
+    BASELINES,
+    DEALS,
+    SUITES,
+    TASKS,
+    fields_in_use,
+)
 
 VERSION = 1
-MAX_RUNS = 100_000
+MAX_RUNS, MAX_GRID_POINTS = 100_000, 1000
 _KEYS = ("suite", "tasks", "steps", "seeds", "games", "deals", "baselines", "grid", "algorithms")
 _NAME = re.compile(r"[^\W_][\w .,=+()-]{0,119}")
-"""Safe as it stands in a CSV cell, in Markdown and in a plot."""
+"""Safe as it stands in a CSV cell, in a terminal and in a plot."""
 _GRID_POINT = re.compile(r"( [^ =]*=\S*)+$")
 """What a grid adds to a name."""
 
@@ -44,7 +61,13 @@ class Run:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        facts = self.to_json() | {"algorithm": None, "deals": DEALS[self.deals]}
+        facts = fields_in_use(self) | {"algorithm": None, "deals": DEALS[self.deals]}
+        usual = BASELINES.get(self.function, {})
+        facts["settings"] = {
+            key: value
+            for key, value in self.settings.items()
+            if key in ALWAYS_FINGERPRINTED or key not in usual or value != usual[key]
+        }
         facts["task"] = TASKS[self.task].describe()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
@@ -57,11 +80,11 @@ class Run:
 
 def read_config(config: str) -> dict[str, Any]:
     """The settings of a suite's name, or of a TOML file."""
-    plain = config.strip().lower()
-    if plain in SUITES or f"{plain}-v0" in SUITES:
-        return {"suite": plain}
-    if re.fullmatch(r"[\w-]*", plain) and not Path(config).is_file():
-        raise unknown("suite", config, SUITES)
+    try:
+        return {"suite": SUITES.full_name(config)}
+    except GoFishError:
+        if re.fullmatch(r"[\w-]*", config.strip()) and not Path(config).is_file():
+            raise
     return read_settings(config, VERSION)
 
 
@@ -69,21 +92,23 @@ def plan(config: Mapping[str, Any], plugins: Iterable[str] = ()) -> list[Run]:
     """Every run of a config and of some more `file.py:function`s, a whole seed at a time."""
     for key in config.keys() - _KEYS:
         raise unknown("setting", key, _KEYS)
-    suite = SUITES[_versioned("suite", config.get("suite", "quick"), SUITES)]
+    suite = SUITES[SUITES.full_name(config.get("suite", "quick"))]
     chosen = _listed("tasks", config.get("tasks", list(suite.budgets)))
-    tasks = dict.fromkeys(_versioned("task", name, TASKS) for name in chosen)
+    tasks = dict.fromkeys(map(TASKS.full_name, chosen))
     budgets = {task: _budget(task, config.get("steps"), suite.budgets) for task in tasks}
     seeds = _seeds(config.get("seeds", suite.seeds))
     games = as_count("games", config.get("games", suite.games), 16, 10**9)
     deals = as_choice("deals", config.get("deals", "test"), DEALS)
-    algorithms = list(_algorithms(config, plugins))
-    names = [name.lower() for name, *_ in algorithms]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise GoFishError(f"two algorithms are called {name!r}: name each under [algorithms]")
-    if not 0 < len(algorithms) * len(tasks) * len(seeds) <= MAX_RUNS:
+    runs_each = len(tasks) * len(seeds)
+    most = MAX_RUNS // runs_each if runs_each else 0
+    algorithms = list(itertools.islice(_algorithms(config, suite.baselines, plugins), most + 1))
+    if not 0 < len(algorithms) <= most:
         raise GoFishError(
             f"a benchmark needs an algorithm, a task and a seed, and at most {MAX_RUNS:,} runs"
         )
+    name, uses = collections.Counter(name.lower() for name, *_ in algorithms).most_common(1)[0]
+    if uses > 1:
+        raise GoFishError(f"two algorithms are called {name!r}: name each under [algorithms]")
     return [
         Run(name, function, sources, settings, task, seed, budgets[task], games, deals)
         for seed in seeds
@@ -99,15 +124,17 @@ def chosen_by(only: str, runs: list[Run]) -> list[Run]:
         return run.task, _GRID_POINT.sub("", run.algorithm), run.algorithm
 
     known = {name.lower(): name for run in runs for name in names(run)}
-    name = known[_versioned("algorithm or task", only, known)]
-    return [run for run in runs if name in names(run)]
-
-
-def _versioned(what: str, name: object, known: Mapping[str, object]) -> str:
-    """A bare name means `v0`."""
-    if isinstance(name, str) and (full := f"{name.strip().lower()}-v0") in known:
-        return full
-    return as_choice(what, name, known)
+    # A user's own algorithm may have a version in its name too, and is in no registry.
+    spellings = known | {
+        key.removesuffix("-v0"): name for key, name in known.items() if key.endswith("-v0")
+    }
+    wanted = only.strip().lower()
+    for registry in (TASKS, BASELINES):
+        if wanted not in spellings and registry.knows(wanted):
+            wanted = registry.full_name(wanted)
+    if wanted not in spellings:
+        raise unknown("algorithm or task", only, known)
+    return [run for run in runs if spellings[wanted] in names(run)]
 
 
 def _listed(what: str, value: object) -> list[Any]:
@@ -140,11 +167,22 @@ _Algorithm = tuple[str, str, dict[str, str], dict[str, Any]]
 """The first four fields of a `Run`."""
 
 
-def _algorithms(config: Mapping[str, Any], plugins: Iterable[str]) -> Iterator[_Algorithm]:
-    for name in _listed("baselines", config.get("baselines", list(BASELINES))):
-        baseline = _versioned("baseline", name, BASELINES)
-        yield from _variants(baseline, {"function": baseline, "grid": config.get("grid", {})})
+def _algorithms(
+    config: Mapping[str, Any], usual_baselines: Iterable[str], plugins: Iterable[str]
+) -> Iterator[_Algorithm]:
+    baselines = _listed("baselines", config.get("baselines", list(usual_baselines)))
+    grid = _table("grid", config.get("grid", {}))
+    _check_not_misplaced("grid", grid)
+    if grid and not baselines:
+        raise GoFishError(
+            "[grid] is for the baselines, and there are none: give your algorithm its own, "
+            "under [algorithms.NAME.grid]"
+        )
+    for baseline in map(BASELINES.full_name, baselines):
+        yield from _variants(baseline, {"function": baseline, "grid": grid})
     for name, entry in _table("algorithms", config.get("algorithms", {})).items():
+        if not isinstance(entry, str | dict):
+            _check_not_misplaced("algorithms", [name])
         with blaming(f"algorithm {brief(name)}"):
             table = {"function": entry} if isinstance(entry, str) else _table("it", entry)
             yield from _variants(name, clean_keys(table))
@@ -155,9 +193,16 @@ def _algorithms(config: Mapping[str, Any], plugins: Iterable[str]) -> Iterator[_
         yield from _variants(name[:100], {"function": plugin})
 
 
+def _check_not_misplaced(table: str, keys: Iterable[str]) -> None:
+    for key in keys:
+        if clean_key(key) in _KEYS:
+            raise below_a_table(key, table)
+
+
 def _variants(name: str, entry: Mapping[str, Any]) -> Iterator[_Algorithm]:
     """One algorithm for each point of an entry's grid."""
     for key in entry.keys() - (keys := ("function", "settings", "grid")):
+        _check_not_misplaced(f"algorithms.{name}", [key])
         raise unknown("key", key, keys)
     if not isinstance(function := entry.get("function"), str):
         raise GoFishError("it needs a function: file.py:function, or a baseline's name")
@@ -165,30 +210,60 @@ def _variants(name: str, entry: Mapping[str, Any]) -> Iterator[_Algorithm]:
     sources: dict[str, str] = {}
     if is_plugin(function):
         function, sources = read_plugin(function)
+        keywords = keywords_of(function, sources)
+        fixed, grid = _for_plugin(fixed, keywords), _for_plugin(grid, keywords)
     else:
-        function = _versioned("baseline", function, BASELINES)
+        function = BASELINES.full_name(function)
+        fixed, grid = _for_baseline(fixed, function), _for_baseline(grid, function)
     for key, values in grid.items():
         if key in fixed or not isinstance(values, list) or not values:
             raise GoFishError(f"grid.{key} must be a list of values, and not in settings too")
-    for count, values in enumerate(itertools.product(*grid.values())):
+    if math.prod(map(len, grid.values())) > MAX_GRID_POINTS:
+        raise GoFishError(f"a grid has at most {MAX_GRID_POINTS:,} points: try fewer values")
+    for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
+        settings = fixed | point
+        if not sources:
+            given = (BASELINES[function] | settings).items()
+            settings = {key: as_number(key, value, 0, 1) for key, value in given}
         tags = [re.sub(r"[^\w.,=+-]+", "", f"{key}={value}") for key, value in point.items()]
-        if not _NAME.fullmatch(label := " ".join([name, *tags])) or count == 1000:
+        if not _NAME.fullmatch(label := " ".join([name, *tags])):
             raise GoFishError(
                 f"a name starts with a letter or a digit, and holds at most 120 of those, spaces "
-                f"and _.,=+()-, and a grid has at most 1,000 points: change {brief(label)}"
+                f"and _.,=+()-: change {brief(label)}"
             )
-        yield label, function, sources, _settings(function, fixed | point)
+        yield label, function, sources, settings
 
 
-def _settings(function: str, given: dict[str, Any]) -> dict[str, Any]:
-    if function in BASELINES:
-        for key in given.keys() - BASELINES[function]:
-            raise unknown("setting", key, BASELINES[function])
-        settings = BASELINES[function] | given
-        return {key: as_number(key, value, 0, 1) for key, value in settings.items()}
-    try:
-        json.dumps(given, allow_nan=False)
-    except (TypeError, ValueError):
-        raise GoFishError("settings may hold text, finite numbers, lists and tables") from None
-    return given
+def _for_baseline(given: dict[str, Any], baseline: str) -> dict[str, Any]:
+    settings = clean_keys(given)
+    for key in settings.keys() - BASELINES[baseline]:
+        raise unknown("setting", key, BASELINES[baseline])
+    return settings
+
+
+def _for_plugin(given: dict[str, Any], keywords: list[str]) -> dict[str, Any]:
+    """Python minds a keyword's case, so a key changes only to a spelling that the function has."""
+    spellings = {clean_key(keyword): keyword for keyword in keywords}
+    settings: dict[str, Any] = {}
+    for key, value in given.items():
+        keyword = key if key in keywords else spellings.get(clean_key(key), key)
+        if keyword in settings:
+            raise GoFishError(f"{keyword} is set twice")
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError, RecursionError):
+            raise GoFishError("settings may hold text, finite numbers, lists and tables") from None
+        _check_unambiguous(key, value)
+        settings[keyword] = value
+    return settings
+
+
+def _check_unambiguous(key: str, value: object) -> None:
+    """Only the plug-in knows whether a setting is a count."""
+    if isinstance(value, Ambiguous):
+        thousands = value.replace(".", "")
+        raise GoFishError(f"{key} is ambiguous as {value}: write {float(value)} or {thousands}")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_unambiguous(key, item)

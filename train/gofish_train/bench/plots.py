@@ -1,12 +1,11 @@
-"""A benchmark's pictures. An algorithm has the same colour in them all."""
+"""A benchmark's pictures, as PNG. An algorithm has the same colour in them all."""
 
+import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gofish_env._input.files import replacing
 from gofish_train.bench.results import Curve
 from gofish_train.bench.statistics import Estimate
 
@@ -30,12 +29,13 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _save(figure: "Figure", path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+def _png(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
 
 
-def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> None:
+def draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> bytes:
     """A panel for each task, of scores against `steps` or `seconds`."""
     from matplotlib.ticker import EngFormatter
 
@@ -45,7 +45,8 @@ def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], 
     columns = min(max(len(panels), 1), 4)
     rows = max(-(-len(panels) // columns), 1)
     across = 2 if max(map(len, algorithms)) > 20 else 5
-    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.22 * -(-len(algorithms) // across))
+    drawn = len({curve[0].algorithm for curve in curves})
+    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.22 * -(-drawn // across))
     lines = {}
     for place, (task, panel) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place, title=task, xlabel=_AXES[axis])
@@ -58,7 +59,7 @@ def draw_curves(path: Path, curves: Sequence[Curve], algorithms: Sequence[str], 
             lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
     if names := [name for name in algorithms if name in lines]:
         figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
-    _save(figure, path)
+    return _png(figure)
 
 
 def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> Any:
@@ -76,7 +77,7 @@ def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]
     return axes.plot(along, scores.mean(axis=0), **style)[0]
 
 
-def draw_scores(path: Path, iqm: Mapping[str, Estimate], algorithms: Sequence[str]) -> None:
+def draw_scores(iqm: Mapping[str, Estimate], algorithms: Sequence[str]) -> bytes:
     figure = _figure(7, 1 + 0.35 * len(iqm))
     axes = figure.add_subplot(xlabel=f"interquartile mean {_SCORE}, with its 95% interval")
     ranked = sorted(iqm, key=lambda name: iqm[name].value)
@@ -89,4 +90,4 @@ def draw_scores(path: Path, iqm: Mapping[str, Estimate], algorithms: Sequence[st
     axes.set_yticks(range(len(ranked)), ranked)
     axes.margins(y=0.15)
     axes.grid(alpha=0.25, axis="x")
-    _save(figure, path)
+    return _png(figure)

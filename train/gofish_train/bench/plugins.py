@@ -1,8 +1,10 @@
 """A user's algorithm as text, so that it can be fingerprinted, and sent to another machine."""
 
 import ast
+import functools
 import re
-from collections.abc import Iterator
+import symtable
+from collections.abc import Mapping
 from pathlib import Path
 
 from gofish_env import GoFishError
@@ -33,8 +35,8 @@ def read_plugin(function: str) -> tuple[str, dict[str, str]]:
         if len(sources) == MAX_FILES:
             raise GoFishError(f"{main} imports over {MAX_FILES} files: install them as a package")
         sources[key] = read_text(path, MAX_SOURCE_BYTES)
-        tree = _parse(path, sources[key])
-        if path == main and not {name, "*"} & (names := set(_names(tree))):
+        tree, names = _parse(path, sources[key])
+        if path == main and name not in names and not _imports_everything(tree):
             with blaming(main):
                 raise unknown("function", name, sorted(names))
         for module in _imports(tree):
@@ -42,25 +44,29 @@ def read_plugin(function: str) -> tuple[str, dict[str, str]]:
     return f"{main.name}:{name}", dict(sorted(sources.items()))
 
 
-def _parse(path: Path, source: str) -> ast.Module:
+def keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
+    """The parameters of what `read_plugin` gave, if it is a plain `def` that names them all."""
+    file, _, name = function.rpartition(":")
+    for node in _parse(Path(file), sources[file])[0].body:
+        if isinstance(node, ast.FunctionDef) and node.name == name:
+            named = [one.arg for one in (*node.args.args, *node.args.kwonlyargs)]
+            return [] if node.args.kwarg or node.decorator_list else named
+    return []
+
+
+@functools.lru_cache(MAX_FILES)
+def _parse(path: Path, source: str) -> tuple[ast.Module, list[str]]:
+    """A module's syntax, and the names that it binds at its top level."""
     try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        reason = str(error).replace("<unknown>, ", "")
-        raise GoFishError(f"{path} is not valid Python: {reason}") from None
+        symbols = symtable.symtable(source, path.name, "exec").get_symbols()
+        bound = [one.get_name() for one in symbols if one.is_assigned() or one.is_imported()]
+        return ast.parse(source), bound
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise GoFishError(f"{path} is not valid Python: {error}") from None
 
 
-def _names(node: ast.AST) -> Iterator[str]:
-    """What a module binds at its top level."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.FunctionDef | ast.ClassDef):
-            yield child.name
-        elif isinstance(child, ast.alias):
-            yield child.asname or child.name
-        elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
-            yield child.id
-        else:
-            yield from _names(child)
+def _imports_everything(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
 
 
 def _imports(tree: ast.Module) -> set[str]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gofish_env._input.files import write_atomically
+from gofish_env._input.files import write_together
 from gofish_train.bench import plots, statistics
-from gofish_train.bench.results import Row, write_rows
+from gofish_train.bench.results import Row, as_csv
 from gofish_train.bench.runner import Benchmark
 from gofish_train.bench.statistics import Estimate, estimate
 
@@ -138,19 +138,21 @@ class Report:
         }
 
     def write(self) -> None:
-        folder = self._benchmark.folder.path
-        write_rows(folder / "runs.csv", itertools.chain(*self._curves))
-        write_rows(folder / "scores.csv", self._finals)
-        for axis in ("steps", "seconds"):
-            plots.draw_curves(folder / f"{axis}.png", self._curves, self.algorithms, axis)
-        plots.draw_scores(folder / "scores.png", self.iqm, self.algorithms)
-        write_atomically(folder / "report.md", self._markdown())
+        files: dict[str, bytes | str] = {
+            "runs.csv": as_csv(itertools.chain(*self._curves)),
+            "scores.csv": as_csv(self._finals),
+            "steps.png": plots.draw_curves(self._curves, self.algorithms, "steps"),
+            "seconds.png": plots.draw_curves(self._curves, self.algorithms, "seconds"),
+            "scores.png": plots.draw_scores(self.iqm, self.algorithms),
+            "report.md": self._markdown(),
+        }
+        write_together(self._benchmark.folder.path, files)
 
     def _markdown(self) -> str:
         first = self._benchmark.runs[0]
         budgets = {run.task: run.budget for run in self._benchmark.runs}
         failures = [
-            f"{one['algorithm']} on {one['task']}, seed {one['seed']}: {_plain(one['error'])}"
+            _plain("Failed: {algorithm} on {task}, seed {seed}: {error}".format(**one))
             for one in self.failures()
         ]
         parts = [
@@ -191,4 +193,4 @@ def _plain(text: str) -> str:
 def _markdown_table(table: Table) -> str:
     header, rows = table
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(map(_plain, line))} |" for line in lines)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 import gofish_env
-from gofish_env._input.files import write_atomically
+from gofish_env._input.files import best_effort, write_atomically
 from gofish_train.bench.places import Message, Pending, Place
 from gofish_train.bench.plan import Run
 from gofish_train.bench.results import Curve, Folder, Row, shipped_curves
@@ -71,7 +71,8 @@ class Benchmark:
         key = run.fingerprint
         if "rows" not in reply:
             path = self.folder.failure_file(key)
-            write_atomically(path, f"{run}\n\n{reply['details']}".encode(errors="replace"))
+            with best_effort():
+                write_atomically(path, f"{run}\n\n{reply['details']}".encode(errors="replace"))
             printable = (letter if letter.isprintable() else " " for letter in reply["error"])
             self.failures[key] = " ".join("".join(printable).split())[:300]
             return f"FAILED: {self.failures[key]} (see {path})"

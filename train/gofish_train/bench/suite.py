@@ -1,9 +1,11 @@
 """The tasks. Published scores depend on every number here, so a change needs a new version."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from gofish_env import Rules
+from gofish_env._input.versions import Registry
 from gofish_env.rules import changes_from
 
 DEALS = {"test": 2**41, "validation": 2**41 + 1}
@@ -12,6 +14,17 @@ DEALS = {"test": 2**41, "validation": 2**41 + 1}
 CHECKPOINTS = 8
 """A run is scored after each such part of its budget, on a share of the games until the last."""
 CHECKPOINT_SHARE = 4
+
+
+def fields_in_use(instance: Any, always: Collection[str] = ()) -> dict[str, Any]:
+    """A dataclass's fields, less those at their defaults: so adding one changes no fingerprint."""
+    fields = dataclasses.fields(instance)
+    defaults = {
+        field.name: field.default_factory() if callable(field.default_factory) else field.default
+        for field in fields
+    }
+    values = {name: getattr(instance, name) for name in defaults}
+    return {name: one for name, one in values.items() if name in always or one != defaults[name]}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +47,9 @@ class Spec:
         return (value - self.random) / (self.reference - self.random)
 
     def describe(self) -> dict[str, Any]:
-        return vars(self) | {"rules": changes_from("classic", self.rules)}
+        """What a run's fingerprint covers of its task."""
+        facts = fields_in_use(self, always=("observation", "opponents", "judges"))
+        return facts | {"rules": changes_from("classic", self.rules)}
 
 
 _SPECS = (
@@ -53,7 +68,7 @@ _SPECS = (
     ),
     Spec("selfplay-v0", Rules.preset("tiny"), 0.0654662, 0.0, opponents=("random-v0",), judges=()),
 )
-TASKS = {spec.name: spec for spec in _SPECS}
+TASKS = Registry("task", {spec.name: spec for spec in _SPECS})
 
 
 class Suite(NamedTuple):
@@ -62,20 +77,31 @@ class Suite(NamedTuple):
     seeds: int
     games: int
     """For a run's final score, against each judge."""
+    baselines: tuple[str, ...] = ("ppo-shared-v0", "ppo-flat-v0", "a2c-v0", "dqn-v0")
 
 
-SUITES = {
-    "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}, 3, 4000),
-    "full-v0": Suite(dict.fromkeys(TASKS, 2**22) | {"selfplay-v0": 2**21}, 5, 20_000),
-}
+_TASKS_V0 = ("duel-v0", "table-v0", "pairs-v0", "cards-v0", "forgetful-v0", "unseen-v0")
+SUITES = Registry(
+    "suite",
+    {
+        "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}, 3, 4000),
+        "full-v0": Suite(dict.fromkeys(_TASKS_V0, 2**22) | {"selfplay-v0": 2**21}, 5, 20_000),
+    },
+)
 
-BASELINES = {
-    "ppo-shared-v0": {"learning_rate": 1e-2, "gamma": 1.0},
-    "ppo-flat-v0": {"learning_rate": 1e-3, "gamma": 1.0},
-    "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
-    "dqn-v0": {"learning_rate": 3e-4, "gamma": 1.0},
-}
+BASELINES = Registry(
+    "baseline",
+    {
+        "ppo-shared-v0": {"learning_rate": 1e-2, "gamma": 1.0},
+        "ppo-flat-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+        "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
+        "dqn-v0": {"learning_rate": 3e-4, "gamma": 1.0},
+    },
+)
 """The settings that a config may change. configs/bench/tune.toml chose them."""
+
+ALWAYS_FINGERPRINTED = ("learning_rate", "gamma")
+"""A baseline's other settings count only away from their defaults, so that one can be added."""
 
 BASELINE_ROLLOUT = 4096
 """The baselines spend their budgets in multiples of this many steps."""
