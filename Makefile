@@ -11,10 +11,11 @@ QUICK := \
 	tests/test_released_names.py \
 	tests/env/core tests/env/input tests/env/observing tests/env/render \
 	$(addprefix tests/env/test_,aec.py game_and_batch.py hidden_information.py records.py) \
-	tests/env/test_reference_pages.py \
+	$(addprefix tests/env/test_,advantages.py reference_pages.py) \
 	$(addprefix tests/agents/,bots/test_bots.py evaluation foreign neural) \
 	$(addprefix tests/agents/envs/test_,gym_env.py opponents.py vector_env.py) \
-	$(addprefix tests/agents/test_,agent_names.py misspelt_keywords.py same_game_everywhere.py) \
+	$(addprefix tests/agents/test_,agent_names.py batch_play.py misspelt_keywords.py) \
+	tests/agents/test_same_game_everywhere.py \
 	$(addprefix tests/train/test_,config.py config_as_saved.py league.py sb3_vec_env.py) \
 	$(addprefix tests/train/test_,stored_sb3_archive.py torch_policies.py) \
 	tests/train/test_training_runs.py::test_training_learns_to_beat_random \
