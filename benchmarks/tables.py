@@ -1,13 +1,19 @@
-"""Hold many tables at once on one `gofish serve`, and measure its replies over the loopback.
+"""Hold many tables at once on `gofish serve`, time its replies, and kill it in mid-play.
 
-    python benchmarks/tables.py --tables 200 --seconds 60
+    python benchmarks/tables.py --tables 200 --seconds 60 --kills 20
 
 Half of the tables seat a person with the easy, medium and hard bots, and half seat two people with
 the hard bot. Each person is a WebSocket client that asks at random, and plays again after a game.
 
-A reply's time runs from sending an ask to receiving the update that shows it. A move is lost if it
-is refused or unanswered, if the reply shows another ask, if anyone at its table never hears of it,
-or if the table's downloaded records disagree. The exit status is 1 if any is lost.
+Two servers get that many tables each: one stores them in a file, and one has `--data :memory:`.
+They take turns of a second, in the order ABBA, so that other work on the machine falls on both
+alike. A reply's time runs from sending an ask to receiving the update that shows it.
+
+Then the first is killed while people play, and started again, `--kills` times. Each time, everyone
+must find every ask that they had heard of, and the same hand unless play has moved on.
+
+A move is also lost if it is refused or unanswered, if the reply shows another ask, if anyone at its
+table never hears of it, or if the downloaded records disagree. The exit status is 1 if any is lost.
 """
 
 import argparse
@@ -19,99 +25,24 @@ import json
 import random
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed
 
 from gofish_env import GameRecord
 
 SEATINGS = (("person", "easy", "medium", "hard"), ("person", "person", "hard"))
 UNANSWERED_SECONDS = 30
+TURN_SECONDS = 1
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-@dataclasses.dataclass
-class Person:
-    token: str
-    socket: ClientConnection
-    now: dict[str, Any] = dataclasses.field(default_factory=dict)
-    seat: int = 0
-    heard: int = 0
-    """Deals and asks, each of which the table counts as a move."""
-    asks: list[list[tuple[int, int]]] = dataclasses.field(default_factory=list)
-    """The (target, want) of this person's asks, game by game."""
-    replies: list[float] = dataclasses.field(default_factory=list)
-    lost: int = 0
-
-    async def receive(self) -> None:
-        message = json.loads(await self.socket.recv())
-        if message["type"] == "welcome":
-            self.seat = message["you"]
-            await self.receive()
-        elif message["type"] == "update":
-            self.now = message
-            kinds = [step["kind"] for step in message.get("steps", ())]
-            self.heard += kinds.count("ask") + kinds.count("deal")
-            self.asks += [[] for _ in range(kinds.count("deal"))]
-        else:
-            self.lost += 1
-
-    async def send_and_wait(self, **message: Any) -> None:
-        move = self.now["move"]
-        await self.socket.send(json.dumps({**message, "move": move}))
-        while self.now["move"] == move:
-            await self.receive()
-
-    async def ask(self, rng: random.Random) -> None:
-        target, want = (rng.choice(self.now["asks"][part]) for part in ("targets", "wants"))
-        self.asks[-1].append((target, want))
-        sent = time.perf_counter()
-        try:
-            async with asyncio.timeout(UNANSWERED_SECONDS):
-                await self.send_and_wait(type="ask", target=target, want=want)
-        except TimeoutError:
-            self.lost += 1
-        else:
-            shown = self.now["steps"][0]
-            self.lost += (shown["seat"], shown["target"], *shown["wants"]) != (
-                self.seat,
-                target,
-                want,
-            )
-        self.replies.append(time.perf_counter() - sent)
-
-    async def play(self, until: float, think: float, rng: random.Random) -> None:
-        with contextlib.suppress(TimeoutError):
-            while time.monotonic() < until:
-                if "asks" in self.now:
-                    await asyncio.sleep(rng.uniform(0, 2 * think))
-                    await self.ask(rng)  # never cut short, or the slowest replies would go unseen
-                    continue
-                async with asyncio.timeout(until - time.monotonic()):
-                    await (
-                        self.send_and_wait(type="ready") if "result" in self.now else self.receive()
-                    )
-
-    async def audit(self, url: str) -> None:
-        """Count the moves that this person never heard of, or that the records lack."""
-        with contextlib.suppress(TimeoutError):
-            while True:
-                await asyncio.wait_for(self.receive(), 2)
-        self.lost += self.now["move"] - self.heard
-        if not self.now["records"]:
-            return
-        lines = await asyncio.to_thread(fetch, f"{url}/api/seats/{self.token}/record")
-        finished = self.asks if "result" in self.now else self.asks[:-1]
-        for line, sent in zip(lines.splitlines()[::-1], finished[::-1], strict=False):
-            events = GameRecord.from_line(line).game().events
-            kept = [(e.target, e.want) for e in events if (e.kind, e.seat) == ("ask", self.seat)]
-            self.lost += kept != sent
 
 
 def fetch(url: str, body: object = None) -> str:
@@ -119,55 +50,226 @@ def fetch(url: str, body: object = None) -> str:
         return str(response.read().decode())
 
 
-async def sit(url: str, token: str) -> Person:
-    address = f"{url.replace('http', 'ws', 1)}/api/seats/{token}"
-    person = Person(token, await connect(address, proxy=None, max_queue=None, open_timeout=120))
-    await person.receive()
-    return person
+@dataclasses.dataclass
+class Person:
+    url: str
+    token: str
+    rng: random.Random
+    socket: ClientConnection = dataclasses.field(init=False)
+    welcome: dict[str, Any] = dataclasses.field(default_factory=dict)
+    now: dict[str, Any] = dataclasses.field(default_factory=dict)
+    heard: int = 0
+    """Deals and asks, each of which the table counts as a move."""
+    log: dict[int, str] = dataclasses.field(default_factory=dict)
+    """This round's asks, by their numbers."""
+    acknowledged: dict[tuple[int, int], tuple[int, int, int]] = dataclasses.field(
+        default_factory=dict
+    )
+    """The (seat, target, want) of this person's own asks, by round and number."""
+    replies: list[float] = dataclasses.field(default_factory=list)
+    ready_at: int | None = None
+    still_to_think: float = 0
+    """Carried over to the server's next turn, so that its load is steady from the start."""
+    lost: int = 0
 
+    @property
+    def round(self) -> int:
+        return int(self.now["records"] - ("result" in self.now))
 
-async def set_table(url: str, players: tuple[str, ...]) -> list[Person]:
-    setup = {"seats": [{"player": player} for player in players]}
-    host = await sit(url, json.loads(fetch(f"{url}/api/tables", setup))["token"])
-    invites = [seat["invite"] for seat in host.now["seats"] if "invite" in seat]
-    return [host, *[await sit(url, invite) for invite in invites]]
+    async def sit(self) -> None:
+        resume = f"?resume={self.welcome['stay']}" if self.welcome else ""
+        address = f"{self.url.replace('http', 'ws', 1)}/api/seats/{self.token}{resume}"
+        self.socket = await connect(address, proxy=None, max_queue=None, open_timeout=120)
+        self.welcome = json.loads(await self.socket.recv())
+        await self.receive()
 
+    async def sit_again(self) -> None:
+        """Come back after a kill, and count what was known before it and is missing now."""
+        before, round_before, known = self.now, self.round, self.log
+        self.lost += before["move"] - self.heard
+        await self.sit()
+        self.heard, self.log = self.now["move"], asks_in(self.now["log"])
+        already = self.now["seats"][self.welcome["you"]]["ready"]
+        self.ready_at = self.now["move"] if already else None
+        if self.now["move"] <= before["move"]:
+            self.lost += before["move"] - self.now["move"] or self.now["scene"] != before["scene"]
+        if self.round == round_before:
+            first = min(self.log, default=0)  # a long round's log starts at its latest asks
+            self.lost += sum(self.log.get(at) != text for at, text in known.items() if at >= first)
 
-@contextlib.contextmanager
-def server() -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "gofish_app", "serve", "--host", "127.0.0.1", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    async def receive(self) -> None:
+        message = json.loads(await self.socket.recv())
+        if message["type"] != "update":
+            self.lost += 1
+            return
+        self.now, steps = message, message.get("steps", [])
+        dealt, asks = any(step["kind"] == "deal" for step in steps), asks_in(steps)
+        self.heard += dealt + len(asks)
+        self.log = asks if dealt else self.log | asks
+
+    async def ask(self) -> None:
+        target, want = (self.rng.choice(self.now["asks"][part]) for part in ("targets", "wants"))
+        message = {"type": "ask", "move": self.now["move"], "target": target, "want": want}
+        sent = time.perf_counter()
         try:
-            assert process.stdout
-            yield process.stdout.readline().split()[-1], psutil.Process(process.pid)
-        finally:
-            process.terminate()
+            async with asyncio.timeout(UNANSWERED_SECONDS):
+                await self.socket.send(json.dumps(message))
+                while self.now["move"] == message["move"]:
+                    await self.receive()
+        except TimeoutError:
+            self.lost += 1
+        else:
+            shown, ask = self.now["steps"][0], (self.welcome["you"], target, want)
+            self.lost += (shown["seat"], shown["target"], *shown["wants"]) != ask
+            self.acknowledged[self.round, shown["ask"]] = ask
+        self.replies.append(time.perf_counter() - sent)
+
+    async def play(self, until: float, think: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            while time.monotonic() < until:
+                async with asyncio.timeout(until - time.monotonic()):
+                    while "asks" not in self.now:
+                        await self.be_ready()
+                        await self.receive()
+                    thought = self.still_to_think or self.rng.uniform(0, 2 * think)
+                    self.still_to_think = max(0, time.monotonic() + thought - until)
+                    await asyncio.sleep(thought)
+                await self.ask()  # never cut short, or the slowest replies would go unseen
+
+    async def be_ready(self) -> None:
+        if "result" in self.now and self.ready_at != self.now["move"]:
+            self.ready_at = self.now["move"]
+            await self.socket.send(json.dumps({"type": "ready", "move": self.ready_at}))
+
+    async def audit(self, quiet: float) -> None:
+        """Count the moves that this person never heard of, or that the records lack."""
+        with contextlib.suppress(TimeoutError):
+            while True:
+                await asyncio.wait_for(self.receive(), quiet)
+        self.lost += self.now["move"] - self.heard
+        if self.now["records"]:
+            lines = await asyncio.to_thread(fetch, f"{self.url}/api/seats/{self.token}/record")
+            games = [GameRecord.from_line(line).game() for line in lines.splitlines()]
+            kept = {
+                (index, number): (ask.seat, ask.target, ask.want)
+                for index, game in enumerate(games)
+                for number, ask in enumerate((e for e in game.events if e.kind == "ask"), 1)
+            }
+            asks = self.acknowledged.items()
+            self.lost += sum(kept.get(at) != ask for at, ask in asks if at[0] < len(games))
 
 
-async def measure(tables: int, seconds: float, think: float, seed: int) -> dict[str, Any]:
-    with server() as (url, process):
-        seated = [await set_table(url, SEATINGS[number % 2]) for number in range(tables)]
-        people = [person for table in seated for person in table]
-        cpu, until = sum(process.cpu_times()[:2]), time.monotonic() + seconds
-        rngs = [random.Random(f"{seed} {number}") for number in range(len(people))]
-        await asyncio.gather(
-            *(one.play(until, think, rng) for one, rng in zip(people, rngs, strict=True))
-        )
-        cpu = sum(process.cpu_times()[:2]) - cpu
-        await asyncio.gather(*(person.audit(url) for person in people))
-        await asyncio.gather(*(person.socket.close() for person in people))
-    replies = 1000 * np.array([reply for person in people for reply in person.replies])
+def asks_in(steps: list[dict[str, Any]]) -> dict[int, str]:
+    return {step["ask"]: step["text"] for step in steps if step["kind"] == "ask"}
+
+
+class Server:
+    """A `gofish serve` process, and the people at its tables."""
+
+    def __init__(self, data: str) -> None:
+        self.data, self.url, self.cpu_seconds = data, "http://127.0.0.1:0", 0.0
+        self.tables: list[list[Person]] = []
+        self.people: list[Person] = []
+        self.start()
+
+    def start(self) -> None:
+        options = ["--host", "127.0.0.1", "--port", self.url.split(":")[-1], "--data", self.data]
+        command = [sys.executable, "-m", "gofish_app", "serve", *options]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def wait(self) -> None:
+        assert self.process.stdout
+        self.url = self.process.stdout.readline().split()[-1]
+
+    def kill(self) -> None:
+        with self.process:
+            self.process.kill()
+
+    async def set_table(self, seed: int) -> None:
+        async def seated(token: str) -> Person:
+            self.people.append(Person(self.url, token, random.Random(f"{seed} {len(self.people)}")))
+            await self.people[-1].sit()
+            return self.people[-1]
+
+        setup = {"seats": [{"player": player} for player in SEATINGS[len(self.tables) % 2]]}
+        host = await seated(json.loads(fetch(f"{self.url}/api/tables", setup))["token"])
+        invites = [seat["invite"] for seat in host.now["seats"] if "invite" in seat]
+        self.tables.append([host, *[await seated(invite) for invite in invites]])
+        while host.now["phase"] == "waiting":
+            await host.receive()
+
+    async def play(self, seconds: float, think: float) -> None:
+        process, until = psutil.Process(self.process.pid), time.monotonic() + seconds
+        self.cpu_seconds -= sum(process.cpu_times()[:2])
+        await asyncio.gather(*(person.play(until, think) for person in self.people))
+        self.cpu_seconds += sum(process.cpu_times()[:2])
+
+    async def play_until_killed(self, seconds: float, think: float) -> None:
+        async def play(person: Person) -> None:
+            with contextlib.suppress(ConnectionClosed):
+                await person.play(time.monotonic() + 3600, think)
+            with contextlib.suppress(ConnectionClosed):
+                while True:  # whatever was sent before the kill counts as acknowledged
+                    await person.receive()
+
+        asyncio.get_running_loop().call_later(seconds, self.kill)
+        await asyncio.gather(*map(play, self.people))
+
+    async def restart(self) -> None:
+        self.start()
+        self.wait()
+        await asyncio.gather(*(person.sit_again() for person in self.people))
+
+    async def audit(self, quiet: float) -> int:
+        await asyncio.gather(*(person.audit(quiet) for person in self.people))
+        await asyncio.gather(*(person.socket.close() for person in self.people))
+        return sum(person.lost for person in self.people)
+
+    def timings(self) -> dict[str, float]:
+        replies = 1000 * np.array([reply for person in self.people for reply in person.replies])
+        return {
+            "asks_by_people": len(replies),
+            "median_reply_ms": round(float(np.median(replies)), 2),
+            "p99_reply_ms": round(float(np.percentile(replies, 99)), 2),
+            "slowest_reply_ms": round(float(replies.max()), 2),
+            "server_cpu_ms_per_ask": round(1000 * self.cpu_seconds / len(replies), 2),
+        }
+
+
+async def measure(
+    tables: int, seconds: float, think: float, seed: int, kills: int = 0
+) -> dict[str, Any]:
+    with contextlib.ExitStack() as stack:
+        file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "tables.sqlite3")
+        stored, in_memory = servers = [Server(str(file)), Server(":memory:")]
+        for server in servers:
+            stack.callback(server.kill)
+        for server in servers:
+            server.wait()
+        for server in tables * servers:
+            await server.set_table(seed)
+        turns = max(1, round(seconds / TURN_SECONDS))
+        for turn in range(turns):
+            for server in servers[:: -1 if turn % 2 else 1]:
+                await server.play(seconds / turns, think)
+        timings, baseline = stored.timings(), in_memory.timings()
+        lost = await in_memory.audit(min(2, seconds))
+        rng = random.Random(seed)
+        for _ in range(kills):
+            await stored.play_until_killed(rng.uniform(2, 6) * think, think)
+            await stored.restart()
+        lost += await stored.audit(min(2, seconds))
     return {
         "tables": tables,
-        "people": len(people),
-        "asks_by_people": len(replies),
-        "moves_with_bots": sum(table[0].now["move"] for table in seated),
-        "games_finished": sum(table[0].now["records"] for table in seated),
-        "lost_moves": sum(person.lost for person in people),
-        "median_reply_ms": round(float(np.median(replies)), 1),
-        "p99_reply_ms": round(float(np.percentile(replies, 99)), 1),
-        "slowest_reply_ms": round(float(replies.max()), 1),
-        "server_cpu_ms_per_ask": round(1000 * cpu / len(replies), 2),
+        "people": len(stored.people),
+        **timings,
+        "in_memory": baseline,
+        "p99_over_in_memory": round(timings["p99_reply_ms"] / baseline["p99_reply_ms"], 2),
+        "kills": kills,
+        "asks_acknowledged": sum(len(person.acknowledged) for person in stored.people),
+        "moves_with_bots": sum(table[0].now["move"] for table in stored.tables),
+        "games_finished": sum(table[0].now["records"] for table in stored.tables),
+        "lost_moves": lost,
     }
 
 
@@ -182,7 +284,8 @@ def run(**settings: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tables", type=int, default=200)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=60, help="of timed play on each server")
+    parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--think", type=float, default=0.5, help="mean seconds before each ask")
     parser.add_argument("--seed", type=int, default=0, help="for the people; deals are random")
     report = run(**vars(parser.parse_args()))

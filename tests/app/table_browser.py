@@ -9,9 +9,20 @@ from tests.app.table_server import PATIENCE
 
 DESKTOP = {"viewport": {"width": 1280, "height": 760}}
 PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}
+SMALL_PHONE = {**PHONE, "viewport": {"width": 375, "height": 600}}
+PHONE_ON_ITS_SIDE = {**PHONE, "viewport": {"width": 667, "height": 320}}
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_UNWANTED = [
+    # Chromium heeds one such list, so these repeat Playwright's.
+    *("HttpsUpgrades", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "PaintHolding"),
+    *("OptimizationHints", "AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose"),
+    # The hidden window's own pages, and spare renderers, would nearly double the tests' CPU time.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "InitialWebUI"),
+    *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess", "RenderDocument"),
+]
 _FLAGS = [
+    f"--disable-features={','.join(_UNWANTED)}",
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--no-proxy-server"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -88,3 +99,25 @@ class Visitor:
 
     def log(self):
         return self.page.locator("#log p").all_text_contents()
+
+    def see(self, text):
+        self.page.get_by_text(text).filter(visible=True).first.wait_for()
+
+    def reload(self, *states):
+        self.page.reload()
+        return self.wait(*states)
+
+    def in_view(self, selector):
+        """Whether there are such elements, each whole on the screen with nothing over it."""
+        return self.page.eval_on_selector_all(
+            selector,
+            """all => all.length > 0 && all.every(one => {
+                const { x, y, width, height } = one.getBoundingClientRect();
+                return x >= 0 && y >= -1 && x + width <= innerWidth && y + height <= innerHeight + 1
+                    && one.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+            })""",
+        )
+
+    def allow(self, *problems):
+        """Forget the errors that a test has caused on purpose."""
+        self.errors = [error for error in self.errors if not any(p in error for p in problems)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import threading
 import time
 
@@ -10,6 +11,7 @@ from websockets.sync.client import connect
 
 from gofish_app.web import serving
 from gofish_app.web.settings import Rate, Settings
+from gofish_env import Game
 
 PATIENCE = 300
 """Seconds. Only a fault takes this long, even on a busy machine that has to compile."""
@@ -59,12 +61,24 @@ class Server:
     def table(self, token):
         return self.hall.find(token)[0]
 
+    def link(self, token, seat):
+        """The page of another seat at a token's table."""
+        return f"/table#{self.table(token).seats[seat].token}"
+
+    def stack(self, token, *hands, stock=()):
+        """Before anyone sits, deal these cards to its seats. The first seat asks first."""
+        match = self.table(token).match
+        dealt = [card for cards in zip(*hands, strict=True) for card in cards] + [*stock]
+        rest = sorted(set(range(match.rules.deck_size)) - set(dealt))
+        match.game = Game(match.rules, deck=dealt + rest)
+        return match.game
+
 
 @contextlib.contextmanager
-def running(**settings):
+def running(port=0, **settings):
     settings = Settings(**{"requests": UNLIMITED, "messages": UNLIMITED, **settings})
     server = serving.make_server(settings)
-    with serving.listen("127.0.0.1", 0) as listener, contextlib.ExitStack() as stack:
+    with serving.listen("127.0.0.1", port) as listener, contextlib.ExitStack() as stack:
         port = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -141,3 +155,11 @@ def play_on(*clients, asks=10**6):
         if "result" in latest[0] or made == asks:
             return
         seats[latest[0]["turn"]].ask()
+
+
+def copy_as_a_kill_would_leave_it(data, folder):
+    """The file and its log, taken from under a server that is still running."""
+    folder.mkdir(exist_ok=True)
+    for suffix in ("", "-wal"):
+        shutil.copyfile(f"{data}{suffix}", folder / f"{data.name}{suffix}")
+    return folder / data.name

@@ -7,9 +7,11 @@ from fractions import Fraction
 import pytest
 from hypothesis import given
 
+from gofish_agents import Agent
 from gofish_app.table import match as matches
+from gofish_app.table.hints import _why_miss
 from gofish_app.table.match import Match, shuffled
-from gofish_app.table.players import as_name, at_level, table_names
+from gofish_app.table.players import as_name, at_level, caught_up, table_names
 from gofish_app.table.scenes import Sighting
 from gofish_app.table.wording import Narrator, how_to_play, mixed_number, round_title
 from gofish_env import Game, GoFishError, Rules
@@ -46,6 +48,10 @@ def scripted(monkeypatch):
 def test_the_deal_moves_left_and_most_rounds_wins(scripted):
     match, dealers = scripted([[0], [1], [1], [2]], rounds=4, dealer=1)
     assert (dealers, match.wins, match.leaders) == ([1, 2, 0, 1], [1, 2, 1], [1])
+
+
+def test_equals_share_a_place_in_the_standings(scripted):
+    assert scripted([[1], [0], [2], [2], [1]], rounds=5)[0].places == [3, 1, 1]
 
 
 def test_every_round_is_played_even_when_the_lead_is_safe(scripted):
@@ -182,6 +188,40 @@ def test_the_hard_bot_is_the_champion_where_it_fits_and_says_when_it_is_not():
     for rules in (Rules(ask="card"), Rules.preset("tiny")):
         assert at_level("hard", rules).agent.name == "expert-v0"
         assert "expert bot stands in" in at_level("hard", rules).note
+
+
+@pytest.mark.parametrize(
+    ("options", "asks", "reason"),
+    [
+        ({}, [0, 1, 0, 1], "It gives nothing away: everyone knows that you hold aces."),
+        ({"must_hold": False}, [], "It gives nothing away, since anyone may ask for anything."),
+        ({}, [], "It keeps your other ranks secret"),
+    ],
+)
+def test_an_ask_that_will_miss_is_given_a_reason(options, asks, reason):
+    game = Game(Rules(hand_size=2, **options), deck=[0, 4, 8, 12, *range(16, 52), 1, 2, 3, 5, 6, 7,
+                                                     9, 10, 11, 13, 14, 15])  # fmt: skip
+    for action in asks:
+        game.step(action)
+    assert _why_miss(game.view(0), 0, could_catch=True).startswith(reason)
+
+
+def test_an_agent_that_joins_a_game_in_play_is_shown_its_seats_earlier_turns():
+    class Tally(Agent):
+        def for_game(self):
+            twin = Tally()
+            twin.seen = []
+            return twin
+
+        def act(self, view, rng):
+            self.seen.append(view)
+            return view.legal_actions()[0]
+
+    game, views = Game(seed=0), []
+    for _ in range(9):
+        views.append(game.view(game.turn))
+        game.step(game.legal_actions()[0])
+    assert caught_up(Tally(), game).seen == [view for view in views if view.seat == game.turn]
 
 
 def test_names_are_tidied_and_kept_apart():

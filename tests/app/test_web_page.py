@@ -5,10 +5,9 @@ import re
 
 import pytest
 
-from gofish_app.table import match
 from gofish_app.web.routes import STATIC
 from gofish_env import Rules, read_records
-from tests.app.table_browser import DESKTOP, PHONE, Visitor, chromium
+from tests.app.table_browser import PHONE
 from tests.app.table_server import running, wait_until
 
 MARKUP = "<img src=x onerror=a"
@@ -21,32 +20,14 @@ def server():
         yield server
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visitor(browser, server, monkeypatch):
-    """Opens browsers, and afterwards checks that none had an error or went anywhere else."""
-    shuffled, visitors = match.shuffled, []
-    monkeypatch.setattr(match, "shuffled", lambda rules, _, number: shuffled(rules, 0, number))
-
-    def visit(path, device=DESKTOP, **options):
-        visitors.append(Visitor(browser, device, **options))
-        visitors[-1].page.goto(server.url + path)
-        return visitors[-1]
-
-    yield visit
-    for each in visitors:
-        each.context.close()
-        assert each.errors == []
-        assert {address.split("/")[2] for address in each.addresses} == {f"127.0.0.1:{server.port}"}
-
-
 def table_of(server, visitor):
     return server.table(visitor.page.url.split("#")[1])
+
+
+def scores(visitor):
+    rows = visitor.page.locator("#scores tbody tr").all()
+    found = {row.get_attribute("data-seat"): row.locator("td").text_content() for row in rows}
+    return [int(found[seat]) for seat in sorted(found)]
 
 
 def test_one_click_starts_a_whole_game_against_bots_with_a_record_and_a_replay(visitor, server):
@@ -64,7 +45,7 @@ def test_one_click_starts_a_whole_game_against_bots_with_a_record_and_a_replay(v
     while state == "asking":
         ana.ask(move)
         state, move = ana.wait("asking", *OVER, move=move + 1)
-    assert ana.page.locator("#scores td").all_text_contents() == [*map(str, game.books)]
+    assert scores(ana) == game.books
     assert ana.page.locator(".tracker .laid").count() == 13
     assert sum(" for " in line for line in ana.log()) == len(game.actions)
     with ana.page.expect_download() as download:
@@ -100,7 +81,7 @@ def test_two_browsers_play_a_whole_game_with_a_reload_in_the_middle(visitor, ser
     host.page.get_by_text("The deck has 28 cards").wait_for()
     host.press("Start the game")
     link = host.page.get_by_label("Link for Player 2").input_value()
-    guest = visitor(link.removeprefix(server.url), PHONE)
+    guest = visitor(link, PHONE)
     players, table = [host, guest], table_of(server, host)
     game = table.match.game
     assert game.rules == Rules.preset("pairs", ranks=7)
@@ -119,12 +100,12 @@ def test_two_browsers_play_a_whole_game_with_a_reload_in_the_middle(visitor, ser
     assert table.move > 6
     for seat, player in enumerate(players):
         player.wait("match_over")
-        assert player.page.locator("#scores td").all_text_contents() == [*map(str, game.books)]
+        assert scores(player) == game.books
         assert player.page.locator("img").count() == 0
         updates = [json.loads(frame) for frame in player.frames]
         scenes = [step["scene"] for update in updates for step in update.get("steps", ())]
         assert {scene["hands"][1 - seat] for scene in scenes} == {None}
-    assert guest.page.locator("#scores bdi").first.text_content() == MARKUP
+    assert guest.page.locator("#scores [data-seat='0'] bdi").text_content() == MARKUP
     assert any(line.startswith(f"{MARKUP} asks you for") for line in guest.log())
     for player in players:
         player.press("Play again")
@@ -147,9 +128,9 @@ def test_a_dropped_connection_mends_itself_and_the_host_can_seat_a_bot(visitor, 
     assert "medium bot standing in" in host.page.locator(".opponents").text_content()
     assert host.log().count("You deal 7 cards each.") == 1
     server.sit(token)
-    host.page.get_by_text("Your seat has been opened somewhere else.").wait_for()
+    host.page.get_by_text("Your seat has been opened somewhere else").wait_for()
     host.page.goto(f"{server.url}/table#wrong")
-    host.page.get_by_text("This table has closed").wait_for()
+    host.page.get_by_text("This table is gone").wait_for()
 
 
 def test_exact_cards_can_be_asked_for_by_keyboard_alone_and_everything_is_named(visitor, server):
@@ -157,7 +138,7 @@ def test_exact_cards_can_be_asked_for_by_keyboard_alone_and_everything_is_named(
     ana = visitor(f"/table#{token}")
     ana.wait("asking")
     page, game = ana.page, server.table(token).match.game
-    spoken = page.locator("main").aria_snapshot()
+    spoken = page.locator("#table").aria_snapshot()
     for expected in ('button "Finn, easy bot, 7 cards, 0 books"', 'img "Stock: 31 cards"',
                      'group "Your hand"', "status: Your turn!", 'log "What happened"'):  # fmt: skip
         assert expected in spoken
@@ -198,16 +179,6 @@ def test_a_crowded_table_fits_a_phone(visitor, server, players, cards):
     assert ana.page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
     assert max(box["bottom"] for box in boxes) <= PHONE["viewport"]["height"]
     assert min(min(box["width"], box["height"]) for box in boxes) >= 44
-
-
-def test_the_set_up_page_has_every_rule_and_explains_an_impossible_table(visitor):
-    ana = visitor("/#setup")
-    ana.page.select_option("#preset", "tiny")
-    names = ana.page.eval_on_selector_all("#house-rules select", "all => all.map(one => one.name)")
-    assert {*names, "players"} == set(vars(Rules()))
-    ana.page.select_option("#seat-count", "6")
-    ana.page.get_by_text("Dealing 3 cards to 6 players takes 18").wait_for()
-    ana.errors = [error for error in ana.errors if "400" not in error]
 
 
 def test_no_script_writes_markup_or_names_another_site():

@@ -28,7 +28,7 @@ PAIR = {"seats": [{"player": "person"}, {"player": "easy"}]}
 
 @pytest.fixture(scope="module")
 def server():
-    with running() as server:
+    with running(patience_seconds=PATIENCE, return_seconds=PATIENCE) as server:
         yield server
 
 
@@ -59,6 +59,8 @@ def traffic(server, monkeypatch, game, seat):
             hands[seat] = [card // rules.suits for card in hands[seat]]
     for client in clients.values():
         client.socket.close()
+    for message in messages:
+        message.pop("table", None)  # its random id
     return messages, record.text
 
 
@@ -91,6 +93,29 @@ def test_a_guest_gets_no_link_and_no_record_of_a_round_in_play(server):
     (line,) = server.http.get(f"/api/seats/{guest.token}/record").text.splitlines()
     assert json.loads(line)["deck"] != table.match.game.deck
     assert "seed" not in line + "".join(host.heard + guest.heard)
+
+
+def test_only_the_host_replaces_a_link_and_only_an_absent_persons(server):
+    host, guest = server.friends("easy")
+    assert "Only the host" in guest.refused("new_link", seat=0)
+    assert "still here" in host.refused("new_link", seat=1)
+    for seat in (-1, 2, 3):
+        assert "not a person's" in host.refused("new_link", seat=seat)
+    for before in (-1, 0, 1):
+        assert "no such ask" in guest.refused("earlier", before=before)
+
+
+def test_a_claimed_seat_is_never_opened_with_its_invitation_in_silence(server):
+    host = server.sit(server.open("person", "person"))
+    invite = host.now["seats"][1]["invite"]
+    for _ in range(2):
+        assert server.sit(f"{invite}.mine").now["announced"] == 0
+    other = server.connect(f"{invite}.other")
+    assert json.loads(other.recv(PATIENCE))["type"] == "taken"
+    with pytest.raises(ConnectionClosed, match="4403"):
+        other.recv(PATIENCE)
+    for told, key in enumerate([invite, f"{invite}.other?insist=true"], 1):
+        assert server.sit(key).now["announced"] == told
 
 
 def test_links_are_long_and_random_and_a_wrong_one_gets_nothing(server):
@@ -252,7 +277,7 @@ def test_tables_are_limited_and_idle_ones_close():
         server.on_loop(server.hall.close_idle)
         with pytest.raises(ConnectionClosed, match="4404"):
             idle.next("nothing")
-        assert server.hall.tables == {server.table(busy.token)}
+        assert [*server.hall.tables.values()] == [server.table(busy.token)]
         assert server.hall.find(idle.token) is None
         server.open("person", "easy")
 

@@ -16,12 +16,7 @@ from gofish_env import Game, GameRecord, GoFishError, Rules
 from tests.app.table_server import PATIENCE, play_on, running
 from tests.policies import random_policy
 
-
-@pytest.fixture(autouse=True)
-def known_decks(monkeypatch):
-    """Decks on which, for certain, the game outlasts the moves that a test makes."""
-    shuffled = match.shuffled
-    monkeypatch.setattr(match, "shuffled", lambda rules, _, number: shuffled(rules, 0, number))
+pytestmark = pytest.mark.usefixtures("known_decks")
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +100,14 @@ def test_a_player_who_keeps_the_table_waiting_can_lose_the_seat_and_take_it_back
         guest.send("take_back")
         guest.until(lambda now: now["seats"][1]["bot"] is None)
         assert "still here" in host.refused("hand_over", seat=1)
+
+
+def test_anyone_can_seat_a_bot_for_a_host_who_keeps_the_table_waiting():
+    with running(patience_seconds=0) as server:
+        _, guest = server.friends()
+        assert guest.now["stuck"] == [0]
+        guest.send("hand_over", seat=0)
+        assert guest.until(lambda now: "asks" in now)["host"] == 1
 
 
 def test_a_friend_who_never_comes_can_be_replaced(server):
@@ -271,7 +274,7 @@ def test_the_replay_ends_with_the_result_and_refuses_bad_positions(reviewer):
         assert "safetensors" not in response.text
 
 
-def test_the_benchmark_plays_through_the_real_command_and_loses_nothing():
-    report = benchmark.run(tables=4, seconds=1, think=0.01, seed=0)
+def test_the_benchmark_plays_through_the_real_command_kills_it_and_loses_nothing():
+    report = benchmark.run(tables=4, seconds=1, think=0.01, seed=0, kills=1)
     assert (report["people"], report["lost_moves"]) == (6, 0)
     assert report["asks_by_people"] > 0

@@ -7,7 +7,8 @@ import typer
 
 from gofish_app import options
 
-_WEB_EXTRA = ("fastapi", "uvicorn", "websockets", "psutil")
+_WEB_EXTRA = ("fastapi", "uvicorn", "websockets", "psutil", "filelock", "platformdirs")
+_NO_FILE = ":memory:"
 
 
 def register(app: typer.Typer) -> None:
@@ -33,6 +34,14 @@ def serve(
     idle_minutes: Annotated[
         float, typer.Option(help="A table closes after this long with no play.")
     ] = 120,
+    data: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help=f"The file that keeps the tables through a restart, or {_NO_FILE} for none.",
+            show_default="in your data folder",
+        ),
+    ] = None,
 ) -> None:
     """Open a table in the browser, for friends, bots and trained policies.
 
@@ -45,16 +54,19 @@ def serve(
 
     from gofish_agents.loading import split_names
     from gofish_app.table.players import NamedAgent
-    from gofish_app.web import serving
+    from gofish_app.web import serving, store
     from gofish_app.web.settings import Settings
+    from gofish_env._input.files import as_path
     from gofish_env._input.values import as_count, as_number
 
+    path = store.default_path() if data is None else as_path(data)
     settings = Settings(
         host=host.strip().strip("[]"),
         other_hosts=tuple(allow_host or ()),
         rules=options.chosen_rules(rules, players, Settings.rules),
         agents=tuple(NamedAgent(name) for names in agent or () for name in split_names(names)),
+        data=None if data == _NO_FILE else path,
         max_tables=as_count("--max-tables", max_tables, 1, 100_000),
         idle_seconds=60 * as_number("--idle-minutes", idle_minutes, 0.01, 10**6),
     )
-    serving.serve(settings, as_count("--port", port, 0, 65_535))
+    serving.serve(settings, as_count("--port", port, 0, 65_535), data_is_default=data is None)

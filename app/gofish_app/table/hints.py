@@ -7,11 +7,13 @@ import numpy as np
 
 from gofish_agents.beliefs import hold_probabilities
 from gofish_app.table.players import at_level
-from gofish_env import View
-from gofish_env.core.names import want_name
+from gofish_env import Layout, View
+from gofish_env.core.names import PLURALS, want_name
 
 SAMPLES = 1000
 """Deals that agree with the view, from which the odds are counted."""
+_HOPELESS = 0.005
+"""The most that would be shown as 0%."""
 
 
 class Hint(TypedDict):
@@ -26,10 +28,34 @@ def hint(view: View, names: Sequence[str]) -> Hint:
     """A hint for the seat with the turn. The same view always gets the same one."""
     rng, hard = np.random.default_rng(0), at_level("hard", view.rules)
     target, want = view.ask_of(hard.agent.for_game().act(view, rng))
-    odds = float(hold_probabilities(view, rng, SAMPLES)[target, want])
+    chances = hold_probabilities(view, rng, SAMPLES)
+    odds = float(chances[target, want])
+    outlook = f"The chance of a catch is about {odds:.0%}."
+    if odds <= _HOPELESS:
+        best = max(chances[view.ask_of(action)] for action in view.legal_actions())
+        outlook = f"It expects no catch. {_why_miss(view, want, best > _HOPELESS)}"
     adviser = "expert" if hard.agent.name.startswith("expert") else "champion"
     text = (
         f"The {adviser} would ask {names[target]} for {want_name(view.rules, want)}. "
-        f"The chance of a catch is about {odds:.0%}. {hard.note}"
+        f"{outlook} {hard.note}"
     )
     return Hint(target=target, want=want, odds=odds, text=text.strip())
+
+
+def _why_miss(view: View, want: int, could_catch: bool) -> str:
+    """What can be said for an ask that will miss."""
+    rules = view.rules
+    rank = want * rules.ranks // rules.width
+    blocks = Layout(rules).split(view.observation())
+    shown = blocks["known_ranks" if rules.ask == "card" else "known"][0, rank] > 0
+    reasons = [] if could_catch else ["No other ask would catch anything either."]
+    if not rules.must_hold:
+        reasons.append("It gives nothing away, since anyone may ask for anything.")
+    elif shown:
+        reasons.append(f"It gives nothing away: everyone knows that you hold {PLURALS[rank]}.")
+    elif could_catch:
+        reasons.append("It keeps your other ranks secret, which asking for them would give away.")
+    if view.stock_size:
+        again = ", and go again if it is what you asked for" if rules.lucky_draw_again else ""
+        reasons.append(f"You will draw a card{again}.")
+    return " ".join(reasons)

@@ -1,6 +1,7 @@
 """A match: one or more rounds, with the deal moving one seat left each round."""
 
 import secrets
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -46,17 +47,18 @@ class Match:
         self.round = 1
         self.game = Game(rules, deck=shuffled(rules, seed, 1), dealer=as_dealer(rules, dealer))
         # Fractions, since thirds and sixths that should tie would not as floats.
-        self._earlier_wins = [Fraction(0)] * rules.players
+        self.earlier_wins = [Fraction(0)] * rules.players
+        self.earlier_books = [0] * rules.players
 
     @property
     def wins(self) -> list[Fraction]:
         """The rounds that each seat has won, a tied round being split among its winners."""
         if not self.game.over:
-            return self._earlier_wins
+            return self.earlier_wins
         winners = round_winners(self.game)
         return [
             won + Fraction(seat in winners, len(winners))
-            for seat, won in enumerate(self._earlier_wins)
+            for seat, won in enumerate(self.earlier_wins)
         ]
 
     @property
@@ -64,6 +66,18 @@ class Match:
         """The seats with the most rounds won: the winners, once the match is over."""
         wins = self.wins
         return [seat for seat, won in enumerate(wins) if won == max(wins)]
+
+    @property
+    def books(self) -> list[int]:
+        """The books that each seat has laid in all rounds."""
+        return [sum(pair) for pair in zip(self.earlier_books, self.game.books, strict=True)]
+
+    @property
+    def places(self) -> list[int]:
+        """Each seat's place in the round, or at its end in the match. Equals share the higher."""
+        over = self.over and self.round > 1
+        scores: Sequence[Fraction | int] = self.wins if over else self.game.books
+        return [1 + sum(other > score for other in scores) for score in scores]
 
     @property
     def over(self) -> bool:
@@ -80,7 +94,7 @@ class Match:
         """Start the next round."""
         if self.over or not self.game.over:
             raise GoFishError("the match is over" if self.over else "this round is not over yet")
-        self._earlier_wins = self.wins
+        self.earlier_wins, self.earlier_books = self.wins, self.books
         self.round += 1
         deck = shuffled(self.rules, self._seed, self.round)
         self.game = Game(self.rules, deck=deck, dealer=self.next_dealer)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 import threading
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
 
 LEVELS = {"easy": "random", "medium": "memory", "hard": "champion"}
+STAND_IN = "medium"
+"""The level that takes over a seat."""
 BOT_NAMES = ("Marina", "Finn", "Coral", "Gill", "Pearl", "Ray")
 MAX_NAME_LENGTH = 20
 
@@ -36,6 +39,8 @@ class Fitted(NamedTuple):
     """What the players should be told about it under these rules."""
     quick: bool = False
     """Whether it is one of the project's own, which answer within a millisecond."""
+    source: str = ""
+    """Its level, or its `NamedAgent.source`, by which a stored table finds it again."""
 
 
 class Player:
@@ -50,8 +55,25 @@ class Player:
 
     def choose(self, game: Game) -> int:
         if self._for_this_game is None:
-            self._for_this_game = self.fitted.agent.for_game()
+            self._for_this_game = caught_up(self.fitted.agent, game)
         return gofish_agents.choose(self._for_this_game, game, self._rng)
+
+
+def seated(fitted: Fitted) -> Player:
+    """A player whose choices nobody can foresee."""
+    return Player(fitted, np.random.default_rng())
+
+
+def caught_up(agent: Agent, game: Game) -> Agent:
+    """The agent for the seat with the turn. One that keeps state is shown its earlier turns."""
+    player = agent.for_game()
+    if player is not agent:
+        past, rng = Game(game.rules, deck=game.deck, dealer=game.dealer), np.random.default_rng(0)
+        for action in game.actions:
+            if past.turn == game.turn:
+                gofish_agents.choose(player, past, rng)
+            past.step(action)
+    return player
 
 
 @functools.lru_cache(maxsize=256)
@@ -65,7 +87,7 @@ def at_level(level: str, rules: Rules) -> Fitted:
             raise  # it fits, so its file is damaged
         agent = _built_in("expert")
         note = "The champion cannot play these rules, so the expert bot stands in for it."
-    return Fitted(agent, f"{level} bot", note, quick=True)
+    return Fitted(agent, f"{level} bot", note, quick=True, source=level)
 
 
 @functools.cache
@@ -91,7 +113,11 @@ class NamedAgent:
     """An agent from the command line. It is loaded at once, so that a bad name fails early."""
 
     def __init__(self, source: str) -> None:
-        self._source, self.agent = source, gofish_agents.load(source)
+        self._given, self.agent = source, gofish_agents.load(source)
+        file, colon, rest = (source, "", "") if os.path.exists(source) else source.partition(":")
+        is_file = os.path.exists(file := os.path.expanduser(file))
+        self.source = os.path.abspath(file) + colon + rest if is_file else source
+        """The same however its path was written."""
         self.tag = label(self.agent)
         if isinstance(self.agent, Policy):  # its name is a path, and the end of it says enough
             path = PurePath(self.agent.name)
@@ -102,24 +128,38 @@ class NamedAgent:
         if isinstance(self.agent, Policy):
             agent, untrained = _fit(self.agent, rules)
             note = f"{self.tag} was not trained for these house rules." if untrained else ""
-            return Fitted(agent, self.tag, note)
+            return Fitted(agent, self.tag, note, source=self.source)
         agent = gofish_agents.load(self.agent, rules)
-        return Fitted(agent, self.tag, quick=isinstance(agent, Bot))
+        return Fitted(agent, self.tag, quick=isinstance(agent, Bot), source=self.source)
 
     def for_another_thread(self) -> "NamedAgent":
         """One that shares no state with this, so that neither has to wait for the other."""
         if self.agent.thread_safe:
             return self
-        twin = NamedAgent(self._source)
+        twin = NamedAgent(self._given)
+        twin.tag = self.tag
         if getattr(twin.agent, "player", twin.agent) is getattr(self.agent, "player", self.agent):
             try:
                 twin.agent = copy.deepcopy(self.agent)
             except (TypeError, copy.Error) as error:
                 raise GoFishError(
-                    f"{self._source} cannot be copied for each table ({error}): name its class "
+                    f"{self._given} cannot be copied for each table ({error}): name its class "
                     "instead, or subclass Agent and set thread_safe = True"
                 ) from None
         return twin
+
+
+def told_apart(agents: Sequence[NamedAgent]) -> list[NamedAgent]:
+    """Copies with different tags. Namesakes get the last part of their paths that differs."""
+    copies = [copy.copy(agent) for agent in agents]
+    for tag in {agent.tag for agent in agents}:
+        namesakes = [agent for agent in copies if agent.tag == tag]
+        parts = zip(*(PurePath(agent.source).parts[::-1] for agent in namesakes), strict=False)
+        numbers = range(1, len(namesakes) + 1)
+        marks = next((each for each in parts if len(set(each)) == len(each)), numbers)
+        for agent, mark in zip(namesakes, marks, strict=True):
+            agent.tag = f"{tag} ({mark})" if namesakes[1:] else tag
+    return copies
 
 
 def as_name(text: str) -> str:

@@ -4,7 +4,7 @@ Whatever either table shows of a game comes through here. It is built from the s
 suits of its own hand. Scenes and steps are plain dictionaries, since browsers get them as JSON.
 """
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Scene(TypedDict):
 
 class Step(TypedDict):
     kind: StepKind
+    ask: int
+    """The number of the ask that it is part of, from 1. The deal's is 0."""
     seat: int
     """Who asked, drew or laid; for the deal, the dealer."""
     target: int | None
@@ -73,17 +75,26 @@ class Sighting:
             scenes.append(_before(scenes[-1], event, cards_in(self._rules, moved)))
         scenes.reverse()
         steps: list[Step] = []
+        number = int(np.count_nonzero(self._seen["kind"][:since] == ASK))
         for index, event in enumerate(events):
+            number += event.kind == "ask"
             asked = events[index - 1].want if index else None
-            steps += self._steps_of(narrator, event, asked, *scenes[index : index + 2])
+            steps += self._steps_of(narrator, event, number, asked, *scenes[index : index + 2])
         return steps
 
     def _steps_of(
-        self, narrator: Narrator, event: Event, asked: int | None, before: Scene, after: Scene
+        self,
+        narrator: Narrator,
+        event: Event,
+        number: int,
+        asked: int | None,
+        before: Scene,
+        after: Scene,
     ) -> list[Step]:
         def step(kind: StepKind, text: str) -> Step:
             return Step(
                 kind=kind,
+                ask=number,
                 seat=event.seat,
                 target=event.target,
                 count=event.count,
@@ -105,6 +116,14 @@ class Sighting:
         if event.kind == "draw" and self._rules.lucky_draw_again and event.cards == (asked,):
             return [step("lucky", narrator.lucky_draw(event))]
         return [step(event.kind, narrator.draw(event))]
+
+
+def log_lines(steps: list[Step]) -> list[dict[str, Any]]:
+    """Steps as a log keeps them, with no cards."""
+    return [
+        {"kind": step["kind"], "seat": step["seat"], "ask": step["ask"], "text": step["text"]}
+        for step in steps
+    ]
 
 
 def _before(scene: Scene, event: Event, moved: tuple[int, ...]) -> Scene:

@@ -10,18 +10,49 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gofish_app.table.hints import hint
 from gofish_app.web import messages, updates
+from gofish_app.web.hall import Hall
+from gofish_app.web.seats import Arrival, Closed, Visit
 from gofish_app.web.table import Table
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError
 
+_RETRY_SECONDS = 1
+_PAUSED = "The server cannot save this table, so play waits until it can. Its terminal says why."
+
+
+async def attend(socket: WebSocket, hall: Hall, arrival: Arrival) -> None:
+    """Seat a browser for as long as it stays, or hang up with the reason."""
+    await socket.accept()
+    if not (found := hall.find(arrival.token)):
+        return await _hang_up(socket, Closed.NO_TABLE)
+    table, seat = found
+    if not (refusal := table.seats[seat].refusal(arrival)):
+        return await Connection(socket, hall, table, table.join(seat, arrival)).run()
+    if refusal is Closed.TAKEN:
+        await _send(socket, {"type": "taken", "name": table.seats[seat].name, "table": table.id})
+    return await _hang_up(socket, refusal)
+
+
+async def _send(socket: WebSocket, message: dict[str, Any]) -> None:
+    text = to_json(message).decode()
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # `_listen` hears of it too
+        await socket.send_text(text)
+
+
+async def _hang_up(socket: WebSocket, code: int) -> None:
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+        await socket.close(code)
+
 
 class Connection:
-    def __init__(self, socket: WebSocket, table: Table, seat: int) -> None:
-        self._socket, self._table, self._visit = socket, table, table.join(seat)
+    def __init__(self, socket: WebSocket, hall: Hall, table: Table, visit: Visit) -> None:
+        self._socket, self._hall, self._table, self._visit = socket, hall, table, visit
+        self._send = functools.partial(_send, socket)
 
     async def run(self) -> None:
         """Returns once either side has hung up."""
         try:
+            self._table.store()  # the number of this stay must outlive a restart
             await self._send(updates.welcome(self._table, self._visit))
             async with asyncio.TaskGroup() as tasks:
                 telling = tasks.create_task(self._tell())
@@ -30,19 +61,18 @@ class Connection:
         finally:
             self._table.leave(self._visit)
 
-    async def _send(self, message: dict[str, Any]) -> None:
-        text = to_json(message).decode()
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # `_listen` hears of it too
-            await self._socket.send_text(text)
-
     async def _tell(self) -> None:
         """Nothing queues up for a slow browser: its next update covers what it has missed."""
         visit = self._visit
         while await visit.news.wait() and not visit.closed:
             visit.news.clear()
-            await self._send(updates.update(self._table, visit))
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-            await self._socket.close(visit.closed or 1000)
+            if self._table.store():
+                await self._send(updates.update(self._table, visit))
+            else:
+                await self._send({"type": "paused", "reason": _PAUSED})
+                await asyncio.sleep(_RETRY_SECONDS)
+                visit.news.set()
+        await _hang_up(self._socket, visit.closed or 1000)
 
     async def _listen(self) -> None:
         allowance = self._table.seats[self._visit.seat].allowance
@@ -70,8 +100,12 @@ class Connection:
                 view = table.view_to_ask(seat, message.move)
                 advice = await in_thread(functools.partial(hint, view, table.names))
                 await self._send({"type": "hint", "move": message.move, **advice})
-            case messages.HandOver():
+            case messages.SeatChange(type="hand_over"):
                 table.hand_over(seat, message.seat)
+            case messages.SeatChange():
+                self._hall.new_link(table, seat, message.seat)
+            case messages.Earlier():
+                await self._send(await updates.earlier(table, seat, message.before))
             case messages.Rename():
                 table.rename(seat, message.name)
             case messages.Signal(type="take_back"):

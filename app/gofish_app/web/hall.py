@@ -1,18 +1,22 @@
-"""All the tables of one server. They live in memory, and end with it."""
+"""All the tables of one server."""
 
+import logging
 import time
 
 from gofish_app.table.match import Match
-from gofish_app.table.players import LEVELS, Fitted, at_level, table_names
+from gofish_app.table.players import table_names
+from gofish_app.web.menu import Menu
 from gofish_app.web.messages import Setup
+from gofish_app.web.seats import Closed
 from gofish_app.web.settings import Settings
+from gofish_app.web.store import Store
 from gofish_app.web.table import Table
-from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, Rules
-from gofish_env.errors import unknown
 from gofish_env.rules import rules_from_table
 
 PERSON = "person"
+
+logger = logging.getLogger("gofish")
 
 
 class BusyError(GoFishError):
@@ -20,30 +24,23 @@ class BusyError(GoFishError):
 
 
 class Hall:
+    """It starts with the stored tables that have not expired."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._named = {f"agent-{index}": named for index, named in enumerate(settings.agents, 1)}
+        self.menu = Menu(settings.agents, settings.agent_seconds)
         self._seats: dict[str, tuple[Table, int]] = {}
-        self.tables: set[Table] = set()
+        self.tables: dict[str, Table] = {}
         self._being_set = 0
-
-    def menu(self) -> dict[str, str]:
-        """The only agents that a request can choose: each one's key, and its label."""
-        levels = {level: f"{level.capitalize()} bot" for level in LEVELS}
-        return levels | {key: named.tag for key, named in self._named.items()}
-
-    async def agent(self, key: str, rules: Rules) -> Fitted:
-        if key in LEVELS:
-            return at_level(key, rules)
-        if key not in self._named:
-            raise unknown("player", key, self.menu())
-        named = self._named[key]
-        try:
-            return await in_thread(
-                lambda: named.for_another_thread().fit(rules), self._settings.agent_seconds
-            )
-        except GoFishError as error:  # a policy's name is a path, which browsers need not see
-            raise GoFishError(str(error).replace(named.agent.name, named.tag)) from None
+        self._store = Store(settings.data) if settings.data else None
+        while self._store and self._store.found:
+            saved, records = self._store.found.pop()
+            if self._expired(saved.active_at):
+                self._store.drop(saved.id)
+            else:
+                self._add(saved.restored(records, settings, self.menu, self._keep))
+        for table in self.tables.values():
+            table.expect_everyone()
 
     async def open(self, setup: Setup) -> Table:
         if len(self.tables) + self._being_set >= self._settings.max_tables:
@@ -56,30 +53,62 @@ class Hall:
         self._being_set += 1
         try:
             agents = [
-                None if seat.player == PERSON else await self.agent(seat.player, rules)
+                None if seat.player == PERSON else await self.menu.agent(seat.player, rules)
                 for seat in setup.seats
             ]
         finally:
             self._being_set -= 1
-        table = Table(self._settings, match, names, agents, setup.hints)
-        self.tables.add(table)
-        for number, seat in enumerate(table.seats):
-            if seat.token:
-                self._seats[seat.token] = table, number
+        table = Table.new(self._settings, self._keep, match, names, agents, setup.hints)
+        if not table.store():
+            raise BusyError("the server cannot save a new table: its terminal says why")
+        self._add(table)
         return table
 
     def find(self, token: str) -> tuple[Table, int] | None:
-        """The table and the seat that a link is for."""
+        """The table and the seat that a link is for, or was for until it was replaced."""
         return self._seats.get(token)
 
+    def new_link(self, table: Table, number: int, other: int) -> None:
+        before = _links(table)
+        table.new_link(number, other)
+        for token in before:
+            del self._seats[token]
+        self._add(table)
+
     def close_idle(self) -> None:
-        cutoff = time.monotonic() - self._settings.idle_seconds
-        for table in [table for table in self.tables if table.active_at < cutoff]:
-            table.close()
-            self.tables.remove(table)
-            for seat in table.seats:
-                if seat.token:
-                    del self._seats[seat.token]
+        for table in [table for table in self.tables.values() if self._expired(table.active_at)]:
+            try:
+                if self._store:
+                    self._store.drop(table.id)
+            except GoFishError as error:  # the next start drops it instead
+                logger.error("%s", error)
+            table.close(Closed.NO_TABLE)
+            del self.tables[table.id]
+            for token in _links(table):
+                del self._seats[token]
+
+    def close(self) -> None:
+        """The server is stopping. Its tables stay in the store."""
+        for table in self.tables.values():
+            table.close(Closed.COME_BACK)
+        if self._store:
+            self._store.close()
+
+    def _add(self, table: Table) -> None:
+        self.tables[table.id] = table
+        self._seats |= {token: (table, number) for token, number in _links(table).items()}
+
+    def _keep(self, table: Table) -> None:
+        if self._store:
+            self._store.save(table)
+
+    def _expired(self, active_at: float) -> bool:
+        return active_at < time.time() - self._settings.idle_seconds
+
+
+def _links(table: Table) -> dict[str, int]:
+    seats = enumerate(table.seats)
+    return {token: at for at, seat in seats for token in (seat.token, *seat.old_tokens) if token}
 
 
 def rules_of(setup: Setup) -> Rules:

@@ -36,6 +36,8 @@ class Position(_Strict):
     move: int = 0
     seat: int | None = None
     agent: str | None = None
+    as_played: bool = False
+    """Prefer the agent that the record names for this move, if it is on the menu."""
 
 
 class Ask(_Strict):
@@ -51,9 +53,15 @@ class Request(_Strict):
     move: int
 
 
-class HandOver(_Strict):
-    type: Literal["hand_over"]
+class SeatChange(_Strict):
+    type: Literal["hand_over", "new_link"]
     seat: int
+
+
+class Earlier(_Strict):
+    type: Literal["earlier"]
+    before: int
+    """The number of the first ask that the page's log has, counting from 1."""
 
 
 class Rename(_Strict):
@@ -65,7 +73,7 @@ class Signal(_Strict):
     type: Literal["take_back", "ping"]
 
 
-Message = Ask | Request | HandOver | Rename | Signal
+Message = Ask | Request | SeatChange | Earlier | Rename | Signal
 
 SETUP, POSITION = TypeAdapter(Setup), TypeAdapter(Position)
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gofish_agents import Agent, choose
 from gofish_agents.beliefs import hold_probabilities
 from gofish_app.table.hints import SAMPLES
-from gofish_app.table.players import Fitted
-from gofish_app.table.scenes import Sighting
+from gofish_app.table.players import Fitted, caught_up
+from gofish_app.table.scenes import Sighting, log_lines
 from gofish_app.table.wording import Narrator
+from gofish_app.web.history import asker
 from gofish_env import Game, GameRecord, GoFishError
 from gofish_env._checks import as_seat
 from gofish_env._input.values import as_count
@@ -24,13 +25,21 @@ _MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0
 read_record = functools.lru_cache(maxsize=4)(GameRecord.from_line)
 
 
+def played_by(record: GameRecord, move: int) -> str | None:
+    """The agent that made the ask after the first `move`, if the record names one."""
+    return asker(record, record.game(move).turn, move) if 0 <= move < len(record.actions) else None
+
+
 def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None) -> dict[str, Any]:
     """The game after `move` asks, from `seat`, or with every hand open if it is None."""
     rules, move = record.rules, as_count("move", move, 0, len(record.actions))
     seat = None if seat is None else as_seat(rules, "seat", seat)
     game = record.game(move)
     sighting = Sighting(game, seat)
-    steps = sighting.steps(Narrator(rules, record.names, None))
+    log = log_lines(sighting.steps(Narrator(rules, record.names, None)))
+    for line in log if "takeovers" in record.about else ():
+        if line["kind"] == "ask" and (name := asker(record, line["seat"], line["ask"] - 1)):
+            line["text"] += f" ({name})"
     found: dict[str, Any] = {
         "rules": vars(rules),
         "names": record.names,
@@ -38,9 +47,7 @@ def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None
         "moves": len(record.actions),
         "scene": sighting.scene,
         "turn": None if game.over else game.turn,
-        "log": [
-            {"kind": step["kind"], "seat": step["seat"], "text": step["text"]} for step in steps
-        ],
+        "log": log,
     }
     if game.over:
         return found | {"result": game_over(game, record.names)}
@@ -49,7 +56,7 @@ def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None
     found["beliefs"] = {"seat": view.seat, "odds": odds.tolist()}
     # Another seat's choices would give away its hand, and a cheater's would give away them all.
     if agent and view.seat == game.turn and (seat is None or not agent.agent.sees_all):
-        chances, trials = _chances(agent.agent, record, game, move)
+        chances, trials = _chances(agent.agent, game)
         played = record.actions[move : move + 1]
         asks = [
             dict(zip(("target", "want"), view.ask_of(action), strict=True))
@@ -60,27 +67,13 @@ def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None
     return found
 
 
-def _chances(
-    agent: Agent, record: GameRecord, game: Game, move: int
-) -> tuple[NDArray[np.float64], int | None]:
+def _chances(agent: Agent, game: Game) -> tuple[NDArray[np.float64], int | None]:
     """The chance of each action, and the number of trials if they had to be counted."""
     rng = np.random.default_rng(0)
     try:
-        return _caught_up(agent, record, move, game.turn).probabilities(game.view(game.turn)), None
+        return caught_up(agent, game).probabilities(game.view(game.turn)), None
     except GoFishError:
         counts, deadline = np.zeros(game.rules.num_actions), time.monotonic() + _TRIAL_SECONDS
     while not counts.any() or (counts.sum() < _MOST_TRIALS and time.monotonic() < deadline):
-        counts[choose(_caught_up(agent, record, move, game.turn), game, rng)] += 1
+        counts[choose(caught_up(agent, game), game, rng)] += 1
     return counts / counts.sum(), int(counts.sum())
-
-
-def _caught_up(agent: Agent, record: GameRecord, move: int, seat: int) -> Agent:
-    """An agent that keeps state is first shown each of the seat's earlier turns."""
-    player = agent.for_game()
-    if player is not agent:
-        game, rng = record.game(0), np.random.default_rng(0)
-        for action in record.actions[:move]:
-            if game.turn == seat:
-                choose(player, game, rng)
-            game.step(action)
-    return player

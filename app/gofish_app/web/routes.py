@@ -15,20 +15,22 @@ from starlette.requests import ClientDisconnect
 
 from gofish_app.table.players import at_level
 from gofish_app.table.wording import how_to_play
-from gofish_app.web import messages
-from gofish_app.web.connection import Connection
+from gofish_app.web import messages, updates
+from gofish_app.web.connection import attend
 from gofish_app.web.guard import REPLAY_PATH, Guard
 from gofish_app.web.hall import BusyError, Hall, rules_of
-from gofish_app.web.review import read_record, review
+from gofish_app.web.review import played_by, read_record, review
+from gofish_app.web.seats import Arrival
 from gofish_app.web.settings import Settings
-from gofish_app.web.table import Closed
+from gofish_app.web.table import Table
 from gofish_app.web.threads import in_thread
-from gofish_env import GameRecord, GoFishError, Rules
+from gofish_env import GoFishError, Rules
 from gofish_env.rules import PRESETS
 
 STATIC = Path(__file__).parent / "static"
 _PAGES = {"/": "index.html", "/table": "table.html", "/replay": "replay.html"}
 _MOST_REVIEWS = 8
+_SECRET_LENGTH = 64
 
 router = APIRouter()
 
@@ -47,6 +49,7 @@ def make_app(settings: Settings, shared_address: str | None = None) -> FastAPI:
         sweeping = asyncio.create_task(close_idle_tables())
         yield
         sweeping.cancel()
+        hall.close()
 
     # With no schema there are no documentation pages, which would load scripts from the internet.
     app = FastAPI(openapi_url=None, lifespan=lifespan)
@@ -79,7 +82,7 @@ for path in _PAGES:
 async def options(request: Request) -> dict[str, Any]:
     state = request.app.state
     return {
-        "agents": state.hall.menu(),
+        "agents": state.hall.menu.labels,
         "presets": {name: vars(Rules.preset(name)) for name in PRESETS},
         "rules": vars(state.settings.rules),
         "shared_address": state.shared_address,
@@ -101,28 +104,45 @@ async def preview(request: Request) -> dict[str, Any]:
 @router.post("/api/tables")
 async def open_table(request: Request) -> dict[str, Any]:
     table = await request.app.state.hall.open(messages.parse(messages.SETUP, await request.body()))
-    return {"token": table.seats[table.host].token}
+    return {"token": table.seats[table.founder].token}
 
 
-@router.websocket("/api/seats/{token}")
-async def sit(socket: WebSocket, token: str) -> None:
-    await socket.accept()
-    if found := socket.app.state.hall.find(token):
-        await Connection(socket, *found).run()
-    else:
-        await socket.close(Closed.NO_TABLE)
+@router.websocket("/api/seats/{key}")
+async def sit(socket: WebSocket, key: str, resume: int | None = None, insist: bool = False) -> None:
+    """A seat's key is its token, which may be followed by a dot and a browser's secret."""
+    token, _, secret = key.partition(".")
+    arrival = Arrival(token, secret[:_SECRET_LENGTH], resume, insist)
+    await attend(socket, socket.app.state.hall, arrival)
 
 
-@router.get("/api/seats/{token}/record")
-async def record(request: Request, token: str) -> Response:
-    """The table's finished rounds. One in play has no record, since that would hold its deck."""
-    found = request.app.state.hall.find(token)
-    finished = list(found[0].finished) if found else []
-    if not finished:
-        return JSONResponse({"error": "this link has no finished game"}, 404)
-    lines = await in_thread(lambda: [GameRecord.of(*each).to_line() + "\n" for each in finished])
-    headers = {"content-disposition": 'attachment; filename="gofish.jsonl"'}
-    return Response("".join(lines), media_type="application/jsonl", headers=headers)
+def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
+    hall: Hall = request.app.state.hall
+    token = key.partition(".")[0]
+    found = hall.find(token)
+    return found if found and found[0].seats[found[1]].token == token else None
+
+
+@router.get("/api/seats/{key}/summary")
+async def summary(request: Request, key: str) -> dict[str, Any]:
+    found = _seat_of(request, key)
+    return {"summary": found and updates.summary(*found)}
+
+
+@router.get("/api/records/{key}")
+@router.get("/api/seats/{key}/record")
+async def records(request: Request, key: str) -> Response:
+    """The finished rounds, by a table's id or a seat's key. One in play would show its deck."""
+    found = _seat_of(request, key)
+    table = found[0] if found else request.app.state.hall.tables.get(key)
+    if not (table and table.history.records):
+        why = "this link has no finished game" if table else "this link's table is gone"
+        return JSONResponse({"error": why}, 404)
+    headers = {
+        "content-disposition": 'attachment; filename="gofish.jsonl"',
+        "content-location": f"/api/records/{table.id}",
+    }
+    lines = "".join(f"{line}\n" for line in table.history.records)
+    return Response(lines, media_type="application/jsonl", headers=headers)
 
 
 @router.post(REPLAY_PATH)
@@ -133,5 +153,9 @@ async def replay(request: Request) -> Response:
     async with state.reviews, asyncio.timeout(state.settings.agent_seconds):
         at = messages.parse(messages.POSITION, await request.body())
         game = await in_thread(functools.partial(read_record, at.record))
-        agent = None if at.agent is None else await state.hall.agent(at.agent, game.rules)
-        return JSONResponse(await in_thread(lambda: review(game, at.move, at.seat, agent)))
+        played = await in_thread(lambda: played_by(game, at.move)) if at.as_played else None
+        offered = played and state.hall.menu.key_of(played, game.rules)
+        key = offered or at.agent
+        agent = None if key is None else await state.hall.menu.agent(key, game.rules)
+        found = await in_thread(lambda: review(game, at.move, at.seat, agent))
+        return JSONResponse(found | {"agent": key, "unoffered": None if offered else played})

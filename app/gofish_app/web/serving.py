@@ -19,13 +19,14 @@ from gofish_app.table.scenes import Sighting
 from gofish_app.web.guard import EVERY_ADDRESS
 from gofish_app.web.routes import make_app
 from gofish_app.web.settings import Settings
+from gofish_app.web.store import InUseError
 from gofish_env import Game, GameRecord, GoFishError
 
 logger = logging.getLogger("gofish")
 
 
-def serve(settings: Settings, port: int) -> None:
-    """Serve until Ctrl-C."""
+def serve(settings: Settings, port: int, data_is_default: bool = False) -> None:
+    """Serve until Ctrl-C. A second server leaves the default file to the first."""
     for named in settings.agents:
         named.for_another_thread()
     with listen(settings.host, port) as listener, contextlib.suppress(KeyboardInterrupt):
@@ -36,7 +37,14 @@ def serve(settings: Settings, port: int) -> None:
         own = address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
         names = (settings.host, *settings.other_hosts)
         bound = dataclasses.replace(settings, host=host, other_hosts=names)
-        server = make_server(bound, shared[0] if shared else None)
+        try:
+            server = make_server(bound, next(iter(shared), None))
+        except InUseError as error:
+            if not data_is_default:
+                raise
+            logger.warning("Warning: %s", error)
+            bound = dataclasses.replace(bound, data=None)
+            server = make_server(bound, next(iter(shared), None))
         # Full collections would walk all that numba has loaded, and stop every table meanwhile.
         gc.freeze()
         # A busy agent's thread then hands the interpreter back to the tables sooner.
@@ -44,7 +52,10 @@ def serve(settings: Settings, port: int) -> None:
         print(f"Go Fish is at {own}", flush=True)
         if host in EVERY_ADDRESS and shared:
             print(f"On your network: {' or '.join(shared)}", flush=True)
-        logger.info("Tables live in memory. Ctrl-C stops the server, and ends them.")
+        if bound.data:
+            logger.info("Tables are kept in %s. Ctrl-C stops the server.", bound.data)
+        else:
+            logger.info("Tables live in memory. Ctrl-C stops the server, and ends them.")
         server.run([listener])
 
 

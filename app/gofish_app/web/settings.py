@@ -1,6 +1,7 @@
 """What the server offers, and its limits."""
 
 import dataclasses
+from pathlib import Path
 from typing import NamedTuple
 
 from gofish_app.table.players import NamedAgent
@@ -20,6 +21,8 @@ class Settings:
     rules: Rules = Rules(players=3)  # noqa: RUF009
     """The one-click game, and what the set-up page starts from."""
     agents: tuple[NamedAgent, ...] = ()
+    data: Path | None = None
+    """The file that keeps the tables. With None, they end with the server."""
     max_tables: int = 500
     idle_seconds: float = 7200
     max_message_bytes: int = 4096
@@ -32,3 +35,5 @@ class Settings:
     """How long an agent may think before it loses its seat."""
     patience_seconds: float = 60
     """How long a player who is connected may keep the table waiting before the host can act."""
+    return_seconds: float = 10
+    """How long a player who has gone still counts as here, since they may be only reloading."""

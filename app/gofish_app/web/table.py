@@ -6,96 +6,90 @@ changes, and a refusal is a `GoFishError` whose message is for that player.
 
 import asyncio
 import dataclasses
-import enum
 import functools
 import logging
 import secrets
 import time
-from collections import deque
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from gofish_app.table.match import MAX_DECIDERS, MAX_ROUNDS, Match
-from gofish_app.table.players import Fitted, Player, as_name, at_level, table_names
+from gofish_app.table.match import Match
+from gofish_app.table.players import (
+    STAND_IN,
+    Fitted,
+    Player,
+    as_name,
+    at_level,
+    seated,
+    table_names,
+)
 from gofish_app.table.wording import Narrator
+from gofish_app.web import attendance
 from gofish_app.web.guard import Allowance
+from gofish_app.web.history import History
+from gofish_app.web.seats import Arrival, Closed, Seat, Visit
 from gofish_app.web.settings import Settings
 from gofish_app.web.threads import in_thread
-from gofish_env import Game, GoFishError, View
+from gofish_env import GoFishError, View
 
-_STAND_IN = "medium"
 _QUICK_MOVES_AT_ONCE = 8
 """How many moves the project's own bots make before browsers hear, and other tables get a turn."""
+_ANNOUNCEMENTS_KEPT = 8
 
 logger = logging.getLogger("gofish")
 
 
-class Closed(enum.IntEnum):
-    """Why the server hangs up, as WebSocket codes. The page does not reconnect after these."""
-
-    NO_TABLE = 4404
-    OPENED_ELSEWHERE = 4409
-
-
 @dataclasses.dataclass(eq=False)
-class Visit:
-    """One browser's stay in a seat, and how much it has been told."""
-
-    seat: int
-    game: Game | None
-    """The round that it has been following."""
-    told: int | None = None
-    """How many of that round's events it has had; None before its first update."""
-    news: asyncio.Event = dataclasses.field(default_factory=asyncio.Event)
-    closed: Closed | None = None
-
-    def close(self, why: Closed) -> None:
-        self.closed = why
-        self.news.set()
-
-
-@dataclasses.dataclass
-class Seat:
-    name: str
-    is_person: bool
-    bot: Player | None
-    """Who plays it. In a person's seat, this is a stand-in."""
-    allowance: Allowance
-    token: str | None = None
-    visit: Visit | None = None
-    ready: bool = False
-
-
 class Table:
-    """`agents` has None for each person. The first is the host; with none, the host watches."""
+    _settings: Settings
+    _keep: Callable[["Table"], None]
+    """Stores the table, or raises `GoFishError`."""
+    match: Match
+    seats: list[Seat]
+    founder: int
+    """The first person's seat. With no people, the seat from which the founder watches."""
+    hints: bool
+    notes: list[str]
+    id: str = dataclasses.field(default_factory=lambda: secrets.token_urlsafe(24))
+    """The key to its finished rounds, and to nothing else."""
+    history: History = dataclasses.field(default_factory=History)
+    announcements: list[str] = dataclasses.field(default_factory=list)
+    """The latest of the `announced` changes in who holds a seat."""
+    announced: int = 0
+    started: bool = False
+    move: int = 0
+    """Rises with each ask and each deal."""
+    active_at: float = dataclasses.field(default_factory=time.time)
 
-    def __init__(
-        self,
+    def __post_init__(self) -> None:
+        self.patient_until = 0.0
+        self._changed = self._failing = self._closed = False
+        self._bots_playing: asyncio.Task[None] | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+
+    @classmethod
+    def new(
+        cls,
         settings: Settings,
+        keep: Callable[["Table"], None],
         match: Match,
         names: Sequence[str],
         agents: Sequence[Fitted | None],
         hints: bool,
-    ) -> None:
-        self._settings, self.match, self.hints = settings, match, hints
-        self.seats = [
-            Seat(name, agent is None, agent and _player(agent), Allowance(settings.messages))
+    ) -> "Table":
+        """`agents` has None for each person."""
+        seats = [
+            Seat(name, agent is None, agent and seated(agent), Allowance(settings.messages))
             for name, agent in zip(names, agents, strict=True)
         ]
-        self.host = agents.index(None) if None in agents else 0
-        for number, seat in enumerate(self.seats):
-            if seat.is_person or number == self.host:
-                seat.token = secrets.token_urlsafe(24)
-        self.notes = list(dict.fromkeys(agent.note for agent in agents if agent and agent.note))
-        self.started = False
-        self.move = 0
-        """Rises with each ask and each deal."""
-        self.finished: deque[tuple[Game, list[str], dict[str, Any]]]
-        self.finished = deque(maxlen=MAX_ROUNDS + MAX_DECIDERS)
-        self.active_at = self._moved_at = time.monotonic()
-        self._bots_playing: asyncio.Task[None] | None = None
+        founder = agents.index(None) if None in agents else 0
+        for number, seat in enumerate(seats):
+            if seat.is_person or number == founder:
+                seat.new_link(invited=number != founder)
+        notes = list(dict.fromkeys(agent.note for agent in agents if agent and agent.note))
+        table = cls(settings, keep, match, seats, founder, hints, notes)
+        table._expect(seats[founder])
+        table._changed = True
+        return table
 
     @property
     def names(self) -> list[str]:
@@ -104,28 +98,49 @@ class Table:
     def narrator(self, seat: int) -> Narrator:
         return Narrator(self.match.rules, self.names, seat if self.seats[seat].is_person else None)
 
-    def join(self, number: int) -> Visit:
-        """A seat has one browser at a time, so a player can tell if their link is used."""
-        seat = self.seats[number]
-        if seat.visit:
-            seat.visit.close(Closed.OPENED_ELSEWHERE)
-        seat.visit = Visit(number, self.match.game if self.started else None)
-        if seat.is_person:
-            seat.bot = None
+    def join(self, number: int, arrival: Arrival) -> Visit:
+        """Seat a browser that the seat does not refuse."""
+        seat, visit = self.seats[number], Visit(number, self.match.game if self.started else None)
+        if not seat.knows(arrival) and (seat.stays or self.started):
+            self._announce(f"{seat.name}'s seat has been opened in a new browser.")
+        seat.admit(arrival, visit)
         self._carry_on()
-        return seat.visit
+        return visit
 
     def leave(self, visit: Visit) -> None:
-        if self.seats[visit.seat].visit is visit and not visit.closed:
-            self.seats[visit.seat].visit = None
+        seat = self.seats[visit.seat]
+        if seat.visit is visit and not visit.closed:
+            seat.visit = None
+            self._expect(seat)
             self._carry_on()
 
-    def close(self) -> None:
-        if self._bots_playing:
-            self._bots_playing.cancel()
+    def expect_everyone(self) -> None:
+        """After a restart, the players' pages need a moment to come back."""
+        self._wait_afresh()
+        for seat in self.seats:
+            if seat.stays:
+                self._expect(seat)
+
+    def close(self, why: Closed) -> None:
+        self._closed = True
+        for pending in (self._bots_playing, self._alarm):
+            if pending:
+                pending.cancel()
         for seat in self.seats:
             if seat.visit:
-                seat.visit.close(Closed.NO_TABLE)
+                seat.visit.close(why)
+
+    def store(self) -> bool:
+        """Store any changes, and return whether that worked. No browser may hear of them before."""
+        if self._changed and not self._closed:
+            try:
+                self._keep(self)
+                self._changed = self._failing = False
+            except GoFishError as error:
+                if not self._failing:
+                    logger.error("%s", error)
+                self._failing = True
+        return not self._changed
 
     def has_turn(self, number: int) -> bool:
         """Whether the table waits for the person in this seat to ask."""
@@ -146,8 +161,7 @@ class Table:
         view = self.view_to_ask(number, move)
         if why := self.narrator(number).why_not(view, target, want):
             raise GoFishError(why)
-        self.match.game.step(view.action(target, want))
-        self._moved()
+        self._step(view.action(target, want))
         self._carry_on()
 
     def ready(self, number: int, move: int) -> None:
@@ -166,45 +180,71 @@ class Table:
 
     def hand_over(self, number: int, other: int) -> None:
         """The host gives an abandoned seat to a bot, until its player comes back."""
-        if number != self.host:
+        if not attendance.may_hand_over(self, number, other):
             raise GoFishError("Only the host can hand a seat to a bot.")
         if other == number or not 0 <= other < len(self.seats) or self.seats[other].bot:
             raise GoFishError("That is not another person's seat.")
-        seat, patience = self.seats[other], self._settings.patience_seconds
-        awaited = self.has_turn(other) or (self.started and self.match.game.over and not seat.ready)
-        if seat.visit and not (awaited and time.monotonic() - self._moved_at >= patience):
+        seat = self.seats[other]
+        if seat.visit and not attendance.overdue(self, other):
             raise GoFishError(
                 f"{seat.name} is still here. A bot can take over once they have left, or have kept "
-                f"the table waiting for {patience:g} seconds."
+                f"the table waiting for {self._settings.patience_seconds:g} seconds."
             )
-        seat.bot = _player(at_level(_STAND_IN, self.match.rules))
+        seat.bot = seated(at_level(STAND_IN, self.match.rules))
         self._carry_on()
 
     def take_back(self, number: int) -> None:
         if not (self.seats[number].is_person and self.seats[number].bot):
             raise GoFishError("No bot is standing in for you.")
         self.seats[number].bot = None
-        self._moved_at = time.monotonic()
+        self._wait_afresh()
         self._carry_on()
 
+    def new_link(self, number: int, other: int) -> None:
+        """The host replaces a lost link. That would let them see the hand, so everyone is told."""
+        if number != attendance.host(self):
+            raise GoFishError("Only the host can make a new link.")
+        if not (0 <= other < len(self.seats) and self.seats[other].is_person):
+            raise GoFishError("That is not a person's seat.")
+        seat = self.seats[other]
+        if seat.visit:
+            raise GoFishError(f"{seat.name} is still here, so their link stays as it is.")
+        seat.new_link(invited=True)
+        self._announce(f"{self.seats[number].name} has made a new link for {seat.name}'s seat.")
+        self._carry_on()
+
+    def replace_agent(self, seat: Seat, why: str) -> None:
+        seat.bot = seated(at_level(STAND_IN, self.match.rules))
+        self._announce(f"{why}, so the {STAND_IN} bot now plays for {seat.name}.")
+
+    def _announce(self, text: str) -> None:
+        self.announcements = [*self.announcements, text][-_ANNOUNCEMENTS_KEPT:]
+        self.announced += 1
+        self._changed = True
+
+    def _expect(self, seat: Seat) -> None:
+        seat.expected_until = time.monotonic() + self._settings.return_seconds
+
+    def _wait_afresh(self) -> None:
+        self.patient_until = time.monotonic() + self._settings.patience_seconds
+
     def _carry_on(self) -> None:
-        """After any change: deal if everyone is set, let the bots play, and tell the browsers."""
-        self.active_at = time.monotonic()
+        """After any change that a player makes."""
+        self.active_at, self._changed = time.time(), True
+        self._advance()
+
+    def _advance(self) -> None:
+        """Deal if everyone is set, let the bots play, and tell the browsers."""
         if not self.started:
             self.started = all(seat.visit or seat.bot for seat in self.seats)
             if self.started:
                 self._moved()
-        elif any(seat.ready for seat in self.seats) and not self.awaited():
+        elif any(seat.ready and seat.visit for seat in self.seats) and not attendance.awaited(self):
             self._deal()
         if self._bot_to_play() and not self._bots_playing:
             self._bots_playing = asyncio.create_task(self._play_bots())  # which tells them
         else:
             self._tell()
-
-    def awaited(self) -> list[int]:
-        """The people here who are not yet ready for the next round."""
-        seats = enumerate(self.seats)
-        return [number for number, seat in seats if seat.visit and not (seat.bot or seat.ready)]
 
     def _deal(self) -> None:
         match = self.match
@@ -218,18 +258,27 @@ class Table:
                 seat.bot.new_game()
         self._moved()
 
+    def _step(self, action: int) -> None:
+        self.history.asking(self.match, self.seats)
+        self.match.game.step(action)
+        self._moved()
+
     def _moved(self) -> None:
         self.move += 1
-        self.active_at = self._moved_at = time.monotonic()
+        self.active_at, self._changed = time.time(), True
+        self._wait_afresh()
         if self.match.game.over:
-            agents = [seat.bot and _recorded_name(seat.bot.fitted) for seat in self.seats]
-            about = {"round": self.match.round, "agents": agents}
-            self.finished.append((self.match.game, self.names, about))
+            self.history.finish(self.match, self.seats)
 
     def _tell(self) -> None:
+        self.store()
         for seat in self.seats:
             if seat.visit:
                 seat.visit.news.set()
+        if self._alarm:
+            self._alarm.cancel()
+        if not self._closed and (seconds := attendance.next_change(self)):
+            self._alarm = asyncio.get_running_loop().call_later(seconds, self._advance)
 
     def _bot_to_play(self) -> Player | None:
         game = self.match.game
@@ -260,20 +309,6 @@ class Table:
             except Exception:
                 # The reason may speak of the agent's cards, so it goes to the server's log alone.
                 logger.exception("agent %s failed, and lost its seat", bot.fitted.tag)
-                seat.bot = _player(at_level(_STAND_IN, game.rules))
-                self.notes.append(
-                    f"{bot.fitted.tag} failed or took too long, so the {_STAND_IN} bot now plays "
-                    f"for {seat.name}."
-                )
+                self.replace_agent(seat, f"{bot.fitted.tag} failed or took too long")
                 return
-        game.step(action)
-        self._moved()
-
-
-def _recorded_name(fitted: Fitted) -> str:
-    """A built-in agent's name with its version, but never the path of a host's policy."""
-    return fitted.agent.name if fitted.quick else fitted.tag
-
-
-def _player(fitted: Fitted) -> Player:
-    return Player(fitted, np.random.default_rng())
+        self._step(action)

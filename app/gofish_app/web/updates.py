@@ -3,18 +3,24 @@
 from typing import Any
 
 from gofish_app.table.match import round_winners
-from gofish_app.table.scenes import Sighting
-from gofish_app.table.wording import how_to_play, mixed_number, round_title
-from gofish_app.web.table import Table, Visit
+from gofish_app.table.scenes import Sighting, log_lines
+from gofish_app.table.wording import how_to_play, listed, mixed_number, round_title
+from gofish_app.web import attendance
+from gofish_app.web.seats import Seat, Visit
+from gofish_app.web.table import Table
+from gofish_app.web.threads import in_thread
+from gofish_env import GameRecord, GoFishError
 
 
 def welcome(table: Table, visit: Visit) -> dict[str, Any]:
-    """What never changes."""
-    match = table.match
+    match, seat = table.match, table.seats[visit.seat]
     return {
         "type": "welcome",
         "you": visit.seat,
-        "host": table.host,
+        "host": attendance.host(table),
+        "table": table.id,
+        "stay": seat.stays,
+        "invited": seat.invited,
         "rules": vars(match.rules),
         "how_to_play": how_to_play(match.rules, match.rounds, match.decider),
         "hints": table.hints,
@@ -24,14 +30,18 @@ def welcome(table: Table, visit: Visit) -> dict[str, Any]:
 def update(table: Table, visit: Visit) -> dict[str, Any]:
     """The table now, with the steps that this browser has yet to see, which it marks as told."""
     match, game = table.match, table.match.game
+    host = attendance.host(table)
     message: dict[str, Any] = {
         "type": "update",
         "move": table.move,
         "phase": "waiting",
         "title": round_title(match),
-        "seats": [_seat(table, number, visit) for number in range(len(table.seats))],
-        "notes": table.notes,
-        "records": len(table.finished),
+        "seats": [_seat(seat, visit.seat == host) for seat in table.seats],
+        "host": host,
+        "stuck": attendance.stuck(table, visit.seat),
+        "notes": table.notes + table.announcements,
+        "announced": table.announced,
+        "records": len(table.history.records),
     }
     if not table.started:
         return message
@@ -39,10 +49,7 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
     following = visit.game is game
     steps = sighting.steps(narrator, (visit.told or 0) if following else 0)
     if following and visit.told is None:  # back in mid-round: the past is for the log alone
-        message["log"] = [
-            {"kind": step["kind"], "seat": step["seat"], "text": step["text"]} for step in steps
-        ]
-        steps = []
+        message["log"], steps = log_lines(steps), []
     visit.game, visit.told = game, sighting.events
     message.update(phase="playing", steps=steps, scene=sighting.scene, turn=game.turn)
     if game.over:
@@ -51,7 +58,9 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
             "sentences": narrator.result(match),
             "winners": match.leaders if match.over else round_winners(game),
             "wins": [mixed_number(won) for won in match.wins],
-            "awaited": table.awaited(),
+            "books": match.books,
+            "places": match.places,
+            "awaited": attendance.awaited(table),
         }
     elif table.has_turn(visit.seat):
         asks = [divmod(action, game.rules.width) for action in game.legal_actions()]
@@ -62,15 +71,34 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
     return message
 
 
-def _seat(table: Table, number: int, visit: Visit) -> dict[str, Any]:
-    seat = table.seats[number]
+async def earlier(table: Table, seat: int, before: int) -> dict[str, Any]:
+    """The part of this round's log that comes before an ask."""
+    game, narrator = table.match.game.clone(), table.narrator(seat)
+    if not (table.started and 1 <= before <= len(game.actions)):
+        raise GoFishError("This round has no such ask.")
+    past = await in_thread(lambda: GameRecord.of(game).game(before - 1))
+    log = log_lines(Sighting(past, seat).steps(narrator))
+    return {"type": "earlier", "before": before, "log": log}
+
+
+def summary(table: Table, seat: int) -> str:
+    """A line by which a player can tell their tables apart."""
+    names = [name for number, name in enumerate(table.names) if number != seat]
+    others = listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} others"])
+    over = table.started and table.match.over
+    stage = "Finished" if over else "Your turn" if table.has_turn(seat) else ""
+    return " · ".join(filter(None, [f"With {others}", round_title(table.match), stage]))
+
+
+def _seat(seat: Seat, for_host: bool) -> dict[str, Any]:
     described = {
         "name": seat.name,
         "person": seat.is_person,
         "bot": seat.bot and seat.bot.fitted.tag,
         "here": seat.visit is not None,
+        "claimed": seat.stays > 0,
         "ready": seat.ready,
     }
-    if visit.seat == table.host and seat.is_person and not seat.visit:
+    if for_host and seat.invited and not seat.stays:
         described["invite"] = seat.token
     return described

@@ -1,7 +1,7 @@
 // Requests to the server.
 
-/** The JSON answer to a GET, or to a POST of `body`. A refusal throws, with the server's reason. */
-export async function request(path, body) {
+/** The response to a GET, or to a POST of `body`. A refusal throws its reason and `status`. */
+export async function respond(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   let response;
   try {
@@ -9,12 +9,15 @@ export async function request(path, body) {
   } catch {
     throw new Error("The server cannot be reached. Is gofish serve still running?");
   }
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  const reason = answer.error ?? "the server could not do that: its terminal says why";
-  throw new Error(reason[0].toUpperCase() + reason.slice(1) + (/[.?]$/.test(reason) ? "" : "."));
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  const reason = error ?? "the server could not do that: its terminal says why";
+  const sentence = reason[0].toUpperCase() + reason.slice(1) + (/[.?]$/.test(reason) ? "" : ".");
+  throw Object.assign(new Error(sentence), { status: response.status });
 }
 
-/** A seat's token lives after the `#`, which browsers keep out of requests and referrers. */
-export const pageToken = () => encodeURIComponent(location.hash.slice(1));
-export const recordPath = () => `/api/seats/${pageToken()}/record`;
+export const request = async (path, body) => (await respond(path, body)).json();
+
+/** A page's key lives after the `#`, which browsers keep out of requests and referrers. */
+export const pageKey = () => encodeURIComponent(location.hash.slice(1));
+export const setPageKey = (key) => history.replaceState(null, "", `#${key}`);

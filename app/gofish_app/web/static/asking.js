@@ -10,6 +10,7 @@ const RANK_KEYS = {
   ...Object.fromEntries(RANKS.map((key, rank) => [key.toLowerCase(), rank])),
 };
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+const DOUBLE_TAP = 500;
 const OPEN = 'button:not([aria-disabled="true"])';
 
 export class Asking {
@@ -18,7 +19,7 @@ export class Asking {
     Object.assign(this, { board, onAsk, onChange, deck: board.deck });
     [this.otherRanks, this.suits] = [byId("other-ranks"), byId("suits")];
     board.root.addEventListener("click", (event) => this.clicked(event));
-    board.root.addEventListener("keydown", (event) => this.pressed(event));
+    document.addEventListener("keydown", (event) => this.pressed(event));
     this.offer(null);
   }
 
@@ -98,10 +99,18 @@ export class Asking {
     }
   }
 
-  clicked(event) {
-    this.byKeyboard = event.detail === 0;
-    const { rank, want, seat } = event.target.closest(OPEN)?.dataset ?? {};
+  /** Choosing a thing again undoes the choice, unless that is the second half of a double tap. */
+  clicked({ detail, target, timeStamp }) {
+    this.byKeyboard = detail === 0;
+    const { rank, want, seat } = target.closest(OPEN)?.dataset ?? {};
     if (!this.asks || (rank ?? want ?? seat) === undefined) return;
+    const [tap, last] = [{ on: [rank, want, seat].join(), timeStamp }, this.tap];
+    this.tap = this.byKeyboard ? null : tap;
+    if (this.tap && tap.on === last?.on && timeStamp - last.timeStamp < DOUBLE_TAP) return;
+    this.choose({ rank, want, seat });
+  }
+
+  choose({ rank, want, seat }) {
     const toggled = (now, value) => (now === +value ? null : +value);
     if (seat !== undefined) this.target = toggled(this.target, seat);
     else if (want !== undefined) this.want = toggled(this.want, want);
@@ -121,9 +130,11 @@ export class Asking {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     this.byKeyboard = true;
     const group = event.target.closest(".hand, .opponents, .choices");
-    const rank = RANK_KEYS[event.key.toLowerCase()];
-    if (!group) return;
-    if (event.key in ARROWS) {
+    const rank = RANK_KEYS[event.key?.toLowerCase()];
+    const restOfTen = this.lastKey === "1" && event.key === "0";
+    this.lastKey = event.key;
+    if (event.target !== document.body && !this.board.root.contains(event.target)) return;
+    if (group && event.key in ARROWS) {
       const buttons = [...group.querySelectorAll(this.asks ? OPEN : "button")];
       buttons.at((buttons.indexOf(event.target) + ARROWS[event.key]) % buttons.length)?.focus();
     } else if (event.key === "Escape" && this.asks) {
@@ -131,10 +142,17 @@ export class Asking {
       this.draw();
       this.onChange();
       this.focusFirst(this.board.hand, this.otherRanks);
-    } else if (rank !== undefined)
-      this.board.root.querySelector(`${OPEN}[data-rank="${rank}"]`)?.click();
-    else return;
+    } else if (rank !== undefined && this.asks) {
+      const open = this.board.root.querySelector(`${OPEN}[data-rank="${rank}"]`);
+      if (open && rank !== this.rank && !restOfTen) this.choose({ rank });
+    } else return;
     event.preventDefault();
+  }
+
+  /** Where the next part of the ask is to be chosen. */
+  next() {
+    if (this.want !== null) return this.board.opponents;
+    return this.rank === null ? this.board.hand.parentElement : this.suits;
   }
 
   focusFirst(...groups) {

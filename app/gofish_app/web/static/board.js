@@ -4,6 +4,7 @@ import { RANKS, back, plural } from "./cards.js";
 import { counted, fill, fish, make, range } from "./dom.js";
 
 const MOST_BACKS = 8;
+const LONG_NAME = 9;
 
 export class Board {
   /** `near` is the seat at the bottom. With `playable`, opponents and ranks are buttons. */
@@ -61,6 +62,7 @@ export class Board {
       make("span.holdings", {}, far && cards, make("span.chips", {}, chips)),
       seat === turn && make("span.turn-flag", {}, yours ? "Your turn" : "Playing"),
     );
+    element.classList.toggle("long-name", name.length > LONG_NAME);
     element.classList.toggle("has-turn", seat === turn);
     element.classList.toggle("asked", seat === target);
     const label = [

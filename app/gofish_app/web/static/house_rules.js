@@ -101,3 +101,39 @@ export function questions(rules) {
 
 export const answers = (form) =>
   Object.fromEntries(OPTIONS.map((name) => [name, JSON.parse(form.elements[name].value)]));
+
+/** Why the server refuses these rules, in the form's words, and the fields that could mend them. */
+export function conflict({
+  players,
+  book_size: book,
+  hand_size: hand,
+  refill,
+  ends,
+  ranks,
+  suits,
+}) {
+  const [deck, each] = [ranks * suits, hand ?? (players < 4 ? 7 : 5)];
+  const deal = `Dealing ${cards(each)} to ${players} players takes`;
+  const sizes = ["hand_size", "players", "ranks", "suits"];
+  if (suits % book)
+    return [
+      `With ${suits} suits in the deck, books of ${book} would leave cards over. Change what a book is, or the suits in the deck.`,
+      ...["book_size", "suits"],
+    ];
+  if (refill > deck)
+    return [
+      `An empty hand cannot draw ${cards(refill)} from a deck of ${deck}.`,
+      ...["refill", "ranks", "suits"],
+    ];
+  if (players * each > deck)
+    return [
+      `${deal} ${players * each}, but the deck has only ${deck}. Deal fewer cards, take away a seat, or add ranks.`,
+      ...sizes,
+    ];
+  if (players * each === deck && ends === "first_out")
+    return [
+      `${deal} the whole deck, so a game that ends when the stock is empty would end at once.`,
+      ...["ends", ...sizes],
+    ];
+  return null;
+}

@@ -13,13 +13,13 @@ export function tagOf({ person, bot, here }) {
 
 export class People {
   constructor(welcome, send) {
-    Object.assign(this, { you: welcome.you, hosting: welcome.you === welcome.host, send });
+    Object.assign(this, { you: welcome.you, send });
     this.origin = location.origin;
     byId("rename").onsubmit = (event) => {
       event.preventDefault();
       this.request({ type: "rename", name: byId("my-name").value });
     };
-    if (onLoopback && this.hosting) {
+    if (onLoopback) {
       request("/api/options").then(
         ({ shared_address: shared }) => {
           [this.origin, this.localOnly] = [shared ?? location.origin, !shared];
@@ -44,19 +44,29 @@ export class People {
     byId("local-only").hidden = !this.localOnly || !seats.some((seat) => seat.invite);
     byId("rename").hidden = !seats[this.you].person;
     byId("my-name").placeholder = seats[this.you].name;
-    const drawn = JSON.stringify([seats, phase, this.origin]);
+    const drawn = JSON.stringify([seats, phase, update.host, this.origin]);
     if (drawn !== this.drawn)
       fill(
         byId("people-list"),
         seats.map((seat, number) => this.row(seat, number)),
       );
+    if (!this.drawn) byId("people").querySelector(".invite")?.scrollIntoView({ block: "nearest" });
     this.drawn = drawn;
   }
 
   row(seat, number) {
     const waiting = this.update.phase === "waiting";
     const tag = waiting && tagOf(seat) === "away" ? "not here yet" : tagOf(seat) || "here";
-    const canHandOver = this.hosting && number !== this.you && !seat.bot && !(waiting && seat.here);
+    const { host } = this.update;
+    const managed = this.you === host && number !== this.you;
+    const canHandOver = managed && !seat.bot && !(waiting && seat.here);
+    const newLink = {
+      click: () => this.request({ type: "new_link", seat: number }),
+      "data-key": `new-${number}`,
+      "aria-label": `Make a new link for ${seat.name}`,
+    };
+    const role = [number === this.you && seat.person ? "you" : tag];
+    if (number === host && seat.person) role.push("host");
     const handOver = {
       click: () => this.request({ type: "hand_over", seat: number }),
       "data-key": `bot-${number}`,
@@ -70,8 +80,9 @@ export class People {
         "span.who",
         {},
         make("b", { dir: "auto" }, seat.name),
-        make("small", {}, number === this.you && seat.person ? "you" : tag),
+        make("small", {}, role.join(", ")),
       ),
+      managed && seat.claimed && !seat.here && make("button.button.small", newLink, "New link"),
       canHandOver && make("button.button.small", handOver, "Let a bot play"),
       seat.invite && this.invitation(seat, number),
     );

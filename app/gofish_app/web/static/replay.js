@@ -1,29 +1,44 @@
 // The replay page. The record stays in the browser, and the server works out each position.
 
-import { pageToken, recordPath, request } from "./api.js";
+import { pageKey, request, respond, setPageKey } from "./api.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
 import { byId, fill, make, setOptions, setText } from "./dom.js";
 import { drawBeliefs, drawChoice } from "./insight.js";
-import { addToLog } from "./log.js";
+import { Log } from "./log.js";
 
 const LARGEST_FILE = 2 ** 28;
-const [slider, viewer, agent, gameNumber] = ["move", "viewer", "agent", "game"].map(byId);
+const [slider, viewer, agent, asPlayed, gameNumber] = [
+  "move",
+  "viewer",
+  "agent",
+  "as-played",
+  "game",
+].map(byId);
+const story = new Log(byId("log"), (ask) => goTo(ask - 1));
 let records = [];
+let shown = null;
+let usualAgent = "hard";
 let busy = false;
 let stale = false;
 
-const complain = (error) => setText(byId("replay-error"), error.message);
+const retry = (click) => make("button.button.small", { click }, "Try again");
+const complain = (error, again) =>
+  fill(byId("replay-error"), error.message, " ", again && retry(again));
+
+/** Unlike `file.text()`, a `FileReader` heeds a byte order mark. */
+const textOf = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsText(file);
+  });
 
 async function open(file, atLastGame = false) {
   if (file.size > LARGEST_FILE)
     throw new Error("That file is over 256 MiB. Copy some of its lines to a smaller one.");
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = { 255: "utf-16le", 254: "utf-16be" }[bytes[0]] ?? "utf-8";
-  const lines = new TextDecoder(encoding)
-    .decode(bytes)
-    .split(/[\r\n]+/)
-    .filter((line) => line.trim());
+  const lines = (await textOf(file)).split(/[\r\n]+/).filter((line) => line.trim());
   if (!lines.length) throw new Error("That file holds no games.");
   records = lines;
   gameNumber.max = records.length;
@@ -56,18 +71,34 @@ async function refresh() {
       record: records[gameNumber.value - 1],
       move: +slider.value,
       seat,
-      agent: agent.value || null,
+      agent: usualAgent,
+      as_played: asPlayed.checked,
     };
     try {
       const found = await review(position);
-      if (!stale) draw(found, seat);
+      if (stale) continue;
+      shown = position;
+      draw(found, seat);
     } catch (error) {
-      complain(error);
-      byId("replay").hidden = true;
-      byId("controls").hidden = records.length === 1;
+      if (!stale) failed(error, position);
     }
   }
   busy = false;
+}
+
+/** The position on show stays, unless it belongs to another game. */
+function failed(error, { record, move, seat }) {
+  const again = () => {
+    viewer.value = seat ?? "";
+    goTo(move);
+  };
+  complain(error, error.status === 400 ? null : again);
+  if (record === shown?.record && !byId("replay").hidden)
+    [slider.value, viewer.value] = [shown.move, shown.seat ?? ""];
+  else {
+    byId("replay").hidden = true;
+    byId("controls").hidden = records.length === 1;
+  }
 }
 
 /** An agent that cannot play this game is no reason to withhold the game. */
@@ -75,9 +106,10 @@ async function review(position) {
   try {
     return await request("/api/replay", position);
   } catch (error) {
+    if (!error.status) throw error;
     return {
-      ...(await request("/api/replay", { ...position, agent: null })),
-      agentError: error.message,
+      ...(await request("/api/replay", { ...position, agent: null, as_played: false })),
+      agentError: error,
     };
   }
 }
@@ -105,16 +137,34 @@ function draw(found, seat) {
   );
   const lines = latest.map(({ text }) => make("span", {}, text));
   fill(byId("latest"), make("div.speech", {}, lines, result && make("strong", {}, result)));
-  if (agentError) fill(byId("choice"), make("p.error", {}, agentError));
-  else drawChoice(byId("choice"), deck, found, agent.selectedOptions[0]?.textContent);
+  if (agentError) {
+    const again = agentError.status !== 400 && retry(refresh);
+    fill(byId("choice"), make("p.error", {}, agentError.message, " ", again));
+  } else {
+    agent.value = found.agent;
+    drawChoice(byId("choice"), deck, found, agent.selectedOptions[0]?.textContent);
+  }
   drawBeliefs(byId("beliefs"), deck, found);
-  addToLog(fill(byId("log")), log);
+  story.clear().add(log);
 }
 
+/** An address that holds a seat's link is changed to one that is safe to share. */
 async function openFromTable() {
-  const response = await fetch(recordPath());
-  if (!response.ok) throw new Error("That table has closed, or has no finished game.");
+  const response = await respond(`/api/records/${pageKey()}`);
+  setPageKey(response.headers.get("content-location").split("/").at(-1));
   await open(await response.blob(), true);
+}
+
+async function begin() {
+  try {
+    setOptions(agent, Object.entries((await request("/api/options")).agents), usualAgent);
+    if (records.length) refresh();
+    else if (byId("file").files[0]) await open(byId("file").files[0]);
+    else if (pageKey()) await openFromTable();
+    else setText(byId("replay-error"), "");
+  } catch (error) {
+    complain(error, error.status === 404 ? null : begin);
+  }
 }
 
 const steps = {
@@ -129,7 +179,12 @@ addEventListener("keydown", (event) => {
   if (id && records.length && !event.altKey && !event.target.matches("input, select"))
     byId(id).click();
 });
-slider.oninput = viewer.onchange = agent.onchange = refresh;
+slider.oninput = viewer.onchange = refresh;
+asPlayed.onchange = agent.onchange = ({ target }) => {
+  if (target === agent) asPlayed.checked = false;
+  if (!asPlayed.checked) usualAgent = agent.value;
+  refresh();
+};
 gameNumber.onchange = startGame;
 byId("file").onchange = ({ target }) => target.files[0] && open(target.files[0]).catch(complain);
 addEventListener("dragover", (event) => event.preventDefault());
@@ -137,12 +192,4 @@ addEventListener("drop", (event) => {
   event.preventDefault();
   if (event.dataTransfer.files[0]) open(event.dataTransfer.files[0]).catch(complain);
 });
-
-try {
-  setOptions(agent, Object.entries((await request("/api/options")).agents), "hard");
-  if (records.length) refresh();
-  else if (byId("file").files[0]) await open(byId("file").files[0]);
-  else if (pageToken()) await openFromTable();
-} catch (error) {
-  complain(error);
-}
+begin();

@@ -1,12 +1,13 @@
 // The table page. The server decides everything; this plays its updates back in order.
 
-import { pageToken, recordPath } from "./api.js";
 import { Asking } from "./asking.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
 import { byId, fill, make, setText } from "./dom.js";
 import { Link } from "./link.js";
-import { addToLog } from "./log.js";
+import { Log } from "./log.js";
+import { recall, remember } from "./memory.js";
+import { Notices } from "./notices.js";
 import { People, tagOf } from "./people.js";
 import { drawResult } from "./result.js";
 import { Stage } from "./stage.js";
@@ -25,6 +26,7 @@ class TablePage {
     this.board = new Board(byId("board"), this.deck, this.you, true);
     this.stage = new Stage(this.board, byId("pace"));
     this.people = new People(welcome, send);
+    this.log = new Log(byId("log"), (before) => send({ type: "earlier", before }));
     this.asking = new Asking(
       this.board,
       (target, want) => this.ask(target, want),
@@ -34,22 +36,28 @@ class TablePage {
       byId("how-to-play"),
       welcome.how_to_play.map((paragraph) => make("li", {}, paragraph)),
     );
+    for (const anchor of document.querySelectorAll("[data-record]"))
+      anchor.href = `/api/records/${welcome.table}`;
+    document.querySelector("[data-replay]").href = `/replay#${welcome.table}`;
     byId("hint").onclick = () => send({ type: "hint", move: this.now.move });
     byId("again").onclick = ({ target: button }) => {
       if (button.getAttribute("aria-disabled") === "true") return;
       button.setAttribute("aria-disabled", true);
       send({ type: "ready", move: this.now.move });
     };
-    byId("hand-over").onclick = () => send({ type: "hand_over", seat: this.now.turn });
     byId("take-back").onclick = () => send({ type: "take_back" });
     byId("skip").onclick = () => this.stage.skip();
   }
 
   hear(message) {
     if (message.type === "update") {
+      notices.holdUp("");
+      notices.news(message, this.you);
       this.queue.push(message);
       if (!this.playing) this.playQueue();
-    } else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
+    } else if (message.type === "paused") notices.holdUp(message.reason);
+    else if (message.type === "earlier") this.log.addEarlier(message);
+    else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
       setText(byId("advice"), message.text);
       this.asking.suggest(message);
     } else if (message.type === "refused") {
@@ -64,7 +72,10 @@ class TablePage {
   setConnected(connected) {
     this.connected = connected;
     this.sentMove = null;
-    this.asking.offer(null);
+    byId("board").inert = byId("people").inert = !connected;
+    if (connected || !this.now) return;
+    if (this.playing) this.stage.skip();
+    else this.drawRest();
   }
 
   ask(target, want) {
@@ -86,27 +97,27 @@ class TablePage {
     const waiting = update.phase === "waiting";
     byId("lobby").hidden = !waiting;
     byId("board").hidden = byId("side").hidden = waiting;
-    byId("earlier").hidden = !update.records;
+    byId("finished").hidden = !update.records;
     setText(byId("round-title"), update.title);
     setText(byId("notes"), update.notes.join(" "));
     this.people.draw(update);
     if (waiting) return;
     if (update.log) {
-      byId("log").setAttribute("aria-live", "off"); // or the whole game would be read out again
-      addToLog(fill(byId("log")), update.log);
+      this.log.speak(false);
+      this.log.clear().add(update.log);
       this.stage.rest(update.log.at(-1).text);
     }
     for (const step of update.steps) {
-      if (step.kind === "deal") fill(byId("log"));
-      document.body.dataset.state = "showing";
+      if (step.kind === "deal") this.log.clear();
+      if (this.connected) document.body.dataset.state = "showing";
       byId("result").hidden = true;
       this.asking.offer(null);
       if (step.kind === "deal") this.asker = null;
       if (step.kind === "ask") this.asker = step.seat;
       this.board.draw(step.scene, this.labels(), this.asker, step.target);
       this.drawPrompt();
-      byId("log").setAttribute("aria-live", "polite");
-      addToLog(byId("log"), [step]);
+      this.log.speak(true);
+      this.log.add([step]);
       await this.stage.show(step);
     }
   }
@@ -122,11 +133,12 @@ class TablePage {
   drawRest() {
     const { phase, scene, turn, asks, result, move } = this.now;
     const mayAsk = Boolean(asks) && this.connected && this.sentMove !== move;
-    Object.assign(document.body.dataset, { state: mayAsk ? "asking" : phase, move });
+    if (this.connected)
+      Object.assign(document.body.dataset, { state: mayAsk ? "asking" : phase, move });
     document.title = mayAsk ? "Your turn · Go Fish" : "Go Fish";
     if (phase === "waiting") return;
     this.asker = turn;
-    this.board.draw(scene, this.labels(), turn);
+    this.board.draw(scene, this.labels(), this.connected ? turn : null);
     this.asking.offer(mayAsk ? asks : null);
     if (result) drawResult(this.now, this.deck, this.you);
     else byId("result").hidden = true;
@@ -134,76 +146,82 @@ class TablePage {
   }
 
   drawPrompt() {
-    const { seats, turn } = this.now;
-    const mine = seats[this.you];
-    const stuck =
-      !this.playing && turn !== null && turn !== this.you && !seats[turn].bot && !seats[turn].here;
+    const mine = this.now.seats[this.you];
     byId("hint").hidden = !this.asking.asks || !this.welcome.hints;
     byId("skip").hidden = !this.playing;
-    byId("hand-over").hidden = !stuck || this.you !== this.welcome.host;
     byId("take-back").hidden = !mine.person || !mine.bot;
-    setText(byId("prompt"), this.prompt(stuck));
+    setText(byId("prompt"), this.prompt());
+    this.drawStuck();
+    this.showNext();
   }
 
-  prompt(stuck) {
+  /** The offer to let a bot play for whoever keeps the table waiting. */
+  drawStuck() {
+    const { seats, stuck } = this.now;
+    const offers = (this.playing ? [] : stuck).flatMap((seat) => {
+      const { name, here } = seats[seat];
+      const click = () => this.send({ type: "hand_over", seat });
+      return [
+        make(
+          "p",
+          {},
+          here ? `${name} is keeping the table waiting.` : `${name} has left the table.`,
+        ),
+        make("button.button.primary", { click, "data-key": `stuck-${seat}` }, "Let a bot play"),
+      ];
+    });
+    fill(byId("stuck"), offers).hidden = !offers.length;
+  }
+
+  /** On a small screen, scroll to the next thing to tap, once. */
+  showNext() {
+    const offers = ["stuck", "result", "take-back"].map(byId);
+    let next = this.asking.asks ? this.asking.next() : offers.find((offer) => !offer.hidden);
+    if (next === byId("result")) next = byId("again");
+    if (next !== this.next) next?.scrollIntoView({ block: "nearest" });
+    this.next = next;
+  }
+
+  prompt() {
     const { seats, turn, result } = this.now;
     const names = seats.map((seat) => seat.name);
+    if (!this.connected) return "Reconnecting…";
     if (this.asking.asks) return this.asking.prompt(names);
     if (!seats[this.you].person) return `You are watching from ${names[this.you]}'s seat.`;
     if (seats[this.you].bot) return "A bot is playing for you.";
     if (this.playing || turn === this.you) return "";
     if (!result)
-      return stuck
-        ? `It is ${names[turn]}'s turn, but they are away.`
-        : `Waiting for ${names[turn]}…`;
+      return seats[turn].bot || seats[turn].here
+        ? `Waiting for ${names[turn]}…`
+        : `It is ${names[turn]}'s turn, but they are away.`;
     const awaited = new Intl.ListFormat("en").format(result.awaited.map((seat) => names[seat]));
     return seats[this.you].ready ? `Waiting for ${awaited}…` : "";
   }
 }
 
-function showStatus(status) {
-  const words = {
-    open: [],
-    lost: ["The connection dropped. Trying again…"],
-    gone: [
-      "This table has closed, or the link is incomplete. ",
-      make("a", { href: "/" }, "Start a new game"),
-    ],
-    elsewhere: [
-      "Your seat has been opened somewhere else. ",
-      make("button.button.small", { click: () => location.reload() }, "Play here"),
-    ],
-  };
-  fill(byId("connection"), words[status]);
-  page?.setConnected(status === "open");
-  if (status !== "open") document.body.dataset.state = status;
-}
+let page, taken;
+const link = new Link(
+  (message) => {
+    if (message.type === "welcome") page ??= new TablePage(message, (sent) => link.send(sent));
+    else if (message.type === "taken") taken = message;
+    else page.hear(message);
+  },
+  (status) => {
+    notices.status(status, taken);
+    page?.setConnected(status === "open");
+    if (status !== "open") document.body.dataset.state = status;
+  },
+);
+const notices = new Notices(link);
 
-function rememberPace() {
-  const pace = byId("pace");
-  pace.value = "normal";
-  try {
-    pace.value = localStorage.pace ?? "normal";
-    pace.value ||= "normal";
-    pace.onchange = () => (localStorage.pace = pace.value);
-  } catch {
-    // Storage is blocked, so the pace lasts until the page closes.
-  }
-}
-
-let page;
-const link = new Link((message) => {
-  if (message.type === "welcome") page ??= new TablePage(message, (request) => link.send(request));
-  else page.hear(message);
-}, showStatus);
-
-rememberPace();
+const pace = byId("pace");
+pace.value = recall("localStorage", "pace");
+pace.value ||= "normal";
+pace.onchange = () => remember("localStorage", "pace", pace.value);
 for (const name of ["rules", "players"]) {
   const dialog = byId(`${name}-dialog`);
   byId(`open-${name}`).onclick = () => dialog.showModal();
   dialog.querySelector("[data-close]").onclick = () => dialog.close();
 }
-for (const anchor of document.querySelectorAll("[data-record]")) anchor.href = recordPath();
-document.querySelector("[data-replay]").href = `/replay#${pageToken()}`;
 addEventListener("hashchange", () => location.reload());
 addEventListener("pageshow", (event) => event.persisted && location.reload());

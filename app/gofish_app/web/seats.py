@@ -1,0 +1,108 @@
+"""A seat at a table, the link that opens it, and the browser that is in it."""
+
+import asyncio
+import dataclasses
+import enum
+import secrets
+import time
+from typing import NamedTuple
+
+from gofish_app.table.players import Player
+from gofish_app.web.guard import Allowance
+from gofish_env import Game
+
+_OLD_LINKS_KEPT = 8
+
+
+class Closed(enum.IntEnum):
+    """Why the server hangs up, as WebSocket codes. The page reconnects after the first alone."""
+
+    COME_BACK = 1012
+    TAKEN = 4403
+    NO_TABLE = 4404
+    OPENED_ELSEWHERE = 4409
+    LINK_REPLACED = 4410
+
+
+class Arrival(NamedTuple):
+    """What a browser says as it connects to a seat."""
+
+    token: str
+    secret: str = ""
+    """What the page has added to the link. A program may do without."""
+    resume: int | None = None
+    """The stay that a dropped connection is returning to."""
+    insist: bool = False
+    """Take the seat even if another browser has claimed it."""
+
+
+@dataclasses.dataclass(eq=False)
+class Visit:
+    """One connection to a seat, and how much it has been told."""
+
+    seat: int
+    game: Game | None
+    """The round that it has been following."""
+    told: int | None = None
+    """How many of that round's events it has had; None before its first update."""
+    news: asyncio.Event = dataclasses.field(default_factory=asyncio.Event)
+    closed: Closed | None = None
+
+    def close(self, why: Closed) -> None:
+        self.closed = why
+        self.news.set()
+
+
+@dataclasses.dataclass
+class Seat:
+    name: str
+    is_person: bool
+    bot: Player | None
+    """Who plays it. In a person's seat, this is a stand-in."""
+    allowance: Allowance
+    token: str | None = None
+    old_tokens: list[str] = dataclasses.field(default_factory=list)
+    invited: bool = False
+    """Whether a host has seen the token, so that it alone does not prove whose seat this is."""
+    secret: str = ""
+    """That of the browser which has claimed the seat."""
+    stays: int = 0
+    """How many times its link has been opened, not counting reconnections."""
+    ready: bool = False
+    visit: Visit | None = None
+    expected_until: float = 0
+    """Until this `time.monotonic`, its player may be only reloading or reconnecting."""
+
+    @property
+    def present(self) -> bool:
+        return self.visit is not None or time.monotonic() < self.expected_until
+
+    def new_link(self, invited: bool) -> None:
+        if self.token:
+            self.old_tokens = [*self.old_tokens, self.token][-_OLD_LINKS_KEPT:]
+        self.token, self.invited = secrets.token_urlsafe(24), invited
+        self.secret, self.stays, self.expected_until = "", 0, 0
+
+    def knows(self, arrival: Arrival) -> bool:
+        """Whether this is the browser that claimed the seat, or one with its whole address."""
+        same = secrets.compare_digest(arrival.secret.encode(), self.secret.encode())
+        return not self.invited or (self.stays > 0 and same)
+
+    def refusal(self, arrival: Arrival) -> Closed | None:
+        if arrival.token != self.token:
+            return Closed.LINK_REPLACED
+        if arrival.resume is not None and arrival.resume < self.stays:
+            return Closed.OPENED_ELSEWHERE
+        if self.stays and arrival.secret and not (self.knows(arrival) or arrival.insist):
+            return Closed.TAKEN
+        return None
+
+    def admit(self, arrival: Arrival, visit: Visit) -> None:
+        """A seat has one browser at a time, so a player can tell if their link is used."""
+        returning = arrival.resume == self.stays > 0
+        if self.visit:
+            self.visit.close(Closed.COME_BACK if returning else Closed.OPENED_ELSEWHERE)
+        self.visit, self.secret = visit, arrival.secret
+        self.stays += not returning
+        if self.is_person:
+            self.bot = None

@@ -1,0 +1,88 @@
+// What the table page says outside the game: its connection, and news of who sits where.
+
+import { byId, fill, make, setText } from "./dom.js";
+import { knownSeat, knownSeats, rememberSeat } from "./memory.js";
+
+const button = (label, click) => make("button.button.primary", { click }, label);
+const newTable = () => make("a.button.primary", { href: "/" }, "Start a new game");
+
+export class Notices {
+  constructor(link) {
+    this.link = link;
+  }
+
+  /** Play is held up, for a reason that mends itself. */
+  holdUp(text) {
+    setText(byId("connection"), text);
+  }
+
+  /** `taken` is what the server said of a seat that another browser has claimed. */
+  status(status, taken) {
+    const lost = "The server cannot be reached. This page will reconnect by itself.";
+    this.holdUp(status === "lost" ? lost : "");
+    const [title, text, action] = this.deadEnd(status, taken) ?? [];
+    byId("table").hidden = byId("tools").hidden = Boolean(title);
+    byId("shut-out").hidden = !title;
+    if (!title) return;
+    document.querySelector("dialog[open]")?.close();
+    byId("news").hidden = true;
+    const heading = make("h2", { tabindex: -1 }, title);
+    fill(byId("shut-out"), heading, make("p", {}, text), make("div.row", {}, action));
+    heading.focus();
+  }
+
+  deadEnd(status, taken) {
+    if (status === "gone")
+      return [
+        "This table is gone",
+        "It was left idle for too long, or its server no longer has it. If someone has just sent you this link, check that you have all of it.",
+        newTable(),
+      ];
+    if (status === "replaced")
+      return ["This link has been replaced", "Ask the host for the seat's new link.", newTable()];
+    if (status === "elsewhere")
+      return [
+        "Your seat has been opened somewhere else",
+        "A seat has one browser at a time.",
+        button("Play here", () => location.reload()),
+      ];
+    return status === "taken" ? this.taken(taken) : null;
+  }
+
+  taken({ name, table }) {
+    const title = `This is ${name}'s seat`;
+    const own = knownSeats().find((seat) => seat.table === table && seat.token !== this.link.token);
+    if (own && knownSeat(this.link.token).table !== table) {
+      const href = `/table#${own.token}`;
+      const back = make("a.button.primary", { href }, "Back to your seat");
+      return [
+        title,
+        "If they have lost their link, the host can make a new one under Players.",
+        back,
+      ];
+    }
+    return [
+      title,
+      "It has been claimed in another browser. If it is yours, you can move it here, and everyone at the table will be told.",
+      button("It is mine: move it here", () => this.link.connect(true)),
+    ];
+  }
+
+  /** Announcements stay until they are dismissed, through a reload too. */
+  news({ notes, announced, host, seats }, you) {
+    const { token } = this.link;
+    this.read ??= knownSeat(token).read ?? 0;
+    if (host !== (this.host ?? host))
+      this.hostNews =
+        host === you ? "You are now the host." : `${seats[host].name} is now the host.`;
+    this.host = host;
+    const unread = announced > this.read ? notes.slice(this.read - announced) : [];
+    setText(byId("news-text"), [...unread, this.hostNews].filter(Boolean).join(" "));
+    byId("news").hidden = !byId("news-text").textContent;
+    byId("dismiss").onclick = () => {
+      [this.read, this.hostNews] = [announced, null];
+      rememberSeat(token, { read: announced });
+      byId("news").hidden = true;
+    };
+  }
+}

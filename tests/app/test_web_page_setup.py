@@ -1,0 +1,188 @@
+"""The set-up and replay pages, with the host's own agents, in real Chromium."""
+
+import itertools
+import json
+import re
+
+import pytest
+
+from gofish_app.table.players import NamedAgent, told_apart
+from gofish_app.web.history import asker
+from gofish_env import Game, GameRecord, GoFishError, Rules
+from tests.app.table_server import play_on, running
+from tests.policies import random_policy
+
+OPTION_NAMES = re.compile(r"_|=")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    paths = [tmp_path_factory.mktemp("runs") / run / "model.safetensors" for run in ("old", "new")]
+    for path in paths:
+        random_policy(Rules(players=3)).save(path)
+    with running(agents=tuple(NamedAgent(str(path)) for path in paths)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def played(server):
+    """The host of a finished game against the newer policy and the easy bot."""
+    host = server.sit(server.open("agent-2", "person", "easy"))
+    play_on(host)
+    return host
+
+
+def test_two_agents_whose_files_have_one_name_get_two_labels(visitor):
+    ana = visitor("/#setup")
+    ana.see("Collect the most books")
+    labels = ana.page.get_by_label("Seat 2 is played by").locator("option").all_text_contents()
+    assert labels[-2:] == ["model (old)", "model (new)"]
+    twins = told_apart([NamedAgent(name) for name in ("greedy", "random", "greedy")])
+    assert [each.tag for each in twins] == ["greedy-v0 (1)", "random-v0", "greedy-v0 (2)"]
+
+
+def test_impossible_choices_are_explained_beside_their_field_in_the_forms_words(visitor):
+    ana = visitor("/#setup")
+    page = ana.page
+
+    def complaint(text, after):
+        ana.see(text)
+        assert page.locator(f"{after} + #setup-error").count() == 1
+        assert not OPTION_NAMES.search(page.inner_text("#setup-error"))
+
+    page.get_by_text("House rules", exact=True).click()
+    names = page.eval_on_selector_all("#house-rules select", "all => all.map(one => one.name)")
+    assert {*names, "players"} == set(vars(Rules()))
+    page.get_by_label("Suits in the deck").select_option("3")
+    complaint("books of 4 would leave cards over", ":has(> [name=suits][aria-invalid])")
+    page.select_option("#preset", "small")
+    page.select_option("#seat-count", "6")
+    complaint("Dealing 3 cards to 6 players takes 18", ".spread:has(#seat-count)")
+    page.select_option("#seat-count", "2")
+    page.fill("#rounds", "100")
+    ana.press("Start the game")
+    complaint("A match has 1 to 99 rounds.", ":has(> #rounds)")
+    page.fill("#rounds", "1")
+    page.get_by_label("Seat 2 is played by").select_option("agent-1")
+    ana.press("Start the game")
+    complaint("model (old) cannot play by these rules", "#seats")
+    assert ana.in_view("#setup-error")
+    ana.allow("400")
+
+
+def test_the_form_has_words_for_exactly_the_rules_that_the_engine_refuses(visitor):
+    def refused(options):
+        try:
+            return not Rules(**options)
+        except GoFishError:
+            return True
+
+    ranges = {"players": (2, 3, 4, 6), "book_size": (2, 3, 4), "hand_size": (None, 1, 3, 13)}
+    ranges |= {"refill": (0, 7), "ends": ("all_books", "first_out")}
+    ranges |= {"ranks": (2, 3, 7, 13), "suits": (2, 3, 4)}
+    every = [dict(zip(ranges, each, strict=True)) for each in itertools.product(*ranges.values())]
+    explained = visitor("/").page.evaluate(
+        """async (every) => {
+            const { conflict } = await import("/static/house_rules.js");
+            return JSON.parse(every).map((rules) => +Boolean(conflict(rules))).join("");
+        }""",
+        json.dumps(every),
+    )
+    assert explained == "".join(str(int(refused(options))) for options in every)
+
+
+def test_choices_stay_when_the_game_changes_and_after_back_from_a_table(visitor, server):
+    ana = visitor("/#setup")
+    page = ana.page
+    page.select_option("#seat-count", "4")
+    page.get_by_label("Name for seat 1").fill("Ana")
+    page.get_by_label("Seat 4 is played by").select_option("hard")
+    page.select_option("#first", "3")
+    page.fill("#rounds", "3")
+    page.get_by_text("House rules", exact=True).click()
+    page.get_by_label("Books are laid").select_option("false")
+    page.select_option("#preset", "small")
+    page.select_option("#preset", "pairs")
+    form = "JSON.stringify([...new FormData(document.forms[0])])"
+    before = page.evaluate(form)
+    ana.press("Start the game")
+    ana.wait("asking")
+    match = server.table(page.url.split("#")[1]).match
+    assert match.rules == Rules.preset("pairs", players=4, books_face_up=False)
+    assert (match.rounds, match.game.dealer) == (3, 2)
+    page.go_back()
+    ana.see("(1 change)")
+    assert page.evaluate(form) == before
+
+
+def test_a_replays_address_gives_the_finished_games_and_no_seat(visitor, server, played):
+    ana = visitor(f"/table#{played.token}")
+    ana.wait("match_over")
+    shared = ana.page.get_by_role("link", name="Replay").get_attribute("href")
+    assert played.token not in shared
+    ana.page.goto(f"{server.url}/replay#{played.token}")  # as the first release wrote it
+    ana.see("0 of")
+    assert ana.page.url == server.url + shared
+    friend = visitor(shared)
+    friend.see("0 of")
+    friend.page.goto(server.url + shared.replace("replay", "table"))
+    friend.see("This table is gone")
+
+
+def test_a_replay_chooses_the_agent_that_played_each_seat(visitor, server, played):
+    ana = visitor(f"/replay#{played.token}")
+    record = GameRecord.from_line(server.table(played.token).history.records[0])
+    turns = [record.game(move).turn for move in range(len(record.actions))]
+    for seat, key, label in (
+        (0, "agent-2", "model (new)"),
+        (1, "hard", "Hard"),
+        (2, "easy", "Easy"),
+    ):
+        ana.see("can work out")
+        ana.page.fill("#move", str(turns.index(seat)))
+        ana.see(f"in {record.names[seat]}'s seat")
+        assert ana.page.inner_text("#choice h2").startswith(label)
+        assert ana.page.input_value("#agent") == key
+    ana.page.select_option("#agent", "medium")
+    ana.press("Start")
+    ana.see("Medium bot in Marina's seat")
+
+
+@pytest.mark.parametrize(
+    ("about", "agent"),
+    [
+        ({"seed": 0, "deal": 0, "seat": 0}, "memory-v0"),
+        ({}, None),
+        ({"agents": 3, "takeovers": [1, {"seat": 1, "from_action": "0", "agent": "x"}]}, None),
+        ({"agents": [None, ["x"]], "takeovers": {}}, None),
+    ],
+)
+def test_an_evaluations_record_names_its_agents_and_an_odd_one_names_none(about, agent):
+    assert asker(GameRecord.of(Game(seed=0), ["Ana", "memory-v0"], about), 1, 0) == agent
+
+
+def test_a_failed_request_leaves_the_position_with_a_way_to_try_again(visitor, played):
+    ana = visitor(f"/replay#{played.token}")
+    ana.see("0 of")
+    board = ana.page.inner_text("#board")
+    ana.page.route("**/api/replay", lambda route: route.abort(), times=1)
+    ana.press("Next")
+    ana.see("The server cannot be reached")
+    assert (ana.page.inner_text("#board"), ana.page.input_value("#move")) == (board, "0")
+    assert ana.page.is_visible("#board")
+    ana.press("Try again")
+    ana.see("1 of")
+    assert ana.page.inner_text("#replay-error") == ""
+    ana.allow("ERR_FAILED")
+
+
+def test_a_record_opens_however_an_editor_has_saved_it(visitor):
+    ana = visitor("/replay")
+    for encoding in ("utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"):
+        line = (
+            GameRecord.of(Game(seed=0), [f"Zoe {encoding}", "Ben"]).to_line().replace("Zoe", "Zoë")
+        )
+        text = "\ufeff" * ("16" in encoding) + f"\r\n{line}\r\n"
+        file = {"name": "a.jsonl", "mimeType": "text/plain", "buffer": text.encode(encoding)}
+        ana.page.set_input_files("#file", file)
+        ana.see(f"What Zoë {encoding} can work out")
