@@ -161,20 +161,33 @@ class Rules(metaclass=_NamesUnknownOptions):
         return ", ".join(shortest)
 
 
-RulesLike = Rules | StrPath
+RulesLike = Rules | StrPath | dict[str, Any]
+"""A table of fields is what a `Rules` becomes in the JSON of a Gymnasium `EnvSpec`."""
+
+
+class UnknownKeywordError(GoFishError, TypeError):
+    """TorchRL tries keywords out, and knows one that is refused by Python's own type and words."""
 
 
 def check_options(options: Mapping[str, Any], *takers: Callable[..., Any]) -> None:
-    """Refuse an option that is no field of `Rules`. The user may have meant a `takers` keyword."""
-    fields = Rules.__dataclass_fields__
-    for name in sorted(options.keys() - fields):
-        keywords = [
-            keyword.name
-            for taker in takers
-            for keyword in inspect.signature(taker).parameters.values()
-            if keyword.default is not keyword.empty
-        ]
-        raise unknown("option", name, dict.fromkeys([*keywords, *fields]))
+    """Refuse an option that is neither a field of `Rules` nor a keyword of one of `takers`."""
+    if not (others := options.keys() - Rules.__dataclass_fields__):
+        return
+    keywords = [
+        keyword.name
+        for taker in takers
+        for keyword in inspect.signature(taker).parameters.values()
+        if keyword.default is not keyword.empty
+    ]
+    for name in sorted(others - {*keywords}):
+        error = unknown("option", name, dict.fromkeys([*keywords, *Rules.__dataclass_fields__]))
+        if name in ("n_envs", "num_envs"):  # by their letters alone, these are nearest to `ends`
+            ours = [word for word in ("num_envs", "games") if word in keywords]
+            hint = f"Did you mean {ours[0]!r}?" if ours else "It suits a vector environment only."
+            error = GoFishError(f"unknown option {name!r}. {hint}")
+        if takers:
+            raise UnknownKeywordError(f"{error} (unexpected keyword argument {brief(name)})")
+        raise error
 
 
 def changes_from(preset: str, rules: Rules) -> dict[str, Any]:
@@ -192,9 +205,11 @@ def rules_from_table(table: object, /, **changes: Any) -> Rules:
 
 
 def as_rules(rules: RulesLike, /, **changes: Any) -> Rules:
-    """Rules from a `Rules`, a preset's name or a file, with any fields changed."""
+    """Rules from a `Rules`, a preset's name, a file or a table, with any fields changed."""
     if isinstance(rules, Rules):
         return rules.replace(**changes) if changes else rules
+    if isinstance(rules, dict) and all(isinstance(key, str) for key in rules):
+        return rules_from_table(rules, **changes)
     if not isinstance(rules, str | os.PathLike):
         raise GoFishError(f"rules must be a Rules, a preset's name or a file, not {brief(rules)}")
     if isinstance(rules, str):

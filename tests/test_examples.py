@@ -92,6 +92,17 @@ def test_torchrl_credits_each_ask_and_each_reward_to_its_seat(run):
     assert seats["action"][seats["mask"]].tolist() == game.actions
 
 
+def test_minari_gives_back_the_games_that_were_recorded(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    dataset = run("minari_dataset", 3)["dataset"]
+    assert dataset.total_episodes == 3
+    env = dataset.recover_environment()
+    for seed, game in enumerate(dataset):
+        assert game.infos["win_share"].tolist() == [0, *(game.rewards > 0)]
+        seen = [env.reset(seed=seed)[0], *(env.step(action)[0] for action in game.actions)]
+        assert np.array_equal(seen, game.observations)
+
+
 def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
     run("table_picture")
     stored = EXAMPLES.parent / "docs" / "images" / "table.png"

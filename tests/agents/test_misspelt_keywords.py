@@ -5,6 +5,7 @@ import pytest
 
 import gofish_env
 from gofish_agents import evaluate
+from gofish_train import make_vec_env
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,10 @@ from gofish_agents import evaluate
         (partial(gofish_env.Batch, "classic", 2), "rewards", "reward"),
         (partial(gymnasium.make, "GoFish-v0"), "opponent", "opponents"),
         (partial(gymnasium.make_vec, "GoFish-v0", 2), "seats", "seat"),
+        (partial(gymnasium.make, "GoFish-v0"), "rendermode", "render_mode"),
+        (partial(gymnasium.make_vec, "GoFish-v0"), "n_envs", "num_envs"),
+        (make_vec_env, "n_envs", "num_envs"),
+        (gofish_env.Batch, "n_envs", "games"),
         (partial(evaluate, "memory"), "game", "games"),
     ],
 )

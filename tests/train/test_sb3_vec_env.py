@@ -77,6 +77,27 @@ def test_neighbouring_seeds_share_no_deals_and_an_algorithm_reseeds_it():
     assert deals(envs) == one
 
 
+def test_seeding_with_none_gives_a_seed_that_an_algorithm_can_repeat():
+    envs = make_vec_env(num_envs=8, seed=0)
+    seed, first = envs.seed(None)[0], deals(envs)
+    assert envs.seed()[0] != seed
+    assert not first & deals(envs)
+    MaskablePPO("MlpPolicy", envs, seed=seed, n_steps=8)
+    assert deals(envs) == first
+
+
+def test_options_may_stack_some_decks_and_leave_the_rest_shuffled():
+    envs, shuffled, stacked = (make_vec_env(num_envs=3, seed=0, seat=0) for _ in range(3))
+    options = {"deck": list(range(52))}
+    envs.set_options([{}, options, None])
+    stacked.set_options(options)
+    expected = np.where([[False], [True], [False]], stacked.reset(), shuffled.reset())
+    assert np.array_equal(envs.reset(), expected)
+    envs.set_options([{}, {}, {"deck": [0]}])
+    with pytest.raises(GoFishError, match="environment 2: a deck must"):
+        envs.reset()
+
+
 def test_it_answers_what_stable_baselines_asks():
     envs = make_vec_env(num_envs=4, seed=0)
     envs.reset()

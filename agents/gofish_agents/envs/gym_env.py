@@ -6,14 +6,15 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from gofish_agents.envs.callers import stores_infos
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.envs.learner_step import DISABLED
 from gofish_agents.pool import Opponents
 from gofish_env import Game
 from gofish_env._checks import as_action
-from gofish_env._input.values import as_seed
+from gofish_env._input.values import as_flag, as_seed
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
-from gofish_env.rules import RulesLike
+from gofish_env.rules import RulesLike, check_options
 
 Observation = NDArray[np.float32]
 
@@ -23,7 +24,12 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
 
     It takes the keywords of `LearnerGames`, `render_mode`, and `render_view` (`seat` for what the
     learner knows, or `omniscient`). The info holds `action_mask`, `seat` and `illegal_action`, and
-    at the end `win_share`.
+    at the end `win_share`. Every step returns new arrays whatever `copy` says, since wrappers keep
+    those of earlier steps.
+
+    Args:
+        uniform_infos: give every info the same keys, with NumPy values; `win_share` is 0 until the
+            end. TorchRL and Minari get this without asking.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -34,11 +40,15 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         *,
         render_mode: str | None = None,
         render_view: str = "seat",
+        uniform_infos: bool = False,
         **keywords: Any,
     ) -> None:
+        check_options(keywords, GoFishGymEnv, LearnerGames)
+        self._always_uniform = self._uniform = as_flag("uniform_infos", uniform_infos)
         self._renderer = Renderer(render_mode, render_view)
         self.render_mode = self._renderer.mode
         self._learners = learners = LearnerGames(1, DISABLED, True, rules, **keywords)
+        learners.copies = True
         self.rules, self.layout = learners.rules, learners.layout
         self.observation_space = learners.observation_space
         self.action_space = learners.action_space
@@ -57,6 +67,7 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         deck, dealer = (options or {}).get("deck"), (options or {}).get("dealer")
         step = self._learners.reset(seed, None if deck is None else [deck], [dealer])
         super().reset(seed=seed)
+        self._uniform = self._always_uniform or stores_infos()
         return step.observations[0], self._report(step)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -85,7 +96,10 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
             "seat": self._seat,
             "illegal_action": bool(step.illegal[0]),
         }
-        if step.terminated[0]:
+        if self._uniform:
+            info["seat"], info["illegal_action"] = step.seats[0], step.illegal[0]
+            info["win_share"] = step.win_shares[0]
+        elif step.terminated[0]:
             info["win_share"] = float(step.win_shares[0])
         if self._learners.shows_hands:
             info["hidden_hands"] = self._learners.hidden_hands()[0]

@@ -26,6 +26,7 @@ from gofish_env._episodes import (
     never_acts,
     stacked_games,
 )
+from gofish_env._input.files import blaming
 from gofish_env._input.values import as_flag
 from gofish_env._jit import random_streams
 from gofish_env._jit.threads import as_threads
@@ -33,7 +34,7 @@ from gofish_env.core.rewards import RewardLike, reward_weights
 from gofish_env.game import game_at
 from gofish_env.layouts import offsets_of
 from gofish_env.render.renderer import Renderer
-from gofish_env.rules import RulesLike, as_rules, check_options
+from gofish_env.rules import RulesLike, as_rules
 
 _NO_ACTIONS = np.zeros(0, np.int64)
 
@@ -49,6 +50,9 @@ class Step(NamedTuple):
     masks: NDArray[np.int8]
     last_observations: NDArray[np.float32]
     """Under same-step reset, where a game ended: its last observation. The next step reuses it."""
+    last_seats: NDArray[np.int64]
+    last_hands: NDArray[np.float32]
+    """Likewise, if hidden hands are shown."""
     rewards: NDArray[np.float64]
     terminated: NDArray[np.bool_]
     illegal: NDArray[np.bool_]
@@ -93,7 +97,6 @@ class LearnerGames:
         copy: bool = True,
         **options: Any,
     ) -> None:
-        check_options(options, LearnerGames)
         self.rules = rules = as_rules(rules, **options)
         self.layout = Layout(rules, observation, history_length)
         self.count = count = as_batch_size("num_envs", count, self.layout.size)
@@ -109,7 +112,11 @@ class LearnerGames:
         history = self.layout.history_length
         self._tables = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
         rows = count if autoreset == kernel.SAME_STEP else 0
-        self._last_seen = np.zeros((rows, self.layout.size), np.float32)
+        self._endings = (
+            np.zeros((rows, self.layout.size), np.float32),
+            np.zeros(rows, np.int64),
+            np.zeros((rows * self.shows_hands, rules.players, rules.width), np.float32),
+        )
         self._latest: Step | None = None
         self._seeded = self._warned = False
         self.set_opponents(opponents)
@@ -175,21 +182,24 @@ class LearnerGames:
     def reset(
         self, seed: Any = None, decks: Any = None, dealer: Any = None, which: Any = None
     ) -> Step:
-        """Deal again where `which` is set, or everywhere. `seed` is one, or one per table."""
+        """Deal again where `which` is set, or everywhere. `seed` is one, or one per table.
+
+        Where `decks` holds None, that table is shuffled.
+        """
         chosen = np.arange(self.count) if which is None else self._marked(which)
         dealers = as_dealers(self.rules, dealer, self.count)
         keys = self._keys(
             random_streams.fresh_seed() if seed is None and not self._seeded else seed
         )
-        stacked = None if decks is None else stacked_games(self.rules, decks, dealers, "decks")
+        stacked, given = (None, None) if decks is None else self._stacked(decks, dealers)
         before = (self._tables, self._latest)
         if stacked is not None:  # only playing it can show that a deck is no good, so play a copy
             self._tables = self._tables.copy()
-            self._tables.games["deck"][chosen] = stacked["deck"][chosen]
+            self._tables.games["deck"][chosen] = stacked[chosen]
         tables, deals = self._tables.tables, self._tables.tables["deals"]
         tables["phase"][chosen], deals["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
-        deals["stacked"][chosen], tables["fixed_seat"] = stacked is not None, self._seat
-        deals["tries"][chosen] = 0
+        deals["stacked"][chosen] = given is not None and given[chosen]
+        deals["tries"][chosen], tables["fixed_seat"] = 0, self._seat
         if keys is not None:
             seeded = chosen[keys[chosen, 0] >= 0]
             deals["game"][seeded] = 0
@@ -221,18 +231,31 @@ class LearnerGames:
             self._warned = True
             warnings.warn(
                 "an illegal action forfeited the game. Choose among the actions that "
-                "info['action_mask'] or action_masks() allows, as MaskablePPO does.",
+                "info['action_mask'] or action_masks() allows, as MaskablePPO does. "
+                "An algorithm without masks, such as PPO, A2C or DQN, learns nothing from "
+                'forfeits: give it on_illegal="random".',
                 IllegalActionWarning,
                 stacklevel=3,
             )
         return step
+
+    def abandon(self, which: NDArray[np.bool_]) -> Step | None:
+        """Stop these games unpaid. Under same-step reset, deal again, and return that step."""
+        if self._autoreset == kernel.SAME_STEP:
+            self._tables.tables["phase"][which] = UNDEALT
+            return self._advance(_NO_ACTIONS, False)
+        self._tables.tables["phase"][which], self._tables.games["public"]["over"][which] = (
+            OVER,
+            True,
+        )
+        return None
 
     def _advance(self, actions: NDArray[np.int64], stacked: bool) -> Step:
         count, reused = self.count, None if self.copies or stacked else self._latest
         step = reused or Step(
             np.empty((count, self.layout.size), np.float32),
             np.empty((count, self.rules.num_actions), np.int8),
-            self._last_seen,
+            *self._endings,
             *(np.empty(count, kind) for kind in (float, bool, bool, float, np.int64, np.int64)),
         )
         self._latest = None  # if an agent raises, the games are left in mid-step and need a reset
@@ -247,11 +270,28 @@ class LearnerGames:
         self._latest = step
         return step
 
+    def _stacked(self, decks: Any, dealers: list[int]) -> tuple[Any, NDArray[np.bool_]]:
+        """The caller's decks as the engine holds them, or None, and which tables have one."""
+        given = np.ones(self.count, bool)
+        if isinstance(decks, list | tuple) and len(decks) == self.count:
+            given[:] = [deck is not None for deck in decks]
+        if not given.any():
+            return None, given
+        if given.all():
+            return stacked_games(self.rules, decks, dealers, "decks")["deck"], given
+        stacked = self._tables.games["deck"].copy()
+        for index in np.flatnonzero(given).tolist():
+            with blaming(f"environment {index}"):
+                one = stacked_games(self.rules, [decks[index]], [dealers[index]], "decks")
+            stacked[index] = one["deck"][0]
+        return stacked, given
+
     def _marked(self, which: Any) -> NDArray[np.intp]:
-        self.check_started()
         marks = np.asarray(which)
         if marks.shape != (self.count,) or marks.dtype != np.bool_:
             raise GoFishError(f"reset_mask must be {self.count} booleans, one for each environment")
+        if not marks.all():
+            self.check_started()
         return np.flatnonzero(marks)
 
     def _keys(self, seed: Any) -> NDArray[np.int64] | None:

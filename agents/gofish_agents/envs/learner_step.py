@@ -49,7 +49,8 @@ def advance(
     """
     games, logs, room, tables, players, networks = seated
     setups, chances, actions = given
-    seen, masks, last_seen, earned, ended, illegal, shares, opponents, seats = out
+    seen, masks, last_seen, last_seats, last_hands = out[:5]
+    earned, ended, illegal, shares, opponents, seats = out[5:]
     setup, waiting = setups[0], 0
     for index in range(start, stop):
         game, log, table = games[index], logs[index], tables[index]
@@ -92,6 +93,9 @@ def advance(
                     observations.observe_seat(
                         game, log, table.seat, setup.at, last_seen[index], masks[index]
                     )
+                    last_seats[index] = table.seat
+                    if len(last_hands):
+                        observations.write_hands(game, table.seat, last_hands[index])
         waiting += table.waiting
         if not table.waiting:
             seats[index] = table.seat

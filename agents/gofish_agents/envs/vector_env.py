@@ -1,18 +1,22 @@
 """The native Gymnasium vector environment."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from numpy.typing import NDArray
 
 from gofish_agents.envs import learner_step as kernel
+from gofish_agents.envs.callers import caller_in
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.pool import Opponents
-from gofish_env._input.values import as_choice
+from gofish_env import GoFishError
+from gofish_env._input.values import as_choice, as_count, as_flag
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
-from gofish_env.rules import RulesLike
+from gofish_env.rules import RulesLike, check_options
 
 Observations = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -22,6 +26,8 @@ _MODES = {
     "same_step": (AutoresetMode.SAME_STEP, kernel.SAME_STEP),
     "disabled": (AutoresetMode.DISABLED, kernel.DISABLED),
 }
+_SHARED = ("rules", "layout", "spec", "metadata", "render_mode", "max_episode_steps")
+"""The attributes that are the same in every environment of a batch."""
 
 
 class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
@@ -30,6 +36,9 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     Args:
         autoreset_mode: an `AutoresetMode`, or `next_step`, `same_step` or `disabled`. When
             disabled, a finished game stays terminated, with no reward, until it is reset.
+        terminate_once: report an ending at its own step alone, even when resets are disabled.
+            Wrappers that count episodes need this.
+        max_episode_steps: truncate a game after this many of the learner's asks.
     """
 
     def __init__(
@@ -38,16 +47,25 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         rules: RulesLike = "classic",
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        terminate_once: bool = False,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
         render_view: str = "seat",
         **keywords: Any,
     ) -> None:
+        check_options(keywords, GoFishVectorEnv, LearnerGames)
         spellings = {mode.value: name for name, (mode, _) in _MODES.items()}
         spelt = str(getattr(autoreset_mode, "value", autoreset_mode))
         mode, code = _MODES[as_choice("autoreset_mode", spellings.get(spelt, spelt), _MODES)]
         self.metadata = {"autoreset_mode": mode, "render_modes": list(RENDER_MODES)}
         self.metadata["render_fps"] = RENDER_FPS
-        self._same_step = code == kernel.SAME_STEP
+        self.autoreset_mode, self._same_step = mode, code == kernel.SAME_STEP
+        self._once = as_flag("terminate_once", terminate_once)
+        self._may_repeat = code == kernel.DISABLED
+        self._warned = False
+        self.max_episode_steps = None
+        if max_episode_steps not in (None, -1):  # to `gymnasium.make`, -1 means no limit
+            self.max_episode_steps = as_count("max_episode_steps", max_episode_steps, 1, 2**62)
         self._renderer = Renderer(render_mode, render_view)
         self.render_mode = self._renderer.mode
         self._learners = learners = LearnerGames(
@@ -55,6 +73,8 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         )
         self.num_envs, self.rules, self.layout = learners.count, learners.rules, learners.layout
         self._everywhere = np.ones(self.num_envs, bool)  # copying it is quicker than making one
+        self._lengths = np.zeros(self.num_envs, np.int64)
+        self._cut = np.zeros(self.num_envs, bool)
         self.single_observation_space = learners.observation_space
         self.single_action_space = learners.action_space
         self.observation_space = batch_space(learners.observation_space, self.num_envs)
@@ -68,31 +88,97 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         decks = options.get("decks")
         if options.get("deck") is not None:
             decks = [options["deck"]] * self.num_envs
-        step = self._learners.reset(seed, decks, options.get("dealer"), options.get("reset_mask"))
+        which = options.get("reset_mask")
+        step = self._learners.reset(seed, decks, options.get("dealer"), which)
+        dealt = self._everywhere if which is None else np.asarray(which)
+        self._lengths[dealt], self._cut[dealt] = 0, False
         if isinstance(seed, int):
             super().reset(seed=seed)
-        return step.observations, self._report(step, {})
+        return step.observations, self._report(step, {"_win_share": ~self._everywhere})
 
     def step(self, actions: Any) -> tuple[Observations, NDArray[Any], Flags, Flags, dict[str, Any]]:
+        playing = self.action_masks().any(axis=1) if self.max_episode_steps else None
         step = self._learners.step(actions)
-        ended = step.opponents != kernel.LEARNER
-        outcome: dict[str, Any] = {"win_share": step.win_shares, "_win_share": ended}
+        finished = ended = step.opponents != kernel.LEARNER
+        truncated, outcome = np.zeros(self.num_envs, bool), {"_win_share": finished}
+        if playing is not None:
+            self._lengths += playing
+            truncated = self._lengths == self.max_episode_steps
+            ended = finished | truncated
+            self._lengths[ended] = 0
         if self._same_step and ended.any():
-            # An array of objects, as in Gymnasium's own: None where the game goes on.
-            last = np.full(self.num_envs, None)
-            last[ended] = np.fromiter(step.last_observations[ended], object)
-            final = {"win_share": step.win_shares.copy(), "illegal_action": step.illegal.copy()}
-            final |= {f"_{key}": ended.copy() for key in final}
-            outcome |= {"final_obs": last, "_final_obs": ended.copy()}
-            outcome |= {"final_info": final, "_final_info": ended.copy()}
-        truncated = np.zeros(self.num_envs, bool)
-        return (
-            step.observations,
-            step.rewards,
-            step.terminated,
-            truncated,
-            self._report(step, outcome),
-        )
+            outcome |= self._final(step, finished, ended)
+        if playing is not None and (cut := truncated & ~finished).any():
+            step = self._abandon(step, cut)
+        terminated = step.terminated
+        if self._may_repeat:
+            terminated, truncated = self._waiting(terminated, truncated, finished)
+        return step.observations, step.rewards, terminated, truncated, self._report(step, outcome)
+
+    def _final(self, step: Step, finished: Flags, ended: Flags) -> dict[str, Any]:
+        """The last observation and info of each game that is dealt again in this step."""
+        seen, masks = step.last_observations, np.zeros(step.masks.shape, np.int8)
+        final = {"action_mask": masks, "seat": step.last_seats * finished}
+        final |= {"illegal_action": step.illegal.copy(), "win_share": step.win_shares.copy()}
+        if self._learners.shows_hands:
+            final["hidden_hands"] = step.last_hands * finished[:, None, None]
+        if ended is not finished:  # a truncated game is still as the learner has just seen it
+            cut = ended & ~finished
+            seen[cut], masks[cut] = step.observations[cut], step.masks[cut]
+            final["seat"][cut] = step.seats[cut]
+            if self._learners.shows_hands:
+                final["hidden_hands"][cut] = self._learners.hidden_hands()[cut]
+        final |= {f"_{key}": ended.copy() for key in final} | {"_win_share": finished.copy()}
+        # An array of objects, as in Gymnasium's own: None where the game goes on.
+        last = np.empty(self.num_envs, object)
+        last[ended] = np.fromiter(seen[ended], object)
+        marks = {"_final_obs": ended.copy(), "_final_info": ended.copy()}
+        return {"final_obs": last, "final_info": final, **marks}
+
+    def _abandon(self, step: Step, cut: Flags) -> Step:
+        """Stop the games that have run too long. What the step paid and ended stands."""
+        paid = ("rewards", "terminated", "illegal", "win_shares")
+        kept = {name: getattr(step, name).copy() for name in paid}
+        return (self._learners.abandon(cut) or step)._replace(**kept)
+
+    def _waiting(self, over: Flags, truncated: Flags, finished: Flags) -> tuple[Flags, Flags]:
+        """`terminated` and `truncated` where resets are disabled, so an ended game may wait."""
+        if self._once:
+            return finished.copy(), truncated
+        if not self._warned and (over != finished).any():
+            self._warned = True
+            if caller_in(RecordEpisodeStatistics.__module__):
+                warnings.warn(
+                    "RecordEpisodeStatistics counts an ended game again at every step until its "
+                    "reset. For a true count, make the environment with terminate_once=True",
+                    stacklevel=4,
+                )
+        if self.max_episode_steps:
+            self._cut |= truncated & ~finished
+            return over & ~self._cut, truncated | self._cut
+        return over, truncated
+
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """As in `SyncVectorEnv`: each single environment's attribute, or its method's result."""
+        if name == "action_masks":
+            return tuple(self.action_masks())
+        if name == "render":
+            return self.render() or (None,) * self.num_envs
+        if name == "set_opponents":
+            self.set_opponents(*arguments, **keywords)
+            return (None,) * self.num_envs
+        if name in ("observation_space", "action_space"):
+            return (getattr(self, f"single_{name}"),) * self.num_envs
+        if name not in _SHARED:
+            raise AttributeError(f"the Go Fish environments in a batch have no {name!r}")
+        return (getattr(self, name),) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Refused, because a batch has no single environments for it to change."""
+        raise GoFishError(f"{name!r} cannot be set: use set_opponents, or make a new environment")
 
     def action_masks(self) -> Flags:
         return self._learners.masks()
@@ -108,6 +194,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self._renderer.close()
 
     def _report(self, step: Step, info: dict[str, Any]) -> dict[str, Any]:
+        info["win_share"] = step.win_shares
         everywhere: dict[str, Any] = {"action_mask": step.masks, "seat": step.seats}
         everywhere["illegal_action"] = step.illegal
         if self._learners.shows_hands:

@@ -38,9 +38,7 @@ def check_info(ours, theirs):
     for key in (key for key in theirs if not key.startswith("_")):
         where = theirs[f"_{key}"]
         if key == "final_info":
-            # There, the mask is empty, and the seat and hands are those of a game now gone.
-            kept = ("win_share", "_win_share", "illegal_action", "_illegal_action")
-            check_info(ours[key], {name: theirs[key][name] for name in kept})
+            check_info(ours[key], theirs[key])
         elif key != "illegal_action" or "final_info" not in theirs:
             assert (np.stack(ours[key][where]) == np.stack(theirs[key][where])).all(), key
         assert (ours[f"_{key}"] >= where).all()
@@ -51,14 +49,23 @@ def check_info(ours, theirs):
 
 
 @every_mode
-@pytest.mark.parametrize("on_illegal", ["forfeit", "random"])
-def test_each_autoreset_mode_matches_gymnasiums_own(mode, on_illegal):
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"on_illegal": "random"},
+        {"max_episode_steps": 2},
+        {"max_episode_steps": 2, "copy": False},
+    ],
+    ids=str,
+)
+def test_each_autoreset_mode_matches_gymnasiums_own(mode, more):
     keywords = {"rules": "small", "players": 3, "reward": "books", "hidden_hands": True}
-    keywords |= {"opponents": {"random": 1, "memory": 2}, "on_illegal": on_illegal}
+    keywords |= {"opponents": {"random": 1, "memory": 2}, **more}
     ours = make(autoreset_mode=mode, **keywords)
     theirs = make(vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **keywords)
     assert type(ours) is GoFishVectorEnv
-    assert ours.metadata["autoreset_mode"] == mode
+    assert ours.metadata["autoreset_mode"] == ours.autoreset_mode == mode
     assert (ours.observation_space, ours.action_space) == (
         theirs.observation_space,
         theirs.action_space,
@@ -76,7 +83,7 @@ def test_each_autoreset_mode_matches_gymnasiums_own(mode, on_illegal):
     for number in range(80):
         actions = legal_choice(ours.action_masks(), number)
         actions[0] = number % 8
-        terminated = both("step", actions)[2]
+        terminated = np.logical_or(*both("step", actions)[2:])
         games += terminated.sum()
         if mode == AutoresetMode.DISABLED and terminated.any():
             both("reset", options={"reset_mask": terminated})
@@ -113,6 +120,45 @@ def test_without_autoreset_a_finished_game_waits_and_is_paid_once():
     assert steps > 2
     with pytest.raises(GoFishError, match=r"call reset\(\)"):
         played(envs, 1)
+
+
+def test_without_autoreset_a_truncated_game_waits_as_truncated():
+    envs = make(2, autoreset_mode="disabled", max_episode_steps=3)
+    envs.reset(seed=0)
+    played(envs, 1)
+    envs.reset(options={"reset_mask": np.array([False, True])})
+    flags = [(step[2].tolist(), step[3].tolist()) for step in played(envs, 3)]
+    assert flags == [([False] * 2, cut) for cut in ([False] * 2, [True, False], [True] * 2)]
+
+
+def counted_episodes(**keywords):
+    envs = wrappers.RecordEpisodeStatistics(make(16, autoreset_mode="disabled", **keywords))
+    envs.reset(seed=0)
+    while envs.unwrapped.action_masks().any():
+        played(envs, 1)
+    return envs
+
+
+def test_without_autoreset_episodes_are_counted_once_or_a_warning_says_how(recwarn):
+    envs = counted_episodes(terminate_once=True)
+    assert envs.episode_count == 16
+    assert set(envs.return_queue) == {-1, 1}
+    assert not recwarn
+    with pytest.warns(UserWarning, match="terminate_once=True"):
+        assert counted_episodes().episode_count > 16
+
+
+def test_call_and_get_attr_answer_as_gymnasiums_own_do():
+    ours, theirs = (make(vectorization_mode=mode, render_mode="ansi") for mode in (None, "sync"))
+    ours.reset(seed=[0, 1, 2, 3]), theirs.reset(seed=0)
+    for name in ("rules", "layout", "render_mode", "action_space", "observation_space", "render"):
+        assert ours.get_attr(name) == theirs.get_attr(name)
+    assert ours.call("set_opponents", "random") == theirs.call("set_opponents", "random")
+    assert plain(ours.call("action_masks")) == plain(theirs.call("action_masks"))
+    with pytest.raises(AttributeError, match="no 'fly'"):
+        ours.call("fly")
+    with pytest.raises(GoFishError, match="use set_opponents"):
+        ours.set_attr("opponents", "random")
 
 
 def test_gymnasiums_episode_statistics_add_up_to_the_results():

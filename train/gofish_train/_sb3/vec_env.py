@@ -17,7 +17,7 @@ from gofish_env import GoFishError
 from gofish_env._input.values import as_seed
 from gofish_env._jit import random_streams
 from gofish_env.render.renderer import RENDER_FPS, Renderer
-from gofish_env.rules import RulesLike
+from gofish_env.rules import RulesLike, check_options
 
 
 def make_vec_env(
@@ -27,6 +27,7 @@ def make_vec_env(
 
     An algorithm that is given a seed of its own reseeds the environment with it.
     """
+    check_options(keywords, make_vec_env, GoFishVecEnv, LearnerGames)
     envs = GoFishVecEnv(rules, num_envs, **keywords)
     if seed is not None:
         envs.seed(seed)
@@ -67,17 +68,19 @@ class GoFishVecEnv(VecEnv):
         self._began = time.perf_counter()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Seed the next reset. Each game derives a stream of its own, so runs share no deals."""
-        self._next_seed = random_streams.fresh_seed() if seed is None else as_seed(seed)
+        """Seed the next reset. Each game derives a stream of its own, so runs share no deals.
+
+        None draws a seed of 32 bits, as in any `VecEnv`, so that an algorithm can take it too.
+        """
+        self._next_seed = random_streams.fresh_seed() % 2**32 if seed is None else as_seed(seed)
         return [self._next_seed] * self.num_envs
 
     def reset(self) -> NDArray[np.float32]:
         """Deal again. `set_options` may have given each game a `deck` and a `dealer`."""
-        decks = [options.get("deck") for options in self._options]
-        dealers = [options.get("dealer") for options in self._options]
-        stacked = any(deck is not None for deck in decks)
+        decks = [(options or {}).get("deck") for options in self._options]
+        dealers = [(options or {}).get("dealer") for options in self._options]
         self._reset_options()
-        self.latest = self.learners.reset(self._next_seed, decks if stacked else None, dealers)
+        self.latest = self.learners.reset(self._next_seed, decks, dealers)
         self._next_seed = None
         self._returns[:], self._lengths[:] = 0, 0
         self.reset_infos = self._plain_infos()
