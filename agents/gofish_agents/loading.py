@@ -18,6 +18,7 @@ from gofish_agents.agent import Agent, as_agent
 from gofish_agents.bots import bot
 from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.neural import champions
+from gofish_agents.neural.checkpoints import is_checkpoint, load_checkpoint
 from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_env import GoFishError, Rules
 from gofish_env._input.files import as_path, blaming, clean_key
@@ -59,6 +60,7 @@ BUILT_IN = Registry(
 FOREIGN: dict[str, str] = {
     "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
     "pyspiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
+    "stable_baselines3": "gofish_agents.foreign.sb3_live:as_sb3_agent",
 }
 """For objects whose class comes from another library: its top module, and the `module:function`
 that makes an agent of one."""
@@ -70,8 +72,9 @@ _CODE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
 def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
     """An agent, checked against `rules` if they are given.
 
-    `agent` is an object with `act`; a built-in name; a run's folder; a `.safetensors` policy; a
-    Stable-Baselines3 `.zip`; or `package.module:Name` or `file.py:Name`, which runs that code.
+    `agent` is an object with `act`; a built-in name; a run's folder, policy or checkpoint; an
+    ONNX model; a Stable-Baselines3 model or its `.zip`; an OpenSpiel policy or bot; or
+    `package.module:Name` or `file.py:Name`, which runs that code.
     Settings follow a colon, as in `memory:recall=0.7` or `runs/a:sample=true`.
     """
     if isinstance(agent, os.PathLike):
@@ -84,7 +87,7 @@ def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
 def split_names(names: str) -> list[str]:
     """The agents in `a,b:x=1,y=2,c`. A piece such as `y=2` is a setting of the agent before it."""
     agents: list[str] = []
-    if "," in names and os.path.exists(os.path.expanduser(_SETTINGS.sub("", names.strip()))):
+    if "," in names and _is_stored(os.path.expanduser(_SETTINGS.sub("", names.strip()))):
         return [names.strip()]  # the comma is in the name of a file
     for piece in names.split(","):
         if agents and _SETTINGS.search(agents[-1]) and re.fullmatch(r"\s*[\w-]+\s*=[^:]*", piece):
@@ -119,12 +122,12 @@ def _from_name(text: str) -> Agent:
     name, settings = _split_settings(text.strip())
     # A folder called `champion-v7` or `champion-latest` is the user's, unless that version exists.
     is_ours = name.lower() in (*BUILT_IN, *BUILT_IN.short_names())
-    if is_ours or (BUILT_IN.knows(name) and not os.path.exists(name)):
+    if is_ours or (BUILT_IN.knows(name) and not _is_stored(name)):
         built_in = BUILT_IN[BUILT_IN.full_name(name)]
         with blaming(name.lower()):
             return _make(built_in.maker(), settings)
     name = os.path.expanduser(name)
-    if os.path.exists(name):
+    if _is_stored(name):
         return _from_path(Path(name), settings)
     head = re.split(r"[:\s(]" if "=" in name else ":", name)[0]
     if BUILT_IN.knows(head):
@@ -136,9 +139,22 @@ def _from_name(text: str) -> Agent:
     raise unknown("agent", name, BUILT_IN.short_names())
 
 
+def _is_stored(name: str) -> bool:
+    """Stable-Baselines3 adds `.zip` to a name when it saves, and when it loads."""
+    return os.path.exists(name) or os.path.isfile(f"{name}.zip")
+
+
+def _is_zip(path: Path) -> bool:
+    """It adds nothing to a name with a dot, such as `ppo_lr0.001`, so the first bytes must tell."""
+    if os.path.isfile(path) and path.suffix.lower() != ".zip":
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    return path.suffix.lower() == ".zip"
+
+
 def _split_settings(text: str) -> tuple[str, dict[str, str]]:
     found = _SETTINGS.search(text)
-    if not found or os.path.exists(text):
+    if not found or _is_stored(text):
         return text, {}
     settings: dict[str, str] = {}
     for setting in found[1].split(","):
@@ -159,10 +175,13 @@ def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Ag
         signature.bind(*args, **settings)
     except TypeError as error:
         raise GoFishError(f"cannot make this agent ({error}): add :name=value settings") from None
-    return as_agent(maker(*args, **settings))
+    return _from_object(maker(*args, **settings))
 
 
 def _from_path(path: Path, settings: dict[str, str]) -> Agent:
+    is_whole_name = os.path.isfile(path) or os.path.exists(path / POLICY_FILE)
+    if not is_whole_name and os.path.isfile(f"{path}.zip"):
+        path = Path(f"{path}.zip")
     if os.path.isdir(path):
         if not (path / POLICY_FILE).exists():
             raise GoFishError(
@@ -173,19 +192,19 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
     if path.suffix.lower() == ".onnx":
         return _make(import_named("gofish_agents.foreign.onnx_models:load_onnx"), settings, path)
-    if path.suffix.lower() == ".zip":
+    if _is_zip(path):
         return _make(import_named("gofish_agents.foreign.sb3_zip:load_zip"), settings, path)
-    return _make(Policy.load, settings, path)
+    return _make(load_checkpoint if is_checkpoint(path) else Policy.load, settings, path)
 
 
 def _from_code(name: str, settings: dict[str, str]) -> Agent:
     found = import_named(name)
     is_instance = hasattr(found, "act") and not isinstance(found, type)
     with blaming(name):
-        if is_instance and settings:
+        if (is_instance or not callable(found)) and settings:
             raise GoFishError("this is an agent already made, so it takes no settings")
         if is_instance or not callable(found):
-            return as_agent(found)
+            return _from_object(found)
         with _users_code("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
     if settings and agent.name == type(getattr(agent, "player", agent)).__name__:  # not its own

@@ -1,11 +1,13 @@
 """Policies for MaskablePPO, and their conversion to policies that play without PyTorch."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from gofish_agents import Policy
+from gofish_agents.foreign.sb3_wrappers import read_wrappers
 from gofish_agents.neural import flat, shared
 from gofish_env import GoFishError
 from gofish_train._sb3.policy import GoFishPolicy
@@ -35,10 +37,19 @@ def to_policy(
     if not isinstance(policy, GoFishPolicy):
         raise GoFishError(
             f"to_policy takes a SharedPolicy or a FlatPolicy, not {type(policy).__name__}: "
-            "save that model, and load its .zip as an agent"
+            "pass that model itself as an agent, or its .zip"
         )
     if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
         raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")
+    changes = []
+    with contextlib.suppress(GoFishError):  # a wrapper of the user's own is the user's to judge
+        changes = read_wrappers(model).labels if model.get_env() else []
+    space: Any = model.observation_space
+    if changes or space.low.any() or (space.high != 1).any():
+        raise GoFishError(
+            f"a policy cannot keep what {', '.join(changes) or 'a wrapper'} does to observations: "
+            "pass the model itself as an agent"
+        )
     about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
     weights, about = policy.net.weights(), about | dict(provenance or {})
     return Policy(policy.network, weights, policy.layout, sample=sample, provenance=about)

@@ -1,58 +1,93 @@
 """A Stable-Baselines3 `.zip` as an agent. An archive records no rules, so the game gives them."""
 
 import contextlib
+import dataclasses
 import itertools
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
 from gofish_agents.foreign import sb3_files
-from gofish_agents.neural.networks import ACTIVATIONS, MAX_LAYERS, MAX_WIDTH, Network
-from gofish_agents.neural.policy import Policy
-from gofish_agents.scoring import FunctionAgent
+from gofish_agents.foreign.sb3_description import Description
+from gofish_agents.foreign.sb3_inputs import Normalize, Stack, Stage
+from gofish_agents.foreign.sb3_networks import Scorer
+from gofish_agents.foreign.sb3_player import player
 from gofish_env import GoFishError, Layout, Rules, View
-from gofish_env._input.files import StrPath, blaming, read_bytes
-from gofish_env._input.values import as_flag
+from gofish_env._input.files import as_path, blaming, read_bytes
+from gofish_env._input.values import as_choice, as_count, as_flag
 from gofish_env.layouts import MAX_HISTORY_LENGTH
-from gofish_env.observing import history
+from gofish_env.observing.observations import OBSERVATIONS
 from gofish_env.rules import MAX_PLAYERS, PRESETS
 
-MAX_ZIP_BYTES = 2**30
+MAX_ZIP_BYTES, MAX_FRAMES = 2**30, 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What an archive does not record. See `load_zip`."""
+
+    observation: str | None = None
+    frames: int | None = None
+    padding: str | None = None
+    normalize: Normalize | None = None
+    sample: bool = False
 
 
 def load_zip(
-    path: StrPath, observation: str | None = None, sample: object = False, trust: object = False
+    path: Path,
+    observation: str | None = None,
+    sample: object = False,
+    trust: object = False,
+    frames: object = None,
+    padding: str | None = None,
+    normalize: str | None = None,
 ) -> Agent:
     """The policy in an archive, with illegal actions masked.
 
     Args:
         observation: the one that it was trained on, where its size leaves doubt.
         sample: draw each action from the softmax of its scores, instead of taking the best.
-        trust: if it is not a standard MLP, unpickle it. That runs any code that it holds.
+        trust: unpickle what cannot be read otherwise. That runs any code in those files.
+        frames: how many observations were stacked.
+        padding: what fills a stack at the deal: `zero`, or the first observation, `reset`.
+        normalize: a file from `VecNormalize.save`, here or beside the archive.
     """
     contents = read_bytes(path, MAX_ZIP_BYTES)
     with blaming(path):
         sample, trust = as_flag("sample", sample), as_flag("trust", trust)
-        observation = None if observation is None else Layout(Rules(), observation).name
-        try:
-            saved = sb3_files.read_standard(contents)
-        except sb3_files.NotStandardError as reason:
-            if not trust:
-                raise GoFishError(
-                    f"not a standard MLP: {reason}. Loading it runs code from the file. If you "
-                    "trust its author, add :trust=true to its name"
-                ) from None
-            saved = sb3_files.read_trusted(contents)
-    return _Archive(f"{path}:sample=true" if sample else str(path), saved, observation, sample)
+        observation = None if observation is None else OBSERVATIONS.full_name(observation)
+        frames = None if frames is None else as_count("frames", frames, 1, MAX_FRAMES)
+        padding = None if padding is None else as_choice("padding", padding, ("zero", "reset"))
+        if padding and not frames:
+            raise GoFishError("padding fills a stack of frames, so set frames too")
+        if normalize is not None and not trust:
+            raise GoFishError(f"normalize names a pickle. Loading that {sb3_files.ADD_TRUST}")
+        description, network = sb3_files.read_archive(contents, trust)
+        kept = None if normalize is None else as_path(normalize)
+        if kept and not os.path.exists(kept) and os.path.exists(path.parent / kept):
+            kept = path.parent / kept
+        statistics = sb3_files.read_statistics(kept) if kept else None
+        if kept and not statistics and description.is_scaled:
+            raise GoFishError(f"it was trained on scaled observations, but {kept} scales none")
+    if not kept:
+        cure = "Add the settings normalize=FILE,trust=true, with the file from VecNormalize.save"
+        description.warn_if_normalized(str(path), cure)
+    shown = {"observation": frames and observation, "frames": frames, "padding": padding}
+    named = [f"{key}={value}" for key, value in (shown | {"normalize": kept}).items() if value]
+    name = f"{path}:{','.join([*named, *['sample=true'] * sample])}".removesuffix(":")
+    settings = Settings(observation, frames, padding, statistics, sample)
+    return Archive(name, description, network, settings)
 
 
-class _Archive(Agent):
-    def __init__(
-        self, name: str, saved: sb3_files.Saved, observation: str | None, sample: bool
-    ) -> None:
-        self.name, self._saved, self._observation, self._sample = name, saved, observation, sample
+class Archive(Agent):
+    """Takes its rules from the game, and its observation from its size under them."""
+
+    def __init__(self, name: str, about: Description, network: Scorer, settings: Settings) -> None:
+        self.name, self._about, self._network, self._settings = name, about, network, settings
         self._seated: dict[Rules, Agent] = {}
 
     def act(self, view: View, rng: np.random.Generator) -> int:
@@ -69,61 +104,103 @@ class _Archive(Agent):
     def for_rules(self, rules: Rules) -> Agent:
         if rules not in self._seated:
             with blaming(self.name):
-                self._seated[rules] = self._player(self._layout(rules))
+                layout, sample = self._layout(rules), self._settings.sample
+                stages = self._stages(layout)
+                self._seated[rules] = player(self.name, layout, stages, self._network, sample)
         return self._seated[rules]
 
+    def _stages(self, layout: Layout) -> list[Stage]:
+        settings, stages = self._settings, list[Stage]()
+        if settings.frames and settings.frames > 1:
+            # VecFrameStack joins its frames end to end. FrameStackObservation gives each a row.
+            padding = settings.padding or ("zero" if len(self._about.shape) == 1 else "reset")
+            stages.append(Stack(settings.frames, layout.size, 0 if padding == "zero" else "reset"))
+        if settings.normalize:
+            size = len(settings.normalize.mean)
+            if size not in (layout.size, self._network.inputs):
+                raise GoFishError(
+                    f"its statistics are for {size} numbers, but it takes {self._network.inputs}: "
+                    "they come from another model"
+                )
+            stages.insert(0 if size == layout.size else 1, settings.normalize)
+        return stages
+
     def _layout(self, rules: Rules) -> Layout:
-        saved, layout = self._saved, _fitting_layout(self._saved, rules)
-        if layout is None:
+        named, frames, inputs = (
+            self._settings.observation,
+            self._settings.frames,
+            self._network.inputs,
+        )
+        fitting = self._readings(rules)
+        if not fitting:
             raise GoFishError(
-                f"its {saved.inputs} inputs and {saved.actions} actions fit no observation of "
+                f"its {inputs} inputs and {self._network.actions} actions fit no observation of "
                 f"this game ({rules}). Play it under the rules that it was trained on"
-                + _likely_rules(saved)
+                + self._likely_rules()
             )
-        if self._observation not in (None, layout.name):
-            raise GoFishError(
-                f"its {saved.inputs} inputs are those of {layout.name} under these rules, "
-                f"not of {self._observation}"
-            )
-        # With the length free, a size can fit by chance: that of stacked frames, say.
-        if self._observation is None and layout.history_length not in (
-            0,
-            history.V0.history_length,
-        ):
-            raise GoFishError(
-                f"its {saved.inputs} inputs may be a history of {layout.history_length} events. "
-                "If so, add :observation=history to its name"
-            )
-        return layout
+        chosen = [
+            layout
+            for layout, count in fitting
+            if count == (frames or 1) and named in (None, layout.name)
+        ]
+        # With the length free, a size can fit by chance, so such a history must be named.
+        if len(chosen) == 1 and (named or _is_usual(chosen[0])):
+            return chosen[0]
+        unnamed = (
+            f", not of {named}" if named not in {None, *(one.name for one, _ in fitting)} else ""
+        )
+        readings = ", or ".join(itertools.starmap(_with_cure, fitting))
+        raise GoFishError(f"its {inputs} inputs are those of {readings}{unnamed}")
 
-    def _player(self, layout: Layout) -> Agent:
-        """A `Policy` where one can hold the network, since that plays in compiled code."""
-        saved, name, sample = self._saved, self.name, self._sample
-        hidden = tuple(len(bias) for _, bias in saved.layers[:-1])
-        fits = 1 <= len(hidden) <= MAX_LAYERS and max(hidden) <= MAX_WIDTH
-        if not fits or saved.activation not in ACTIVATIONS:
-            length = layout.history_length
-            return FunctionAgent(
-                saved.scores, layout.name, history_length=length, sample=sample, name=name
-            )
-        network = Network("flat", hidden, saved.activation)
-        weights = dict(zip(network.shapes(layout), itertools.chain(*saved.layers), strict=True))
-        return Policy(network, weights, layout, sample=sample, name=name)
+    def _readings(self, rules: Rules) -> list[tuple[Layout, int]]:
+        """Each layout and number of frames that the model may have been trained on."""
+        inputs, shape = self._network.inputs, self._about.shape
+        if self._network.actions != rules.num_actions:
+            return []
+        usual = [Layout(rules, name) for name in OBSERVATIONS]
+        sizes = sorted({inputs, inputs // (self._settings.frames or 1)})
+        others = [_of_size(one, size) for one in usual if one.history_length for size in sizes]
+        fitting = {
+            layout: inputs // layout.size
+            for layout in (*usual, *others)
+            if inputs % layout.size == 0
+            and inputs // layout.size <= MAX_FRAMES
+            and (layout in usual or layout.size in sizes)
+            and (len(shape) == 1 or shape[-1] == layout.size or inputs == layout.size)
+        }
+        # Its last inputs can show that it had frames, or that it had none.
+        stacks = {one: self._about.ends_in(one) for one, count in fitting.items() if count > 1}
+        proven = [layout for layout, verdict in stacks.items() if verdict]
+        possible = proven or [layout for layout in fitting if stacks.get(layout) is not False]
+        return [(layout, fitting[layout]) for layout in possible]
+
+    def _likely_rules(self) -> str:
+        seats = range(2, MAX_PLAYERS + 1)
+        for preset, ask, players in itertools.product(PRESETS, ("rank", "card"), seats):
+            with contextlib.suppress(GoFishError):  # small decks seat few
+                rules = Rules.preset(preset, ask=ask, players=players)
+                if self._readings(rules):
+                    return f", perhaps {rules}"
+        return ""
 
 
-def _fitting_layout(saved: sb3_files.Saved, rules: Rules) -> Layout | None:
-    hand, summary = Layout(rules, "hand"), Layout(rules, "summary")
-    events = (saved.inputs - summary.size) // (Layout(rules, "history", 1).size - summary.size)
-    longer = Layout(rules, "history", min(max(events, 1), MAX_HISTORY_LENGTH))
-    fitting = [layout for layout in (hand, summary, longer) if layout.size == saved.inputs]
-    return fitting[0] if fitting and saved.actions == rules.num_actions else None
+def _is_usual(layout: Layout) -> bool:
+    return layout == Layout(layout.rules, layout.name)
 
 
-def _likely_rules(saved: sb3_files.Saved) -> str:
-    seats = range(2, MAX_PLAYERS + 1)
-    for preset, ask, players in itertools.product(PRESETS, ("rank", "card"), seats):
-        with contextlib.suppress(GoFishError):  # small decks seat few
-            rules = Rules.preset(preset, ask=ask, players=players)
-            if _fitting_layout(saved, rules):
-                return f", perhaps {rules}"
-    return ""
+def _of_size(layout: Layout, size: int) -> Layout:
+    """The same history, at the length that comes nearest to `size`."""
+    one, two = (Layout(layout.rules, layout.name, length).size for length in (1, 2))
+    length = 1 + (size - one) // (two - one)
+    return Layout(layout.rules, layout.name, min(max(length, 1), MAX_HISTORY_LENGTH))
+
+
+def _with_cure(layout: Layout, frames: int) -> str:
+    what = layout.name if _is_usual(layout) else f"a history of {layout.history_length} events"
+    cure = f"observation={layout.name.removesuffix('-v0')}"
+    if frames > 1:
+        return (
+            f"{frames} stacked frames of {what} (set frames={frames},{cure}, and "
+            "padding=reset if Gymnasium's FrameStackObservation stacked them with its default)"
+        )
+    return f"{what} (one frame; set {cure})"

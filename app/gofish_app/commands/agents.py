@@ -7,7 +7,9 @@ from gofish_app import options
 _OTHERS = {
     "runs/mine": "a training run's folder",
     "policy.safetensors": "a policy file; add :sample=true to draw its actions",
-    "model.zip": "a Stable-Baselines3 model",
+    "step-N.safetensors": "one of a run's checkpoints",
+    "policy.onnx": "an ONNX model; settings: sample, observation",
+    "model.zip": "a Stable-Baselines3 model; settings: sample, frames, normalize, trust",
     "file.py:Name": "your own class or object, with an act(view, rng) method",
     "package.module:Name": "the same, from an installed package",
 }

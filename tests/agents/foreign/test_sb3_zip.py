@@ -14,10 +14,9 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from gofish_agents import Policy, evaluate, load
 from gofish_agents.foreign import sb3_files
@@ -204,17 +203,28 @@ def test_anything_else_needs_trust_and_leaves_the_global_generators_alone(algori
     assert generators() == before
 
 
-def test_a_recurrent_policy_is_refused_even_with_trust(path):
-    saved(path, RecurrentPPO, policy="MlpLstmPolicy", lstm_hidden_size=4)
-    with pytest.raises(GoFishError, match="recurrent"):
-        load(f"{path}:trust=true")
+@pytest.mark.parametrize("name", ["ppo", "ppo_lr0.001", "ppo.v2.zip", "champion-v7", "a,b"])
+def test_any_name_that_the_library_saves_under_and_loads_will_do(
+    name, tmp_path, monkeypatch, gofish
+):
+    monkeypatch.chdir(tmp_path)
+    model = saved(name, net_arch=[4])
+    assert PPO.load(name).policy.net_arch == [4]
+    check_same_play(model, f"{name}:", Rules())
+    assert isinstance(load(tmp_path / name, "classic"), Policy)
+    assert gofish("eval", name, "--vs", name, "--games", 2).code == 0
 
 
-def test_training_under_vec_normalize_is_warned_of(path):
-    envs = VecNormalize(DummyVecEnv([lambda: gymnasium.make("gofish_env:GoFish-v0")]))
-    MaskablePPO("MlpPolicy", envs, n_steps=8, batch_size=8, n_epochs=1).learn(8).save(path)
-    with pytest.warns(UserWarning, match="VecNormalize"):
-        load(path)
+def test_an_archive_is_found_beside_a_folder_of_logs_with_its_name(plain, path):
+    path.write_bytes(plain.read_bytes())
+    path.with_suffix("").mkdir()
+    assert load(path.with_suffix("")).name == str(path)
+
+
+def test_another_pytorch_file_is_sent_to_onnx(tmp_path):
+    torch.save({"weight": torch.ones(1)}, tmp_path / "net.pt")
+    with pytest.raises(GoFishError, match=r"net\.pt: not a Stable-Baselines3 model.*ONNX"):
+        load(tmp_path / "net.pt")
 
 
 @pytest.mark.parametrize("limit", ["MAX_DATA_BYTES", "MAX_WEIGHT_BYTES"])
@@ -231,8 +241,9 @@ def test_a_member_that_unpacks_past_its_limit_is_refused(plain, limit, monkeypat
         (torch.full((13, 4), torch.nan), "not finite"),
         (torch.zeros(13, 5), "does not fit the layer before"),
         ("text", "damaged"),
+        (torch.full((13, 4), 3e38), "returns NaN or infinity"),
     ],
-    ids=["huge", "nan", "misshapen", "text"],
+    ids=["huge", "nan", "misshapen", "text", "overflowing"],
 )
 def test_bad_weights_are_refused(plain, path, tensor, message):
     weights = PPO.load(plain).policy.state_dict() | {"action_net.weight": tensor}
@@ -240,7 +251,7 @@ def test_bad_weights_are_refused(plain, path, tensor, message):
         load(rewritten(plain, path, {"policy.pth": as_bytes(weights)}))
 
 
-@pytest.mark.filterwarnings("ignore:this model was trained under VecNormalize")
+@pytest.mark.filterwarnings("ignore:.*VecNormalize")
 def test_a_damaged_archive_plays_or_is_refused_by_name(plain, path):
     rng, refusals, view = random.Random(0), [], Game(seed=0).view(0)
     tables = damaged_tables(description(plain), rng, 100)

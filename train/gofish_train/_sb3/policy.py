@@ -1,12 +1,14 @@
 """MaskablePPO's policy around one of our networks."""
 
-from collections.abc import Sequence
+import traceback
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
@@ -15,6 +17,20 @@ from gofish_env import GoFishError, Layout
 from gofish_train import networks
 from gofish_train.networks import ILLEGAL
 from gofish_train.tracing import is_traced
+
+_SCALED = (
+    "SharedPolicy finds the legal asks in the observation, so cannot train on one that a wrapper "
+    "such as VecNormalize has changed. Set norm_obs=False: every number is already from 0 to 1"
+)
+
+
+def _is_being_loaded() -> bool:
+    """A stored model must still open, even if it names a setting that was ignored in training."""
+    return any(
+        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name)
+        in (("stable_baselines3", "load"), ("gofish_agents", "load_zip"))
+        for frame, _ in traceback.walk_stack(None)
+    )
 
 
 class GoFishPolicy(MaskableActorCriticPolicy):
@@ -50,7 +66,30 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         self.layout = layout
         kind = ARCHITECTURES.full_name(kind or self.KIND)
         self.network = Network(kind, tuple(hidden or ARCHITECTURES[kind].hidden), activation)
+        if not _is_being_loaded():
+            self._refuse_ignored(keywords)
+            ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]
+            if self.network.shared and observation_space != ours:
+                raise GoFishError(_SCALED)
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
+
+    def _refuse_ignored(self, keywords: Mapping[str, Any]) -> None:
+        """Stable-Baselines3's settings for its own network, unless they happen to describe ours."""
+        widths, activation = self.network.hidden, self.network.activation
+        ours: dict[str, tuple[Any, ...]] = {
+            "net_arch": (None, widths, list(widths)),
+            "activation_fn": ({"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[activation],),
+            "features_extractor_class": (FlattenExtractor,),
+            "features_extractor_kwargs": (None, {}),
+            "share_features_extractor": (True,),
+            "ortho_init": (True,),
+        }
+        for key in sorted(keywords.keys() & ours):
+            if keywords[key] not in ours[key]:
+                raise GoFishError(
+                    f"{type(self).__name__} builds its own network, so cannot honour {key}. Set "
+                    'hidden=[64, 64] or activation="tanh" in policy_kwargs, or use "MlpPolicy"'
+                )
 
     def _build(self, lr_schedule: Schedule) -> None:
         self.net = networks.ActorCritic(self.network, self.layout)
@@ -66,11 +105,18 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         Sums over actions vectorise in that order, and `torch.distributions` is slower still.
         """
         logits, values = self.net(observations.float(), self.layout)
+        # `VecNormalize` keeps our bounds in its space, so only the numbers can give it away. They
+        # are checked when acting, which spares the updates.
+        checks = self.network.shared and not torch.is_grad_enabled() and not is_traced()
+        if checks and not 0 <= observations.min() <= observations.max() <= 1:
+            raise GoFishError(_SCALED)
         if masks is None:
             return logits.T.log_softmax(dim=0), values
         legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).float()
         if not is_traced() and not legal.sum(dim=1).all():
             raise GoFishError("an action mask allows no action: is that game over?")
+        if checks and (logits * legal).min() <= ILLEGAL:
+            raise GoFishError(_SCALED)
         return (logits.T + (1 - legal.T) * ILLEGAL).log_softmax(dim=0), values
 
     def forward(

@@ -1,0 +1,106 @@
+"""A checkpoint as an agent."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from gofish_agents import Policy, evaluate, load
+from gofish_agents.neural.checkpoints import CHECKPOINT
+from gofish_agents.neural.tensor_files import read_tensors, write_tensors
+from gofish_env import Batch, GoFishError, Rules
+from gofish_train import Config, train
+from gofish_train.networks import ActorCritic
+
+RUN = Path(__file__).parents[2] / "data" / "formats" / "run-v1"
+STORED = Path("checkpoints", "step-0000000002048.safetensors")
+
+
+def check_is_the_runs_policy(checkpoint):
+    ours, saved = load(checkpoint), load(checkpoint.parents[1])
+    assert ours.metadata() | {"provenance": 0} == saved.metadata() | {"provenance": 0}
+    assert all(np.array_equal(ours.weights[name], saved.weights[name]) for name in saved.weights)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(RUN, tmp_path / "run")
+
+
+def test_a_stored_checkpoint_makes_every_move_that_pytorch_does():
+    check_is_the_runs_policy(RUN / STORED)
+    agent, batch = load(RUN / STORED), Batch("classic", 50, seed=0)
+    network, tensors = (
+        ActorCritic(agent.network, batch.layout),
+        safetensors.torch.load_file(RUN / STORED),
+    )
+    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
+    step = batch.observe()
+    for _ in range(40):
+        logits = network.logits(torch.as_tensor(step.observation), batch.layout).detach().numpy()
+        moves = agent.batch_probabilities(batch.rules, step.observation, step.action_mask).argmax(1)
+        assert np.allclose(logits[range(50), moves], logits.max(axis=1), rtol=0, atol=1e-6)
+        step = batch.step(moves)
+
+
+def test_it_plays_without_pytorch():
+    code = "import sys; sys.modules['torch'] = None; import gofish_agents as g; g.load(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, RUN / STORED]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rules": "pairs", "table_sizes": [4, 3], "sample": True},
+        {"network": "flat", "activation": "tanh", "observation": "history", "history_length": 3},
+    ],
+    ids=["tables", "history"],
+)
+def test_it_takes_its_game_from_its_run(settings, tmp_path):
+    small = {"num_envs": 4, "rollout_steps": 4, "batch_size": 16, "hidden": [8], "steps": 32}
+    train(Config(**small, **settings, curve_games=0, report_games=0), tmp_path)
+    check_is_the_runs_policy(max((tmp_path / "checkpoints").glob("step-*")))
+
+
+def test_results_name_it_with_its_setting():
+    name = f"{RUN / STORED}:sample=true"
+    assert evaluate(name, RUN / STORED, games=4).agent == name
+
+
+def test_one_with_a_policys_metadata_stands_alone(tmp_path):
+    tensors, about = read_tensors(RUN / STORED, CHECKPOINT, 1)
+    described = Policy.load(RUN / "policy.safetensors").metadata()
+    described["rules"]["show_draws"] = True
+    write_tensors(tmp_path / "best", CHECKPOINT, 1, tensors, about | {"policy": described})
+    assert load(tmp_path / "best").rules == Rules(show_draws=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('network = "shared"', 'network = "flat"', "from another run"),
+        ("table_sizes = []", "table_sizes = 3", "not a config as a run saves it"),
+        ("players = 2", "players = 9", "players must be"),
+        ("version = 1", "version = 2", "upgrade"),
+    ],
+)
+def test_a_config_that_does_not_fit_is_refused_by_name(run, old, new, message):
+    (run / "config.toml").write_text((run / "config.toml").read_text().replace(old, new))
+    with pytest.raises(GoFishError, match=rf"{STORED.name}.*({message})"):
+        load(run / STORED)
+
+
+def test_a_stray_or_damaged_checkpoint_is_refused_by_name(run):
+    (run / "config.toml").unlink()
+    with pytest.raises(GoFishError, match=rf"{STORED.name}.*does not record its rules"):
+        load(run / STORED)
+    whole = (run / STORED).read_bytes()
+    for contents, message in ((whole[:-9], "not a whole"), (whole[:-1] + b"\x01", "checksum")):
+        (run / STORED).write_bytes(contents)
+        with pytest.raises(GoFishError, match=rf"{STORED.name}.*{message}"):
+            load(run / STORED)

@@ -1,0 +1,80 @@
+"""What `SharedPolicy` and `FlatPolicy` owe to Stable-Baselines3's users."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import NatureCNN
+from stable_baselines3.common.vec_env import VecNormalize
+
+from gofish_agents import load
+from gofish_env import GoFishError, Layout
+from gofish_train import FlatPolicy, SharedPolicy, make_vec_env
+
+both = pytest.mark.parametrize("policy", [SharedPolicy, FlatPolicy])
+
+
+def model_of(policy, envs=None, **keywords):
+    keywords["layout"] = Layout("classic")
+    envs = envs or make_vec_env(num_envs=4, on_illegal="raise")
+    return MaskablePPO(policy, envs, n_steps=8, batch_size=8, seed=0, policy_kwargs=keywords)
+
+
+@both
+def test_load_takes_the_keywords_that_training_had(policy, tmp_path):
+    model = model_of(policy, hidden=[8])
+    model.save(tmp_path / "model")
+    same = {"layout": make_vec_env(num_envs=1).layout, "hidden": [8]}
+    again = MaskablePPO.load(tmp_path / "model", policy_kwargs=same)
+    assert all(map(torch.equal, again.policy.parameters(), model.policy.parameters()))
+    with pytest.raises(ValueError, match="do not equal the stored"):
+        MaskablePPO.load(tmp_path / "model", policy_kwargs=same | {"layout": Layout("pairs")})
+    model.policy.save(tmp_path / "policy")
+    assert policy.load(tmp_path / "policy").network == model.policy.network
+
+
+@both
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"net_arch": [256, 256, 256]},
+        {"net_arch": {"pi": [8], "vf": [8]}},
+        {"activation_fn": torch.nn.ELU},
+        {"features_extractor_class": NatureCNN},
+        {"ortho_init": False},
+    ],
+    ids=lambda keywords: next(iter(keywords)),
+)
+def test_a_keyword_that_would_be_ignored_is_refused(policy, keywords):
+    with pytest.raises(GoFishError, match=f"cannot honour {next(iter(keywords))}.*hidden="):
+        model_of(policy, **keywords)
+
+
+def test_an_archive_that_names_an_ignored_keyword_still_opens_as_it_was_trained(tmp_path):
+    model = model_of(FlatPolicy, hidden=[8], net_arch=[8], activation_fn=torch.nn.ReLU)
+    model.policy_kwargs |= {"net_arch": [99], "activation_fn": torch.nn.Tanh}
+    model.save(tmp_path / "model")
+    assert MaskablePPO.load(tmp_path / "model").policy.network == model.policy.network
+    assert load(f"{tmp_path}/model:trust=true", "classic").name.endswith("model.zip")
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_the_shared_policy_refuses_vec_normalize_at_once_and_the_flat_one_trains(count):
+    def envs(**keywords):
+        return VecNormalize(make_vec_env(num_envs=count, on_illegal="raise"), **keywords)
+
+    model = model_of(SharedPolicy, envs())
+    with pytest.raises(GoFishError, match="norm_obs=False"):
+        model.learn(8)
+    assert model.num_timesteps <= 1
+    assert model_of(SharedPolicy, envs(norm_obs=False)).learn(8).num_timesteps == 8 * count
+    assert model_of(FlatPolicy, envs()).learn(8).num_timesteps == 8 * count
+
+
+def test_the_shared_policy_refuses_gymnasiums_changes_too():
+    env, wrappers = gymnasium.make("GoFish-v0"), gymnasium.wrappers
+    with pytest.raises(GoFishError, match="a wrapper"):
+        model_of(SharedPolicy, wrappers.NormalizeObservation(env))
+    with pytest.raises(GoFishError, match="a wrapper"):
+        model_of(SharedPolicy, wrappers.TransformObservation(env, np.zeros_like, None)).learn(8)
