@@ -102,14 +102,22 @@ def test_the_next_thing_to_tap_is_in_view_on_a_small_phone(visitor, server, phon
     assert ana.in_view(".invite button")
     sit(server.open("person", "easy", "easy"), "asking")
     assert ana.in_view(".hand button, .opponents button, #hint")
-    sit(server.open("person", *["easy"] * 5, rules={"hand_size": 8, "ask": "card"}), "asking")
-    for choices in (".hand button", "#suits button", ".opponents button"):
+    sit(
+        server.open(
+            "person", *["easy"] * 5, rules={"hand_size": 8, "ask": "card", "must_hold": False}
+        ),
+        "asking",
+    )
+    for choices in (".mine [data-rank]", "#suits button", ".opponents button"):
         assert ana.in_view(choices), choices
         ana.click(choices)
     watcher = server.sit(server.open(*["easy"] * 6, rounds=2))
     watcher.until(lambda now: "result" in now)
     sit(watcher.token, "round_over")
     assert ana.in_view("#again")
+    ana.page.goto(f"{server.url}/replay#{watcher.token}")
+    ana.see("0 of")
+    assert ana.in_view("#controls :is(button, select)")
 
 
 @pytest.mark.parametrize("device", [SMALL_PHONE, DESKTOP], ids=["phone", "desktop"])

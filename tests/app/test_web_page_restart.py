@@ -7,7 +7,7 @@ import pytest
 from gofish_app.table.players import NamedAgent
 from tests.app.table_server import copy_as_a_kill_would_leave_it, play_on, running
 
-OFFLINE = ("WebSocket", "ERR_CONNECTION")
+OFFLINE = ("WebSocket", "net::ERR_")
 
 
 class Restartable:

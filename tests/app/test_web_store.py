@@ -137,6 +137,17 @@ def test_an_agent_returns_by_its_name_and_not_by_its_place_in_the_list(data):
     assert (now["seats"][1]["bot"], now["notes"]) == ("counter-v0", [])
 
 
+def test_a_stand_in_for_someone_who_is_not_looking_stays_when_their_page_reconnects(data):
+    with running(data=data, patience_seconds=0) as server:
+        host, guest = server.friends(dealer=0)
+        host.send("hand_over", seat=1)
+        host.until(lambda now: "asks" in now)
+    with running(data=data) as server:
+        resumed = server.sit(f"{guest.token}?resume={guest.welcome['stay']}").now
+        assert (resumed["seats"][1]["bot"], resumed["host"]) == ("medium bot", 0)
+        assert server.sit(guest.token).now["seats"][1]["bot"] is None
+
+
 def test_only_the_latest_rounds_are_kept(data, monkeypatch):
     for module in (history, store):
         monkeypatch.setattr(module, "MOST_RECORDS", 2)

@@ -38,6 +38,7 @@ class SavedSeat(_Saved):
     secret: str
     stays: int
     ready: bool
+    dozing: bool = False
 
     @classmethod
     def of(cls, seat: Seat) -> "SavedSeat":

@@ -69,6 +69,8 @@ class Seat:
     stays: int = 0
     """How many times its link has been opened, not counting reconnections."""
     ready: bool = False
+    dozing: bool = False
+    """Whether its stand-in came while the page was open, so that a reconnection is no return."""
     visit: Visit | None = None
     expected_until: float = 0
     """Until this `time.monotonic`, its player may be only reloading or reconnecting."""
@@ -104,5 +106,5 @@ class Seat:
             self.visit.close(Closed.COME_BACK if returning else Closed.OPENED_ELSEWHERE)
         self.visit, self.secret = visit, arrival.secret
         self.stays += not returning
-        if self.is_person:
+        if self.is_person and not (returning and self.dozing):
             self.bot = None

@@ -117,4 +117,5 @@ def warm_up() -> None:
             action = bot.choose(game)
         game.step(action)
     Sighting(game, 0)
+    game.view(0).observation()
     _ = game.win_shares(), game.stalled, game.legal_actions(), GameRecord.of(game)

@@ -190,7 +190,7 @@ class Table:
                 f"{seat.name} is still here. A bot can take over once they have left, or have kept "
                 f"the table waiting for {self._settings.patience_seconds:g} seconds."
             )
-        seat.bot = seated(at_level(STAND_IN, self.match.rules))
+        seat.bot, seat.dozing = seated(at_level(STAND_IN, self.match.rules)), bool(seat.visit)
         self._carry_on()
 
     def take_back(self, number: int) -> None:

@@ -10,8 +10,17 @@ const RANK_KEYS = {
   ...Object.fromEntries(RANKS.map((key, rank) => [key.toLowerCase(), rank])),
 };
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
-const DOUBLE_TAP = 500;
+const DOUBLE_TAP = { milliseconds: 500, pixels: 16 };
 const OPEN = 'button:not([aria-disabled="true"])';
+
+/** The first tap can scroll the page, so the second may land on something else in the same place. */
+function isDouble(first, second) {
+  if (!first || !second || second.timeStamp - first.timeStamp > DOUBLE_TAP.milliseconds)
+    return false;
+  return (
+    first.on === second.on || Math.hypot(first.x - second.x, first.y - second.y) < DOUBLE_TAP.pixels
+  );
+}
 
 export class Asking {
   /** `onAsk(target, want)` gets a finished choice, and `onChange()` runs after any part of one. */
@@ -100,14 +109,13 @@ export class Asking {
   }
 
   /** Choosing a thing again undoes the choice, unless that is the second half of a double tap. */
-  clicked({ detail, target, timeStamp }) {
+  clicked({ detail, target, timeStamp, clientX: x, clientY: y }) {
     this.byKeyboard = detail === 0;
     const { rank, want, seat } = target.closest(OPEN)?.dataset ?? {};
     if (!this.asks || (rank ?? want ?? seat) === undefined) return;
-    const [tap, last] = [{ on: [rank, want, seat].join(), timeStamp }, this.tap];
-    this.tap = this.byKeyboard ? null : tap;
-    if (this.tap && tap.on === last?.on && timeStamp - last.timeStamp < DOUBLE_TAP) return;
-    this.choose({ rank, want, seat });
+    const last = this.tap;
+    this.tap = this.byKeyboard ? null : { on: [rank, want, seat].join(), timeStamp, x, y };
+    if (!isDouble(last, this.tap)) this.choose({ rank, want, seat });
   }
 
   choose({ rank, want, seat }) {

@@ -58,8 +58,17 @@ export class Link {
     this.socket.close();
     if (final === "gone" || final === "replaced") forgetSeat(this.token);
     this.onStatus(final ?? "lost");
-    if (!final)
-      setTimeout(() => this.connect(), Math.min(RETRY_WITHIN, 250 * 2 ** this.failures++));
+    if (!final) this.retry();
+  }
+
+  /** Firefox delays a socket by up to a minute after failed ones, so a request goes ahead of it. */
+  retry() {
+    const probe = () =>
+      fetch("/", { method: "HEAD", signal: AbortSignal.timeout(ANSWER_WITHIN) }).then(
+        ({ ok }) => (ok ? this.connect() : this.retry()),
+        () => this.retry(),
+      );
+    setTimeout(probe, Math.min(RETRY_WITHIN, 250 * 2 ** this.failures++));
   }
 
   send(message) {

@@ -32,7 +32,8 @@ export class Log {
     const { element, earlier } = this;
     // A page that has fallen far behind is sent the latest asks alone.
     if (steps[0]?.ask > +element.lastElementChild.dataset.ask + 1) this.clear();
-    const following = element.scrollHeight - element.scrollTop - element.clientHeight < 48;
+    const slack = Math.max(48, element.clientHeight / 4); // a notice above can shorten the log
+    const following = element.scrollHeight - element.scrollTop - element.clientHeight < slack;
     element.append(...steps.map(line));
     while (following && element.childElementCount > MOST_LINES) {
       const first = this.firstAsk;

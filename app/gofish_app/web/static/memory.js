@@ -18,11 +18,11 @@ export function remember(storage, name, text) {
 }
 
 /** The links opened here, latest first: each one's `token` and `secret`, and once in, its `table`. */
-export const knownSeats = () => JSON.parse(recall("localStorage", "seats")) ?? [];
+export const knownSeats = () => JSON.parse(recall("localStorage", "gofish-seats")) ?? [];
 export const knownSeat = (token) => knownSeats().find((seat) => seat.token === token) ?? { token };
 
 const others = (token) => knownSeats().filter((seat) => seat.token !== token);
-const keep = (seats) => remember("localStorage", "seats", JSON.stringify(seats));
+const keep = (seats) => remember("localStorage", "gofish-seats", JSON.stringify(seats));
 
 export const rememberSeat = (token, facts) =>
   keep([{ ...knownSeat(token), ...facts }, ...others(token)].slice(0, MOST_SEATS));

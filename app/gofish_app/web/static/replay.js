@@ -142,7 +142,7 @@ function draw(found, seat) {
     fill(byId("choice"), make("p.error", {}, agentError.message, " ", again));
   } else {
     agent.value = found.agent;
-    drawChoice(byId("choice"), deck, found, agent.selectedOptions[0]?.textContent);
+    drawChoice(byId("choice"), deck, found, agent.selectedOptions[0]?.textContent ?? found.agent);
   }
   drawBeliefs(byId("beliefs"), deck, found);
   story.clear().add(log);
@@ -187,6 +187,7 @@ asPlayed.onchange = agent.onchange = ({ target }) => {
 };
 gameNumber.onchange = startGame;
 byId("file").onchange = ({ target }) => target.files[0] && open(target.files[0]).catch(complain);
+addEventListener("hashchange", () => location.reload());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();

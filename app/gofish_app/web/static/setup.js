@@ -91,12 +91,12 @@ export class Setup {
   }
 
   keep() {
-    remember("sessionStorage", "setup", JSON.stringify([...new FormData(form)]));
+    remember("sessionStorage", "gofish-setup", JSON.stringify([...new FormData(form)]));
   }
 
   /** A choice that the server no longer offers is passed over. */
   restore() {
-    for (const [name, value] of JSON.parse(recall("sessionStorage", "setup")) ?? []) {
+    for (const [name, value] of JSON.parse(recall("sessionStorage", "gofish-setup")) ?? []) {
       const field = form.elements[name];
       if (!field) continue;
       if (field === byId("first")) this.drawSeats();

@@ -60,6 +60,7 @@ class TablePage {
     else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
       setText(byId("advice"), message.text);
       this.asking.suggest(message);
+      this.next.scrollIntoView({ block: "nearest" });
     } else if (message.type === "refused") {
       const inPeople = byId("people").offsetParent !== null;
       setText(byId(inPeople ? "people-error" : "advice"), message.reason);
@@ -178,7 +179,9 @@ class TablePage {
     const offers = ["stuck", "result", "take-back"].map(byId);
     let next = this.asking.asks ? this.asking.next() : offers.find((offer) => !offer.hidden);
     if (next === byId("result")) next = byId("again");
-    if (next !== this.next) next?.scrollIntoView({ block: "nearest" });
+    // Of a hand too tall for the screen, the cards matter more than the line above them.
+    if (next && next !== this.next)
+      for (const part of [next, next.lastElementChild]) part?.scrollIntoView({ block: "nearest" });
     this.next = next;
   }
 
