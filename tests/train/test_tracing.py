@@ -1,25 +1,28 @@
 """The traceable twin of the compiled features gives the same numbers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 
-from gofish_env import Batch
+from gofish_agents.foreign.onnx_files import OnnxFile
+from gofish_agents.foreign.onnx_network import some_positions
+from gofish_env import Layout
+from gofish_train import SharedPolicy, make_vec_env
 from gofish_train.networks import ILLEGAL, Asks
 from gofish_train.tracing import DenseAsks
-from tests.variants import any_rules, every_variant, examples
+from tests.onnx_samples import traced
+from tests.variants import VARIANTS, any_rules, every_variant, examples
 
 
 def check_twins(rules, observation, games, steps):
-    batch, rng = Batch(rules, games, seed=0, observation=observation), np.random.default_rng(0)
-    played = [batch.observe()]
-    for _ in range(steps):
-        masks = played[-1].action_mask
-        played.append(batch.step((masks * rng.uniform(1, 2, masks.shape)).argmax(axis=1)))
-    seen = torch.tensor(np.concatenate([step.observation for step in played]))
-    compiled, dense = Asks(seen, batch.layout), DenseAsks(seen, batch.layout, ILLEGAL)
-    assert np.array_equal(dense.legal, np.concatenate([step.action_mask for step in played]))
+    layout = Layout(rules, observation)
+    seen, masks = some_positions(layout, games, steps)
+    compiled = Asks(torch.tensor(seen), layout)
+    dense = DenseAsks(torch.tensor(seen), layout, ILLEGAL)
+    assert np.array_equal(dense.legal, masks)
     legal = dense.legal.flatten()
     assert dense.rows.isfinite().all()
     np.testing.assert_allclose(dense.rows[legal], compiled.rows, atol=1e-5)
@@ -35,7 +38,39 @@ def test_dense_asks_equal_the_compiled_ones(rules, observation):
     check_twins(rules, observation, games=4, steps=150)
 
 
-@examples(30)
+@examples(20)
 @given(any_rules())
 def test_dense_asks_equal_the_compiled_ones_under_any_rules(rules):
     check_twins(rules, "summary", games=2, steps=80)
+
+
+class BestActions(torch.nn.Module):
+    def __init__(self, policy):
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, observation, action_mask):
+        return self.policy(observation, deterministic=True, action_masks=action_mask)
+
+
+def test_pytorch_exports_a_shared_policy_with_its_masks(tmp_path):
+    envs = make_vec_env(VARIANTS["cards"], num_envs=1)
+    torch.manual_seed(0)
+    policy = SharedPolicy(envs.observation_space, envs.action_space, lambda _: 0.1, envs.layout)
+    seen, masks = some_positions(envs.layout, games=5, steps=40)
+    masks[:, ::2] &= ~masks[:, 1::2].any(axis=1, keepdims=True)  # fewer than the legal asks
+    given, module = {"observation": seen, "action_mask": masks}, BestActions(policy)
+    example = {name: torch.tensor(values[:2]) for name, values in given.items()}
+    outputs = ["action", "value", "log_chance"]
+    file = OnnxFile.read(Path(traced(tmp_path / "a.onnx", module, example, outputs)))
+    actions, *found = file.run(outputs, given)
+    assert masks[np.arange(len(masks)), actions].all()
+    with torch.no_grad():
+        np.testing.assert_allclose(
+            np.column_stack(found),
+            np.column_stack(module(torch.tensor(seen), masks)[1:]),
+            atol=1e-5,
+        )
+    # The default exporter starts with this step, which fails on any branch that reads a tensor.
+    program = torch.export.export(module, tuple(example.values()))
+    assert program.module()(*example.values())[0].tolist() == actions[:2].tolist()

@@ -51,6 +51,10 @@ def _total(values: Tensor, *axes: int) -> Tensor:
     return values.sum(dim=axes, keepdim=True)
 
 
+def _mine_and_theirs(by_seat: Tensor) -> tuple[Tensor, Tensor]:
+    return by_seat[:, :1], by_seat[:, 1:]
+
+
 def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     """The rows, and which are legal.
 
@@ -72,12 +76,12 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     hand = fact("hand", 1, ranks, planes)
     held = _total(hand, 3) if of_ranks else (hand * rules.suits).round()
     booked = whole(f"booked{of_ranks}", rules.suits, 1, ranks, 1)
-    told, sure = whole(f"known{of_ranks}", rules.suits, seats, ranks, 1).split([1, seats - 1], 1)
+    told, sure = _mine_and_theirs(whole(f"known{of_ranks}", rules.suits, seats, ranks, 1))
     size = whole("hand_sizes", rules.deck_size, seats, 1, 1)[:, 1:]
-    my_books, books = fact("books", seats, 1, 1).split([1, seats - 1], 1)
-    my_asks, asks = fact("asks", seats, ranks, planes).split([1, seats - 1], 1)
-    my_odds, catch = fact("odds", seats, ranks, planes).split([1, seats - 1], 1)
-    my_unseen, unseen = whole("unseen", MOST_UNSEEN, seats, ranks, planes).split([1, seats - 1], 1)
+    my_books, books = _mine_and_theirs(fact("books", seats, 1, 1))
+    my_asks, asks = _mine_and_theirs(fact("asks", seats, ranks, planes))
+    my_odds, catch = _mine_and_theirs(fact("odds", seats, ranks, planes))
+    my_unseen, unseen = _mine_and_theirs(whole("unseen", MOST_UNSEEN, seats, ranks, planes))
     stock_share = fact("stock", 1, 1, 1)
     stock = (stock_share * rules.deck_size).round()
 

@@ -1,0 +1,53 @@
+"""`gofish export`."""
+
+from typing import Annotated
+
+import typer
+
+from gofish_app import options
+
+_NEEDS = ("torch", "onnx", "onnxscript", "onnxruntime")
+
+
+def register(app: typer.Typer) -> None:
+    app.command("export")(export)
+
+
+def export(
+    agent: Annotated[str, typer.Argument(help="champion, a run's folder, or a policy file.")],
+    out: Annotated[str, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
+    rules: options.RulesOption = None,
+    players: options.PlayersOption = None,
+) -> None:
+    """Write a trained policy as an ONNX model, for one game and any batch size.
+
+    The game is the one that it was trained for, unless --rules or --players says otherwise.
+    """
+    import importlib.util
+
+    import gofish_agents
+    from gofish_agents.loading import own_rules
+    from gofish_env import GoFishError
+    from gofish_env._input.files import as_path
+    from gofish_env.errors import missing_extra
+
+    if not all(map(importlib.util.find_spec, _NEEDS)):
+        raise missing_extra("Exporting", "export")
+    if as_path(out).suffix.lower() != ".onnx":
+        raise GoFishError(f"the name of the file to write must end in .onnx, and {out} does not")
+    player = gofish_agents.load(agent)
+    game = options.chosen_rules(rules, players, own_rules(player))
+    policy = gofish_agents.load(player, game)
+    if type(policy) is not gofish_agents.Policy:
+        raise GoFishError(
+            f"{policy.name} is not one of our networks, so cannot be exported: name champion, "
+            "a run's folder or a policy file"
+        )
+    from gofish_train import exporting
+
+    exporting.export(policy, game, out)
+    layout = policy.layout(game)
+    print(
+        f"Wrote {out} for {game}: from {layout.name} [batch, {layout.size}] "
+        f"to scores [batch, {game.num_actions}]."
+    )

@@ -1,0 +1,94 @@
+"""Writing our policies as ONNX models. This needs the `export` extra."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from onnxscript import ir
+from torch import Tensor, nn
+
+import gofish_env
+from gofish_agents import Policy
+from gofish_agents.foreign import onnx_metadata
+from gofish_agents.foreign.onnx_files import OnnxFile
+from gofish_agents.foreign.onnx_network import OnnxNetwork, some_positions
+from gofish_env import GoFishError, Layout, Rules
+from gofish_env._input.files import StrPath, replacing
+from gofish_train.networks import ActorCritic
+
+OPSET = 18
+
+
+class _Scores(nn.Module):
+    def __init__(self, policy: Policy, layout: Layout) -> None:
+        super().__init__()
+        with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
+            self.net, self._layout = ActorCritic(policy.network, layout), layout
+        self.net.load_weights(policy.weights)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.net.logits(observation, self._layout)
+
+
+def export(policy: Policy, rules: Rules, path: StrPath) -> None:
+    """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
+    layout = policy.layout(rules)
+    about = onnx_metadata.Metadata(rules, layout.name, layout.history_length, policy.sample)
+    provenance = {
+        "gofish_env": gofish_env.__version__,
+        "trained_rules": vars(policy.rules),
+        "network": vars(policy.network),
+        "training": policy.provenance,
+    }
+    with replacing(path) as scratch:
+        model = _traced(_Scores(policy, layout).eval(), layout)
+        model.metadata_props[onnx_metadata.KEY] = about.to_json(provenance)
+        model.metadata_props[onnx_metadata.CHECKSUM_KEY] = onnx_metadata.BLANK_CHECKSUM
+        contents = onnx_metadata.with_checksum(ir.to_proto(model).SerializeToString())
+        _check_scores(OnnxNetwork(OnnxFile(contents, {}), str(path)), policy, layout)
+        scratch.write_bytes(contents)
+
+
+def _traced(module: nn.Module, layout: Layout) -> ir.Model:
+    with _quietly():
+        program = torch.onnx.export(
+            module,
+            (torch.zeros(2, layout.size),),  # an example of one row would fix the batch at one
+            input_names=["observation"],
+            output_names=["scores"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    # PyTorch leaves a stack trace on each node, with the paths of the user's machine.
+    ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
+    return program.model
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own deprecations, and of packages that our networks do not use."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _check_scores(network: OnnxNetwork, policy: Policy, layout: Layout) -> None:
+    seen, masks = some_positions(layout, games=16, steps=128)
+    legal = masks != 0
+    expected, found = policy.scores(layout.rules, seen, masks)[legal], network(seen, masks)[legal]
+    if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
+        raise GoFishError(
+            f"{policy.name} does not score as its ONNX model does, so nothing was written: they "
+            f"differ by up to {np.abs(found - expected).max():.2g}"
+        )
