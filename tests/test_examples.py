@@ -108,3 +108,15 @@ def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
     stored = EXAMPLES.parent / "docs" / "images" / "table.png"
     new, old = (np.array(Image.open(path), int) for path in (tmp_path / "table.png", stored))
     assert (abs(new - old) > 64).mean() < 0.01  # releases of FreeType shade letters differently
+
+
+def test_a_network_of_ones_own_is_exported_and_scores_as_in_pytorch(run, capsys):
+    import torch
+
+    import gofish_agents
+
+    left = run("own_network", 4096)
+    assert "own_network.onnx against memory-v0" in capsys.readouterr().out
+    agent, seen = gofish_agents.load("own_network.onnx"), left["seen"]
+    scores = agent.scores(agent.rules, seen, left["info"]["action_mask"])
+    np.testing.assert_allclose(scores, left["network"](torch.tensor(seen))[0].detach(), atol=1e-5)
