@@ -22,6 +22,7 @@ from gofish_agents.neural.networks import Network
 from gofish_env import Batch, GoFishError, Layout, Rules
 from gofish_env._jit import simd
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.observing.observations import OBSERVATIONS
 
 ENVS, STEPS = 256, 400
 """One round's size."""
@@ -98,7 +99,7 @@ def random_policy(rules: Rules, rng: random.Random) -> Policy:
 def play_round(seed: int) -> tuple[int, int]:
     """Play one seed's round, and return the vector environment's steps and finished games."""
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    rules, observation = random_rules(rng), rng.choice(["hand", "summary", "summary", "history"])
+    rules, observation = random_rules(rng), rng.choice(["summary", *OBSERVATIONS.short_names()])
     shared: dict[str, Any] = {
         "observation": observation,
         "history_length": rng.randint(1, 9) if observation == "history" else None,

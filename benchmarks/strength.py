@@ -53,9 +53,10 @@ def habits(agent: Agent, rules: Rules, games: int, seed: int) -> dict[str, list[
                 guessing = odds[legal].max() < 1
                 kinds = {
                     "takes a certain catch": odds == 1,
-                    "else takes the likeliest catch": guessing & (odds == odds[legal].max()),
-                    "else repeats a rank that it has shown": guessing & told,
-                    "else makes an ask that is sure to miss": guessing & (odds == 0),
+                    "without one, takes the likeliest catch": guessing
+                    & (odds == odds[legal].max()),
+                    "without one, repeats a rank that it has shown": guessing & told,
+                    "without one, asks for what it knows is not there": guessing & (odds == 0),
                 }
                 for name, asks in kinds.items():
                     if asks[legal].any() and not asks[legal].all():

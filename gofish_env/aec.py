@@ -38,7 +38,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     Args:
         rules: a `Rules`, a preset's name or a file.
-        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        observation: `hand`, `recent`, `summary`, or `history` of `history_length` events.
         reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
         on_illegal: `raise` changes nothing; `forfeit` ends the game as the worst loss; `random`
             plays a legal action instead. The last two set `illegal_action` in the agent's info.

@@ -15,12 +15,12 @@ from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env._jit.threads import as_threads, run_all, spans
 from gofish_env._moves import Moves
 from gofish_env.core import engine
-from gofish_env.core.log import new_logs
+from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
 from gofish_env.core.state import Records, copy_records, new_games
 from gofish_env.errors import GoFishError, IllegalActionError
 from gofish_env.game import Game, game_at
-from gofish_env.layouts import Layout, offsets_of
+from gofish_env.layouts import Layout, offsets_of, reads_whole_log
 from gofish_env.observing import observations
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.view import View
@@ -43,11 +43,11 @@ class BatchStep(NamedTuple):
 
 
 class Batch:
-    """`games` games that move in step. They are dealt at once: `observe` shows the first move.
+    """Many games that move in step. They are dealt at once: `observe` shows the first move.
 
     Args:
         seed: decides every deal. Game `i` is the same at any batch size and thread count.
-        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        observation: `hand`, `recent`, `summary`, or `history` of `history_length` events.
         reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
         autoreset: deal a finished game again in the same step. Otherwise it stays terminated,
             with an empty mask and no rewards, and its action is ignored.
@@ -79,7 +79,8 @@ class Batch:
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._deals = np.zeros(self.games, DEALS)
         self._deals["table"] = np.arange(self.games)
-        self._moves, self._events_kept = Moves(self.games), self.layout.history_length
+        self._moves, self._whole_logs = Moves(self.games), reads_whole_log(self.layout.name)
+        self._events_kept = WHOLE_GAME if self._whole_logs else self.layout.history_length
         self._out: BatchStep | None = None
         self.reset(random_streams.fresh_seed() if seed is None else seed)
 
@@ -151,9 +152,15 @@ class Batch:
         logs = new_logs(1, int(self._games["public"]["events"][index]))
         return self._moves.replay(self._games, index, logs), logs
 
-    def _keep_events(self, events: int) -> None:
-        """Log at least the latest `events` of each game from now on, for an agent's sake."""
-        if events > self._events_kept:
+    def _keep_events_for(self, layout: Layout) -> None:
+        """From now on, log all the events that another observation reads."""
+        self._whole_logs |= reads_whole_log(layout.name)
+        self._keep_events(layout.history_length, int(self._games["public"]["events"].max()))
+
+    def _keep_events(self, events: int, most_so_far: int) -> None:
+        if self._whole_logs:
+            events = max(events, most_so_far + MAX_EVENTS_AT_ONCE)
+        if events > self._logs.shape[1]:
             self._events_kept, self._logs = events, new_logs(self.games, events)
             self._moves.replay(self._games, 0, self._logs)
 
@@ -172,7 +179,9 @@ class Batch:
         state: Arrays = (self._games, self._logs, self._deals, self._weights, self._offsets)
         state += (self._moves.began, self._moves.clock)
         given: Arrays = (state, self._autoreset, actions, tuple(out))
-        if not all(run_all(lambda span: _advance(*span, *given), self._spans)):
+        most = run_all(lambda span: _advance(*span, *given), self._spans)
+        self._keep_events(0, max(most))
+        if min(most) < 0:
             raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
         return out
 
@@ -190,11 +199,14 @@ def _deal_all(games: Array, logs: Array, deals: Array, stacked: bool) -> bool:
 @jit
 def _advance(
     start: int, stop: int, state: Arrays, autoreset: bool, actions: Array, out: Arrays
-) -> bool:
-    """Play the actions, if there are any, and observe. False if a table could not be dealt."""
+) -> int:
+    """Play the actions, if there are any, and observe.
+
+    Returns the most events that any game has had, or -1 if a table could not be dealt.
+    """
     games, logs, deals, weights, offsets, began, clock = state
     seats, observed, masks, earned, terminated = out
-    dealt = True
+    dealt, most = True, 0
     for index in range(start, stop):
         game, log = games[index], logs[index]
         public = game.public
@@ -209,9 +221,9 @@ def _advance(
         if public.over and autoreset:
             began[index] = clock
             dealt &= episodes.deal_playable(game, log, deals[index])
-        seats[index] = public.turn
+        seats[index], most = public.turn, max(most, public.events)
         observations.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
-    return dealt
+    return most if dealt else -1
 
 
 @jit

@@ -17,15 +17,12 @@ from gofish_env._checks import (
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import engine
-from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, grown, new_logs
+from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import Records, copy_records, new_games, own
 from gofish_env.errors import GoFishError
 from gofish_env.observing import observations
 from gofish_env.rules import Rules, RulesLike, as_rules
 from gofish_env.view import Event, View, decode_events
-
-_FIRST_LOG = 256
-"""Enough events for most games."""
 
 
 class Game:
@@ -50,7 +47,7 @@ class Game:
     ) -> None:
         self.rules = as_rules(rules)
         self._games = new_games(self.rules, 1)
-        self._logs = new_logs(1, _FIRST_LOG)
+        self._logs = new_logs(1, WHOLE_GAME)
         if deck is None:
             seed = random_streams.fresh_seed() if seed is None else seed
             shuffle_one(self._games, random_streams.key(seed, random_streams.Purpose.DEALS), 0)
@@ -165,7 +162,7 @@ def game_at(rules: Rules, games: Records, logs: Records, index: int) -> Game:
     game = Game.__new__(Game)
     game.rules, game._games = rules, copy_records(games[index : index + 1])
     events = game._public("events")
-    game._logs = new_logs(1, max(_FIRST_LOG, int(events) + MAX_EVENTS_AT_ONCE))
+    game._logs = new_logs(1, max(WHOLE_GAME, int(events) + MAX_EVENTS_AT_ONCE))
     game._logs[0, :events].view(np.uint8)[:] = logs[index, :events].view(np.uint8)
     return game
 

@@ -95,6 +95,10 @@ def layout_for(
     return layout, offsets_of(layout)
 
 
+def reads_whole_log(observation: str) -> bool:
+    return OBSERVATIONS[observation].reads_whole_log
+
+
 def offsets_of(layout: Layout) -> Records:
     starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in BLOCKS]
     writers = sum(1 << WRITERS.index(writer) for writer in OBSERVATIONS[layout.name].writers)

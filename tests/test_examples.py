@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import gofish_agents
 import gofish_env
+from tests.variants import VARIANTS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -46,6 +48,24 @@ def test_self_play_ppo_learns_to_beat_random(run, capsys):
     run("self_play_ppo", "--rules", "pairs", "--updates", 8, "--games", 256)
     assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 55
     assert len((EXAMPLES / "self_play_ppo.py").read_text().splitlines()) < 100
+
+
+def test_notes_on_recent_are_all_that_memory_knows(run):
+    note_taker, memory = run("note_taker")["note_taker"], gofish_agents.load("memory")
+    for rules in VARIANTS.values():
+        batch, agent = gofish_env.Batch(rules, 8, seed=0), note_taker(rules)
+        rng, states = np.random.default_rng(0), {}
+        for _ in range(150):
+            views = [batch.view(index) for index in range(8)]
+            seen = np.array([view.observation("recent") for view in views])
+            places = [(view.seat, tuple(batch.game(n).deck)) for n, view in enumerate(views)]
+            notes = np.array([states.get(place, agent.state) for place in places])
+            chances, notes = agent.recurring_probabilities(
+                rules, seen, batch.observe().action_mask, notes
+            )
+            states |= zip(places, notes, strict=True)
+            np.testing.assert_allclose(chances, [memory.probabilities(view) for view in views])
+            batch.step(gofish_agents.choose("counter", batch, rng))
 
 
 def test_the_custom_bots_commands_work(gofish, monkeypatch):

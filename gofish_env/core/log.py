@@ -30,6 +30,10 @@ MAX_EVENTS_AT_ONCE = 64
 """The most that a deal or an ask can cause: 6 deals, 26 books, and a refill per book and seat."""
 
 
+WHOLE_GAME = 256
+"""The first length of a log that must keep every event, which is enough for most games."""
+
+
 def new_logs(games: int, at_least: int) -> Records:
     """A log for each game, each holding `at_least` events."""
     return np.zeros((games, at_least and 1 << (at_least - 1).bit_length()), EVENT)

@@ -30,6 +30,8 @@ class Observation(NamedTuple):
     holds each block's first index, by its name."""
     history_length: int = 0
     """How many events it holds by default, if the user may choose."""
+    reads_whole_log: bool = False
+    """Whether there is no bound on how far back it may look."""
 
 
 def plain(*shape: int) -> Block:

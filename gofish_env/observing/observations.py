@@ -7,7 +7,7 @@ from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env._jit.dispatch import some_of
 from gofish_env.core import engine
 from gofish_env.core.state import Own, holds_cards, left_of, own
-from gofish_env.observing import hand, history, summary
+from gofish_env.observing import hand, history, recent, summary
 from gofish_env.observing.blocks import put_held, put_set
 from gofish_env.rules import Rules
 
@@ -17,6 +17,7 @@ OBSERVATIONS = Registry(
         "hand-v0": hand.V0,
         "summary-v0": summary.V0,
         "history-v0": history.V0,
+        "recent-v0": recent.V0,
     },
 )
 

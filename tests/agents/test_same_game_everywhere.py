@@ -153,7 +153,7 @@ def test_every_interface_plays_the_same_game_in_each_variant(rules, observation)
 @given(any_rules(most_ranks=6), seeds)
 def test_every_interface_plays_the_same_game_under_any_rules(rules, seed):
     rules = rules.replace(stall_limit=min(rules.stall_limit, 200))
-    check_everywhere(rules, seed, OBSERVATIONS[seed % 3])
+    check_everywhere(rules, seed, OBSERVATIONS[seed % len(OBSERVATIONS)])
 
 
 def test_a_seed_deals_the_same_first_games_in_every_interface():

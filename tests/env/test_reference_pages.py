@@ -11,7 +11,7 @@ from hypothesis import given
 import gofish_env
 from gofish_env import Layout, Rules
 from gofish_env.rules import PRESETS
-from tests.variants import any_rules, examples
+from tests.variants import OBSERVATIONS, any_rules, examples
 
 COLUMNS = {"2 players": Rules(), "4 players": Rules(players=4), "card asks": Rules(ask="card")}
 
@@ -29,10 +29,9 @@ def tables(page, first_heading):
 
 
 def documented_blocks(observation):
-    hand, summary, history = tables("environments.md", "block")
-    return {"hand": hand, "summary": hand | summary, "history": hand | summary | history}[
-        observation
-    ]
+    hand, summary, history, recent = tables("environments.md", "block")
+    added = {"hand": {}, "summary": summary, "history": summary | history, "recent": recent}
+    return hand | added[observation]
 
 
 def shape_of(formula, rules):
@@ -52,7 +51,7 @@ def check_indices(rows, column, shape_heading="shape"):
 
 
 @pytest.mark.parametrize("column", COLUMNS)
-@pytest.mark.parametrize("observation", ["hand", "summary", "history"])
+@pytest.mark.parametrize("observation", OBSERVATIONS)
 def test_the_pages_indices_are_the_layouts(observation, column):
     blocks = Layout(COLUMNS[column], observation).blocks
     assert check_indices(documented_blocks(observation), column) == blocks

@@ -38,7 +38,7 @@ class SeatStates:
         `where` has three rows: the tables, their seats, and their games' numbers.
         """
         tables, seats, games = where
-        states = self._states.take(tables * self._seats + seats, axis=0)
+        states: States = self._states.take(tables * self._seats + seats, axis=0)
         states[self.games[tables, seats] != games] = self._first
         return states
 

@@ -34,7 +34,7 @@ class BatchPlayer:
         self._states: SeatStates | None = None
         self._asked_at, self._watched_since, self._chances = -1, 0, np.zeros(0)
         if isinstance(agent, ScoringAgent):
-            batch._keep_events(agent.history_length)
+            batch._keep_events_for(agent.layout(batch.rules))
             if agent.state is not None:
                 self._states = SeatStates(agent.state, batch.games, batch.rules.players)
 

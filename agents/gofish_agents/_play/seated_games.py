@@ -26,11 +26,9 @@ from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, jit
 from gofish_env._jit.threads import run_all, spans
 from gofish_env.core import engine
-from gofish_env.core.log import MAX_EVENTS_AT_ONCE, grown, new_logs
+from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import copy_records, new_games
-
-_WHOLE_GAME = 256
-"""The first length of a log that must keep every event."""
+from gofish_env.layouts import reads_whole_log
 
 
 class SeatedGames:
@@ -44,7 +42,7 @@ class SeatedGames:
     ) -> None:
         self.rules = rules
         self.games, self.tables = new_games(rules, count), np.zeros(count, TABLE)
-        self.logs = new_logs(count, _WHOLE_GAME if whole_logs else history)
+        self.logs = new_logs(count, WHOLE_GAME if whole_logs else history)
         self.agents: list[Agent | None] = []
         self._whole_logs = whole_logs
         self._spans = spans(count, threads)
@@ -62,9 +60,10 @@ class SeatedGames:
         for agent in agents:
             if isinstance(agent, ScoringAgent):
                 history = max(history, agent.history_length)
+                self._whole_logs |= reads_whole_log(agent.observation)
             if agent is not None and not is_compiled(agent) and not plays_by_scores(agent):
                 self._whole_logs = True  # a view holds every event
-        self._grow_logs(max(history, _WHOLE_GAME * self._whole_logs))
+        self._grow_logs(max(history, WHOLE_GAME * self._whole_logs))
 
     def _grow_logs(self, events: int) -> None:
         if events > self.logs.shape[1]:

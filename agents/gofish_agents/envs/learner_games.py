@@ -32,7 +32,7 @@ from gofish_env._jit import random_streams
 from gofish_env._jit.threads import as_threads
 from gofish_env.core.rewards import RewardLike, reward_weights
 from gofish_env.game import game_at
-from gofish_env.layouts import offsets_of
+from gofish_env.layouts import offsets_of, reads_whole_log
 from gofish_env.render.renderer import Renderer
 from gofish_env.rules import RulesLike, as_rules
 
@@ -69,7 +69,7 @@ class LearnerGames:
         rules: a `Rules`, a preset's name or a file.
         opponents: one agent; one for each other seat, clockwise; a `Pool`; or `{agent: weight}`.
         seat: the learner's seat. By default it is drawn for each game.
-        observation: `hand`, `summary` or `history`, the last of `history_length` events.
+        observation: `hand`, `recent`, `summary`, or `history` of `history_length` events.
         reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
         on_illegal: `forfeit` ends the game as the worst loss; `raise` changes nothing; `random`
             plays a legal action instead. An action out of range always raises.
@@ -110,6 +110,7 @@ class LearnerGames:
         self._setup["on_illegal"] = self._on_illegal
         self._setup["autoreset"] = self._autoreset = autoreset
         history = self.layout.history_length
+        whole_logs |= reads_whole_log(self.layout.name)
         self._tables = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
         rows = count if autoreset == kernel.SAME_STEP else 0
         self._endings = (

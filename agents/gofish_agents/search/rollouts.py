@@ -16,6 +16,8 @@ SHARE, LEAD = range(2)
 """What a rollout yields: the seat's win share, and its books less the mean of the others'."""
 
 _BURN_IN_SWEEPS, _SWEEPS = 12, 2
+_NEVER_FULL = 2**31
+"""A rollout cannot stop for its log to grow, so in it the log is a ring of the latest events."""
 _DEALS_AT_ONCE = 64
 """Few enough for Ctrl-C to be prompt."""
 
@@ -58,7 +60,7 @@ def _play(
     outcomes: Array,
 ) -> int:
     """Game 0 holds the sampled deal, and game 1 each future of it."""
-    games, logs, room, tables, players, networks = seated
+    games, logs, _, tables, players, networks = seated
     sights, seen, chains, clues = sampling
     chain, table, seat = chains[0], tables[1], sights[0].seat
     sampler.detour(chain, clues, _SWEEPS)
@@ -71,7 +73,7 @@ def _play(
             for place in range(logs.shape[1]):
                 logs[1, place] = logs[0, place]
             engine.step(games[1], logs[1], actions[index])
-            seating.play(games[1], logs[1], room, table, players, networks)
+            seating.play(games[1], logs[1], _NEVER_FULL, table, players, networks)
             public = games[1].public
             outcomes[deal, index, SHARE] = engine.win_share(public, seat)
             # Not `rewards.lead` divided, whose rounding would change how search-v0 breaks ties.

@@ -32,7 +32,7 @@ def played_out(env, most=None):
 
 @every_variant
 def test_both_check_envs_pass(rules):
-    observation = OBSERVATIONS[rules.players % 3]
+    observation = OBSERVATIONS[rules.players % len(OBSERVATIONS)]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", IllegalActionWarning)
