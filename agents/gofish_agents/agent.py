@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import GoFishError, Rules, View
+from gofish_env.errors import visible
 
 
 class Agent:
@@ -88,8 +89,8 @@ def as_agent(player: object) -> Agent:
 
 
 def label(agent: Agent) -> str:
-    """An agent's name as a table shows it."""
-    return f"{agent.name} (sees all cards)" if agent.sees_all else agent.name
+    """An agent's name as results record it."""
+    return visible(f"{agent.name} (sees all cards)" if agent.sees_all else agent.name)
 
 
 def check_turn(view: View) -> None:

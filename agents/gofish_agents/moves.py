@@ -52,7 +52,8 @@ def _player(agent: AgentLike, batch: Batch) -> BatchPlayer:
     kept = _players.setdefault(batch, {})
     key = agent if isinstance(agent, str | os.PathLike) else id(agent)
     # The agent is kept too, so that no other can take its id. The latest used goes last.
-    kept[key] = kept.pop(key, None) or (agent, BatchPlayer(load(agent, batch.rules), batch))
+    entry = kept.pop(key) if key in kept else (agent, BatchPlayer(load(agent, batch.rules), batch))
+    kept[key] = entry
     if len(kept) > _AGENTS_KEPT:
         del kept[next(iter(kept))]
     return kept[key][1]

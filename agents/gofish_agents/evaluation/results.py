@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import Rules
-from gofish_env.errors import visible
 
 FORMAT, VERSION = "gofish-evaluation", 1
 
@@ -77,7 +76,6 @@ class Totals:
             self._squares[index] += column @ column
 
     def result(self, agent: str, vs: tuple[str, ...], rules: Rules, seed: int) -> Result:
-        agent, vs = visible(agent), tuple(map(visible, vs))
         games = self.deals * rules.players
         scales = [WHOLE_WIN] * rules.players + [WHOLE_WIN * rules.players]
         *seats, (share, ci95) = [

@@ -17,7 +17,7 @@ from gofish_agents.loading import AgentLike, load, split_names
 from gofish_env import GoFishError, Rules
 from gofish_env._input.files import StrPath, as_path, write_together
 from gofish_env._input.values import as_count, as_seed
-from gofish_env.errors import brief, visible
+from gofish_env.errors import brief
 from gofish_env.rules import RulesLike, as_rules, check_options
 
 FORMAT, VERSION = "gofish-tournament", 1
@@ -45,6 +45,8 @@ class Pairing:
 
 @dataclasses.dataclass(frozen=True)
 class Tournament:
+    """A cross-table of win shares, and the ratings that fit it."""
+
     rules: Rules
     seed: int
     games: int
@@ -161,7 +163,7 @@ def tournament(
 
 def _distinct_names(agents: Sequence[Agent]) -> list[str]:
     names: list[str] = []
-    for name in (visible(label(agent)) for agent in agents):
+    for name in map(label, agents):
         numbered = (f"{name} #{number}" for number in itertools.count(2))
         names.append(next(n for n in itertools.chain([name], numbered) if n not in names))
     return names

@@ -98,6 +98,7 @@ class Policy(ScoringAgent):
         )
 
     def metadata(self) -> dict[str, Any]:
+        """All but the weights, as a policy file holds it."""
         return {
             "rules": dataclasses.asdict(self.rules),
             "table_sizes": self.table_sizes,
@@ -108,6 +109,7 @@ class Policy(ScoringAgent):
         }
 
     def save(self, path: StrPath) -> None:
+        """Write a policy file, which replaces any that is there in one step."""
         write_tensors(path, FORMAT, VERSION, self.weights, self.metadata())
 
     def sampling(self, sample: object) -> "Policy":
