@@ -1,10 +1,11 @@
 """Policies for MaskablePPO, and their conversion to policies that play without PyTorch."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+import gymnasium
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
 from gofish_agents.foreign.sb3_wrappers import read_wrappers
@@ -41,9 +42,7 @@ def to_policy(
         )
     if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
         raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")
-    changes = []
-    with contextlib.suppress(GoFishError):  # a wrapper of the user's own is the user's to judge
-        changes = read_wrappers(model).labels if model.get_env() else []
+    changes = _observation_wrappers(model)
     space: Any = model.observation_space
     if changes or space.low.any() or (space.high != 1).any():
         raise GoFishError(
@@ -53,3 +52,20 @@ def to_policy(
     about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
     weights, about = policy.net.weights(), about | dict(provenance or {})
     return Policy(policy.network, weights, policy.layout, sample=sample, provenance=about)
+
+
+def _observation_wrappers(model: BaseAlgorithm) -> list[str]:
+    """Those known to change observations. Any other wrapper of a user's own is theirs to judge."""
+    if (envs := model.get_env()) is None:
+        return []
+    try:
+        return read_wrappers(model).labels
+    except GoFishError:
+        env = envs.unwrapped.envs[0] if isinstance(envs.unwrapped, DummyVecEnv) else None
+    changing = []
+    while isinstance(env, gymnasium.Wrapper):
+        flattens = isinstance(env, gymnasium.wrappers.FlattenObservation)
+        if isinstance(env, gymnasium.ObservationWrapper) and not flattens:
+            changing.append(type(env).__name__)
+        env = env.env
+    return changing

@@ -118,7 +118,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def _final(self, step: Step, finished: Flags, ended: Flags) -> dict[str, Any]:
         """The last observation and info of each game that is dealt again in this step."""
         seen, masks = step.last_observations, np.zeros(step.masks.shape, np.int8)
-        final = {"action_mask": masks, "seat": step.last_seats * finished}
+        final: dict[str, Any] = {"action_mask": masks, "seat": step.last_seats * finished}
         final |= {"illegal_action": step.illegal.copy(), "win_share": step.win_shares.copy()}
         if self._learners.shows_hands:
             final["hidden_hands"] = step.last_hands * finished[:, None, None]

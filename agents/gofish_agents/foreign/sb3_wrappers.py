@@ -178,8 +178,8 @@ def _transform(wrapper: Wrapper) -> Stage:
 
 def _check_masks(wrapper: Wrapper, layout: Layout) -> None:
     """We mask illegal asks alone. A model that was also kept from others never learnt of them."""
-    keywords = {"observation": layout.name, "history_length": layout.history_length}
-    env: Any = gymnasium.make("GoFish-v0", rules=layout.rules, opponents="random", **keywords)
+    seen: dict[str, Any] = {"observation": layout.name, "history_length": layout.history_length}
+    env: Any = gymnasium.make("GoFish-v0", rules=layout.rules, opponents="random", **seen)
     env.reset(seed=0)
     for _ in range(_FEW_STEPS):
         try:

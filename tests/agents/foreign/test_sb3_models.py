@@ -32,8 +32,12 @@ from gofish_agents import (
     load,
     tournament,
 )
-from gofish_env import GoFishError, Rules, read_records
+from gofish_app.table.players import NamedAgent, Player
+from gofish_env import Game, GoFishError, Rules, read_records
 from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
+from gofish_train.bench import Task
+from gofish_train.bench.judging import judge
+from gofish_train.bench.suite import TASKS
 from gofish_train.masked import MaskedDQN
 
 RULES = Rules(players=3, ranks=7, hand_size=5)
@@ -258,6 +262,25 @@ def test_a_model_is_accepted_wherever_an_agent_is(recurrent, tmp_path, gofish):
     assert gofish("eval", f"{tmp_path}/mine.py:model", "--games", 2).out.startswith("MaskablePPO")
 
 
+def test_the_benchmark_judges_a_model_that_trained_on_its_task():
+    spec = TASKS["duel-v0"]
+    envs = stack_of_3(VecNormalize(Task(spec, 0, 64, None).make_sb3_env(4)))
+    model = MaskablePPO("MlpPolicy", envs, n_steps=8, batch_size=32, seed=0).learn(32)
+    expected = [evaluate(model, other, games=8, seed=5).win_share for other in spec.judges]
+    assert judge(model, spec, 8, 5).value == np.mean(expected)
+
+
+def test_a_table_seats_an_archive_with_a_memory(recurrent, tmp_path):
+    named = NamedAgent(f"{saved(recurrent, tmp_path)}:frames=3,{NORMALIZE}").for_another_thread()
+    game, played = Game(RULES, seed=0), []
+    seats = [Player(named.fit(RULES), np.random.default_rng(0)) for _ in range(3)]
+    while not game.over and len(played) < 30:
+        is_new = game.turn not in [seat for seat, *_ in played]
+        played.append((game.turn, is_new, game.view(game.turn), seats[game.turn].choose(game)))
+        game.step(played[-1][-1])
+    assert disagreements(recurrent, played) == 0
+
+
 def test_other_rules_are_warned_of_or_refused(recurrent):
     with pytest.warns(UntrainedRulesWarning, match="show_draws"):
         load(recurrent, RULES.replace(show_draws=True))
@@ -436,8 +459,8 @@ def test_nan_in_the_middle_of_a_game_names_the_model():
             evaluate(PPO("MlpPolicy", single(logarithm), policy_kwargs=network), games=3)
 
 
-@pytest.mark.parametrize("wrap", [wrappers.NormalizeObservation, clipped], ids=["bounds", "same"])
+@pytest.mark.parametrize("wrap", [wrappers.NormalizeObservation, clipped, Halved])
 def test_to_policy_refuses_to_drop_a_wrapper(wrap):
     model = MaskablePPO(FlatPolicy, single(wrap), policy_kwargs={"layout": single().layout})
-    with pytest.raises(GoFishError, match=r"cannot keep what \w+Observation does"):
+    with pytest.raises(GoFishError, match=r"cannot keep what (\w+Observation|Halved) does"):
         to_policy(model)
