@@ -103,7 +103,7 @@ def test_an_edited_file_is_run_again():
     ("given", "message"),
     [
         ("memroy", "unknown agent 'memroy'. Did you mean 'memory'"),
-        ("memory-v1", "unknown agent 'memory-v1'"),
+        ("memory-v1", "unknown version of agent 'memory-v1'"),
         ("memory:recal=0.7", "unknown setting 'recal'. Did you mean 'recall'"),
         ("memory:recall=70", "recall must be a number from 0 to 1, not '70'"),
         ("memory:recall=nan", "recall must be a number"),

@@ -38,7 +38,7 @@ def to_policy(
     if not isinstance(policy, GoFishPolicy):
         raise GoFishError(
             f"to_policy takes a SharedPolicy or a FlatPolicy, not {type(policy).__name__}: "
-            "pass that model itself as an agent, or its .zip"
+            "pass that model itself as an agent, or load its .zip"
         )
     if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
         raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")

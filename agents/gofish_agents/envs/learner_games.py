@@ -228,7 +228,7 @@ class LearnerGames:
             reason = why_illegal(self.rules, tables.games[bad], int(checked[bad]))
             raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
         step = self._advance(checked, False)
-        if self._on_illegal == FORFEIT and not self._warned and step.illegal.any():
+        if self._on_illegal == FORFEIT and not self._warned and np.count_nonzero(step.illegal):
             self._warned = True
             warnings.warn(
                 "an illegal action forfeited the game. Choose among the actions that "

@@ -61,6 +61,8 @@ def advance(
             prefetch(seen, index + 2)
         if not resumed:
             earned[index], shares[index], illegal[index], opponents[index] = 0, 0, False, LEARNER
+            if setup.autoreset == SAME_STEP:
+                last_seats[index] = 0
             ended[index] = table.phase == OVER and setup.autoreset != NEXT_STEP
             if len(actions) and table.phase == READY:
                 illegal[index] = not episodes.play(game, log, actions[index], setup.on_illegal)

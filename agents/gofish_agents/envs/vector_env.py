@@ -106,7 +106,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             truncated = self._lengths == self.max_episode_steps
             ended = finished | truncated
             self._lengths[ended] = 0
-        if self._same_step and ended.any():
+        if self._same_step and np.count_nonzero(ended):
             outcome |= self._final(step, finished, ended)
         if playing is not None and (cut := truncated & ~finished).any():
             step = self._abandon(step, cut)
@@ -118,20 +118,22 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def _final(self, step: Step, finished: Flags, ended: Flags) -> dict[str, Any]:
         """The last observation and info of each game that is dealt again in this step."""
         seen, masks = step.last_observations, np.zeros(step.masks.shape, np.int8)
-        final: dict[str, Any] = {"action_mask": masks, "seat": step.last_seats * finished}
+        final: dict[str, Any] = {"action_mask": masks, "seat": step.last_seats.copy()}
         final |= {"illegal_action": step.illegal.copy(), "win_share": step.win_shares.copy()}
         if self._learners.shows_hands:
             final["hidden_hands"] = step.last_hands * finished[:, None, None]
+            final["_hidden_hands"] = ended.copy()
         if ended is not finished:  # a truncated game is still as the learner has just seen it
             cut = ended & ~finished
             seen[cut], masks[cut] = step.observations[cut], step.masks[cut]
             final["seat"][cut] = step.seats[cut]
             if self._learners.shows_hands:
                 final["hidden_hands"][cut] = self._learners.hidden_hands()[cut]
-        final |= {f"_{key}": ended.copy() for key in final} | {"_win_share": finished.copy()}
+        final["_action_mask"], final["_seat"] = ended.copy(), ended.copy()
+        final["_illegal_action"], final["_win_share"] = ended.copy(), finished.copy()
         # An array of objects, as in Gymnasium's own: None where the game goes on.
-        last = np.empty(self.num_envs, object)
-        last[ended] = np.fromiter(seen[ended], object)
+        last, (indices,) = np.empty(self.num_envs, object), ended.nonzero()
+        last[indices] = np.fromiter(seen.take(indices, axis=0), object, len(indices))
         marks = {"_final_obs": ended.copy(), "_final_info": ended.copy()}
         return {"final_obs": last, "final_info": final, **marks}
 

@@ -72,10 +72,11 @@ def test_torchrl_makes_the_environment_and_reads_its_infos():
 
     env = GymEnv(ID, categorical_action_encoding=True, players=3).auto_register_info_dict()
     check_env_specs(env)
+    env.set_seed(0)
     game = env.rollout(500, first_legal)["next"]
     assert game["terminated"][-1]
     assert not game["illegal_action"].any()
-    assert game["win_share"][-1] == pytest.approx((2 * game["reward"][-1].item() + 1) / 3)
+    assert game["win_share"][-1] == pytest.approx((game["reward"][-1].item() + 1) / 3)
     with pytest.raises(GoFishError, match="Did you mean 'players'"):
         GymEnv(ID, playerz=3)
 

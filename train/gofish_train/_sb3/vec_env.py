@@ -95,9 +95,9 @@ class GoFishVecEnv(VecEnv):
         self._returns += step.rewards
         self._lengths += 1
         infos = self._plain_infos()
-        for index in np.flatnonzero(step.illegal).tolist():
+        for index in step.illegal.nonzero()[0].tolist():
             infos[index] = infos[index] | {"illegal_action": True}
-        ended, seconds = np.flatnonzero(step.terminated), time.perf_counter() - self._began
+        ended, seconds = step.terminated.nonzero()[0], time.perf_counter() - self._began
         columns = (ended, step.win_shares[ended], self._returns[ended], self._lengths[ended])
         for last, index, share, earned, length in zip(
             step.last_observations[ended], *(column.tolist() for column in columns), strict=True
