@@ -95,4 +95,4 @@ class Description:
         last, rules = layout.split(self.latest[:, -layout.size :]), layout.rules
         held = last["hand_sizes"][:, 0]
         adds_up = np.allclose(last["hand"].sum(axis=1) / rules.width, held, atol=1e-4)
-        return bool(adds_up and (last["turn"] == np.eye(rules.players)[0]).all())
+        return bool(adds_up and held.all() and (last["turn"] == np.eye(rules.players)[0]).all())

@@ -76,7 +76,8 @@ def test_torchrl_makes_the_environment_and_reads_its_infos():
     game = env.rollout(500, first_legal)["next"]
     assert game["terminated"][-1]
     assert not game["illegal_action"].any()
-    assert game["win_share"][-1] == pytest.approx((game["reward"][-1].item() + 1) / 3)
+    assert not game["win_share"][:-1].any()
+    assert game["win_share"][-1] == max(game["reward"][-1].item(), 0)  # unless all three tie
     with pytest.raises(GoFishError, match="Did you mean 'players'"):
         GymEnv(ID, playerz=3)
 

@@ -123,7 +123,7 @@ def test_separate_actor_and_critic_load_as_a_policy_that_can_be_saved(path):
     assert Policy.load(path.with_suffix(".safetensors")).network.hidden == (8,)
 
 
-@pytest.mark.parametrize("observation", ["hand", "summary", "history"])
+@pytest.mark.parametrize("observation", ["hand", "summary", "history", "recent"])
 def test_the_observation_is_told_by_its_size(observation, path):
     model = saved(path, game={"observation": observation, "ask": "card"}, net_arch=[8])
     check_same_play(model, f"{path}:", Rules(ask="card"), observation)
