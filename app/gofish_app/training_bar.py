@@ -23,10 +23,8 @@ def train_with_bar(config: Config, out: StrPath, resume: bool, overwrite: bool) 
             nonlocal begun
             if not begun:
                 print(f"Training in {folder}", file=sys.stderr)
-            share = (
-                "no game over yet" if now.win_share is None else f"win share {now.win_share:.1%}"
-            )
-            text = f"{now.steps_per_second:,.0f} steps/s, {share}"
+            share = "" if now.win_share is None else f", win share {now.win_share:.1%}"
+            text = f"{now.steps_per_second:,.0f} steps/s{share}"
             bar.update(task, completed=now.steps, description=text)
             if now.saved and not console.is_terminal:
                 print(f"{now.steps:,} of {steps:,} steps, {text}", file=sys.stderr, flush=True)

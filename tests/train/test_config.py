@@ -24,7 +24,8 @@ def test_the_default_config_file_holds_the_defaults():
 
 
 def test_the_manual_names_every_setting():
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "training.md").read_text()))
+    pages = [(ROOT / "docs" / name).read_text() for name in ("training.md", "self-play.md")]
+    named = set(re.findall(r"`(\w+)`", "".join(pages)))
     assert {*Config.model_fields, *LeagueConfig.model_fields} <= named
 
 
@@ -69,3 +70,46 @@ def test_a_preset_assigned_on_its_own_or_in_the_table_is_the_same_game():
 def test_a_bad_setting_is_named(assignment, message):
     with pytest.raises(GoFishError, match=message):
         Config().with_assignments([assignment])
+
+
+@pytest.mark.parametrize(
+    ("assignments", "message"),
+    [
+        ("algorithm=mdd", "Did you mean 'mmd'"),
+        ("update_share=0.5", "update_share does not apply to algorithm 'maskable-ppo'.*ppo or mmd"),
+        ("algorithm=ppo kl_weight=0.05", "kl_weight does not apply to algorithm 'ppo'"),
+        ("algorithm=mmd anticipation=0.1", "anticipation does not apply"),
+        ("entropy=0.02 algorithm=nfsp", "entropy does not apply to algorithm 'nfsp'"),
+        ("algorithm=nfsp league.focus=1", "league does not apply"),
+        ("opponents=Self", "'self' does not apply to algorithm 'maskable-ppo'"),
+        ("algorithm=nfsp opponents.memory=1", "must be 'self' alone"),
+        ("algorithm=mmd league=true", "league needs an agent beside 'self'"),
+        ("algorithm=mmd opponents.memory=1 num_envs=1", "num_envs must be at least 2"),
+        ("algorithm=ppo rollout_steps=1", "rollout_steps must be at least 2"),
+        ("algorithm=nfsp reservoir_size=1e7", "reservoir_size may be at most"),
+        ("algorithm=nfsp replay_size=1e9", "replay_size may be at most"),
+    ],
+)
+def test_a_setting_that_does_not_suit_the_algorithm_is_named(assignments, message):
+    with pytest.raises(GoFishError, match=message):
+        Config().with_assignments(assignments.split())
+
+
+def test_another_algorithm_brings_its_defaults_and_keeps_what_was_given():
+    config = Config(sample=False).with_assignments(["seed=3"]).replace(algorithm=" MMD")
+    assert config == Config(algorithm="mmd", sample=False, seed=3)
+    assert (config.opponents, config.sample) == ({"self": 1}, False)
+    mixed = Config().with_assignments(["algorithm=mmd", "opponents.expert=3"])
+    assert mixed.opponents == {"self": 1, "expert": 3}
+
+
+@pytest.mark.parametrize("algorithm", ["maskable-ppo", "ppo", "mmd", "nfsp"])
+def test_a_stored_config_spells_out_the_settings_that_apply_and_no_others(algorithm):
+    table = Config(algorithm=algorithm).to_table()
+    assert Config(**table) == Config(algorithm=algorithm)
+    assert ("kl_weight" in table, "entropy" in table) == (algorithm == "mmd", algorithm != "nfsp")
+
+
+def test_an_entropy_that_stays_is_stored_as_one():
+    config = Config(algorithm="mmd", entropy=0.3, final_entropy=None)
+    assert Config(**config.to_table()).final_entropy == 0.3

@@ -14,8 +14,8 @@ from gofish_agents import Policy, evaluate, load
 from gofish_agents.neural.tensor_files import write_tensors
 from gofish_env import GoFishError
 from gofish_train import Config, train
-from gofish_train.learner import Learner
 from gofish_train.runs import RunFolder
+from gofish_train.trainer import learner_for
 
 STORED_RUN = Path(__file__).parents[1] / "data" / "formats" / "run-v1"
 BRIEF = Config(
@@ -174,7 +174,7 @@ def test_a_checkpoint_restores_weights_optimiser_and_league(tmp_path, config):
     with pytest.raises(Killed):
         train(config, tmp_path, progress=kill_at(3072))
     tensors, about = RunFolder(tmp_path).last_checkpoint()
-    restored_tensors, restored = Learner(config, (tensors, about)).state()
+    restored_tensors, restored = learner_for(config, (tensors, about)).state()
     assert same_weights(tensors, restored_tensors)
     assert restored["leagues"] == about["leagues"]
     assert any(values.any() for name, values in tensors.items() if name.startswith("adam"))
@@ -218,7 +218,7 @@ def test_a_finished_run_gets_its_policy_back_and_can_be_lengthened(finished, run
 def test_a_run_stored_in_version_1_resumes_with_its_league(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     config, (tensors, about) = RunFolder(run).config(), RunFolder(run).last_checkpoint()
-    assert same_weights(Learner(config, (tensors, about)).state()[0], tensors)
+    assert same_weights(learner_for(config, (tensors, about)).state()[0], tensors)
     policy = train(config.replace(steps=config.steps + 1, report_games=0), run, resume=True)
     assert policy.provenance["steps"] == 3072
     assert {row["steps"] for row in curve(run) if row["measure"] == "rating"} >= {"2048", "3072"}

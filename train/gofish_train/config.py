@@ -1,5 +1,6 @@
 """The settings of a training run."""
 
+import copy
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,15 +22,23 @@ from gofish_env._input.files import (
     read_settings,
     toml_value,
 )
-from gofish_env._input.values import as_count, as_flag, as_number
+from gofish_env._input.values import as_choice, as_count, as_flag, as_number
 from gofish_env._jit.threads import MAX_THREADS
 from gofish_env.errors import brief, unknown
 from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_train import config_values
+from gofish_train.config_algorithms import (
+    ALGORITHMS,
+    MASKABLE_PPO,
+    SELF,
+    check_settings_apply,
+    foreign_settings,
+)
 
 VERSION = 1
 MAX_STEPS = 10**12
 MAX_ROLLOUT_BYTES = 2**33
+MAX_RESERVOIR_BYTES = 2**29
 
 
 def _checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
@@ -100,8 +109,13 @@ class LeagueConfig(Settings):
 
 
 class Config(Settings):
-    """What `train` does. The defaults train two-player `classic` against scripted bots."""
+    """What `train` does. The defaults train two-player `classic` against scripted bots.
 
+    Some defaults depend on `algorithm`, and a setting that does not apply to it is refused.
+    """
+
+    algorithm: Annotated[str, _checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
+    """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
     rules: Annotated[Rules, PlainValidator(_rules)] = Rules()
     """A preset's name, a rules file, or a table of options."""
     table_sizes: Annotated[tuple[int, ...], _checked(config_values.as_counts, 2, 6)] = ()
@@ -119,7 +133,8 @@ class Config(Settings):
         "random": 0.1,
         "counter": 0.1,
     }
-    """An agent, a list, or a table of weights. One is drawn for each game, and fills the table."""
+    """An agent, a list, or a table of weights. One is drawn for each game, and fills the table.
+    `self` gets its share of the environments, and there the learner plays every seat."""
     league: Annotated[LeagueConfig | None, _checked(config_values.as_optional_table)] = None
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
@@ -152,6 +167,20 @@ class Config(Settings):
     clip_range: Fraction = 0.2
     value_weight: Weight = 0.5
     max_grad_norm: Annotated[float, _checked(as_number, 1e-6, 1e6)] = 0.5
+    update_share: Annotated[float, _checked(as_number, 0.01, 1)] = 0.3
+    """The share of a rollout's moves that an epoch learns from, drawn by their advantages."""
+    kl_weight: Weight = 0.05
+    """The weight of the divergence from the policy that played the rollout."""
+    average_decay: Fraction = 0.98
+    """How much of the average of the weights is kept after each rollout."""
+    anticipation: Annotated[float, _checked(as_number, 0.001, 1)] = 0.1
+    """The chance that a seat plays its best response for a game, and not its average policy."""
+    exploration: Fraction = 0.06
+    """The chance of a random move in a best response. It falls to 0 in a straight line."""
+    replay_size: Steps = 250_000
+    """How many of the latest moves the best response learns from, rounded up to whole rollouts."""
+    reservoir_size: Size = 200_000
+    """How many moves of all past best responses the average policy learns from."""
 
     seed: Annotated[int, _checked(as_count, 0, 2**63 - 1)] = 0
     device: Annotated[str, _checked(config_values.as_device)] = "cpu"
@@ -162,11 +191,20 @@ class Config(Settings):
     """Steps between checkpoints, each of which is also a point on the learning curve."""
     curve_games: Annotated[int, _checked(as_count, 0, 10**9)] = 2000
     """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
+    exact_points: Annotated[int, _checked(as_count, 0, 10**6)] = 0
+    """At how many checkpoints to find the exact exploitability, if the game is small enough."""
     report_games: Annotated[int, _checked(as_count, 0, 10**9)] = 20_000
     """Games against each bot at the end, for `results.json`."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Config":
+        check_settings_apply(self.algorithm, self.model_fields_set)
+        defaults = ALGORITHMS[self.algorithm].defaults
+        for key in defaults.keys() - self.model_fields_set:
+            vars(self)[key] = copy.copy(defaults[key])
+        if self.final_entropy is None and "final_entropy" in defaults:  # TOML cannot store None
+            vars(self)["final_entropy"] = self.entropy
+        self._check_opponents()
         network = Network(self.network, self.hidden or (1,), self.activation)
         if len(self.layouts) > 1 and not network.shared:
             raise GoFishError("table_sizes needs network='shared', which fits any table")
@@ -178,12 +216,46 @@ class Config(Settings):
                     f"a rollout may take at most {MAX_ROLLOUT_BYTES // 2**30} GiB: "
                     "lower num_envs or rollout_steps"
                 )
-        if self.rollout_size % self.batch_size == 1:
+            if self.algorithm == "nfsp":
+                self._check_memories(4 * (layout.size + layout.rules.num_actions + 1))
+        if self.algorithm != MASKABLE_PPO and self.rollout_steps < 2:
+            raise GoFishError(
+                f"rollout_steps must be at least 2 for algorithm {self.algorithm!r}, which learns "
+                "from a move only if the rollout holds that seat's next"
+            )
+        if self.algorithm == MASKABLE_PPO and self.rollout_size % self.batch_size == 1:
             raise GoFishError(
                 "num_envs × rollout_steps leaves a last batch of one step, which has no variance "
                 "to normalise by: change one of them, or batch_size"
             )
         return self
+
+    def _check_opponents(self) -> None:
+        if self.self_share and self.algorithm == MASKABLE_PPO:
+            raise GoFishError(
+                f"opponents: {SELF!r} does not apply to algorithm {MASKABLE_PPO!r}, which has one "
+                "seat: set algorithm to ppo, mmd or nfsp, or add a league"
+            )
+        if self.self_share < 1 and self.algorithm == "nfsp":
+            raise GoFishError(f"opponents must be {SELF!r} alone for algorithm 'nfsp'")
+        if self.self_share == 1 and self.league:
+            raise GoFishError(f"league needs an agent beside {SELF!r} among the opponents")
+        if 0 < self.self_share < 1 and self.num_envs < 2:
+            raise GoFishError(f"num_envs must be at least 2 to mix {SELF!r} with other opponents")
+
+    def _check_memories(self, move_bytes: int) -> None:
+        limits = {"replay_size": MAX_ROLLOUT_BYTES, "reservoir_size": MAX_RESERVOIR_BYTES}
+        for key, limit in limits.items():
+            if getattr(self, key) > (most := limit // move_bytes):
+                raise GoFishError(
+                    f"{key} may be at most {most:,} for this observation, which is "
+                    f"{limit / 2**30:g} GiB"
+                )
+
+    @property
+    def self_share(self) -> float:
+        """The share of the environments in which the learner plays every seat."""
+        return self.opponents.get(SELF, 0) / sum(self.opponents.values())
 
     @functools.cached_property
     def layouts(self) -> list[Layout]:
@@ -205,11 +277,16 @@ class Config(Settings):
         return config.replace(**changes)
 
     def replace(self, /, **changes: Any) -> "Config":
-        return type(self)(**self.to_table() | clean_keys(changes))
+        """With another `algorithm`, the settings that were never given take its defaults."""
+        return type(self)(**self._given() | clean_keys(changes))
+
+    def _given(self) -> dict[str, Any]:
+        table = self.to_table()
+        return {key: table.get(key) for key in {"rules", *self.model_fields_set}}
 
     def with_assignments(self, assignments: Sequence[str]) -> "Config":
         """Apply `key=value` texts. A dot reaches into a table, as in `rules.players=4`."""
-        table = self.to_table()
+        table = self._given()
         for assignment in assignments:
             if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
                 raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
@@ -218,8 +295,7 @@ class Config(Settings):
                 table[key] = value
             elif (key, clean_key(inner)) == ("rules", "preset"):
                 table[key] = {"preset": value, "players": _rules(table[key]).players}
-            elif isinstance(table.get(key, {}), dict | str):
-                section = table.get(key, {})
+            elif isinstance(section := _section(table, key), dict | str):
                 section = _rules_table(_rules(section)) if key == "rules" else section
                 name = inner.strip() if key == "opponents" else clean_key(inner)
                 table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
@@ -228,8 +304,9 @@ class Config(Settings):
         return type(self)(**table)
 
     def to_table(self) -> dict[str, Any]:
-        """Every setting, as TOML and JSON can hold it. Those that are None are left out."""
-        table = self.model_dump(mode="json", exclude={"rules"}, exclude_none=True)
+        """Every setting that applies and is not None, as TOML and JSON can hold it."""
+        left_out = {"rules", *foreign_settings(self.algorithm)}
+        table = self.model_dump(mode="json", exclude=left_out, exclude_none=True)
         return table | {"rules": _rules_table(self.rules)}
 
     def to_toml(self) -> str:
@@ -239,6 +316,13 @@ class Config(Settings):
         ours, theirs = self.to_table(), other.to_table()
         pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _section(table: Mapping[str, Any], key: str) -> Any:
+    """What a dotted assignment reaches into: the setting as given, or else its default."""
+    defaults = Config(algorithm=table.get("algorithm", MASKABLE_PPO)).to_table()
+    section = table.get(key, defaults.get(key))
+    return {} if section is None else section
 
 
 def _rules_table(rules: Rules) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from gofish_env._input.files import blaming
 from gofish_env._input.values import as_count, as_flag, as_number
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
+from gofish_train.config_algorithms import SELF
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:
@@ -43,6 +44,7 @@ def as_opponents(name: str, value: object) -> dict[str, float]:
     weights: dict[str, float] = {}
     for agent, weight in pairs:
         key = as_text(f"each of {name}", agent, is_path=True)
+        key = SELF if key.lower() == SELF else key
         if isinstance(weight, dict):
             raise GoFishError(f"{name}: put quotes round a name with a dot in it, such as {key}.…")
         weights[key] = weights.get(key, 0) + as_number(f"{name}: {key}'s weight", weight, 0, 1e6)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TRAINING, RATING, AGAINST = "win share in training", "rating", "win share against "
+EXPLOITABILITY = "exploitability"
+_OWN_PANELS = (EXPLOITABILITY, RATING)
 
 
 class Point(NamedTuple):
@@ -20,9 +22,10 @@ class Point(NamedTuple):
     seconds: float
     players: int
     measure: str
-    """`TRAINING`, `RATING`, or `AGAINST` and an opponent's name."""
+    """`TRAINING`, `RATING`, `EXPLOITABILITY`, or `AGAINST` and an opponent's name."""
     value: float
     games: int
+    """0 for an exact figure."""
 
 
 def write_table(folder: Path, points: Sequence[Point]) -> None:
@@ -33,15 +36,15 @@ def write_table(folder: Path, points: Sequence[Point]) -> None:
 
 
 def draw(folder: Path, points: Sequence[Point]) -> None:
-    """A panel of win shares for each table size, and one of ratings if there is a league."""
+    """A panel of win shares for each table size, and one each for exploitability and ratings."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter, PercentFormatter
 
     panels: dict[int | str, dict[str, list[Point]]] = {}
-    for point in sorted(points, key=lambda point: (point.measure == RATING, point.players)):
-        rated = point.measure == RATING
-        line = f"{point.players} players" if rated else point.measure.removeprefix("win share ")
-        panel = panels.setdefault(RATING if rated else point.players, {})
+    for point in sorted(points, key=lambda point: (point.measure in _OWN_PANELS, point.players)):
+        apart = point.measure in _OWN_PANELS
+        line = f"{point.players} players" if apart else point.measure.removeprefix("win share ")
+        panel = panels.setdefault(point.measure if apart else point.players, {})
         panel.setdefault(line, []).append(point)
     columns = min(max(len(panels), 1), 3)
     rows = max(-(-len(panels) // columns), 1)
@@ -54,6 +57,9 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
             axes.set(title=f"{subject} players", ylabel="win share (the dotted line is fair)")
             axes.axhline(1 / subject, color="grey", linestyle=":")
             axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        elif subject == EXPLOITABILITY:
+            axes.set(title="exact exploitability", ylabel="a best response's return")
+            axes.set_ylim(bottom=0)
         else:
             axes.set(title="league", ylabel="rating (memory is 0)")
     with best_effort(), replacing(folder / CURVE_PICTURE) as scratch:

@@ -18,8 +18,11 @@ class FinalReport(NamedTuple):
     policy: Policy
     tables: list[list[Result]]
     """For each table size, a result against each bot."""
+    exploitability: float | None
+    """Exact, where the curve measured it."""
 
     def to_json(self) -> dict[str, Any]:
+        exact = {} if self.exploitability is None else {"exploitability": self.exploitability}
         return {
             "format": "gofish-training-results",
             "version": 1,
@@ -27,6 +30,7 @@ class FinalReport(NamedTuple):
             "policy": str(self.folder / POLICY_FILE),
             "steps": self.policy.provenance["steps"],
             "sample": self.policy.sample,
+            **exact,
             "results": [result.to_json() for results in self.tables for result in results],
         }
 
@@ -35,9 +39,14 @@ def games_to_play(config: Config) -> int:
     return config.report_games * len(REPORT_BOTS) * len(config.layouts)
 
 
-def report_on(folder: Path, config: Config, advance: Callable[[int], None] | None) -> FinalReport:
+def report_on(
+    folder: Path,
+    config: Config,
+    advance: Callable[[int], None] | None,
+    exploitability: float | None,
+) -> FinalReport:
     """Measure the policy that is saved in `folder`, and save the results beside it."""
-    report = FinalReport(folder, Policy.load(folder / POLICY_FILE), [])
+    report = FinalReport(folder, Policy.load(folder / POLICY_FILE), [], exploitability)
     for layout in config.layouts if config.report_games else []:
         game = (layout.rules, config.report_games, 0, config.threads)
         results = [evaluate(report.policy, bot, *game, progress=advance) for bot in REPORT_BOTS]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
@@ -12,6 +13,7 @@ from gofish_agents.evaluation.ratings import elo, odds
 from gofish_env import GoFishError, Rules
 from gofish_env._input.files import below_a_table, clean_key
 from gofish_train.config import Config
+from gofish_train.config_algorithms import SELF
 
 TUNING_SEED = 2**40
 """Training measures itself on the evaluation deals of this seed, which no report uses."""
@@ -49,6 +51,7 @@ class League:
     def __init__(self, config: Config, rules: Rules) -> None:
         self.rules, self._settings = rules, config.league
         self._weights = {name: weight for name, weight in config.opponents.items() if weight}
+        self._weights.pop(SELF, None)
         self.opponents = {name: _opponent(name, rules) for name in self._weights}
         self.snapshots: dict[int, Agent] = {}
         """The learner's past selves, by the steps that they had trained."""
@@ -94,6 +97,13 @@ class League:
         for key, agent in members.items():
             if (place := places.get(id(agent))) is not None:
                 self.standings[key].add(int(games[place]), float(wins[place]))
+
+    def record_games(
+        self, seated: list[Agent | None], opponents: NDArray[Any], shares: NDArray[Any]
+    ) -> None:
+        """As `record`, from each finished game's opponent and the learner's win share in it."""
+        games = np.bincount(opponents, minlength=len(seated))
+        self.record(seated, games, np.bincount(opponents, shares, len(seated)))
 
     def rating(self) -> float:
         """The learner's rating while it samples: the mean of what each opponent implies."""

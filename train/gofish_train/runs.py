@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import gofish_env
+from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_agents.neural.tensor_files import Tensors, read_tensors, write_tensors
 from gofish_env import GoFishError
@@ -20,9 +21,11 @@ from gofish_env.errors import NewerFormatError
 from gofish_train.config import Config
 from gofish_train.folder_lock import LOCK, holding
 
-CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 1
 CHECKPOINTS_KEPT = 3
-MAY_CHANGE = {"steps", "device", "threads", "checkpoint_every", "curve_games", "report_games"}
+MAY_CHANGE = {
+    *("steps", "device", "threads"),
+    *("checkpoint_every", "curve_games", "exact_points", "report_games"),
+}
 """The settings that a resumed run may change."""
 
 CONFIG_FILE, ABOUT_FILE, RESULTS_FILE = "config.toml", "run.json", "results.json"

@@ -12,27 +12,41 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from gofish_agents import Policy, evaluate
+from gofish_agents import Policy, evaluate, exploitability, load
 from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents.solving.game_tree import TooLargeError
 from gofish_env import GoFishError
 from gofish_env._input.files import StrPath, best_effort
 from gofish_train import curves, runs
+from gofish_train._sb3.learner import MaskablePPOLearner
+from gofish_train.algorithms.mmd import MMD
+from gofish_train.algorithms.nfsp import NFSP
+from gofish_train.algorithms.ppo import PPO
 from gofish_train.board import Board
 from gofish_train.config import Config
 from gofish_train.curves import Point
 from gofish_train.final_report import FinalReport, report_on
 from gofish_train.league import TUNING_SEED, Standing
-from gofish_train.learner import Learner, Trainee
+from gofish_train.learner import DivergedError, Learner, Outcome, Saved, Table
 from gofish_train.runs import RunFolder
 
 _SECONDS_BETWEEN_PICTURES = 60
+_LEARNERS: dict[str, type[Learner]] = {
+    "maskable-ppo": MaskablePPOLearner,
+    "ppo": PPO,
+    "mmd": MMD,
+    "nfsp": NFSP,
+}
+_YARDSTICKS = ("memory", "expert")
+"""Whom the curve measures against, where training has no opponent but the learner itself."""
 
 
 class Progress(NamedTuple):
     steps: int
     steps_per_second: float
     win_share: float | None
-    """In the latest training games, where the learner samples. None until a game has ended."""
+    """In the latest training games, where the learner samples. None until a game against another
+    agent has ended."""
     saved: bool
     """Whether a checkpoint has just been written."""
 
@@ -45,10 +59,11 @@ def train(
     overwrite: bool = False,
     progress: Callable[[Progress], object] | None = None,
 ) -> Policy:
-    """Train with MaskablePPO in the folder `out`, and return the policy that is saved there.
+    """Train with `config.algorithm` in the folder `out`, and return the policy that is saved there.
 
     It ends with `config.report_games` games against each scripted bot, for `results.json`.
-    Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`.
+    Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`. If the loss stops
+    being finite it raises `GoFishError`, and the last checkpoint stays as it was.
 
     Args:
         resume: go on from the folder's last whole checkpoint. `config` must be the run's own, but
@@ -78,16 +93,23 @@ def train_and_report(
     check()
     with _own_globals(config.threads):
         # Whatever can refuse the config does so before the folder is touched.
-        fresh = None if resume else Learner(config, None)
+        fresh = None if resume else learner_for(config, None)
         with folder.held():
             check()
             saved = folder.last_checkpoint() if resume else None
-            run = _Run(folder, fresh or Learner(config, saved), saved[1] if saved else {})
+            run = _Run(folder, fresh or learner_for(config, saved), saved[1] if saved else {})
             if overwrite:
                 folder.clear()
             folder.describe(config)
-            run.train(progress or (lambda _: None))
-            return report_on(folder.path, config, measuring)
+            try:
+                run.train(progress or (lambda _: None))
+            except DivergedError as error:
+                raise GoFishError(f"{error}. {run.what_is_kept()}") from None
+            return report_on(folder.path, config, measuring, run.exploitability())
+
+
+def learner_for(config: Config, saved: Saved | None) -> Learner:
+    return _LEARNERS[config.algorithm](config, saved)
 
 
 @dataclasses.dataclass
@@ -104,6 +126,20 @@ class _Run:
         self._began_cpu = time.process_time() - saved.get("cpu_seconds", 0.0)
         self._since_point = {table: _Tally() for table in learner.tables}
         self._recent = Standing()
+        self._saved_steps = learner.steps
+        self._solvable = True
+
+    def what_is_kept(self) -> str:
+        if not self._saved_steps:
+            return "It had reached no checkpoint"
+        return (
+            f"{self._folder.path} keeps its last good checkpoint, from step {self._saved_steps:,}"
+        )
+
+    def exploitability(self) -> float | None:
+        """The policy's as it is now, if the curve has it."""
+        now = (self._learner.steps, curves.EXPLOITABILITY)
+        return next((one.value for one in self._points if (one.steps, one.measure) == now), None)
 
     def train(self, progress: Callable[[Progress], object]) -> None:
         learner, config, path = self._learner, self._config, self._folder.path
@@ -134,12 +170,13 @@ class _Run:
         if stop.is_set():
             raise KeyboardInterrupt
 
-    def _log(self, board: Board, table: Trainee, games: int, wins: float) -> None:
+    def _log(self, board: Board, table: Table, outcome: Outcome) -> None:
+        games, wins, figures = outcome
         self._since_point[table].games += games
         self._since_point[table].wins += wins
         self._recent.add(games, wins)
         logged = {"train/win_share": wins / games} if games else {}
-        for name, value in (logged | table.ppo.logger.name_to_value).items():
+        for name, value in (logged | figures).items():
             board.add_scalar(
                 self._tag(name, table.layout.rules.players), value, self._learner.steps
             )
@@ -154,7 +191,9 @@ class _Run:
             tag = self._tag(f"curve/{point.measure}", point.players)
             board.add_scalar(tag, point.value, point.steps)
         tensors, about = self._learner.state()
-        self._folder.save_checkpoint(tensors, about | self._cost() | {"curve": self._points})
+        about |= self._cost() | {"curve": self._points, "policy": policy.metadata()}
+        self._folder.save_checkpoint(tensors, about)
+        self._saved_steps = self._learner.steps
         finished = self._learner.steps >= self._config.steps
         with contextlib.nullcontext() if finished else best_effort():
             policy.save(self._folder.path / POLICY_FILE)
@@ -168,7 +207,7 @@ class _Run:
         }
 
     def _policy(self) -> Policy:
-        about = {"algorithm": "MaskablePPO", "steps": self._learner.steps, **self._cost()}
+        about = {"algorithm": self._learner.NAME, "steps": self._learner.steps, **self._cost()}
         about |= {"config": self._config.to_table(), "versions": runs.versions()}
         return self._learner.policy(self._config.sample, provenance=about)
 
@@ -182,11 +221,25 @@ class _Run:
             if tally.games and config.league:
                 yield Point(*where, curves.RATING, league.rating(), tally.games)
             tally.games, tally.wins = 0, 0.0
-            for agent in league.opponents.values() if config.curve_games else ():
+            agents = league.opponents.values() or [load(bot) for bot in _YARDSTICKS]
+            for agent in agents if config.curve_games else ():
                 met = evaluate(
                     policy, agent, rules, config.curve_games, TUNING_SEED, config.threads
                 )
                 yield Point(*where, curves.AGAINST + met.vs[0], met.win_share, met.games)
+            if rules.players == 2 and self._solvable and self._is_exact_point():
+                try:
+                    found = exploitability(policy, rules).exploitability
+                except TooLargeError:
+                    self._solvable = False
+                else:
+                    yield Point(*where, curves.EXPLOITABILITY, found, 0)
+
+    def _is_exact_point(self) -> bool:
+        """Whether this is the first measured checkpoint in one of `exact_points` equal parts."""
+        points, steps = self._config.exact_points, self._config.steps
+        exact = [one.steps for one in self._points if one.measure == curves.EXPLOITABILITY]
+        return self._learner.steps * points // steps > max(exact, default=0) * points // steps
 
 
 @contextlib.contextmanager

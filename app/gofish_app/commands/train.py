@@ -39,10 +39,10 @@ def train(
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Train a policy with MaskablePPO, and measure it against each scripted bot.
+    """Train a policy, and measure it against each scripted bot.
 
-    With no arguments it trains two-player classic. Ctrl-C saves a checkpoint, and --resume
-    without --out goes on with the latest run.
+    With no arguments it trains two-player classic with MaskablePPO. Ctrl-C saves a checkpoint, and
+    --resume without --out goes on with the latest run.
     """
     import gofish_train
     from gofish_app.training_bar import train_with_bar
@@ -56,7 +56,9 @@ def train(
         chosen = gofish_train.Config.from_file(config)
     else:
         chosen = RunFolder(latest or out or "").config() if resume else gofish_train.Config()
-    flags = {"seed": seed, "steps": steps, "table_sizes": None if players is None else ()}
+    flags: dict[str, object] = {"seed": seed, "steps": steps}
+    if players is not None and chosen.table_sizes:
+        flags["table_sizes"] = ()
     if players is None and chosen.rules.players != 2:  # --rules alone keeps the config's table
         players = chosen.rules.players
     chosen = chosen.replace(
@@ -103,5 +105,7 @@ def _print(report: "FinalReport", as_json: bool) -> None:
     for results in report.tables:
         output.print_results(results)
         print()
+    if report.exploitability is not None:
+        print(f"Exact exploitability: {report.exploitability:.4g}")
     play = "samples its actions" if report.policy.sample else "takes its best action"
     print(f"Saved {report.folder / POLICY_FILE}, which {play}.")

@@ -1,0 +1,119 @@
+"""A network's logits and values without gradients, and actions drawn from them."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from gofish_agents.neural import inference, shared
+from gofish_agents.neural.features import FEATURES
+from gofish_agents.neural.layers import aligned, run_stack
+from gofish_env import Layout
+from gofish_env._jit import simd
+from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.simd import LANES
+from gofish_env._jit.threads import run_all, spans
+from gofish_env.core.state import new_games
+from gofish_train.learner import DivergedError
+from gofish_train.networks import ILLEGAL, ActorCritic
+
+
+def masked_forward(
+    net: ActorCritic, layout: Layout, observations: NDArray[np.float32], masks: NDArray[np.int8]
+) -> tuple[Tensor, Tensor]:
+    """The logits, with `ILLEGAL` for each action that is, and the values.
+
+    The logits are [actions, batch], because sums over actions vectorise in that order.
+    """
+    device = next(net.parameters()).device
+    logits, values = net(torch.as_tensor(observations, device=device), layout)
+    if not net.network.shared:
+        logits = logits.masked_fill(torch.as_tensor(masks == 0, device=device), ILLEGAL)
+    return logits.T, values.squeeze(1)
+
+
+class Actor:
+    """`masked_forward` on the CPU's side, for as long as the network's weights do not change.
+
+    The shared network runs as compiled play runs it, which is three times as fast as PyTorch.
+    """
+
+    def __init__(self, net: ActorCritic, layout: Layout, threads: int) -> None:
+        self._net, self._layout, self._threads = net, layout, threads
+        self._compiled = None
+        if net.network.architecture is shared.V0 and next(net.parameters()).is_cpu:
+            packed = inference.pack(net.network, layout, net.weights())
+            self._compiled = (new_games(layout.rules, 1), *packed)
+
+    @torch.inference_mode()
+    def __call__(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> tuple[Tensor, Tensor]:
+        """Raises `DivergedError` if any number is not finite."""
+        if self._compiled is None:
+            logits, values = masked_forward(self._net, self._layout, observations, masks)
+        else:
+            logits, values = self._run_compiled(observations, masks)
+        if not (logits.sum() + values.sum()).isfinite():
+            raise DivergedError("the network's output")
+        return logits.cpu(), values.cpu()
+
+    def _run_compiled(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> tuple[Tensor, Tensor]:
+        assert self._compiled
+        (rules, plan, weights), (count, actions) = self._compiled, masks.shape
+        scores = np.full((actions, count), ILLEGAL, np.float32)
+        means = np.empty((count, plan["outputs"][0, 0]), np.float32)
+
+        def run(span: tuple[int, int]) -> None:
+            asks, row = np.empty(actions, np.int64), np.empty(actions, np.float32)
+            scratch = (aligned(plan["scratch"][0]), asks, row)
+            _score(*span, rules, plan, weights, observations, masks, *scratch, scores, means)
+
+        run_all(run, spans(count, self._threads) or [(0, 0)])
+        network = self._net.network
+        for_critic = torch.from_numpy(means)[:, : network.hidden[0]]
+        values = run_stack(self._net.value, network.activation, for_critic)
+        return torch.from_numpy(scores), values.squeeze(1)
+
+
+@jit
+def _score(
+    start: int,
+    stop: int,
+    rules: Array,
+    plans: Array,
+    weights: Array,
+    seen: Array,
+    masks: Array,
+    work: Array,
+    asks: Array,
+    row: Array,
+    scores: Array,
+    means: Array,
+) -> None:
+    """`shared.score` leaves the last hidden rows in `work`. Their mean is the critic's input."""
+    width = plans[0].outputs[0]
+    for index in range(start, stop):
+        shared.score(rules[0].public, plans[0], weights, seen[index], work, asks, row)
+        count = 0
+        for action in range(len(row)):
+            count += masks[index, action]
+        for ask in range(count):
+            scores[asks[ask], index] = row[asks[ask]]
+        for part in range(0, width, LANES):
+            total = simd.splat(0)
+            for ask in range(count):
+                total += simd.load(work, count * FEATURES + ask * width + part)
+            simd.store(means[index], part, total / count, LANES)
+
+
+def draw(logits: Tensor, rng: np.random.Generator) -> NDArray[np.int64]:
+    """An action for each column of [actions, batch]."""
+    running = logits.softmax(dim=0).numpy()
+    for action in range(1, len(running)):  # several times as fast as `cumsum`
+        running[action] += running[action - 1]
+    # The draw lies in (0, total], so it can never fall on an action of probability 0.
+    drawn = (1 - rng.random(running.shape[1], np.float32)) * running[-1]
+    return np.asarray((running < drawn).sum(axis=0, dtype=np.int16), np.int64)
