@@ -14,7 +14,7 @@ import gofish_env
 from gofish_agents import Policy
 from gofish_agents.foreign import onnx_metadata
 from gofish_agents.foreign.onnx_files import OnnxFile
-from gofish_agents.foreign.onnx_network import OnnxNetwork, some_positions
+from gofish_agents.foreign.onnx_network import some_positions
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env._input.files import StrPath, replacing
 from gofish_train.networks import ActorCritic
@@ -48,7 +48,7 @@ def export(policy: Policy, rules: Rules, path: StrPath) -> None:
         model.metadata_props[onnx_metadata.KEY] = about.to_json(provenance)
         model.metadata_props[onnx_metadata.CHECKSUM_KEY] = onnx_metadata.BLANK_CHECKSUM
         contents = onnx_metadata.with_checksum(ir.to_proto(model).SerializeToString())
-        _check_scores(OnnxNetwork(OnnxFile(contents, {}), str(path)), policy, layout)
+        _check_scores(OnnxFile(contents, {}), policy, layout)
         scratch.write_bytes(contents)
 
 
@@ -59,7 +59,8 @@ def _traced(module: nn.Module, layout: Layout) -> ir.Model:
             (torch.zeros(2, layout.size),),  # an example of one row would fix the batch at one
             input_names=["observation"],
             output_names=["scores"],
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            # Unless the batch has a bound, PyTorch 2.6 falls back to a trace that fixes it.
+            dynamic_shapes=({0: torch.export.Dim("batch", max=2**31)},),
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -83,10 +84,11 @@ def _quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _check_scores(network: OnnxNetwork, policy: Policy, layout: Layout) -> None:
+def _check_scores(file: OnnxFile, policy: Policy, layout: Layout) -> None:
     seen, masks = some_positions(layout, games=16, steps=128)
     legal = masks != 0
-    expected, found = policy.scores(layout.rules, seen, masks)[legal], network(seen, masks)[legal]
+    expected = policy.scores(layout.rules, seen, masks)[legal]
+    found = file.run(["scores"], {"observation": seen})[0][legal]  # a fixed batch fails here
     if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
         raise GoFishError(
             f"{policy.name} does not score as its ONNX model does, so nothing was written: they "

@@ -90,7 +90,7 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     all_sure = _total(sure, 1)
     at_large = rules.suits - held - all_sure - booked
     mystery = stock + _total(size, 1) - _total(all_sure, 2)
-    places = torch.arange(1.0, seats, device=seen.device).reshape(1, -1, 1, 1)
+    places = torch.arange(1, seats, device=seen.device).float().reshape(1, -1, 1, 1)
     is_another = places[:, :, None] != places[:, None]  # by target, and then by seat
     other_odds = catch[:, None] * is_another
     best_books, others_books = books.amax(dim=1, keepdim=True), _total(books, 1)
