@@ -99,16 +99,23 @@ def test_a_table_is_stored_whole(sample):
     assert {t.id: (saved.SavedTable.of(t), [*t.history.records]) for t in tables} == before
 
 
-def test_every_ask_is_in_the_file_by_the_time_that_it_is_acknowledged(data, tmp_path):
+def test_the_whole_table_is_in_the_file_by_the_time_that_an_ask_is_acknowledged(data, tmp_path):
     with running(data=data) as server:
         host = server.sit(server.open("person", "easy", rules={"ranks": 6}))
-        while "asks" in host.until(lambda now: "asks" in now or "result" in now):
+        table = server.table(host.token)
+        while "asks" in host.now:
             host.ask()
+            host.until(lambda now: "asks" in now or "result" in now)
             left = copy_as_a_kill_would_leave_it(data, tmp_path / str(host.now["move"]))
-            ((table, records),) = found_in(left)
-            assert len(table.match.actions) >= host.now["move"] - 1
-            assert len(records) >= host.now["records"]
+            assert found_in(left) == [(saved.SavedTable.of(table), [*table.history.records])]
     assert len(found_in(data)[0][1]) == 1
+
+
+def test_the_log_reaches_the_file_itself_while_the_server_runs(data, monkeypatch):
+    monkeypatch.setattr(store, "_CHECKPOINT_SECONDS", 0.01)
+    with running(data=data) as server:
+        token = server.open("person", "easy")
+        wait_until(lambda: token.encode() in data.read_bytes())
 
 
 def test_an_ask_that_cannot_be_stored_is_not_acknowledged_until_it_is(data, monkeypatch, caplog):

@@ -109,6 +109,12 @@ class SavedTable(_Saved):
             **_shared(table, SavedTable, *_PARTS),
         )
 
+    def note_asks(self, table: Table) -> "SavedTable":
+        """What `of` would give, far sooner, for a table where nothing but asks has happened."""
+        self.match.actions, self.spells = table.match.game.actions, table.history.spells
+        self.move, self.active_at = table.move, table.active_at
+        return self
+
     def restored(
         self, records: list[str], settings: Settings, menu: Menu, keep: Callable[[Table], None]
     ) -> Table:

@@ -7,6 +7,7 @@ Each row carries a checksum, since SQLite checks only its own structure.
 import contextlib
 import os
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,7 +36,10 @@ _SCHEMA = f"""
     -- A commit is then one write to the log. It outlives the process, and waits for no disk.
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
+    -- A checkpoint does wait for the disk, so it is left to a thread, unless that falls behind.
+    PRAGMA wal_autocheckpoint = 10000;
 """
+_CHECKPOINT_SECONDS = 2
 _LOCK_SECONDS = 3
 """Long enough for a server that is stopping to let go."""
 _OWNER_ONLY = 0o600
@@ -65,20 +69,27 @@ class Store:
             for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
                 if part.exists():
                     part.chmod(_OWNER_ONLY)
-            self._file = sqlite3.connect(path, timeout=0, check_same_thread=False)
+            self._file = sqlite3.connect(
+                path, timeout=0, isolation_level=None, check_same_thread=False
+            )
             self._held.callback(self._file.close)
             self._file.executescript(_SCHEMA)
+            self._held.enter_context(_checkpointing(path))
             self._held = self._held.pop_all()
-        self._rounds_kept = {saved.id: saved.rounds_finished for saved, _ in self.found}
+        self._kept = {saved.id: saved for saved, _ in self.found}
 
     def close(self) -> None:
         self._held.close()
 
     def save(self, table: Table) -> None:
         """All of a table's changes are stored, or none. Raises `GoFishError` if it is none."""
-        state, history = SavedTable.of(table).model_dump_json(), table.history
-        unkept = min(history.rounds - self._rounds_kept.get(table.id, 0), len(history.records))
+        kept, history = self._kept.get(table.id), table.history
+        saved = kept.note_asks(table) if kept and table.only_asked else SavedTable.of(table)
+        state = saved.model_dump_json()
+        unkept = min(history.rounds - (kept.rounds_finished if kept else 0), len(history.records))
         with self._explained("cannot write to"), self._file:
+            if unkept:  # one statement alone is a transaction already, and a quicker one
+                self._file.execute("BEGIN")
             self._file.execute(
                 "INSERT INTO tables VALUES (?, ?, ?) ON CONFLICT (id) "
                 "DO UPDATE SET state = excluded.state, crc32 = excluded.crc32",
@@ -90,13 +101,14 @@ class Store:
                 self._file.execute("INSERT INTO rounds VALUES (?, ?, ?, ?)", row)
                 oldest = (table.id, number - MOST_RECORDS)
                 self._file.execute("DELETE FROM rounds WHERE id = ? AND number <= ?", oldest)
-        self._rounds_kept[table.id] = history.rounds
+        self._kept[table.id] = saved
 
     def drop(self, table_id: str) -> None:
         with self._explained("cannot write to"), self._file:
+            self._file.execute("BEGIN")
             self._file.execute("DELETE FROM tables WHERE id = ?", (table_id,))
             self._file.execute("DELETE FROM rounds WHERE id = ?", (table_id,))
-        self._rounds_kept.pop(table_id, None)
+        self._kept.pop(table_id, None)
 
     @contextlib.contextmanager
     def _explained(self, failure: str) -> Iterator[None]:
@@ -116,6 +128,26 @@ def _locked(path: Path) -> contextlib.AbstractContextManager[object]:
         raise InUseError(
             f"another gofish serve keeps its tables in {path}: give this one its own --data PATH"
         ) from None
+
+
+@contextlib.contextmanager
+def _checkpointing(path: Path) -> Iterator[None]:
+    """Keep moving the log onto the disk, which bounds what a power cut can undo."""
+    stop = threading.Event()
+
+    def run() -> None:
+        while not stop.wait(_CHECKPOINT_SECONDS):
+            with contextlib.suppress(sqlite3.Error):  # a failing disk fails `save` too, which tells
+                file.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    with contextlib.closing(sqlite3.connect(path, check_same_thread=False)) as file:
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
 
 def _checksum(text: object) -> int:

@@ -62,6 +62,8 @@ class Table:
 
     def __post_init__(self) -> None:
         self.patient_until = 0.0
+        self.only_asked = False
+        """Whether its only changes since it was stored are asks that did not end the round."""
         self._changed = self._failing = self._closed = False
         self._bots_playing: asyncio.Task[None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
@@ -135,7 +137,7 @@ class Table:
         if self._changed and not self._closed:
             try:
                 self._keep(self)
-                self._changed = self._failing = False
+                self._changed, self._failing, self.only_asked = False, False, True
             except GoFishError as error:
                 if not self._failing:
                     logger.error("%s", error)
@@ -162,7 +164,7 @@ class Table:
         if why := self.narrator(number).why_not(view, target, want):
             raise GoFishError(why)
         self._step(view.action(target, want))
-        self._carry_on()
+        self._advance()
 
     def ready(self, number: int, move: int) -> None:
         """The next round, or a new match, starts once everyone who is here is ready."""
@@ -220,7 +222,11 @@ class Table:
     def _announce(self, text: str) -> None:
         self.announcements = [*self.announcements, text][-_ANNOUNCEMENTS_KEPT:]
         self.announced += 1
-        self._changed = True
+        self._note_change()
+
+    def _note_change(self, mere_ask: bool = False) -> None:
+        self.active_at, self._changed = time.time(), True
+        self.only_asked &= mere_ask
 
     def _expect(self, seat: Seat) -> None:
         seat.expected_until = time.monotonic() + self._settings.return_seconds
@@ -229,8 +235,8 @@ class Table:
         self.patient_until = time.monotonic() + self._settings.patience_seconds
 
     def _carry_on(self) -> None:
-        """After any change that a player makes."""
-        self.active_at, self._changed = time.time(), True
+        """After any change that a player makes, other than an ask."""
+        self._note_change()
         self._advance()
 
     def _advance(self) -> None:
@@ -261,11 +267,11 @@ class Table:
     def _step(self, action: int) -> None:
         self.history.asking(self.match, self.seats)
         self.match.game.step(action)
-        self._moved()
+        self._moved(mere_ask=not self.match.game.over)
 
-    def _moved(self) -> None:
+    def _moved(self, mere_ask: bool = False) -> None:
         self.move += 1
-        self.active_at, self._changed = time.time(), True
+        self._note_change(mere_ask)
         self._wait_afresh()
         if self.match.game.over:
             self.history.finish(self.match, self.seats)
