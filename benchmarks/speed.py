@@ -13,7 +13,7 @@ import platform
 import pettingzoo
 
 import gofish_env
-from benchmarks import commands, workloads
+from benchmarks import commands, learners, workloads
 from benchmarks.timing import Work, rates, show
 from gofish_agents import Policy, load
 from gofish_env import Rules
@@ -97,6 +97,7 @@ SECTIONS = {
     "scaling": scaling,
     "start-up": commands.start_up,
     "training": commands.training,
+    "learners": learners.side_by_side,
 }
 
 

@@ -3,19 +3,18 @@
 import copy
 import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import pydantic
 import tomli_w
-from pydantic import BeforeValidator, PlainValidator, ValidationInfo
+from pydantic import PlainValidator
 
 from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env._checks import as_batch_size
 from gofish_env._input.files import (
     StrPath,
-    below_a_table,
     blaming,
     clean_key,
     clean_keys,
@@ -24,7 +23,7 @@ from gofish_env._input.files import (
 )
 from gofish_env._input.values import as_choice, as_count, as_flag, as_number
 from gofish_env._jit.threads import MAX_THREADS
-from gofish_env.errors import brief, unknown
+from gofish_env.errors import brief
 from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_train import config_values
 from gofish_train.config_algorithms import (
@@ -34,6 +33,7 @@ from gofish_train.config_algorithms import (
     check_settings_apply,
     foreign_settings,
 )
+from gofish_train.settings import Settings, checked
 
 VERSION = 1
 MAX_STEPS = 10**12
@@ -41,50 +41,16 @@ MAX_ROLLOUT_BYTES = 2**33
 MAX_RESERVOIR_BYTES = 2**29
 
 
-def _checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
-    """Validate a field with one of our checks, which take its name and its value."""
-
-    def validate(value: object, info: ValidationInfo) -> Any:
-        return check(info.field_name, value, *limits)
-
-    return BeforeValidator(validate)
-
-
 def _rules(value: Any) -> Rules:
     with blaming("rules"):
         return rules_from_table(value) if isinstance(value, dict) else as_rules(value)
 
 
-Fraction = Annotated[float, _checked(as_number, 0, 1)]
-Weight = Annotated[float, _checked(as_number, 0, 100)]
-Steps = Annotated[int, _checked(as_count, 1, MAX_STEPS)]
-Size = Annotated[int, _checked(as_count, 1, 2**24)]
-Text = Annotated[str, _checked(config_values.as_text)]
-
-
-class Settings(pydantic.BaseModel):
-    """Frozen settings whose every fault is a `GoFishError`, and which ignore no key."""
-
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
-
-    def __init__(self, /, **settings: Any) -> None:
-        settings = clean_keys(settings)
-        for key in settings.keys() - type(self).model_fields:
-            if key in {"preset", *vars(Rules())}:
-                raise GoFishError(f"{key} is a rule: put it under [rules], or set rules.{key}")
-            raise unknown("setting", key, type(self).model_fields)
-        try:
-            super().__init__(**settings)
-        except pydantic.ValidationError as faults:
-            fault = faults.errors()[0]
-            cause = fault.get("ctx", {}).get("error")
-            name = str(fault["loc"][0]) if fault["loc"] else ""
-            for key in settings[name] if isinstance(settings.get(name), dict) else ():
-                stray = clean_key(str(key))
-                if stray in type(self).model_fields and re.search(rf"(?i)\b{stray}'", str(cause)):
-                    raise below_a_table(key, name) from None
-            place = fault["loc"][: -1 if cause else None]
-            raise GoFishError(": ".join(map(str, (*place, cause or fault["msg"])))) from None
+Fraction = Annotated[float, checked(as_number, 0, 1)]
+Weight = Annotated[float, checked(as_number, 0, 100)]
+Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
+Size = Annotated[int, checked(as_count, 1, 2**24)]
+Text = Annotated[str, checked(config_values.as_text)]
 
 
 class LeagueConfig(Settings):
@@ -96,9 +62,9 @@ class LeagueConfig(Settings):
     """The share of games against its past selves."""
     snapshot_every: Steps = 1_000_000
     """Steps between snapshots."""
-    snapshots: Annotated[int, _checked(as_count, 1, 200)] = 12
+    snapshots: Annotated[int, checked(as_count, 1, 200)] = 12
     """How many snapshots to keep. The one that the policy beats most easily goes first."""
-    focus: Annotated[float, _checked(as_number, 0, 10)] = 2.0
+    focus: Annotated[float, checked(as_number, 0, 10)] = 2.0
     """An opponent's weight is multiplied by the odds of losing to it, to this power."""
 
     @pydantic.model_validator(mode="after")
@@ -114,38 +80,35 @@ class Config(Settings):
     Some defaults depend on `algorithm`, and a setting that does not apply to it is refused.
     """
 
-    algorithm: Annotated[str, _checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
+    algorithm: Annotated[str, checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
     """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
     rules: Annotated[Rules, PlainValidator(_rules)] = Rules()
     """A preset's name, a rules file, or a table of options."""
-    table_sizes: Annotated[tuple[int, ...], _checked(config_values.as_counts, 2, 6)] = ()
+    table_sizes: Annotated[tuple[int, ...], checked(config_values.as_counts, 2, 6)] = ()
     """Numbers of players at which one shared network trains in turn, in place of the rules'."""
     observation: Text = "summary"
-    history_length: Annotated[int, _checked(as_count, 0, 2**20)] = 0
+    history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
     """Events in a `history` observation. 0 takes the environment's default."""
-    reward: Annotated[dict[str, float], _checked(config_values.as_reward)] = {
-        "win": 0.5,
-        "books": 0.15,
-    }
+    reward: Annotated[dict[str, float], checked(config_values.as_reward)] = pydantic.Field(
+        default={"win": 0.5, "books": 0.15}
+    )
     """`win`, `books`, or a table of their weights."""
-    opponents: Annotated[dict[str, float], _checked(config_values.as_opponents)] = {
-        "memory": 0.8,
-        "random": 0.1,
-        "counter": 0.1,
-    }
+    opponents: Annotated[dict[str, float], checked(config_values.as_opponents)] = pydantic.Field(
+        default={"memory": 0.8, "random": 0.1, "counter": 0.1}
+    )
     """An agent, a list, or a table of weights. One is drawn for each game, and fills the table.
     `self` gets its share of the environments, and there the learner plays every seat."""
-    league: Annotated[LeagueConfig | None, _checked(config_values.as_optional_table)] = None
+    league: Annotated[LeagueConfig | None, checked(config_values.as_optional_table)] = None
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
     network: Text = "shared"
     """`shared` or `flat`."""
-    hidden: Annotated[tuple[int, ...], _checked(config_values.as_counts, 1, 2**20)] = ()
+    hidden: Annotated[tuple[int, ...], checked(config_values.as_counts, 1, 2**20)] = ()
     """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
     activation: Text = "relu"
-    start_from: Annotated[str, _checked(config_values.as_text, True)] = ""
+    start_from: Annotated[str, checked(config_values.as_text, True)] = ""
     """A policy whose weights training starts from."""
-    sample: Annotated[bool, _checked(as_flag)] = False
+    sample: Annotated[bool, checked(as_flag)] = False
     """Whether the finished policy samples its actions, or takes its best. Training samples."""
 
     steps: Steps = 6_000_000
@@ -153,8 +116,8 @@ class Config(Settings):
     num_envs: Size = 1024
     rollout_steps: Size = 32
     """Moves in each environment between updates."""
-    batch_size: Annotated[int, _checked(as_count, 2, 2**24)] = 2048
-    epochs: Annotated[int, _checked(as_count, 1, 1000)] = 1
+    batch_size: Annotated[int, checked(as_count, 2, 2**24)] = 2048
+    epochs: Annotated[int, checked(as_count, 1, 1000)] = 1
     learning_rate: Fraction = 3e-3
     final_learning_rate: Fraction = 0.0
     """The learning rate moves to this in a straight line."""
@@ -166,14 +129,14 @@ class Config(Settings):
     gae_lambda: Fraction = 0.9
     clip_range: Fraction = 0.2
     value_weight: Weight = 0.5
-    max_grad_norm: Annotated[float, _checked(as_number, 1e-6, 1e6)] = 0.5
-    update_share: Annotated[float, _checked(as_number, 0.01, 1)] = 0.3
+    max_grad_norm: Annotated[float, checked(as_number, 1e-6, 1e6)] = 0.5
+    update_share: Annotated[float, checked(as_number, 0.01, 1)] = 0.3
     """The share of a rollout's moves that an epoch learns from, drawn by their advantages."""
     kl_weight: Weight = 0.05
     """The weight of the divergence from the policy that played the rollout."""
     average_decay: Fraction = 0.98
     """How much of the average of the weights is kept after each rollout."""
-    anticipation: Annotated[float, _checked(as_number, 0.001, 1)] = 0.1
+    anticipation: Annotated[float, checked(as_number, 0.001, 1)] = 0.1
     """The chance that a seat plays its best response for a game, and not its average policy."""
     exploration: Fraction = 0.06
     """The chance of a random move in a best response. It falls to 0 in a straight line."""
@@ -182,18 +145,18 @@ class Config(Settings):
     reservoir_size: Size = 200_000
     """How many moves of all past best responses the average policy learns from."""
 
-    seed: Annotated[int, _checked(as_count, 0, 2**63 - 1)] = 0
-    device: Annotated[str, _checked(config_values.as_device)] = "cpu"
+    seed: Annotated[int, checked(as_count, 0, 2**63 - 1)] = 0
+    device: Annotated[str, checked(config_values.as_device)] = "cpu"
     """`cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for a GPU if there is one."""
-    threads: Annotated[int, _checked(as_count, 1, MAX_THREADS)] = 1
+    threads: Annotated[int, checked(as_count, 1, MAX_THREADS)] = 1
     """For PyTorch and for the environments."""
     checkpoint_every: Steps = 250_000
     """Steps between checkpoints, each of which is also a point on the learning curve."""
-    curve_games: Annotated[int, _checked(as_count, 0, 10**9)] = 2000
+    curve_games: Annotated[int, checked(as_count, 0, 10**9)] = 2000
     """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
-    exact_points: Annotated[int, _checked(as_count, 0, 10**6)] = 0
+    exact_points: Annotated[int, checked(as_count, 0, 10**6)] = 0
     """At how many checkpoints to find the exact exploitability, if the game is small enough."""
-    report_games: Annotated[int, _checked(as_count, 0, 10**9)] = 20_000
+    report_games: Annotated[int, checked(as_count, 0, 10**9)] = 20_000
     """Games against each bot at the end, for `results.json`."""
 
     @pydantic.model_validator(mode="after")

@@ -38,7 +38,7 @@ class NFSP(TorchLearner):
 
     def learn(self, table: Table) -> Outcome:
         self.replay.append(self._play())
-        q_losses, average_losses = [], []
+        q_losses, average_losses = list[float](), list[float]()
         for _ in range(self.config.epochs):
             q_losses += self._learn_response(self.replay[self.rng.integers(len(self.replay))])
             average_losses += self._learn_average()
@@ -145,7 +145,8 @@ class Reservoir:
         numbers = self.offered + np.arange(len(actions))
         places = np.where(numbers < self._size, numbers, rng.integers(numbers + 1))
         stays = places < self._size
-        for array, new in zip(self._arrays.values(), (observations, masks, actions), strict=True):
+        moves: list[NDArray[Any]] = [observations, masks, actions]
+        for array, new in zip(self._arrays.values(), moves, strict=True):
             array[places[stays]] = new[stays]
         self.offered += len(actions)
 

@@ -111,7 +111,8 @@ def inclusion_chances(advantages: NDArray[np.float32], share: float) -> NDArray[
     # With the `n` largest certain, the rest share what is left. Take the least `n` that fits.
     falling = np.sort(priorities)[::-1]
     scales = (wanted - np.arange(len(falling))) / np.cumsum(falling[::-1])[::-1]
-    return np.minimum(priorities * scales[np.argmax(scales * falling <= 1 + 1e-9)], 1)
+    scale = float(scales[np.argmax(scales * falling <= 1 + 1e-9)])
+    return np.asarray(np.minimum(priorities * scale, 1))
 
 
 def systematic_sample(chances: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.intp]:
