@@ -56,7 +56,7 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
         if isinstance(subject, int):
             axes.set(title=f"{subject} players", ylabel="win share (the dotted line is fair)")
             axes.axhline(1 / subject, color="grey", linestyle=":")
-            axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
         elif subject == EXPLOITABILITY:
             axes.set(title="exact exploitability", ylabel="a best response's return")
             axes.set_ylim(bottom=0)

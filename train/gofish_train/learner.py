@@ -29,7 +29,7 @@ LOSS = "train/loss"
 class DivergedError(GoFishError):
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"training has diverged, for {what} is no longer finite: start again with a lower "
+            f"training has diverged ({what} is no longer finite): start again with a lower "
             "learning_rate"
         )
 

@@ -33,9 +33,9 @@ def masked_forward(
 
 
 class Actor:
-    """`masked_forward` on the CPU's side, for as long as the network's weights do not change.
+    """`masked_forward` with no gradients. Make a new one whenever the weights have changed.
 
-    The shared network runs as compiled play runs it, which is three times as fast as PyTorch.
+    The shared network runs as compiled play runs it, which is over twice as fast as PyTorch.
     """
 
     def __init__(self, net: ActorCritic, layout: Layout, threads: int) -> None:
@@ -112,7 +112,7 @@ def _score(
 def draw(logits: Tensor, rng: np.random.Generator) -> NDArray[np.int64]:
     """An action for each column of [actions, batch]."""
     running = logits.softmax(dim=0).numpy()
-    for action in range(1, len(running)):  # several times as fast as `cumsum`
+    for action in range(1, len(running)):  # this vectorises, and `cumsum` does not
         running[action] += running[action - 1]
     # The draw lies in (0, total], so it can never fall on an action of probability 0.
     drawn = (1 - rng.random(running.shape[1], np.float32)) * running[-1]

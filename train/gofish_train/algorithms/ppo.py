@@ -27,7 +27,7 @@ class PPO(TorchLearner):
         self.net, self.optimizer = self.add_net(self.TRAINED, "adam")
         self.games = {one: Games(self.config, one, self.deal_seed(one)) for one in self.tables}
         self.rng = np.random.default_rng(seed)
-        self.kl_weight = 0.0
+        self.kl_weight = 0.0  # `MMD` sets it
 
     def learn(self, table: Table) -> Outcome:
         config, layout, games = self.config, table.layout, self.games[table]
@@ -93,10 +93,8 @@ class PPO(TorchLearner):
             chosen = self.rng.permutation(systematic_sample(chances, self.rng))
             parts = max(round(len(chosen) / self.config.batch_size), 1)
             for part in np.array_split(chosen, parts):
-                yield (
-                    moves[part],
-                    self.tensor((parts / len(moves) / chances[part]).astype(np.float32)),
-                )
+                weights = parts / len(moves) / chances[part]
+                yield moves[part], self.tensor(weights.astype(np.float32))
 
 
 def inclusion_chances(advantages: NDArray[np.float32], share: float) -> NDArray[np.float64]:
