@@ -7,7 +7,9 @@ the hard bot. Each person is a WebSocket client that asks at random, and plays a
 
 Two servers get that many tables each: one stores them in a file, and one has `--data :memory:`.
 They take turns of a second, in the order ABBA, so that other work on the machine falls on both
-alike. A reply's time runs from sending an ask to receiving the update that shows it.
+alike. A reply's time runs from sending an ask to receiving the update that shows it. The ratio of
+the 99th percentiles is given over all replies, and for the median pair of turns, which a burst of
+other work cannot move.
 
 Then the first is killed while people play, and started again, `--kills` times. Each time, everyone
 must find every ask that they had heard of, and the same hand unless play has moved on.
@@ -67,6 +69,7 @@ class Person:
     )
     """The (seat, target, want) of this person's own asks, by round and number."""
     replies: list[float] = dataclasses.field(default_factory=list)
+    """Seconds, in this turn of the server's."""
     ready_at: int | None = None
     still_to_think: float = 0
     """Carried over to the server's next turn, so that its load is steady from the start."""
@@ -170,6 +173,7 @@ class Server:
         self.data, self.url, self.cpu_seconds = data, "http://127.0.0.1:0", 0.0
         self.tables: list[list[Person]] = []
         self.people: list[Person] = []
+        self.turns: list[list[float]] = []
         self.start()
 
     def start(self) -> None:
@@ -203,6 +207,9 @@ class Server:
         self.cpu_seconds -= sum(process.cpu_times()[:2])
         await asyncio.gather(*(person.play(until, think) for person in self.people))
         self.cpu_seconds += sum(process.cpu_times()[:2])
+        self.turns.append([reply for person in self.people for reply in person.replies])
+        for person in self.people:
+            person.replies.clear()
 
     async def play_until_killed(self, seconds: float, think: float) -> None:
         async def play(person: Person) -> None:
@@ -226,7 +233,7 @@ class Server:
         return sum(person.lost for person in self.people)
 
     def timings(self) -> dict[str, float]:
-        replies = 1000 * np.array([reply for person in self.people for reply in person.replies])
+        replies = 1000 * np.concatenate(self.turns)
         return {
             "asks_by_people": len(replies),
             "median_reply_ms": round(float(np.median(replies)), 2),
@@ -253,6 +260,8 @@ async def measure(
             for server in servers[:: -1 if turn % 2 else 1]:
                 await server.play(seconds / turns, think)
         timings, baseline = stored.timings(), in_memory.timings()
+        pairs = filter(all, zip(stored.turns, in_memory.turns, strict=True))
+        ratios = [np.percentile(one, 99) / np.percentile(other, 99) for one, other in pairs]
         lost = await in_memory.audit(min(2, seconds))
         rng = random.Random(seed)
         for _ in range(kills):
@@ -265,6 +274,7 @@ async def measure(
         **timings,
         "in_memory": baseline,
         "p99_over_in_memory": round(timings["p99_reply_ms"] / baseline["p99_reply_ms"], 2),
+        "p99_over_in_memory_in_the_median_turn": round(float(np.median(ratios)), 2),
         "kills": kills,
         "asks_acknowledged": sum(len(person.acknowledged) for person in stored.people),
         "moves_with_bots": sum(table[0].now["move"] for table in stored.tables),
@@ -274,11 +284,11 @@ async def measure(
 
 
 def run(**settings: Any) -> dict[str, Any]:
-    gc.freeze()  # or this process's own collections would be timed as slow replies
+    gc.disable()  # or this process's own collections would be timed as slow replies
     try:
         return asyncio.run(measure(**settings))
     finally:
-        gc.unfreeze()
+        gc.enable()
 
 
 def main() -> None:
