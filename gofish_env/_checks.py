@@ -14,6 +14,7 @@ from gofish_env.core.state import GAME, Records
 from gofish_env.errors import GoFishError, IllegalActionError, brief
 from gofish_env.rules import Rules
 
+_FLAGS = (bool, np.bool_)
 MAX_BATCH = 2**22
 MAX_BATCH_BYTES = 2**34
 _BYTES_BESIDE_A_GAME = 256
@@ -23,7 +24,7 @@ _BYTES_BESIDE_A_GAME = 256
 def as_action(rules: Rules, action: Any) -> int:
     """One action that is in range: an integer, a NumPy integer or a 0-d integer array."""
     try:
-        if isinstance(action, bool | np.bool_):
+        if isinstance(action, _FLAGS):
             raise TypeError
         number = operator.index(action)
     except TypeError:

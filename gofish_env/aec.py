@@ -12,7 +12,7 @@ from gofish_env._checks import as_action, as_dealer, why_illegal
 from gofish_env._episodes import DEALS, RAISE, RANDOM, never_acts, stacked_games
 from gofish_env._input.values import as_count
 from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, jit
+from gofish_env._jit.decorators import Array, jit, jit_unchecked
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
 from gofish_env.core.state import NOBODY, copy_records, new_games
@@ -240,14 +240,14 @@ def _deal(games: Array, logs: Array, deals: Array, dealer: int) -> bool:
     return episodes.deal_playable(games[0], logs[0], deals[0])
 
 
-@jit
+@jit_unchecked
 def _play(games: Array, logs: Array, action: int, on_illegal: int) -> tuple[bool, int, int]:
     """Whether the action was legal, the number of events, and the turn, or -1 at the end."""
     legal, public = episodes.play(games[0], logs[0], action, on_illegal), games[0].public
     return legal, public.events, -1 if public.over or games[0].forfeiter != NOBODY else public.turn
 
 
-@jit
+@jit_unchecked
 def _observe(games: Array, logs: Array, seat: int, offsets: Array, out: Array, mask: Array) -> None:
     observations.observe_seat(games[0], logs[0], seat, offsets[0], out, mask)
 

@@ -70,6 +70,25 @@ def jit_inline(function: Function) -> Function:
     return cast(Function, refuse)
 
 
+def jit_unchecked(function: Function) -> Function:
+    """Like `jit`, for a tiny function that Python calls at every move.
+
+    Finding the types of record arrays takes longer than such a function runs, so it is done at the
+    first call alone. Every later call must pass the very same types.
+    """
+    compiled: Any = jit(function)
+    entry: Any = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = compiled.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return cast(Function, call)
+
+
 def _compile(function: Function, **options: object) -> Function:
     function.__qualname__ += "_" + fingerprint(function.__module__)
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -87,7 +87,12 @@ def at_least(counts: int, least: int) -> int:
 @jit_inline
 def without_suits(cards: int) -> int:
     """As many cards of each rank as `cards` holds, in the lowest suits."""
-    counts = tally(cards)
+    return in_lowest_suits(tally(cards))
+
+
+@jit_inline
+def in_lowest_suits(counts: int) -> int:
+    """A set of cards that has this tally."""
     low = at_least(counts, 1) | at_least(counts, 2) << 1
     return low | at_least(counts, 3) << 2 | at_least(counts, 4) << 3
 

@@ -12,6 +12,8 @@ The fields of the public record, for each seat:
 
 `booked` is a tally of the cards in books whose rank is public, and `booked_cards` those whose suit
 is public too.
+
+Where `unwatched` is set, nobody will read any of this, and the engine does not keep it.
 """
 
 from gofish_env._jit import simd
@@ -43,11 +45,21 @@ def asks(public: Record, seat: int, plane: int) -> Lanes:
 
 
 @jit_inline
-def known(public: Record, seat: int, plane: int) -> Lanes:
-    """How many of each want the seat certainly holds."""
-    if public.by_card:
-        return simd.from_tally(cards.in_suit(public.known_cards[seat], plane))
-    return simd.from_tally(public.known[seat])
+def unseen_by_card(public: Record, seat: int) -> Lanes:
+    """Under card asks, every plane at once. Those of suits that the deck lacks are 0."""
+    return simd.from_suits(
+        unseen(public, seat, 0),
+        unseen(public, seat, 1),
+        unseen(public, seat, 2),
+        unseen(public, seat, 3),
+    )
+
+
+@jit_inline
+def asks_by_card(public: Record, seat: int) -> Lanes:
+    return simd.from_suits(
+        asks(public, seat, 0), asks(public, seat, 1), asks(public, seat, 2), asks(public, seat, 3)
+    )
 
 
 @jit_inline
@@ -78,6 +90,8 @@ def _identify(public: Record, seat: int, how_many: int, among_latest: int) -> No
 
 @jit
 def forget_all(public: Record) -> None:
+    if public.unwatched:
+        return
     public.booked = public.booked_cards = 0
     for seat in range(public.players):
         public.known[seat] = public.known_cards[seat] = public.has[seat] = public.lacks[seat] = 0
@@ -89,6 +103,8 @@ def forget_all(public: Record) -> None:
 @jit_inline
 def asked(public: Record, asker: int, target: int, want: int, caught: int) -> None:
     """`asker` asked `target` for `want`, and was handed `caught` cards."""
+    if public.unwatched:
+        return
     rank, row, mark = rank_of(want), _row(asker, suit_of(want)), 1 << want
     public.asks[row] += one(rank) * (count(public.asks[row], rank) < 15)
     revealed = public.must_hold * (count(public.known[asker], rank) == 0)
@@ -142,6 +158,8 @@ def _rule_out_rank(public: Record, seat: int, rank: int) -> None:
 
 @jit_inline
 def drew_shown(public: Record, seat: int, want: int) -> None:
+    if public.unwatched:
+        return
     public.known[seat] += one(rank_of(want))
     public.known_cards[seat] |= public.by_card << want
     _mark_has(public, seat, 1 << want)
@@ -150,6 +168,8 @@ def drew_shown(public: Record, seat: int, want: int) -> None:
 @jit_inline
 def drew_unseen(public: Record, seat: int, how_many: int, not_drawn: int) -> None:
     """`not_drawn` is a want that would have been shown, had it been drawn, or else `NO_WANT`."""
+    if public.unwatched:
+        return
     missed = 0 if not_drawn == NO_WANT else 1 << not_drawn
     for plane in range(public.planes):
         before = unseen(public, seat, plane)
@@ -161,6 +181,8 @@ def drew_unseen(public: Record, seat: int, how_many: int, not_drawn: int) -> Non
 @jit
 def laid(public: Record, seat: int, rank: int, face_up: int, cause: int) -> None:
     """The seat laid a book whose rank is public. `face_up` is its cards, if their suits count."""
+    if public.unwatched:
+        return
     certain = public.known_cards[seat] & of_rank(rank)
     surprises = public.book_size - (
         cards.size(certain) if public.by_card else count(public.known[seat], rank)
@@ -186,6 +208,8 @@ def laid(public: Record, seat: int, rank: int, face_up: int, cause: int) -> None
 @jit
 def laid_hidden(public: Record, seat: int, not_drawn: int) -> None:
     """The seat laid a face-down book of cards just drawn unseen, so its rank is anyone's guess."""
+    if public.unwatched:
+        return
     doubtful = 0
     for rank in range(public.ranks):
         if count(public.known[seat], rank) and _could_be_book(public, seat, rank, not_drawn):

@@ -67,6 +67,12 @@ def note_ask(public: Record, log: Array, seat: int, target: int, want: int, caug
 
 
 @jit_inline
+def log_mask(public: Record, log: Array) -> int:
+    """What turns an event's number into its place, also in a view's log, which is no ring."""
+    return len(log) - 1 if public.events > len(log) else -1
+
+
+@jit_inline
 def as_known(public: Record, seen: int) -> int:
     """Cards as views hold them: without their suits, unless asks name suits."""
     return seen if public.by_card else cards.without_suits(seen)

@@ -22,7 +22,7 @@ def spectator() -> Own:
 def catch_odds(public: Record, own: Own, target: int, plane: int) -> Lanes:
     """For each want of a plane, the odds that `target` holds it, as `own` can reckon them."""
     if public.by_card:
-        return _card_odds(public, own, target, plane)
+        return _suit_odds(public, own, target, plane)
     copies, places = unplaced_ranks(public, own)
     return rank_odds(public, target, copies, places)
 
@@ -74,29 +74,41 @@ def placed_cards(public: Record, own: Own) -> int:
     return int(placed)
 
 
-@jit
-def _card_odds(public: Record, own: Own, target: int, suit: int) -> Lanes:
+@jit_inline
+def unplaced_cards(public: Record, own: Own) -> tuple[int, Lanes, Lanes]:
+    """`placed_cards`; each card's open places; and the odds that no seat holds it by rank."""
     placed = placed_cards(public, own)
     unplaced_in_books = _in_books(public) - cards.size(public.booked_cards | own.laid)
-    places = simd.splat(public.stock_size + unplaced_in_books)
-    unclaimed = simd.splat(1)
+    places = simd.from_cards(0) + (public.stock_size + unplaced_in_books)
+    unclaimed = simd.from_cards(-1)
     for seat in range(public.players):
         if seat != own.seat:
-            places += knowledge.unseen(public, seat, suit)
-            unclaimed *= 1 - _claim(public, seat, suit, placed)
-    by_chance = knowledge.unseen(public, target, suit) / simd.maximum(places, 1)
-    odds = _claim(public, target, suit, placed) + unclaimed * by_chance
-    is_placed = simd.from_tally(cards.in_suit(placed, suit))
-    return simd.where(is_placed, knowledge.known(public, target, suit), simd.minimum(odds, 1))
+            unseen = knowledge.unseen_by_card(public, seat)
+            places += unseen
+            unclaimed *= 1 - _claim(public, seat, unseen, placed)
+    return placed, places, unclaimed
+
+
+@jit_inline
+def card_odds(
+    public: Record, target: int, unseen: Lanes, placed: int, places: Lanes, unclaimed: Lanes
+) -> Lanes:
+    odds = _claim(public, target, unseen, placed) + unclaimed * (unseen / simd.maximum(places, 1))
+    known = simd.from_cards(public.known_cards[target])
+    return simd.where(simd.from_cards(placed), known, simd.minimum(odds, 1))
 
 
 @jit
-def _claim(public: Record, seat: int, suit: int, placed: int) -> Lanes:
+def _suit_odds(public: Record, own: Own, target: int, suit: int) -> Lanes:
+    placed, places, unclaimed = unplaced_cards(public, own)
+    unseen = knowledge.unseen_by_card(public, target)
+    return simd.in_suit(card_odds(public, target, unseen, placed, places, unclaimed), suit)
+
+
+@jit_inline
+def _claim(public: Record, seat: int, unseen: Lanes, placed: int) -> Lanes:
     """The odds that a card is one that the seat holds by rank, its suit being unknown."""
     suitless = simd.from_tally(public.known[seat] - cards.tally(public.known_cards[seat]))
-    candidates = simd.splat(0)
-    for other in range(public.suits):
-        is_open = 1 - simd.from_tally(cards.in_suit(placed, other))
-        candidates += is_open * (knowledge.unseen(public, seat, other) > 0)
-    share = simd.minimum(suitless / simd.maximum(candidates, 1), 1)
-    return simd.where(knowledge.unseen(public, seat, suit), share, 0)
+    candidates = simd.rank_totals(simd.from_cards(~placed) * (unseen > 0))
+    share = simd.from_suits(suitless, suitless, suitless, suitless) / simd.maximum(candidates, 1)
+    return simd.where(unseen, simd.minimum(share, 1), 0)

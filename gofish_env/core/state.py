@@ -54,6 +54,7 @@ PUBLIC = np.dtype(
         ("hand_sizes", "i1", MAX_PLAYERS),
         ("books", "i1", MAX_PLAYERS),
         # `knowledge` keeps the rest, and explains it.
+        ("unwatched", "i1"),
         ("booked", "i8"),
         ("booked_cards", "i8"),
         ("known", "i8", MAX_PLAYERS),

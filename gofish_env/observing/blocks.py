@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gofish_env._jit import simd
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env._jit.simd import Lanes
+from gofish_env._jit.simd import LANES, Lanes
 from gofish_env.core import cards
 from gofish_env.rules import Rules
 
@@ -47,20 +47,33 @@ def per_rank(rules: Rules, *rows: int) -> Block:
 
 
 @jit_inline
-def put_plane(public: Record, out: Array, start: int, plane: int, values: Lanes) -> None:
-    """Write one plane of a row of wants. Cards are numbered rank by rank, so planes interleave."""
-    if public.by_card:
-        for rank in range(public.ranks):
-            out[start + rank * public.suits + plane] = simd.lane(values, rank)
+def clear(out: Array, start: int, stop: int) -> None:
+    whole = stop - (stop - start) % LANES
+    for index in range(start, whole, LANES):
+        simd.store(out, index, simd.splat(0), LANES)
+    if whole < stop:
+        simd.store(out, whole, simd.splat(0), stop - whole)
+
+
+@jit_inline
+def put_by_card(public: Record, out: Array, start: int, values: Lanes) -> None:
+    """Write a row of cards. Lanes have four suits to a rank, and a small deck's rows have fewer."""
+    if public.suits == 4:
+        simd.store(out, start, values, 4 * public.ranks)
     else:
-        simd.store(out, start, values, public.ranks)
+        _put_few_suits(public, out, start, values)
+
+
+@jit
+def _put_few_suits(public: Record, out: Array, start: int, values: Lanes) -> None:
+    for rank in range(public.ranks):
+        for suit in range(public.suits):
+            out[start + rank * public.suits + suit] = simd.lane(values, 4 * rank + suit)
 
 
 @jit
 def put_cards(public: Record, out: Array, start: int, members: int) -> None:
-    for rank in range(public.ranks):
-        for suit in range(public.suits):
-            out[start + rank * public.suits + suit] = members >> (4 * rank + suit) & 1
+    put_by_card(public, out, start, simd.from_cards(members))
 
 
 @jit_inline

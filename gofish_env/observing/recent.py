@@ -4,16 +4,14 @@ It holds nothing older, so an agent must do its own remembering. Events are fold
 so that none is dropped however many there were.
 """
 
-import numpy as np
-
 from gofish_env._jit import simd
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env._jit.simd import LANES
 from gofish_env.core import cards, engine
-from gofish_env.core.log import ASK, BOOK, cards_seen
+from gofish_env.core.log import ASK, BOOK, cards_seen, log_mask
 from gofish_env.core.state import Own, places_between
 from gofish_env.observing import hand
-from gofish_env.observing.blocks import Block, Observation, per_rank, per_want, plain
+from gofish_env.observing.blocks import Block, Observation, clear, per_rank, per_want, plain
 from gofish_env.rules import Rules
 
 
@@ -32,9 +30,8 @@ def blocks(rules: Rules, history_length: int) -> dict[str, Block]:
 
 @jit
 def write(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
-    for index in range(at.has, at.size, LANES):
-        simd.store(out, index, simd.splat(0), min(LANES, at.size - index))
-    wrap = len(log) - 1 if public.events > len(log) else -1  # a view's log is no ring
+    clear(out, at.has, at.size)
+    wrap = log_mask(public, log)
     for number in range(public.events - 1, max(public.events - len(log), 0) - 1, -1):
         event = log[number & wrap]
         places = places_between(public, me.seat, event.seat)
@@ -53,12 +50,10 @@ def write(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
                 out[at.laid + places * public.ranks + cards.rank_of(cards.lowest(seen))] += 1
         else:
             _drew(public, me, event, at, out)
-    whole = at.size - (at.size - at.asked_for) % LANES
-    for index in range(at.asked_for, whole, LANES):
-        counts = simd.load(out, index)
-        simd.store(out, index, counts / (counts + 1), LANES)
-    for index in range(whole, at.size):
-        out[index] /= out[index] + np.float32(1)
+    for index in range(at.asked_for, at.size, LANES):
+        count = min(LANES, at.size - index)
+        counts = simd.load_first(out, index, count)
+        simd.store(out, index, counts / (counts + 1), count)
 
 
 @jit_inline

@@ -14,8 +14,8 @@ from gofish_env.observing.blocks import (
     per_rank,
     per_want,
     plain,
+    put_by_card,
     put_cards,
-    put_plane,
     put_tally,
 )
 from gofish_env.rules import Rules
@@ -68,21 +68,21 @@ def _rank_summary(public: Record, me: Own, at: Record, out: Array) -> None:
 def _card_summary(public: Record, me: Own, at: Record, out: Array) -> None:
     put_cards(public, out, at.booked, public.booked_cards | me.laid)
     put_tally(public, out, at.booked_ranks, public.booked + cards.tally(me.hidden))
-    placed = odds.placed_cards(public, odds.spectator())
+    placed = at_large = 0
+    places = unclaimed = simd.from_cards(0)
     for row in range(public.players):
         seat, start = left_of(public, me.seat, row), row * public.ranks * public.suits
-        observer = me if row else odds.spectator()
-        put_cards(public, out, at.known + start, public.known_cards[seat])
+        if row < 2:
+            placed, places, unclaimed = odds.unplaced_cards(public, me if row else odds.spectator())
+            at_large = at_large if row else ~placed
+        unseen, asks = knowledge.unseen_by_card(public, seat), knowledge.asks_by_card(public, seat)
+        chances = odds.card_odds(public, seat, unseen, placed, places, unclaimed)
+        unseen = simd.where(simd.from_cards(at_large), unseen, 0)
+        put_by_card(public, out, at.known + start, simd.from_cards(public.known_cards[seat]))
         put_tally(public, out, at.known_ranks + row * public.ranks, public.known[seat])
-        for suit in range(public.suits):
-            is_placed = simd.from_tally(cards.in_suit(placed, suit))
-            unseen = simd.where(is_placed, 0, knowledge.unseen(public, seat, suit))
-            asks = knowledge.asks(public, seat, suit)
-            put_plane(public, out, at.asks + start, suit, _capped(asks, MOST_ASKS))
-            put_plane(public, out, at.unseen + start, suit, _capped(unseen, MOST_UNSEEN))
-            put_plane(
-                public, out, at.odds + start, suit, odds.catch_odds(public, observer, seat, suit)
-            )
+        put_by_card(public, out, at.asks + start, _capped(asks, MOST_ASKS))
+        put_by_card(public, out, at.unseen + start, _capped(unseen, MOST_UNSEEN))
+        put_by_card(public, out, at.odds + start, chances)
 
 
 V0 = Observation(blocks, (hand.write_table, write))

@@ -8,7 +8,7 @@ from gofish_agents.neural import inference
 from gofish_agents.neural.inference import PLAN
 from gofish_env._episodes import DEALS
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.core import engine
+from gofish_env.core import cards, engine
 from gofish_env.core.state import own
 from gofish_env.observing import observations
 from gofish_env.rules import MAX_PLAYERS
@@ -71,7 +71,10 @@ def decide(game: Record, log: Array, player: Record, mind: Record, networks: Arr
 def _ask_network(game: Record, log: Array, player: Record, mind: Record, networks: Array) -> Array:
     weights, seen, mask, work, asks, scores = networks
     public = game.public
+    wants = engine.legal_wants(public, game.hands[public.turn])
+    if cards.size(wants) == 1 and cards.size(public.holders) == 2:  # there is nothing to choose
+        return cards.lowest(public.holders & ~(1 << public.turn)), cards.lowest(wants)
     observations.observe_seat(game, log, public.turn, player.plan.at, seen, mask)
     inference.score(public, player.plan, weights, seen, work, asks, scores)
-    action = inference.pick(scores, mask, player.sample != 0, mind.stream)
+    action = inference.pick(scores, mask, asks, player.sample != 0, mind.stream)
     return engine.from_action(public, public.turn, action)

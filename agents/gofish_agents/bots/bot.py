@@ -28,6 +28,10 @@ class Bot(Agent):
         """The numbers that the strategy plays by."""
         return _padded(self._settings)
 
+    @property
+    def _reads_knowledge(self) -> bool:
+        return self.sees_all or STRATEGIES[KINDS[self.kind]].reads_knowledge
+
     def act(self, view: View, rng: np.random.Generator) -> int:
         check_turn(view)
         return _act(view._sight, self.kind, self.settings(view.rules), _mind(rng))

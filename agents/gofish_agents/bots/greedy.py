@@ -12,4 +12,4 @@ def likes(
     return held_most(me, wants)
 
 
-V0 = Strategy("asks for the rank that it holds most of", likes)
+V0 = Strategy("asks for the rank that it holds most of", likes, reads_knowledge=False)

@@ -12,4 +12,4 @@ def likes(
     return 0.0, wants
 
 
-V0 = Strategy("any legal ask", likes)
+V0 = Strategy("any legal ask", likes, reads_knowledge=False)

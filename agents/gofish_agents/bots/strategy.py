@@ -37,6 +37,8 @@ class Strategy(NamedTuple):
     """The rest of `settings`."""
     uses_stream: Callable[[Array], bool] = lambda _: False
     """Whether chance decides what it likes under these settings, so that no exact answer exists."""
+    reads_knowledge: bool = True
+    """Whether it reads what `knowledge` keeps. Games between bots that do not are much quicker."""
 
 
 @jit_inline

@@ -13,6 +13,7 @@ from gofish_agents._play import seating
 from gofish_agents._play.packing import is_compiled
 from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent, label
+from gofish_agents.bots import Bot
 from gofish_agents.evaluation.results import BOOKS, SHARE, STALLED, WHOLE_WIN, Result, Totals
 from gofish_agents.loading import AgentLike, load, own_rules
 from gofish_agents.pool import load_opponents
@@ -118,6 +119,8 @@ class Arena:
         self._tables = SeatedGames(
             rules, 1 if one_table else deals * rules.players, 1, 0, keep_games
         )
+        blind = all(isinstance(agent, Bot) and not agent._reads_knowledge for agent in agents)
+        self._tables.games["public"]["unwatched"] = one_table and blind
         distinct = list({id(agent): agent for agent in agents}.values())
         self._tables.seat(distinct)
         self._order = np.array([[id(one) for one in distinct].index(id(agent)) for agent in agents])

@@ -81,21 +81,20 @@ def _soft(count: float) -> float:
 
 @jit_inline
 def _tally(rules: Record, seen: Array, block: int, row: int) -> int:
-    counts = 0
-    for rank in range(rules.ranks):
-        counts += (_whole(seen, block, row * rules.ranks + rank, rules.suits) & 7) * cards.one(rank)
-    return counts
+    if block == ABSENT:
+        return 0
+    fractions = simd.load_first(seen, block + row * rules.ranks, rules.ranks)
+    return int(simd.to_tally(fractions * rules.suits + 0.5))
 
 
 @jit_inline
 def _hand(rules: Record, at: Record, seen: Array) -> int:
+    if not rules.by_card:
+        return cards.in_lowest_suits(_tally(rules, seen, at.hand, 0))
     hand = 0
     for rank in range(rules.ranks):
-        if rules.by_card:
-            for suit in range(rules.suits):
-                hand |= (seen[at.hand + rank * rules.suits + suit] > 0) << 4 * rank + suit
-        else:
-            hand |= ((1 << (_whole(seen, at.hand, rank, rules.suits) & 7)) - 1 & 15) << 4 * rank
+        for suit in range(rules.suits):
+            hand |= (seen[at.hand + rank * rules.suits + suit] > 0) << 4 * rank + suit
     return hand
 
 

@@ -48,7 +48,9 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
         matrix, bias = np.zeros((outputs, inputs), np.float32), np.zeros(outputs, np.float32)
         matrix[: layer.outputs, : layer.inputs] = weights[f"{name}.weight"]
         bias[: layer.outputs] = weights[f"{name}.bias"] if layer.bias else 0
-        packed = matrix[0] if layer.as_row else matrix.reshape(-1, BLOCK, inputs).swapaxes(1, 2)
+        packed = (
+            matrix[0] if layer.as_row else matrix.reshape(-1, BLOCK, inputs // 4, 4).swapaxes(1, 3)
+        )
         at = sum(map(len, parts))
         for field, value in zip(_PER_LAYER, (at, at + packed.size, inputs, outputs), strict=True):
             plan[field][0, index] = value
@@ -75,16 +77,19 @@ def score(
 
 
 @jit
-def pick(scores: Array, mask: Array, sample: bool, stream: Record) -> int:
+def pick(scores: Array, mask: Array, asks: Array, sample: bool, stream: Record) -> int:
     """A legal action: drawn from the softmax of the scores, or uniformly among the best."""
-    best = -np.inf
-    for action in range(len(mask)):
-        best = max(best, scores[action] if mask[action] else -np.inf)
+    legal, best = 0, -np.inf
+    for action in range(len(mask)):  # gathering them needs no branch, and masks follow no pattern
+        asks[legal] = action
+        legal += mask[action]
+    for ask in range(legal):
+        best = max(best, scores[asks[ask]])
     chosen, so_far = -1, 0.0
-    for action in range(len(mask)):
-        if mask[action]:
-            weight = math.exp(scores[action] - best) if sample else 1.0 * (scores[action] == best)
-            so_far += weight
-            if chosen < 0 or (weight > 0 and random_streams.uniform(stream) * so_far < weight):
-                chosen = action
+    for ask in range(legal):
+        action = asks[ask]
+        weight = math.exp(scores[action] - best) if sample else 1.0 * (scores[action] == best)
+        so_far += weight
+        if chosen < 0 or (weight > 0 and random_streams.uniform(stream) * so_far < weight):
+            chosen = action
     return chosen

@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 
 from gofish_env import Layout
 from gofish_env._jit import simd
-from gofish_env._jit.decorators import Array, Record, jit_inline
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env._jit.simd import LANES
 
 Tensor = Any
 """A PyTorch tensor. Networks use only its methods, so that this package never imports PyTorch."""
 
 BLOCK = 2 * LANES
-"""Outputs are computed this many at a time, and every layer is padded to a multiple of it."""
+"""Outputs are computed this many at a time, and every layer is padded to a multiple of it.
+A block's weights lie in four runs, each for every fourth input."""
 
 
 class Dense(NamedTuple):
@@ -82,22 +83,97 @@ def bias_of(plan: Record, layer: int) -> int:
 def multiply(plan: Record, layer: int, weights: Array, work: Array, source: int, to: int) -> None:
     """`work[to:] = matrix @ work[source:]`. Eight running sums keep the multipliers busy."""
     at, inputs = plan.first_weight + plan.matrices[layer], plan.inputs[layer]
+    run = inputs // 4 * BLOCK
     for block in range(0, plan.outputs[layer], BLOCK):
         a = b = c = d = e = f = g = h = simd.splat(0)
         for index in range(source, source + inputs, 4):
             a, b = _accumulate(weights, at, work[index], a, b)
-            c, d = _accumulate(weights, at + BLOCK, work[index + 1], c, d)
-            e, f = _accumulate(weights, at + 2 * BLOCK, work[index + 2], e, f)
-            g, h = _accumulate(weights, at + 3 * BLOCK, work[index + 3], g, h)
-            at += 4 * BLOCK
-        simd.store(work, to + block, (a + c) + (e + g), LANES)
-        simd.store(work, to + block + LANES, (b + d) + (f + h), LANES)
+            c, d = _accumulate(weights, at + run, work[index + 1], c, d)
+            e, f = _accumulate(weights, at + 2 * run, work[index + 2], e, f)
+            g, h = _accumulate(weights, at + 3 * run, work[index + 3], g, h)
+            at += BLOCK
+        at += 3 * run
+        _put_block(work, to + block, (a + c) + (e + g), (b + d) + (f + h))
 
 
 @jit_inline
 def _accumulate(weights: Array, at: int, x: float, low: simd.Lanes, high: simd.Lanes) -> Array:
     low = simd.multiply_add(simd.load(weights, at), x, low)
     return low, simd.multiply_add(simd.load(weights, at + LANES), x, high)
+
+
+@jit
+def multiply_rows(
+    plan: Record,
+    layer: int,
+    weights: Array,
+    work: Array,
+    source: int,
+    stride: int,
+    rows: int,
+    to: int,
+) -> None:
+    """`multiply` for rows that lie `stride` apart, into rows that lie end to end.
+
+    Four rows share each load of a weight. The sums are made in the order of `multiply`'s, so a
+    row's outputs do not depend on its company.
+    """
+    inputs, outputs = plan.inputs[layer], plan.outputs[layer]
+    tiled = (rows + 1) // 4 * 4  # three are worth a tile too, whose fourth row is never read
+    for block in range(0, outputs, BLOCK):
+        at = plan.first_weight + plan.matrices[layer] + block * inputs
+        for row in range(0, tiled, 4):
+            first, out = source + row * stride, to + row * outputs + block
+            low = _sum_tiles(
+                _tile(weights, at, work, first, stride, inputs, 0),
+                _tile(weights, at, work, first, stride, inputs, 1),
+            )
+            high = _sum_tiles(
+                _tile(weights, at, work, first, stride, inputs, 2),
+                _tile(weights, at, work, first, stride, inputs, 3),
+            )
+            sums = _sum_tiles(low, high)
+            _put_block(work, out, sums[0], sums[1])
+            _put_block(work, out + outputs, sums[2], sums[3])
+            _put_block(work, out + 2 * outputs, sums[4], sums[5])
+            _put_block(work, out + 3 * outputs, sums[6], sums[7])
+    for row in range(tiled, rows):
+        multiply(plan, layer, weights, work, source + row * stride, to + row * outputs)
+
+
+@jit_inline
+def _tile(
+    weights: Array, at: int, work: Array, source: int, stride: int, inputs: int, first: int
+) -> Array:
+    """One block of outputs for four rows, from every fourth input."""
+    a = b = c = d = e = f = g = h = simd.splat(0)
+    for index in range(inputs // 4):
+        place, x = at + (first * (inputs // 4) + index) * BLOCK, source + first + 4 * index
+        a, b = _accumulate(weights, place, work[x], a, b)
+        c, d = _accumulate(weights, place, work[x + stride], c, d)
+        e, f = _accumulate(weights, place, work[x + 2 * stride], e, f)
+        g, h = _accumulate(weights, place, work[x + 3 * stride], g, h)
+    return a, b, c, d, e, f, g, h
+
+
+@jit_inline
+def _sum_tiles(x: Array, y: Array) -> Array:
+    return (
+        x[0] + y[0],
+        x[1] + y[1],
+        x[2] + y[2],
+        x[3] + y[3],
+        x[4] + y[4],
+        x[5] + y[5],
+        x[6] + y[6],
+        x[7] + y[7],
+    )
+
+
+@jit_inline
+def _put_block(work: Array, at: int, low: simd.Lanes, high: simd.Lanes) -> None:
+    simd.store(work, at, low, LANES)
+    simd.store(work, at + LANES, high, LANES)
 
 
 @jit_inline

@@ -7,10 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from gofish_agents.neural.features import FEATURES, write_rows
-from gofish_agents.neural.layers import Architecture, Dense, Tensor, bias_of, dot, multiply, stack
+from gofish_agents.neural.layers import (
+    Architecture,
+    Dense,
+    Tensor,
+    bias_of,
+    dot,
+    multiply_rows,
+    stack,
+)
 from gofish_env import GoFishError, Layout
 from gofish_env._jit import simd
-from gofish_env._jit.decorators import Array, Record, jit
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env._jit.simd import LANES
 
 _READS = ("hand-v0", "summary-v0")
@@ -50,32 +58,57 @@ def score(
     asks: Array,
     scores: Array,
 ) -> None:
-    width, count = plan.outputs[0], write_rows(rules, plan.at, seen, work, asks)
-    first = count * FEATURES
-    mean = first + count * width
-    context, product, bias = mean + width, mean + 2 * width, bias_of(plan, 0)
-    for ask in range(count):
-        row = first + ask * width
-        multiply(plan, 0, weights, work, ask * FEATURES, row)
-        for part in range(0, width, LANES):
-            total = simd.load(work, row + part) + simd.load(weights, bias + part)
-            simd.store(work, row + part, simd.maximum(total, 0), LANES)
+    count = write_rows(rules, plan.at, seen, work, asks)
+    twins = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
+    width, rows = plan.outputs[0], _merge_twins(work, count, twins)
+    first = twins + -(-count // LANES) * LANES
+    last, product = first + rows * width, first + (rows + 1) * width
+    mean = product + (rows + 1) * width
+    context = mean + width
+    multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
+    for part in range(0, width, LANES):
+        bias = simd.load(weights, bias_of(plan, 0) + part)
+        for at in range(first + part, last, width):
+            simd.store(work, at, simd.maximum(simd.load(work, at) + bias, 0), LANES)
     for layer in range(1, plan.depth):
-        bias = bias_of(plan, layer)
         for part in range(0, width, LANES):
             total = simd.splat(0)
-            for row in range(first, mean, width):
-                total += simd.load(work, row + part)
+            for ask in range(count):
+                total += simd.load(work, first + int(work[twins + ask]) * width + part)
             simd.store(work, mean + part, total / count, LANES)
-        multiply(plan, plan.depth + layer, weights, work, mean, context)
-        for row in range(first, mean, width):
-            multiply(plan, layer, weights, work, row, product)
-            for part in range(0, width, LANES):
-                shift = simd.load(work, context + part) + simd.load(weights, bias + part)
-                change = simd.maximum(simd.load(work, product + part) + shift, 0)
-                simd.store(work, row + part, simd.load(work, row + part) + change, LANES)
+        multiply_rows(plan, layer, weights, work, first, width, rows, product)
+        multiply_rows(plan, plan.depth + layer, weights, work, mean, width, 1, context)
+        for part in range(0, width, LANES):
+            shift = simd.load(work, context + part) + simd.load(
+                weights, bias_of(plan, layer) + part
+            )
+            for at in range(first + part, last, width):
+                change = simd.maximum(simd.load(work, at + product - first) + shift, 0)
+                simd.store(work, at, simd.load(work, at) + change, LANES)
+    for row in range(rows):
+        work[product + row] = dot(plan, plan.depth, weights, work, first + row * width)
     for ask in range(count):
-        scores[asks[ask]] = dot(plan, plan.depth, weights, work, first + ask * width)
+        scores[asks[ask]] = work[product + int(work[twins + ask])]
+
+
+@jit_inline
+def _merge_twins(work: Array, count: int, twins: int) -> int:
+    """Keep each distinct row of features once, and note at `twins` which row each ask has.
+
+    Over a third of the asks are the twin of another. Rows all end alike, so that part stays.
+    """
+    rows = 0
+    for ask in range(count):
+        low, high = simd.load(work, ask * FEATURES), simd.load(work, ask * FEATURES + LANES)
+        simd.store(work, rows * FEATURES, low, LANES)
+        simd.store(work, rows * FEATURES + LANES, high, LANES)
+        twin = rows
+        for row in range(rows):
+            differs = simd.differ(low, simd.load(work, row * FEATURES))
+            differs |= simd.differ(high, simd.load(work, row * FEATURES + LANES))
+            twin = twin if differs else row
+        work[twins + ask], rows = twin, rows + (twin == rows)
+    return rows
 
 
 V0 = Architecture(
@@ -83,6 +116,6 @@ V0 = Architecture(
     layers,
     forward,
     score,
-    lambda widest, actions: (2 * actions + 3) * widest,
+    lambda widest, actions: (4 * actions + 6) * widest,
     shared=True,
 )
