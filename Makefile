@@ -53,7 +53,7 @@ docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build $(ARGS)
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

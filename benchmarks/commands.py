@@ -14,6 +14,7 @@ from unittest import mock
 
 from benchmarks.timing import show
 from gofish_agents import evaluate
+from gofish_env.observing.observations import OBSERVATIONS
 
 GOFISH = (sys.executable, "-m", "gofish_app")
 EVALUATE = ("eval", "random", "--vs", "random", "--games")
@@ -58,6 +59,31 @@ def long_evaluations() -> None:
         each, peak = json.loads(subprocess.check_output(command))
         rows.append((f"{games:,}", f"{each:.2f}", f"{peak:.0f}"))
     show("Long evaluations", ("games", "µs per game", "peak memory, MiB"), rows)
+
+
+_LARGE_BATCH = """
+import re, sys, gymnasium
+
+def play(games):
+    envs = gymnasium.make_vec("gofish_env:GoFish-v0", games, observation=sys.argv[1], copy=False)
+    masks = envs.reset(seed=0)[1]["action_mask"]
+    for _ in range(50):
+        masks = envs.step(masks.argmax(axis=1))[4]["action_mask"]
+    return int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+
+before = play(1)
+print(play(100_000) - before)
+"""
+
+
+def large_batches() -> None:
+    rows = []
+    for observation in OBSERVATIONS.short_names():
+        taken = json.loads(
+            subprocess.check_output([sys.executable, "-c", _LARGE_BATCH, observation])
+        )
+        rows.append((f"`{observation}`", f"{taken:,.0f}"))
+    show("`VectorEnv` of 100,000 two-player games, with `copy=False`", ("observation", "MiB"), rows)
 
 
 def environment_share(players: int) -> float:

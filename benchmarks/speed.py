@@ -1,6 +1,6 @@
 """Measure gofish-env beside OpenSpiel, PettingZoo and PyTorch. Run nothing else meanwhile.
 
-    python -m benchmarks.speed [SECTION ...]
+    python -m benchmarks.speed [SECTION ...] [--avx2]
 
 docs/performance.md explains each figure.
 """
@@ -9,6 +9,7 @@ import argparse
 import importlib.metadata
 import os
 import platform
+import sys
 
 import pettingzoo
 
@@ -17,8 +18,16 @@ from benchmarks import commands, learners, workloads
 from benchmarks.timing import Work, rates, show
 from gofish_agents import Policy, load
 from gofish_env import Rules
-from gofish_env.core.state import GAME
 from gofish_env.rules import PRESETS
+
+_FEATURES = "64bit avx avx2 bmi bmi2 cmov cx16 f16c fma lzcnt movbe popcnt sse4.2"
+HASWELL = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": ",".join(f"+{name}" for name in _FEATURES.split()),
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+"""Many processors have no AVX-512. The last two hold PyTorch to the same instructions."""
 
 
 def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
@@ -26,11 +35,11 @@ def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
     champion = load("champion", Rules(players=players))
     assert isinstance(champion, Policy)
     return {
-        ("`evaluate`, games/s, beside OpenSpiel's `evaluate_bots`", "12×"): (
+        ("`evaluate`, games/s, beside OpenSpiel's `evaluate_bots`", "18× / 22×"): (
             workloads.whole_games(players),
             workloads.open_spiel_games(players),
         ),
-        ("`VectorEnv`, steps/s, beside OpenSpiel's Python loop", "60×"): (
+        ("`VectorEnv`, steps/s, beside OpenSpiel's Python loop", "55× / 42×"): (
             workloads.vector_steps(players=players),
             workloads.open_spiel_decisions(players),
         ),
@@ -38,7 +47,7 @@ def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
             workloads.vector_steps(players=players),
             workloads.observation_bytes(players),
         ),
-        ("AEC loop, steps/s, beside `leduc_holdem`", "15×"): (
+        ("AEC loop, steps/s, beside `leduc_holdem`", "20×"): (
             workloads.aec_steps(gofish_env.env(players=players)),
             workloads.aec_steps(pettingzoo.make("aec", "classic/leduc_holdem-v4")),
         ),
@@ -46,7 +55,7 @@ def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
             workloads.whole_games(players, 400_000, threads=2),
             workloads.whole_games(players),
         ),
-        ("`VecEnv` against `champion`, steps/s, beside it in PyTorch", "1×"): (
+        ("`VecEnv` against `champion`, steps/s, beside it in PyTorch", "8×"): (
             workloads.steps_against(champion, players),
             workloads.steps_against(workloads.in_pytorch(champion, players), players),
         ),
@@ -65,15 +74,33 @@ def peers(rounds: int) -> None:
 
 def variants(rounds: int) -> None:
     cases = {f"`{name}`": (Rules.preset(name), "summary") for name in PRESETS}
-    cases |= {f"`classic`, `{name}`": (Rules(), name) for name in ("hand", "history")}
+    cases |= {f"`classic`, `{name}`": (Rules(), name) for name in ("hand", "recent", "history")}
     cases["exact-card asks"] = (Rules(ask="card"), "summary")
     columns = []
     for players in (2, 4):
         tables = [(rules.replace(players=players), seen) for rules, seen in cases.values()]
         speeds = rates([workloads.batch_steps(*table) for table in tables], rounds, 0.1)
         columns.append([f"{1e9 / speed:,.0f} ({speeds[0] / speed:.1f}×)" for speed in speeds])
-    title = "`Batch`: ns per decision, and beside `classic` (bar: 3×, cards and history aside)"
+    title = "`Batch`: ns per decision, and beside `classic` (bars: 3×; cards 4× / 6×; recent 1.5×)"
     show(title, ("game", "2 players", "4 players"), list(zip(cases, *columns, strict=True)))
+
+
+def opponents(rounds: int) -> None:
+    columns = []
+    for players in (2, 4):
+        champion = load("champion", Rules(players=players))
+        assert isinstance(champion, Policy)
+        agents = {
+            "`random`": "random",
+            "`champion`": champion,
+            "`champion`, exported to ONNX": workloads.in_onnx(champion, players),
+            "a `FunctionAgent`": workloads.recurrent_function(players, keeps_state=False),
+            "the same with `state=`": workloads.recurrent_function(players, keeps_state=True),
+        }
+        speeds = rates([workloads.steps_against(one, players) for one in agents.values()], rounds)
+        columns.append([*(f"{speed:,.0f}" for speed in speeds), f"{speeds[-1] / speeds[-2]:.0%}"])
+    rows = list(zip([*agents, "with a state, beside none (bar: 80%)"], *columns, strict=True))
+    show("`VecEnv` of 1,024: steps/s", ("opponent", "2 players", "4 players"), rows)
 
 
 def scaling(rounds: int) -> None:
@@ -87,13 +114,14 @@ def scaling(rounds: int) -> None:
         rows.append((str(players), *(f"{1e9 / s:,.0f} ({speeds[0] / s:.1f}×)" for s in speeds)))
     header = ("players", "1,024 games", "100,000 games", "100,000 games, two threads")
     show("`VectorEnv` with `copy=False`: ns per step (bar: 2×)", header, rows)
-    print(f"A game's state takes {GAME.itemsize} bytes, history aside.\n")
+    commands.large_batches()
     commands.long_evaluations()
 
 
 SECTIONS = {
     "peers": peers,
     "variants": variants,
+    "opponents": opponents,
     "scaling": scaling,
     "start-up": commands.start_up,
     "training": commands.training,
@@ -105,7 +133,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--avx2", action="store_true", help="compile as for a Haswell processor")
     args = parser.parse_args()
+    if args.avx2 and not HASWELL.items() <= os.environ.items():  # numba has read them by now
+        os.execve(sys.executable, sys.orig_argv, os.environ | HASWELL)
     for name in set(args.sections) - SECTIONS.keys():
         parser.error(f"unknown section {name!r}: choose from {', '.join(SECTIONS)}")
     libraries = ("numba", "open-spiel", "pettingzoo", "torch")

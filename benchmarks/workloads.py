@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 import gofish_env
 from benchmarks.timing import Work, timed
-from gofish_agents import FunctionAgent, Policy, evaluate
+from gofish_agents import Agent, FunctionAgent, Policy, evaluate, load
 from gofish_env import Layout, Rules
 
 
@@ -122,6 +123,32 @@ def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
             return net.logits(torch.as_tensor(observations), layout).numpy()
 
     return FunctionAgent(scores)
+
+
+def recurrent_function(players: int, keeps_state: bool) -> FunctionAgent:
+    """A small recurrent network in NumPy. Without a state, it does the same sums on zeros."""
+    rules, rng, width = Rules(players=players), np.random.default_rng(0), 64
+    shapes = ((Layout(rules, "recent").size, width), (width, width), (width, rules.num_actions))
+    reading, keeping, scoring = (rng.normal(0, 0.05, shape).astype(np.float32) for shape in shapes)
+
+    def recur(observations: Any, masks: Any, states: Any) -> Any:
+        states = np.tanh(observations @ reading + states @ keeping)
+        return states @ scoring, states
+
+    def forget(observations: Any, masks: Any) -> Any:
+        return recur(observations, masks, np.zeros((len(masks), width), np.float32))[0]
+
+    if keeps_state:
+        return FunctionAgent(recur, "recent", sample=True, state=np.zeros(width, np.float32))
+    return FunctionAgent(forget, "recent", sample=True)
+
+
+def in_onnx(policy: Policy, players: int) -> Agent:
+    from gofish_train.exporting import export
+
+    with tempfile.TemporaryDirectory() as folder:
+        export(policy, Rules(players=players), f"{folder}/policy.onnx")
+        return load(f"{folder}/policy.onnx")
 
 
 def _open_spiel(players: int) -> Any:

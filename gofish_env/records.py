@@ -20,7 +20,7 @@ MAX_LINE_LENGTH = 2**23
 
 _REQUIRED = ("format", "version", "rules", "deck", "dealer", "actions", "books", "over")
 _OPTIONAL = ("names", "about")
-_OTHER_FILES = (".safetensors", ".zip", ".toml", ".py")
+_OTHER_FILES = (".safetensors", ".zip", ".onnx", ".toml", ".py")
 """Policies, settings and agents, which a slip in a command's arguments must not overwrite."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -6,6 +6,8 @@ import pytest
 
 # The suite runs one worker on each core, so a library's own threads would only fight over them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Our loader sets this too, but some tests import onnxruntime before it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Finished(NamedTuple):

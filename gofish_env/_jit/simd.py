@@ -248,7 +248,7 @@ def from_suits(_: Any, clubs: Any, diamonds: Any, hearts: Any, spades: Any) -> A
     """A lane for each card, from each suit's lane for each rank."""
 
     def emit(builder: Any, *suits: Any) -> Any:
-        low, high = (_shuffle(builder, *pair, range(2 * LANES)) for pair in (suits[:2], suits[2:]))
+        low, high = (_shuffle(builder, suits[n], suits[n + 1], range(2 * LANES)) for n in (0, 2))
         return _shuffle(
             builder, low, high, (spot % 4 * LANES + spot // 4 for spot in range(CARD_LANES))
         )
@@ -328,7 +328,7 @@ def load_first(_: Any, array: Any, start: Any, count: Any) -> Any:
     """The floats `array[start : start + count]`, and then zeros."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args, LANES)
+        address = _address(context, builder, array, args[0], args[1], args[2], LANES)
         wanted = _first(builder, args[2], LANES)
         return _call(
             builder, "llvm.masked.load.v16f32.p0", _FLOATS, address, _INT32(1), wanted, _ZERO

@@ -28,8 +28,8 @@ class SeatStates:
     """One agent's state for each seat of each table, and the number of the game that it is from."""
 
     def __init__(self, first: States, tables: int, seats: int) -> None:
-        self._first, self._seats = first, seats
-        self._states = np.zeros((tables * seats, *first.shape), first.dtype)
+        self._states = np.zeros((tables * seats + 1, *first.shape), first.dtype)
+        self._states[-1] = first
         self.games = np.full((tables, seats), NO_GAME)
 
     def take(self, where: Indices) -> States:
@@ -37,14 +37,24 @@ class SeatStates:
 
         `where` has three rows: the tables, their seats, and their games' numbers.
         """
-        tables, seats, games = where
-        states: States = self._states.take(tables * self._seats + seats, axis=0)
-        states[self.games[tables, seats] != games] = self._first
-        return states
+        rows = np.empty(where.shape[1], np.intp)
+        _find_rows(self.games, where, False, rows)
+        return self._states.take(rows, axis=0)
 
     def put(self, where: Indices, states: States) -> None:
-        tables, seats, games = where
-        self._states[tables * self._seats + seats], self.games[tables, seats] = states, games
+        rows = np.empty(where.shape[1], np.intp)
+        _find_rows(self.games, where, True, rows)
+        self._states[rows] = states
+
+
+@jit
+def _find_rows(games: Array, where: Array, claim: bool, rows: Array) -> None:
+    """Each seat's own row if it holds this game's state, or is claimed for it; or else the last."""
+    for place in range(len(rows)):
+        table, seat, game = where[0, place], where[1, place], where[2, place]
+        if claim:
+            games[table, seat] = game
+        rows[place] = table * games.shape[1] + seat if games[table, seat] == game else games.size
 
 
 def observed(

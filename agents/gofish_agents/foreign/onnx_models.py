@@ -1,6 +1,5 @@
 """An ONNX model as an agent."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,12 @@ from gofish_agents.agent import Agent
 from gofish_agents.foreign.onnx_files import OnnxFile
 from gofish_agents.foreign.onnx_metadata import Metadata, read_metadata
 from gofish_agents.foreign.onnx_network import OnnxNetwork
+from gofish_agents.foreign.sized import WithoutRules, nearest_layout
 from gofish_agents.neural.policy import check_fit
 from gofish_agents.scoring import FunctionAgent, Masks, Observations, States
-from gofish_env import GoFishError, Layout, Rules, View
+from gofish_env import GoFishError, Layout, Rules
 from gofish_env._input.files import StrPath, as_path, blaming
 from gofish_env._input.values import as_flag
-from gofish_env.layouts import MAX_HISTORY_LENGTH
 from gofish_env.observing.observations import OBSERVATIONS
 
 
@@ -37,7 +36,7 @@ def load_onnx(path: StrPath, sample: object = None, observation: str | None = No
         if sample is not None and as_flag("sample", sample) != about.sample:
             about = about._replace(sample=not about.sample)
             name += f":sample={str(about.sample).lower()}"
-        model = _WithoutRules(name, OnnxNetwork(file, name), about)
+        model = _Unfitted(name, OnnxNetwork(file, name), about)
     return model if about.rules is None else model.for_rules(about.rules)
 
 
@@ -75,7 +74,7 @@ class _Player(FunctionAgent):
         return super().recur(rules, observations, masks, states)
 
 
-class _WithoutRules(Agent):
+class _Unfitted(WithoutRules):
     """Takes its rules from the game, and its observation from its size under them."""
 
     thread_safe = True
@@ -83,17 +82,6 @@ class _WithoutRules(Agent):
     def __init__(self, name: str, network: OnnxNetwork, about: Metadata) -> None:
         self.name, self._network, self._about = name, network, about
         self._latest: _Player | None = None
-
-    def act(self, view: View, rng: np.random.Generator) -> int:
-        return self.for_rules(view.rules).act(view, rng)
-
-    def act_batch(
-        self, views: Sequence[View], rngs: Sequence[np.random.Generator]
-    ) -> Sequence[int]:
-        return self.for_rules(views[0].rules).act_batch(views, rngs) if views else []
-
-    def probabilities(self, view: View) -> NDArray[np.float64]:
-        return self.for_rules(view.rules).probabilities(view)
 
     def for_rules(self, rules: Rules) -> Agent:
         player = self._latest
@@ -115,7 +103,7 @@ class _WithoutRules(Agent):
         if named is None and size is None:
             raise GoFishError("its input has no fixed size: add :observation=NAME to its name")
         layouts = [
-            Layout(rules, name, length) if length or not size else _nearest(rules, name, size)
+            Layout(rules, name, length) if length or not size else nearest_layout(rules, name, size)
             for name in ([named] if named else OBSERVATIONS)
         ]
         fitting = [layout for layout in layouts if size in (None, layout.size)]
@@ -135,15 +123,6 @@ class _WithoutRules(Agent):
                 "name, if that is right"
             )
         return usual[0]
-
-
-def _nearest(rules: Rules, observation: str, size: int) -> Layout:
-    """The observation, at the history length that comes nearest to `size` if it has one."""
-    if not OBSERVATIONS[observation].history_length:
-        return Layout(rules, observation)
-    one, two = (Layout(rules, observation, length).size for length in (1, 2))
-    length = 1 + (size - one) // (two - one)
-    return Layout(rules, observation, min(max(length, 1), MAX_HISTORY_LENGTH))
 
 
 def _are_probabilities(scores: NDArray[Any]) -> bool:

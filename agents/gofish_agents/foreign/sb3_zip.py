@@ -4,11 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
 from gofish_agents.foreign import sb3_files
@@ -16,10 +12,10 @@ from gofish_agents.foreign.sb3_description import Description
 from gofish_agents.foreign.sb3_inputs import Normalize, Stack, Stage
 from gofish_agents.foreign.sb3_networks import Scorer
 from gofish_agents.foreign.sb3_player import player
-from gofish_env import GoFishError, Layout, Rules, View
+from gofish_agents.foreign.sized import WithoutRules, nearest_layout
+from gofish_env import GoFishError, Layout, Rules
 from gofish_env._input.files import as_path, blaming, read_bytes
 from gofish_env._input.values import as_choice, as_count, as_flag
-from gofish_env.layouts import MAX_HISTORY_LENGTH
 from gofish_env.observing.observations import OBSERVATIONS
 from gofish_env.rules import MAX_PLAYERS, PRESETS
 
@@ -83,23 +79,12 @@ def load_zip(
     return Archive(name, description, network, settings)
 
 
-class Archive(Agent):
+class Archive(WithoutRules):
     """Takes its rules from the game, and its observation from its size under them."""
 
     def __init__(self, name: str, about: Description, network: Scorer, settings: Settings) -> None:
         self.name, self._about, self._network, self._settings = name, about, network, settings
         self._seated: dict[Rules, Agent] = {}
-
-    def act(self, view: View, rng: np.random.Generator) -> int:
-        return self.for_rules(view.rules).act(view, rng)
-
-    def act_batch(
-        self, views: Sequence[View], rngs: Sequence[np.random.Generator]
-    ) -> Sequence[int]:
-        return self.for_rules(views[0].rules).act_batch(views, rngs) if views else []
-
-    def probabilities(self, view: View) -> NDArray[np.float64]:
-        return self.for_rules(view.rules).probabilities(view)
 
     def for_rules(self, rules: Rules) -> Agent:
         if rules not in self._seated:
@@ -159,7 +144,12 @@ class Archive(Agent):
             return []
         usual = [Layout(rules, name) for name in OBSERVATIONS]
         sizes = sorted({inputs, inputs // (self._settings.frames or 1)})
-        others = [_of_size(one, size) for one in usual if one.history_length for size in sizes]
+        others = [
+            nearest_layout(rules, one.name, size)
+            for one in usual
+            if one.history_length
+            for size in sizes
+        ]
         fitting = {
             layout: inputs // layout.size
             for layout in (*usual, *others)
@@ -186,13 +176,6 @@ class Archive(Agent):
 
 def _is_usual(layout: Layout) -> bool:
     return layout == Layout(layout.rules, layout.name)
-
-
-def _of_size(layout: Layout, size: int) -> Layout:
-    """The same history, at the length that comes nearest to `size`."""
-    one, two = (Layout(layout.rules, layout.name, length).size for length in (1, 2))
-    length = 1 + (size - one) // (two - one)
-    return Layout(layout.rules, layout.name, min(max(length, 1), MAX_HISTORY_LENGTH))
 
 
 def _with_cure(layout: Layout, frames: int) -> str:
