@@ -45,9 +45,10 @@ def as_on_illegal(name: object) -> int:
 @jit
 def first_refused(games: Array, actions: Array, on_illegal: int) -> int:
     """The first game whose action must raise, or -1. A finished game's action is ignored."""
+    limit = engine.num_actions(games[0].public)
     for index in range(len(games)):
         game, action = games[index], actions[index]
-        accepted = 0 <= action < engine.num_actions(game.public)
+        accepted = 0 <= action < limit
         if on_illegal == RAISE:
             accepted = engine.is_legal(game, action)
         if not accepted and not game.public.over:

@@ -97,6 +97,12 @@ def split_names(names: str) -> list[str]:
     return agents
 
 
+def pinned(text: str) -> str:
+    """An agent's name, with the version that `-latest` means today."""
+    name, colon, settings = text.partition(":")
+    return text if _is_stored(name) else BUILT_IN.pinned(name) + colon + settings
+
+
 def own_rules(agent: Agent) -> Rules:
     """The game to play when nobody names one: a trained model's own, and otherwise `classic`.
 

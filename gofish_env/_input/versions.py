@@ -44,6 +44,10 @@ class Registry(Mapping[str, Item]):
             )
         return full
 
+    def pinned(self, name: str) -> str:
+        """`NAME-latest` as what it means today, for a file to keep. Other text is left alone."""
+        return self.full_name(name) if self.knows(name) and _split(name)[1] == "latest" else name
+
     def short_names(self) -> list[str]:
         """Every item's name as users write it, which is bare for `v0`."""
         return [name.removesuffix("-v0") for name in self]

@@ -85,8 +85,14 @@ def put_set(public: Record, out: Array, start: int, wants: int) -> None:
 
 
 @jit_inline
+def over_suits(suits: int, counts: int) -> Lanes:
+    """A tally as fractions of a rank. For counts up to `suits`, this product is the quotient."""
+    return simd.from_tally(counts) * (np.float32(1) / np.float32(suits))
+
+
+@jit_inline
 def put_tally(public: Record, out: Array, start: int, counts: int) -> None:
-    simd.store(out, start, simd.from_tally(counts) / public.suits, public.ranks)
+    simd.store(out, start, over_suits(public.suits, counts), public.ranks)
 
 
 @jit_inline

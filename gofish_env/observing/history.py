@@ -14,6 +14,7 @@ from gofish_env.observing.blocks import (
     Block,
     Observation,
     clear,
+    over_suits,
     per_want,
     plain,
     put_held,
@@ -72,9 +73,8 @@ def _write_short_row(shape: Array, seat: int, event: Record, out: Array, start: 
     seen = cards.tally(event.cards * (event.shown | (event.seat == seat)))
     ending = min(event.count, suits) + event.shown * suits * one(1)
     tail = (suits << event.want if is_ask else seen) + ending * one(ranks)
-    share = np.float32(1) / np.float32(suits)  # exact when multiplied by any count of a rank
     simd.store(out, start, simd.from_tally(head), _KINDS + 2 * seats)
-    simd.store(out, start + _KINDS + 2 * seats, simd.from_tally(tail) * share, ranks + 2)
+    simd.store(out, start + _KINDS + 2 * seats, over_suits(suits, tail), ranks + 2)
 
 
 V0 = Observation(blocks, (*summary.V0.writers, write), history_length=32)

@@ -1,4 +1,5 @@
 import csv
+import importlib.metadata
 import json
 import random
 import shutil
@@ -76,7 +77,7 @@ def test_training_learns_to_beat_random(tmp_path):
 def test_a_runs_folder_says_how_it_was_made(finished):
     assert Config.from_file(finished / "config.toml") == BRIEF
     about = json.loads((finished / "run.json").read_text())
-    assert (about["seed"], about["versions"]["torch"]) == (0, torch.__version__)
+    assert (about["seed"], about["versions"]["torch"]) == (0, importlib.metadata.version("torch"))
     assert (finished / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert b"train/value_loss" in next((finished / "tensorboard").iterdir()).read_bytes()
     assert {row["steps"] for row in curve(finished)} == {"1024", "2048", "3072", "4096"}

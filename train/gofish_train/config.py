@@ -10,7 +10,7 @@ import pydantic
 import tomli_w
 from pydantic import PlainValidator
 
-from gofish_agents.neural.networks import Network
+from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env._checks import as_batch_size
 from gofish_env._input.files import (
@@ -24,6 +24,7 @@ from gofish_env._input.files import (
 from gofish_env._input.values import as_choice, as_count, as_flag, as_number
 from gofish_env._jit.threads import MAX_THREADS
 from gofish_env.errors import brief
+from gofish_env.observing.observations import OBSERVATIONS
 from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_train import config_values
 from gofish_train.config_algorithms import (
@@ -86,7 +87,7 @@ class Config(Settings):
     """A preset's name, a rules file, or a table of options."""
     table_sizes: Annotated[tuple[int, ...], checked(config_values.as_counts, 2, 6)] = ()
     """Numbers of players at which one shared network trains in turn, in place of the rules'."""
-    observation: Text = "summary"
+    observation: Annotated[str, checked(config_values.as_versioned, OBSERVATIONS)] = "summary"
     history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
     """Events in a `history` observation. 0 takes the environment's default."""
     reward: Annotated[dict[str, float], checked(config_values.as_reward)] = pydantic.Field(
@@ -101,12 +102,12 @@ class Config(Settings):
     league: Annotated[LeagueConfig | None, checked(config_values.as_optional_table)] = None
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
-    network: Text = "shared"
+    network: Annotated[str, checked(config_values.as_versioned, ARCHITECTURES)] = "shared"
     """`shared` or `flat`."""
     hidden: Annotated[tuple[int, ...], checked(config_values.as_counts, 1, 2**20)] = ()
     """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
     activation: Text = "relu"
-    start_from: Annotated[str, checked(config_values.as_text, True)] = ""
+    start_from: Annotated[str, checked(config_values.as_agent_name)] = ""
     """A policy whose weights training starts from."""
     sample: Annotated[bool, checked(as_flag)] = False
     """Whether the finished policy samples its actions, or takes its best. Training samples."""

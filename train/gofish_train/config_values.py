@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from gofish_agents.loading import split_names
+from gofish_agents.loading import pinned, split_names
 from gofish_env import GoFishError
 from gofish_env._input.files import blaming
 from gofish_env._input.values import as_count, as_flag, as_number
+from gofish_env._input.versions import Registry
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
 from gofish_train.config_algorithms import SELF
@@ -20,6 +21,14 @@ def as_text(name: str, value: object, is_path: bool = False) -> str:
     if not isinstance(text, str):
         raise GoFishError(f"{name} must be text, not {brief(value)}")
     return text.strip() if is_path else text.strip().lower()
+
+
+def as_versioned(name: str, value: object, registry: Registry[Any]) -> str:
+    return registry.pinned(as_text(name, value))
+
+
+def as_agent_name(name: str, value: object) -> str:
+    return pinned(as_text(name, value, is_path=True))
 
 
 def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
@@ -43,7 +52,7 @@ def as_opponents(name: str, value: object) -> dict[str, float]:
         pairs = [(one, 1) for one in (named if isinstance(named, list | tuple) else [named])]
     weights: dict[str, float] = {}
     for agent, weight in pairs:
-        key = as_text(f"each of {name}", agent, is_path=True)
+        key = as_agent_name(f"each of {name}", agent)
         key = SELF if key.lower() == SELF else key
         if isinstance(weight, dict):
             raise GoFishError(f"{name}: put quotes round a name with a dot in it, such as {key}.…")

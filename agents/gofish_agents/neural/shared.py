@@ -59,9 +59,8 @@ def score(
     scores: Array,
 ) -> None:
     count = write_rows(rules, plan.at, seen, work, asks)
-    twins = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
+    twins, first = _places(count)
     width, rows = plan.outputs[0], _merge_twins(work, count, twins)
-    first = twins + -(-count // LANES) * LANES
     last, product = first + rows * width, first + (rows + 1) * width
     mean = product + (rows + 1) * width
     context = mean + width
@@ -71,11 +70,7 @@ def score(
         for at in range(first + part, last, width):
             simd.store(work, at, simd.maximum(simd.load(work, at) + bias, 0), LANES)
     for layer in range(1, plan.depth):
-        for part in range(0, width, LANES):
-            total = simd.splat(0)
-            for ask in range(count):
-                total += simd.load(work, first + int(work[twins + ask]) * width + part)
-            simd.store(work, mean + part, total / count, LANES)
+        mean_over_asks(plan, work, count, work, mean)
         multiply_rows(plan, layer, weights, work, first, width, rows, product)
         multiply_rows(plan, plan.depth + layer, weights, work, mean, width, 1, context)
         for part in range(0, width, LANES):
@@ -89,6 +84,24 @@ def score(
         work[product + row] = dot(plan, plan.depth, weights, work, first + row * width)
     for ask in range(count):
         scores[asks[ask]] = work[product + int(work[twins + ask])]
+
+
+@jit_inline
+def _places(count: int) -> tuple[int, int]:
+    """Where `work` says which row each ask has, and where the hidden rows begin."""
+    twins = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
+    return twins, twins + -(-count // LANES) * LANES
+
+
+@jit_inline
+def mean_over_asks(plan: Record, work: Array, count: int, out: Array, to: int) -> None:
+    """Write the mean of the hidden rows in `work`. After `score`, that is the critic's input."""
+    (twins, first), width = _places(count), plan.outputs[0]
+    for part in range(0, width, LANES):
+        total = simd.splat(0)
+        for ask in range(count):
+            total += simd.load(work, first + int(work[twins + ask]) * width + part)
+        simd.store(out, to + part, total / count, LANES)
 
 
 @jit_inline

@@ -7,6 +7,7 @@ from gofish_agents import evaluate, load
 from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout
 from gofish_env._input.versions import Registry
+from gofish_train import Config
 
 THINGS = Registry("thing", {"cod-v10": 10, "cod-v0": 0, "cod-v2": 2, "sea-bass-v1": 1})
 
@@ -51,6 +52,13 @@ def test_each_kind_of_thing_records_its_full_name_and_refuses_a_missing_version(
     assert {make(name), make(f"{name}-v0"), make(f"{name}-latest")} == {f"{name}-v0"}
     with pytest.raises(GoFishError, match=f"this release has {name}-v0"):
         make(f"{name}-v9")
+
+
+def test_a_config_keeps_what_latest_meant_when_it_was_written():
+    agents = {"opponents": "memory-latest:recall=0.5", "start_from": "robust-latest"}
+    kept = Config(observation="hand-latest", network="shared-latest", **agents).to_table()
+    assert (kept["observation"], kept["network"]) == ("hand-v0", "shared-v0")
+    assert (*kept["opponents"], kept["start_from"]) == ("memory-v0:recall=0.5", "robust-v0")
 
 
 def test_rewards_have_versions():

@@ -6,12 +6,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gofish_agents.neural import inference, shared
-from gofish_agents.neural.features import FEATURES
 from gofish_agents.neural.layers import aligned, run_stack
 from gofish_env import Layout
-from gofish_env._jit import simd
 from gofish_env._jit.decorators import Array, jit
-from gofish_env._jit.simd import LANES
 from gofish_env._jit.threads import run_all, spans
 from gofish_env.core.state import new_games
 from gofish_train.learner import DivergedError
@@ -93,8 +90,6 @@ def _score(
     scores: Array,
     means: Array,
 ) -> None:
-    """`shared.score` leaves the last hidden rows in `work`. Their mean is the critic's input."""
-    width = plans[0].outputs[0]
     for index in range(start, stop):
         shared.score(rules[0].public, plans[0], weights, seen[index], work, asks, row)
         count = 0
@@ -102,11 +97,7 @@ def _score(
             count += masks[index, action]
         for ask in range(count):
             scores[asks[ask], index] = row[asks[ask]]
-        for part in range(0, width, LANES):
-            total = simd.splat(0)
-            for ask in range(count):
-                total += simd.load(work, count * FEATURES + ask * width + part)
-            simd.store(means[index], part, total / count, LANES)
+        shared.mean_over_asks(plans[0], work, count, means[index], 0)
 
 
 def draw(logits: Tensor, rng: np.random.Generator) -> NDArray[np.int64]:
