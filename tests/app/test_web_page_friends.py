@@ -109,6 +109,7 @@ def test_the_host_cannot_open_a_claimed_seat_but_can_replace_its_link(visitor, s
     scenes = [json.loads(frame).get("scene") for frame in ana.frames]
     assert {scene["hands"][1] for scene in scenes if scene} == {None}
     ana.page.get_by_role("link", name="Back to your seat").click()
+    ana.wait("asking", "playing")
     ana.press("Players")
     ana.press("Make a new link for Ben")
     told = "Ana has made a new link for Ben's seat."

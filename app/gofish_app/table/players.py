@@ -15,6 +15,7 @@ import gofish_agents
 from gofish_agents import Agent, Policy, UntrainedRulesWarning
 from gofish_agents.agent import label
 from gofish_agents.bots import Bot
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
 
@@ -119,13 +120,14 @@ class NamedAgent:
         self.source = os.path.abspath(file) + colon + rest if is_file else source
         """The same however its path was written."""
         self.tag = label(self.agent)
-        if isinstance(self.agent, Policy):  # its name is a path, and the end of it says enough
+        if isinstance(self.agent, Policy) or (is_file and not file.endswith(".py")):
+            # A model's name is a path, and the end of it says enough.
             path = PurePath(self.agent.name)
             self.tag = (path.parent.name if path.stem == "policy" else "") or path.stem
 
     def fit(self, rules: Rules) -> Fitted:
         """The agent for one seat. Raises `GoFishError` if it cannot play `rules`."""
-        if isinstance(self.agent, Policy):
+        if isinstance(self.agent, ScoringAgent):
             agent, untrained = _fit(self.agent, rules)
             note = f"{self.tag} was not trained for these house rules." if untrained else ""
             return Fitted(agent, self.tag, note, source=self.source)

@@ -260,3 +260,9 @@ import gofish_agents
 print(gofish_agents.load({str(STORED)!r}).observation)"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "summary-v0\n"
+
+
+def test_a_table_gives_it_a_short_tag_and_says_when_the_rules_are_not_its_own():
+    named = NamedAgent(str(DATA / "formats" / "onnx-shared-v1.onnx"))
+    fitted = named.fit(named.agent.rules.replace(stall_limit=7))
+    assert fitted.note == "onnx-shared-v1 was not trained for these house rules."

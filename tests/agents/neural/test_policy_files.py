@@ -97,8 +97,8 @@ def test_foreign_files_are_refused_and_a_pickle_is_never_run(path, tmp_path):
     safetensors.numpy.save_file({"weight": np.zeros(3)}, path)
     with pytest.raises(GoFishError, match="no gofish metadata"):
         load(path)
-    write_tensors(path, "gofish-checkpoint", 1, {}, {})
-    with pytest.raises(GoFishError, match="not a gofish-policy file, but 'gofish-checkpoint'"):
+    write_tensors(path, "gofish-other", 1, {}, {})
+    with pytest.raises(GoFishError, match="not a gofish-policy file, but 'gofish-other'"):
         load(path)
 
 
@@ -108,8 +108,8 @@ def test_foreign_files_are_refused_and_a_pickle_is_never_run(path, tmp_path):
         (None, {"version": 2, "network": "new"}, "version 2 is newer .*upgrade"),
         (None, {"rules": {}}, "'rules' is missing or damaged"),
         ("rules", {"players": 3}, "layout is not that of history-v0"),
-        ("observation", {"name": "history-v1"}, "unknown observation 'history-v1'"),
-        ("network", {"kind": "flat-v1"}, "unknown network 'flat-v1'"),
+        ("observation", {"name": "history-v1"}, "'history-v1': this release has history-v0"),
+        ("network", {"kind": "flat-v1"}, "'flat-v1': this release has flat-v0"),
         ("network", {"hidden": [8, 7]}, "has shape"),
         ("network", {"hidden": [4097]}, "from 1 to 4,096"),
         ("network", {"hidden": [8] * 9}, "1 to 8 hidden layers"),

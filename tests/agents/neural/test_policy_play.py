@@ -79,7 +79,7 @@ def test_a_policy_samples_the_softmax_or_takes_its_best_as_it_is_set_to():
     best, view = random_policy(), turns(Rules(), 0)[10]
     legal, sampler, rng = view.legal_actions(), best.sampling(True), np.random.default_rng(0)
     scores = scores_of(best, view)[legal]
-    assert {best.act(view, rng) for _ in range(30)} == {legal[scores.argmax()]}
+    assert {best.act(view, rng) for _ in range(30)} == {*np.compress(scores == scores.max(), legal)}
     assert np.allclose(sampler.probabilities(view)[legal], special.softmax(scores))
     picks = np.bincount(sampler.act_batch([view] * 2000, [rng] * 2000), minlength=13)
     assert picks[legal].sum() == 2000

@@ -8,7 +8,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from gofish_train._sb3.policy import GoFishPolicy
+from gofish_train._sb3.policy import GoFishPolicy, policy_keywords
 from gofish_train._sb3.vec_env import GoFishVecEnv, make_vec_env
 from gofish_train.learner import ADAM, PLAYING, Learner, Outcome, Table
 
@@ -76,7 +76,7 @@ class MaskablePPOLearner(Learner):
             clip_range=config.clip_range,
             vf_coef=config.value_weight,
             max_grad_norm=config.max_grad_norm,
-            policy_kwargs={"layout": layout, "optimizer_kwargs": dict(ADAM), **vars(self.network)},
+            policy_kwargs={"optimizer_kwargs": dict(ADAM), **policy_keywords(self.network, layout)},
             device=self.device,
         )
         ppo.set_logger(Logger(None, []))

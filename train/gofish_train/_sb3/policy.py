@@ -33,6 +33,12 @@ def _is_being_loaded() -> bool:
     )
 
 
+def policy_keywords(network: Network, layout: Layout) -> dict[str, Any]:
+    """What makes a `GoFishPolicy` hold this network."""
+    shape = {"kind": network.kind, "hidden": network.hidden, "activation": network.activation}
+    return {"layout": layout, **shape}
+
+
 class GoFishPolicy(MaskableActorCriticPolicy):
     """Stable-Baselines3's policies end in a dense layer, which would undo any weight sharing, so
     this one takes its logits straight from one of our networks.
@@ -97,7 +103,7 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | vars(self.network) | {"layout": self.layout}
+        return super()._get_constructor_parameters() | policy_keywords(self.network, self.layout)
 
     def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
         """The log-probabilities, as [actions, batch], and the values.
