@@ -3,10 +3,16 @@
 Together the adjustments make the engine about twice as quick to compile, and much quicker to run.
 """
 
+import functools
 from typing import Any
 
 from numba import types
 from numba.core import compiler, compiler_machinery, lowering, typed_passes
+
+
+def _optimise_once(library: Any) -> None:
+    passes, builder = library.codegen._module_pass_manager()
+    passes.run(library._final_module, builder)
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -19,6 +25,8 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         set.update(
             self.function.attributes, attributes, [] if self.flags.forceinline else ["noinline"]
         )
+        # numba optimises a module twice, to prune reference counts in between. We have none.
+        self.library._optimize_final_module = functools.partial(_optimise_once, self.library)
 
     def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
         return super().lower_getitem(result, expression, array, index, self._forwards(index, call))
