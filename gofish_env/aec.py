@@ -147,7 +147,9 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         if self._ended:
             self._leave(action)
             return
-        action, on_illegal = as_action(self.rules, action), self._on_illegal
+        action, on_illegal = int(action) if type(action) is np.int64 else action, self._on_illegal
+        if type(action) is not int or not 0 <= action < self._num_actions:  # it is a slow check
+            action = as_action(self.rules, action)
         legal, events, turn = _play(game._games, game._logs, action, on_illegal)
         if not legal and on_illegal == RAISE:
             raise why_illegal(self.rules, game._games[0], action)
