@@ -186,3 +186,10 @@ def test_a_record_opens_however_an_editor_has_saved_it(visitor):
         file = {"name": "a.jsonl", "mimeType": "text/plain", "buffer": text.encode(encoding)}
         ana.page.set_input_files("#file", file)
         ana.see(f"What Zoë {encoding} can work out")
+
+
+def test_the_page_works_when_its_drawing_cannot_be_fetched(visitor):
+    ana = visitor("/", prepare=lambda page: page.route("**/fish.svg", lambda route: route.abort()))
+    ana.press("Play against bots")
+    ana.wait("asking")
+    ana.allow("ERR_FAILED")

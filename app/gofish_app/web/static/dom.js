@@ -37,7 +37,9 @@ export function setOptions(select, labelled, chosen = select.value) {
 }
 
 // Copies of one drawing. A `<use>` of the file would be fetched afresh whenever a seat is redrawn.
-const drawing = await (await fetch("/static/fish.svg")).text();
+const drawing = await fetch("/static/fish.svg")
+  .then((response) => response.text())
+  .catch(() => '<svg xmlns="http://www.w3.org/2000/svg"/>'); // the page works without its fish
 const FISH = new DOMParser().parseFromString(drawing, "image/svg+xml").documentElement;
 FISH.removeAttribute("color");
 FISH.setAttribute("aria-hidden", "true");
