@@ -27,7 +27,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
         super().__init__(name=f"Lanes{width}")
 
 
-_TYPE, _CARDS = _LanesType(LANES), _LanesType(CARD_LANES)
+_TYPE, _CARDS, _HALF = _LanesType(LANES), _LanesType(CARD_LANES), _LanesType(LANES // 2)
 _INT8, _INT32, _INT64, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT32, LANES)
 _ZERO = _FLOATS([0.0] * LANES)
@@ -316,6 +316,18 @@ def load(_: Any, array: Any, start: Any) -> Any:
         return values if array.dtype == types.float32 else builder.sitofp(values, _FLOATS)
 
     return _TYPE(array, types.int64), generate
+
+
+@_operation
+def load_half(_: Any, array: Any, start: Any) -> Any:
+    """The floats `array[start : start + 8]`, as lanes half as wide."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, first = args
+        address = _address(context, builder, array, source, first, _INT64(_HALF.width), _HALF.width)
+        return builder.load(address, align=1)
+
+    return _HALF(array, types.int64), generate
 
 
 def _first(builder: Any, count: Any, width: int) -> Any:

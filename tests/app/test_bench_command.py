@@ -42,8 +42,7 @@ LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 def notes(tmp_path, monkeypatch):
     """A folder with the plug-in and its config. Plots are slow, and have their own test."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plots, "draw_curves", lambda *_: b"")
-    monkeypatch.setattr(plots, "draw_scores", lambda *_: b"")
+    monkeypatch.setattr(plots, "draw_all", lambda *_: {})
     Path("mine.py").write_text(PLUGIN)
     configure(tmp_path)
     return tmp_path

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import pydantic
 import tomli_w
-from pydantic import PlainValidator
 
 from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout, Rules
@@ -25,7 +24,7 @@ from gofish_env._input.values import as_choice, as_count, as_flag, as_number
 from gofish_env._jit.threads import MAX_THREADS
 from gofish_env.errors import brief
 from gofish_env.observing.observations import OBSERVATIONS
-from gofish_env.rules import as_rules, changes_from, rules_from_table
+from gofish_env.rules import changes_from
 from gofish_train import config_values
 from gofish_train.config_algorithms import (
     ALGORITHMS,
@@ -42,11 +41,6 @@ MAX_ROLLOUT_BYTES = 2**33
 MAX_RESERVOIR_BYTES = 2**29
 
 
-def _rules(value: Any) -> Rules:
-    with blaming("rules"):
-        return rules_from_table(value) if isinstance(value, dict) else as_rules(value)
-
-
 Fraction = Annotated[float, checked(as_number, 0, 1)]
 Weight = Annotated[float, checked(as_number, 0, 100)]
 Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
@@ -61,6 +55,10 @@ class LeagueConfig(Settings):
     """The share of games against the policy as it is now."""
     snapshot_share: Fraction = 0.3
     """The share of games against its past selves."""
+    style_share: Fraction = 0.0
+    """The share of games against scripted styles, which are drawn afresh for every rollout."""
+    exploiter_share: Fraction = 0.0
+    """The share of games against a second network, which trains against the policy alone."""
     snapshot_every: Steps = 1_000_000
     """Steps between snapshots."""
     snapshots: Annotated[int, checked(as_count, 1, 200)] = 12
@@ -70,9 +68,14 @@ class LeagueConfig(Settings):
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "LeagueConfig":
-        if self.current_share + self.snapshot_share > 1 + 1e-9:
-            raise GoFishError("league: current_share and snapshot_share add up to more than 1")
+        if self.shares > 1 + 1e-9:
+            given = [key for key, value in self if key.endswith("_share") and value]
+            raise GoFishError(f"league: {' and '.join(given)} add up to more than 1")
         return self
+
+    @property
+    def shares(self) -> float:
+        return self.current_share + self.snapshot_share + self.style_share + self.exploiter_share
 
 
 class Config(Settings):
@@ -83,10 +86,13 @@ class Config(Settings):
 
     algorithm: Annotated[str, checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
     """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
-    rules: Annotated[Rules, PlainValidator(_rules)] = Rules()
+    rules: config_values.RulesSetting = Rules()
     """A preset's name, a rules file, or a table of options."""
     table_sizes: Annotated[tuple[int, ...], checked(config_values.as_counts, 2, 6)] = ()
     """Numbers of players at which one shared network trains in turn, in place of the rules'."""
+    variants: Annotated[tuple[dict[str, Any], ...], checked(config_values.as_variants)] = ()
+    """Tables of changes to the rules, under each of which one shared network trains too. One that
+    sets no `players` is played at every table size."""
     observation: Annotated[str, checked(config_values.as_versioned, OBSERVATIONS)] = "summary"
     history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
     """Events in a `history` observation. 0 takes the environment's default."""
@@ -103,7 +109,7 @@ class Config(Settings):
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
     network: Annotated[str, checked(config_values.as_versioned, ARCHITECTURES)] = "shared"
-    """`shared` or `flat`."""
+    """`shared`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no memory."""
     hidden: Annotated[tuple[int, ...], checked(config_values.as_counts, 1, 2**20)] = ()
     """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
     activation: Text = "relu"
@@ -171,11 +177,18 @@ class Config(Settings):
         self._check_opponents()
         network = Network(self.network, self.hidden or (1,), self.activation)
         if len(self.layouts) > 1 and not network.shared:
-            raise GoFishError("table_sizes needs network='shared', which fits any table")
+            key = "variants" if self.variants else "table_sizes"
+            raise GoFishError(f"{key} needs network='shared', which fits any table")
+        if network.recurrent and self.algorithm not in ("ppo", "mmd"):
+            raise GoFishError(
+                f"algorithm {self.algorithm!r} cannot train a network with a state: set algorithm "
+                "to ppo or mmd"
+            )
         for layout in self.layouts:
             network.shapes(layout)
             as_batch_size("num_envs", self.num_envs, layout.size)
-            if 4 * layout.size * self.rollout_size > MAX_ROLLOUT_BYTES:
+            numbers = layout.size + network.architecture.state_size(layout)
+            if 4 * numbers * self.rollout_size > MAX_ROLLOUT_BYTES:
                 raise GoFishError(
                     f"a rollout may take at most {MAX_ROLLOUT_BYTES // 2**30} GiB: "
                     "lower num_envs or rollout_steps"
@@ -204,6 +217,8 @@ class Config(Settings):
             raise GoFishError(f"opponents must be {SELF!r} alone for algorithm 'nfsp'")
         if self.self_share == 1 and self.league:
             raise GoFishError(f"league needs an agent beside {SELF!r} among the opponents")
+        if self.league and self.league.exploiter_share and self.algorithm == MASKABLE_PPO:
+            raise GoFishError("league: exploiter_share needs the algorithm ppo or mmd")
         if 0 < self.self_share < 1 and self.num_envs < 2:
             raise GoFishError(f"num_envs must be at least 2 to mix {SELF!r} with other opponents")
 
@@ -222,10 +237,18 @@ class Config(Settings):
         return self.opponents.get(SELF, 0) / sum(self.opponents.values())
 
     @functools.cached_property
-    def layouts(self) -> list[Layout]:
-        """The observation at each table size."""
+    def main_rules(self) -> list[Rules]:
+        """The rules themselves, at each table size."""
         sizes = dict.fromkeys(self.table_sizes or [self.rules.players])
-        tables = [self.rules.replace(players=size) for size in sizes]
+        return [self.rules.replace(players=size) for size in sizes]
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """The observation at each table: those of `main_rules`, and then the variants'."""
+        tables = dict.fromkeys(self.main_rules)
+        for changes in self.variants:
+            with blaming(f"variant {brief(changes)}"):
+                tables |= dict.fromkeys(rules.replace(**changes) for rules in self.main_rules)
         return [Layout(rules, self.observation, self.history_length or None) for rules in tables]
 
     @property
@@ -258,9 +281,9 @@ class Config(Settings):
             if inner is None:
                 table[key] = value
             elif (key, clean_key(inner)) == ("rules", "preset"):
-                table[key] = {"preset": value, "players": _rules(table[key]).players}
+                table[key] = {"preset": value, "players": config_values.as_rules_setting(table[key]).players}
             elif isinstance(section := _section(table, key), dict | str):
-                section = _rules_table(_rules(section)) if key == "rules" else section
+                section = _rules_table(config_values.as_rules_setting(section)) if key == "rules" else section
                 name = inner.strip() if key == "opponents" else clean_key(inner)
                 table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
             else:

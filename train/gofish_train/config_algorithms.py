@@ -18,7 +18,7 @@ class Algorithm(NamedTuple):
 
 _ON_POLICY = frozenset(
     {
-        *("table_sizes", "league", "start_from"),
+        *("table_sizes", "variants", "league", "start_from"),
         *("entropy", "final_entropy", "gae_lambda", "clip_range", "value_weight"),
     }
 )

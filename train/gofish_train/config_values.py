@@ -3,16 +3,21 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
 
 from gofish_agents.loading import pinned, split_names
-from gofish_env import GoFishError
-from gofish_env._input.files import blaming
+from gofish_env import GoFishError, Rules
+from gofish_env._input.files import blaming, clean_keys
 from gofish_env._input.values import as_count, as_flag, as_number
 from gofish_env._input.versions import Registry
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
+from gofish_env.rules import as_rules, rules_from_table
 from gofish_train.config_algorithms import SELF
+
+MAX_VARIANTS = 100
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:
@@ -36,6 +41,24 @@ def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
     items = value.split(",") if isinstance(value, str) else value
     listed = items if isinstance(items, list | tuple) else [items]
     return tuple(as_count(f"each of {name}", item, low, high) for item in listed)
+
+
+def as_rules_setting(value: Any) -> Rules:
+    with blaming("rules"):
+        return rules_from_table(value) if isinstance(value, dict) else as_rules(value)
+
+
+RulesSetting = Annotated[Rules, PlainValidator(as_rules_setting)]
+
+
+def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
+    """`Config.layouts` checks the changes themselves."""
+    if not isinstance(value, list | tuple) or not all(isinstance(one, dict) for one in value):
+        raise GoFishError(f"{name} must be a list of tables, such as [{{ must_hold = false }}]")
+    if len(value) > MAX_VARIANTS:
+        raise GoFishError(f"{name} may hold at most {MAX_VARIANTS} tables, not {len(value):,}")
+    # TOML has no None, and `Rules` reads the word as well.
+    return tuple({k: "none" if v is None else v for k, v in clean_keys(one).items()} for one in value)
 
 
 def as_reward(name: str, value: Any) -> dict[str, float]:

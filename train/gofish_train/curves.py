@@ -11,6 +11,7 @@ from gofish_train.runs import CURVE_PICTURE, CURVE_TABLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 TRAINING, RATING, AGAINST = "win share in training", "rating", "win share against "
 EXPLOITABILITY = "exploitability"
@@ -37,8 +38,7 @@ def write_table(folder: Path, points: Sequence[Point]) -> None:
 
 def draw(folder: Path, points: Sequence[Point]) -> None:
     """A panel of win shares for each table size, and one each for exploitability and ratings."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, PercentFormatter
+    from matplotlib.ticker import PercentFormatter
 
     panels: dict[int | str, dict[str, list[Point]]] = {}
     for point in sorted(points, key=lambda point: (point.measure in _OWN_PANELS, point.players)):
@@ -46,13 +46,9 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
         line = f"{point.players} players" if apart else point.measure.removeprefix("win share ")
         panel = panels.setdefault(point.measure if apart else point.players, {})
         panel.setdefault(line, []).append(point)
-    columns = min(max(len(panels), 1), 3)
-    rows = max(-(-len(panels) // columns), 1)
-    figure = Figure(figsize=(6 * columns, 4.6 * rows), layout="constrained")
-    for place, (subject, lines) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, xlabel="steps")
-        _plot(axes, lines)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    figure, every_axes = panels_of(len(panels))
+    for axes, (subject, lines) in zip(every_axes, panels.items(), strict=True):
+        plot(axes, lines, {TRAINING.removeprefix("win share "): "grey"})
         if isinstance(subject, int):
             axes.set(title=f"{subject} players", ylabel="win share (the dotted line is fair)")
             axes.axhline(1 / subject, color="grey", linestyle=":")
@@ -66,10 +62,25 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
         figure.savefig(scratch, dpi=110)
 
 
-def _plot(axes: "Axes", lines: Mapping[str, Sequence[Point]]) -> None:
+def panels_of(count: int) -> tuple["Figure", list["Axes"]]:
+    """A figure with that many panels, each with steps along it."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
+    columns = min(max(count, 1), 3)
+    rows = max(-(-count // columns), 1)
+    figure = Figure(figsize=(6 * columns, 4.6 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, 1 + n, xlabel="steps") for n in range(count)]
+    for axes in panels:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return figure, panels
+
+
+def plot(axes: "Axes", lines: Mapping[str, Sequence[Point]], colours: Mapping[str, str]) -> None:
     for name, line in lines.items():
         steps, values = [point.steps for point in line], [point.value for point in line]
-        style = {"color": "grey", "linestyle": "--"} if line[0].measure == TRAINING else {}
-        axes.plot(steps, values, marker=".", label=name.replace("$", r"\$"), **style)  # type: ignore[arg-type]
+        dashes = "--" if line[0].measure == TRAINING else "-"
+        axes.plot(steps, values, marker=".", linestyle=dashes, color=colours.get(name))
     axes.grid(alpha=0.25)
-    axes.legend(fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+    names = [name.replace("$", r"\$") for name in lines]
+    axes.legend(axes.lines, names, fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.15))

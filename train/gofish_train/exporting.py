@@ -20,6 +20,7 @@ from gofish_env._input.files import StrPath, replacing
 from gofish_train.networks import ActorCritic
 
 OPSET = 18
+_OUTPUTS = ["scores", "next_state"]
 
 
 class _Scores(nn.Module):
@@ -29,8 +30,11 @@ class _Scores(nn.Module):
             self.net, self._layout = ActorCritic(policy.network, layout), layout
         self.net.load_weights(policy.weights)
 
-    def forward(self, observation: Tensor) -> Tensor:
-        return self.net.logits(observation, self._layout)
+    def forward(self, observation: Tensor, state: Tensor | None = None) -> tuple[Tensor, ...]:
+        if state is None:
+            return (self.net.logits(observation, self._layout),)
+        later = self.net.remember(observation, self._layout, state)
+        return self.net.logits(observation, self._layout, later), later
 
 
 def export(policy: Policy, rules: Rules, path: StrPath) -> None:
@@ -44,7 +48,7 @@ def export(policy: Policy, rules: Rules, path: StrPath) -> None:
         "training": policy.provenance,
     }
     with replacing(path) as scratch:
-        model = _traced(_Scores(policy, layout).eval(), layout)
+        model = _traced(_Scores(policy, layout).eval(), _inputs(policy, layout))
         model.metadata_props[onnx_metadata.KEY] = about.to_json(provenance)
         model.metadata_props[onnx_metadata.CHECKSUM_KEY] = onnx_metadata.BLANK_CHECKSUM
         contents = onnx_metadata.with_checksum(ir.to_proto(model).SerializeToString())
@@ -52,15 +56,23 @@ def export(policy: Policy, rules: Rules, path: StrPath) -> None:
         scratch.write_bytes(contents)
 
 
-def _traced(module: nn.Module, layout: Layout) -> ir.Model:
+def _inputs(policy: Policy, layout: Layout) -> dict[str, int]:
+    """The model's inputs, and their sizes."""
+    state = policy.network.architecture.state_size(layout)
+    return {"observation": layout.size} | ({"state": state} if state else {})
+
+
+def _traced(module: nn.Module, inputs: dict[str, int]) -> ir.Model:
+    # Unless the batch has a bound, PyTorch 2.6 falls back to a trace that fixes it.
+    batch = torch.export.Dim("batch", max=2**31)
     with _quietly():
         program = torch.onnx.export(
             module,
-            (torch.zeros(2, layout.size),),  # an example of one row would fix the batch at one
-            input_names=["observation"],
-            output_names=["scores"],
-            # Unless the batch has a bound, PyTorch 2.6 falls back to a trace that fixes it.
-            dynamic_shapes=({0: torch.export.Dim("batch", max=2**31)},),
+            # An example of one row would fix the batch at one.
+            tuple(torch.zeros(2, size) for size in inputs.values()),
+            input_names=list(inputs),
+            output_names=_OUTPUTS[: len(inputs)],
+            dynamic_shapes=tuple({0: batch} for _ in inputs),
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -86,9 +98,15 @@ def _quietly() -> Iterator[None]:
 
 def _check_scores(file: OnnxFile, policy: Policy, layout: Layout) -> None:
     seen, masks = some_positions(layout, games=16, steps=128)
-    legal = masks != 0
-    expected = policy.scores(layout.rules, seen, masks)[legal]
-    found = file.run(["scores"], {"observation": seen})[0][legal]  # a fixed batch fails here
+    legal, inputs = masks != 0, _inputs(policy, layout)
+    size = inputs.get("state", 0)
+    states = np.zeros((len(seen), 0 if policy.state is None else len(policy.state)), np.float32)
+    states = policy.recur(layout.rules, seen, masks, states)[1][::-1]  # any that are not blank
+    scores, later = policy.recur(layout.rules, seen, masks, states)
+    given = dict(zip(inputs, (seen, states[:, :size].copy()), strict=False))
+    scored, *kept = file.run(_OUTPUTS[: len(inputs)], given)  # a fixed batch fails here
+    expected = np.concatenate([scores[legal], later[:, :size].ravel()])
+    found = np.concatenate([scored[legal], *(state.ravel() for state in kept)])
     if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
         raise GoFishError(
             f"{policy.name} does not score as its ONNX model does, so nothing was written: they "

@@ -12,12 +12,14 @@ from gofish_env._input.files import best_effort, write_atomically
 from gofish_train.config import Config
 from gofish_train.runs import RESULTS_FILE
 
+VERSION = 1
+
 
 class FinalReport(NamedTuple):
     folder: Path
     policy: Policy
     tables: list[list[Result]]
-    """For each table size, a result against each bot."""
+    """For each table size and variant, a result against each bot."""
     exploitability: float | None
     """Exact, where the curve measured it."""
 
@@ -25,7 +27,7 @@ class FinalReport(NamedTuple):
         exact = {} if self.exploitability is None else {"exploitability": self.exploitability}
         return {
             "format": "gofish-training-results",
-            "version": 1,
+            "version": VERSION,
             "run": str(self.folder),
             "policy": str(self.folder / POLICY_FILE),
             "steps": self.policy.provenance["steps"],

@@ -1,4 +1,4 @@
-"""Whom the learner meets at one table size, and how it has fared against each of them."""
+"""Whom the learner meets at one table, and how it has fared against each of them."""
 
 import dataclasses
 import math
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
+from gofish_agents.bots import Bot, expert
 from gofish_agents.evaluation.ratings import elo, odds
+from gofish_agents.strategies import EXPERT
 from gofish_env import GoFishError, Rules
 from gofish_env._input.files import below_a_table, clean_key
 from gofish_train.config import Config
@@ -22,6 +24,7 @@ _MEMORY_GAMES = 4000
 """Results fade, so that about this many of the latest games against an opponent count."""
 _PRIOR_GAMES = 20
 _RATING_GAMES = 1000
+_STYLES_AT_ONCE = 8
 
 
 @dataclasses.dataclass
@@ -48,8 +51,11 @@ class League:
     the learner by its lead over each opponent, and a snapshot keeps the rating that it had.
     """
 
-    def __init__(self, config: Config, rules: Rules) -> None:
+    def __init__(self, config: Config, rules: Rules, seed: int = 0) -> None:
         self.rules, self._settings = rules, config.league
+        self._rng = np.random.default_rng(seed)
+        self.exploiter: Agent | None = None
+        """The learner sets it before each rollout, if `exploiter_share` asks for one."""
         self._weights = {name: weight for name, weight in config.opponents.items() if weight}
         self._weights.pop(SELF, None)
         self.opponents = {name: _opponent(name, rules) for name in self._weights}
@@ -70,12 +76,15 @@ class League:
         if self._settings is None:
             return Pool(zip(self.opponents.values(), self._weights.values(), strict=True), False)
         now, past = self._settings.current_share, self._settings.snapshot_share
-        rest = max(0.0, 1 - now - past)
+        rest, styled = max(0.0, 1 - self._settings.shares), self._settings.style_share
+        styles = [_style(self.rules, self._rng) for _ in range(_STYLES_AT_ONCE if styled else 0)]
         return Pool(
             [
                 (current, now if self.snapshots else now + past),
                 *self._share_out(past, self.snapshots, dict.fromkeys(self.snapshots, 1.0)),
                 *self._share_out(rest, self.opponents, self._weights),
+                *((style, styled / len(styles)) for style in styles),
+                *([(self.exploiter, self._settings.exploiter_share)] if self.exploiter else []),
             ],
             mixed=False,
         )
@@ -127,6 +136,12 @@ class League:
     def restore(self, standings: list[list[Any]], snapshots: Mapping[int, Agent]) -> None:
         self.standings = {key: Standing(*numbers) for key, *numbers in standings}
         self.snapshots = {key: snapshots[key] for key in self.standings if isinstance(key, int)}
+
+
+def _style(rules: Rules, rng: np.random.Generator) -> Bot:
+    """A bot that scores `expert`'s terms, with weights from near `expert`'s own to wholly random."""
+    tuned, kept, spread = np.array(expert.V0.weights(rules)), rng.random(), rng.uniform(0.1, 1.5)
+    return Bot("style", EXPERT, tuple(rng.normal(kept * tuned, spread)))
 
 
 def _opponent(name: str, rules: Rules) -> Agent:

@@ -1,6 +1,7 @@
 """What every algorithm shares: the network, the tables and leagues, schedules and checkpoints."""
 
 import abc
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from gofish_agents import Policy, load
-from gofish_agents.neural.networks import ARCHITECTURES, Network
+from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
 from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import GoFishError, Layout
 from gofish_env._input.files import blaming
@@ -35,7 +36,7 @@ class DivergedError(GoFishError):
 
 
 class Table(NamedTuple):
-    """One table size."""
+    """The rules, or a variant of them, at one table size."""
 
     layout: Layout
     league: League
@@ -68,20 +69,27 @@ class Learner(abc.ABC):
         start = _starting_policy(config) if config.start_from and not saved else None
         self.network = Network(**saved[1]["network"]) if saved else _network(config, start)
         self.device = _device(config.device)
-        self.tables = [Table(layout, League(config, layout.rules)) for layout in config.layouts]
+        # A resumed run takes new streams, so that it does not play its first deals over again.
+        self._seeds = np.random.SeedSequence([config.seed, self.steps]).generate_state(8).tolist()
+        self.tables = [
+            Table(layout, League(config, layout.rules, self._seeds[7] + place))
+            for place, layout in enumerate(config.layouts)
+        ]
         self.nets: dict[str, ActorCritic] = {}
         """Each network, by its group in a checkpoint. `PLAYING` must be one."""
         self.optimizers: dict[str, tuple[ActorCritic, torch.optim.Optimizer]] = {}
         """Each optimiser, after its network, by the prefix of its groups in a checkpoint."""
-        # A resumed run takes new streams, so that it does not play its first deals over again.
-        self._seeds = np.random.SeedSequence([config.seed, self.steps]).generate_state(8).tolist()
         torch.manual_seed(self._seeds[0])
         self.build(self._seeds[0])
         for table in self.tables if config.league and not saved else ():
             table.league.rate_opponents()
         if start:
             for net in self.nets.values():
-                net.load_weights(start.weights)
+                own = net.weights()
+                if "notes.1.weight" in own:  # a shared network's play, until the notes are of use
+                    own["notes.1.weight"][:] = 0
+                playing = {name: one for name, one in own.items() if not name.startswith(CRITIC)}
+                net.load_weights(playing | start.weights)
         if saved:
             groups: dict[str, dict[str, Any]] = {}
             for key, values in saved[0].items():
@@ -98,7 +106,9 @@ class Learner(abc.ABC):
         """Play one rollout at a table, and learn from it."""
 
     def deal_seed(self, table: Table) -> int:
-        return int(self._seeds[table.layout.rules.players] << 32 | self._seeds[1])
+        rules = table.layout.rules
+        variant = 0 if rules in self.config.main_rules else self.config.layouts.index(table.layout)
+        return int(self._seeds[rules.players] << 32 | self._seeds[1] ^ variant << 1)
 
     def scheduled(self, first: float, last: float | None) -> float:
         """A setting that moves in a straight line over the run, or with no `last`, stays."""
@@ -136,9 +146,10 @@ class Learner(abc.ABC):
     def policy(self, sample: bool, weights: Tensors | None = None, **more: Any) -> Policy:
         """The run's policy as it is now, or with other weights."""
         weights = weights or self.nets[PLAYING].weights()
-        sizes = [table.layout.rules.players for table in self.tables]
-        layout = self.tables[0].layout
-        return Policy(self.network, weights, layout, sample=sample, table_sizes=sizes, **more)
+        main, layouts = self.config.main_rules, self.config.layouts
+        more["table_sizes"] = [rules.players for rules in main]
+        more["variants"] = [layout.rules for layout in layouts[len(main) :]]
+        return Policy(self.network, weights, layouts[0], sample=sample, **more)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """A checkpoint's tensors and metadata."""
@@ -200,7 +211,9 @@ def _network(config: Config, start: Policy | None) -> Network:
     usual = ARCHITECTURES[ARCHITECTURES.full_name(config.network)].hidden
     hidden = config.hidden or (start.network.hidden if start else usual)
     network, layout = Network(config.network, hidden, config.activation), config.layouts[0]
-    wanted = (network, layout.name, layout.history_length)
+    grows = start and start.network.kind == "shared-v0" and network.recurrent
+    like = dataclasses.replace(network, kind="shared-v0") if grows else network
+    wanted = (like, layout.name, layout.history_length)
     if start and (start.network, start.observation, start.history_length) != wanted:
         raise GoFishError(
             f"start_from: {start.name} is {start.network} on {start.observation}, but the config "

@@ -1,7 +1,7 @@
 """Our networks in PyTorch, for training. `gofish_agents.neural` defines each of them."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,26 @@ class ActorCritic(nn.Module):
         for name, layers in network.architecture.layers(network.hidden, layout).items():
             self.add_module(name, nn.ModuleList(map(_linear, layers)))
 
-    def forward(self, observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        logits, for_critic = self.network.architecture.forward(self, Inputs(observations, layout))
+    def forward(
+        self, observations: Tensor, layout: Layout, states: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A recurrent network takes the `states` that `remember` gave for these observations."""
+        inputs = Inputs(observations, layout, states)
+        logits, for_critic = self.network.architecture.forward(self, inputs)
         return logits, run_stack(self.value, self.network.activation, for_critic())
 
-    def logits(self, observations: Tensor, layout: Layout) -> Tensor:
-        logits: Tensor = self.network.architecture.forward(self, Inputs(observations, layout))[0]
+    def logits(self, observations: Tensor, layout: Layout, states: Tensor | None = None) -> Tensor:
+        inputs = Inputs(observations, layout, states)
+        logits: Tensor = self.network.architecture.forward(self, inputs)[0]
         return logits
+
+    def remember(self, observations: Tensor, layout: Layout, states: Tensor) -> Tensor:
+        """A recurrent network's states [batch, size] after these observations."""
+        assert self.network.architecture.remember
+        later: Tensor = self.network.architecture.remember(
+            self, Inputs(observations, layout), states
+        )
+        return later
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of every weight, under the names that policy files use."""
@@ -66,8 +79,13 @@ def _linear(dense: Dense) -> nn.Linear:
 class Inputs:
     """A batch of observations, in the forms that networks read."""
 
-    def __init__(self, observations: Tensor, layout: Layout) -> None:
-        self.observations, self.layout = observations, layout
+    def __init__(self, observations: Tensor, layout: Layout, states: Tensor | None = None) -> None:
+        self.observations, self.layout, self.states = observations, layout, states
+
+    def take(self, places: NDArray[np.int64]) -> Tensor:
+        """The numbers at places [rows, k] of each observation, as [batch × rows, k]."""
+        index = torch.as_tensor(places.ravel(), device=self.observations.device)
+        return self.observations.index_select(1, index).reshape(-1, places.shape[1])
 
     def asks(self) -> "Asks | DenseAsks":
         if is_traced():
@@ -100,6 +118,19 @@ class Asks:
         logits = scores.new_full(self._shape, ILLEGAL)
         logits[self._actions, self.owners] = scores.squeeze(1)
         return logits.T
+
+    def pick(self, parts: Sequence[Tensor]) -> Tensor:
+        """Each ask's numbers from parts [batch, targets, ranks, suits, k], side by side.
+
+        An axis of length 1 is one along which a part does not vary.
+        """
+        axes, picked = torch.broadcast_shapes(*(part.shape[1:4] for part in parts)), []
+        for part in parts:
+            places = torch.arange(size := part.shape[1:4].numel(), device=part.device)
+            by_action = places.reshape(part.shape[1:4]).expand(axes).flatten()
+            rows = self.owners * size + by_action.index_select(0, self._actions)
+            picked.append(part.flatten(0, 3).index_select(0, rows))
+        return torch.cat(picked, dim=1)
 
     def add_up(self, rows: Tensor) -> Tensor:
         return nn.functional.embedding_bag(self._rows, rows.contiguous(), self._starts, mode="sum")

@@ -4,6 +4,8 @@
 and each number must equal that of `gofish_agents.neural.features`.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -30,6 +32,9 @@ class DenseAsks:
 
     def logits(self, scores: Tensor) -> Tensor:
         return torch.where(self.legal, scores.reshape(-1, self._actions), self._illegal)
+
+    def pick(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(torch.broadcast_tensors(*parts), dim=4).flatten(0, 3)  # type: ignore[no-untyped-call]
 
     def add_up(self, rows: Tensor) -> Tensor:
         return (rows.reshape(-1, self._actions, rows.shape[1]) * self.legal[..., None]).sum(dim=1)

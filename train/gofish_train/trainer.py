@@ -124,7 +124,8 @@ class _Run:
         self._points = [Point(*point) for point in saved.get("curve", [])]
         self._began = time.perf_counter() - saved.get("seconds", 0.0)
         self._began_cpu = time.process_time() - saved.get("cpu_seconds", 0.0)
-        self._since_point = {table: _Tally() for table in learner.tables}
+        main = learner.tables[: len(learner.config.main_rules)]  # the curve leaves out variants
+        self._since_point = {table: _Tally() for table in main}
         self._recent = Standing()
         self._saved_steps = learner.steps
         self._solvable = True
@@ -172,9 +173,11 @@ class _Run:
 
     def _log(self, board: Board, table: Table, outcome: Outcome) -> None:
         games, wins, figures = outcome
+        self._recent.add(games, wins)
+        if table not in self._since_point:
+            return
         self._since_point[table].games += games
         self._since_point[table].wins += wins
-        self._recent.add(games, wins)
         logged = {"train/win_share": wins / games} if games else {}
         for name, value in (logged | figures).items():
             board.add_scalar(
@@ -182,7 +185,7 @@ class _Run:
             )
 
     def _tag(self, name: str, players: int) -> str:
-        return f"{name}/{players} players" if len(self._learner.tables) > 1 else name
+        return f"{name}/{players} players" if len(self._since_point) > 1 else name
 
     def _checkpoint(self, board: Board, measure: bool) -> None:
         policy = self._policy()

@@ -14,7 +14,6 @@ from gofish_agents._play.asking import (
 )
 from gofish_agents._play.packing import is_compiled, pack_players
 from gofish_agents.agent import Agent, as_agent
-from gofish_agents.bots.choosing import MIND
 from gofish_agents.scoring import Chances, ScoringAgent, draw
 from gofish_env import Batch, IllegalActionError
 from gofish_env._checks import why_illegal
@@ -41,9 +40,9 @@ class BatchPlayer:
     def actions(self, batch: Batch, rng: np.random.Generator) -> NDArray[np.int64]:
         """A legal action for each game, and 0 for one that is over."""
         agent, games, actions = self._agent, batch._games, np.zeros(batch.games, np.int64)
-        if is_compiled(agent):
-            key, minds = int(rng.integers(2**63)), np.zeros(1, MIND)
-            _decide_all(games, batch._logs, *self._packed, key, minds, actions)
+        if is_compiled(agent) and self._states is None:
+            key, tables = int(rng.integers(2**63)), np.zeros(1, seating.TABLE)
+            _decide_all(games, batch._logs, *self._packed, key, tables, actions)
             return actions
         live = np.flatnonzero(games["public"]["over"] == 0)
         where = np.stack([live, games["public"]["turn"][live], batch._moves.began[live]])
@@ -94,12 +93,12 @@ def _decide_all(
     players: Array,
     networks: Array,
     key: int,
-    minds: Array,
+    tables: Array,
     actions: Array,
 ) -> None:
     for index in range(len(games)):
-        game, mind = games[index], minds[0]
+        game, table = games[index], tables[0]
         if not game.public.over:
-            mind.stream.state = random_streams.start(key, index, 0)
-            target, want = seating.decide(game, logs[index], players[0], mind, networks)
+            table.mind.stream.state = random_streams.start(key, index, 0)
+            target, want = seating.decide(game, logs[index], players[0], table, networks)
             actions[index] = engine.to_action(game.public, game.public.turn, target, want)

@@ -22,8 +22,13 @@ def is_compiled(agent: Agent) -> bool:
     return type(agent) is Policy
 
 
-def pack_players(agents: Sequence[Agent | None], rules: Rules) -> tuple[Records, Arrays | None]:
-    """A `PLAYER` for each agent; and if any is a policy, all their weights, and room to work."""
+def pack_players(
+    agents: Sequence[Agent | None], rules: Rules, states: NDArray[np.float32] | None = None
+) -> tuple[Records, Arrays | None]:
+    """A `PLAYER` for each agent; and if any is a policy, all their weights, and room to work.
+
+    `states` is [tables, seats, size]. It is widened in a copy if a policy needs more.
+    """
     players = np.zeros(len(agents), PLAYER)
     players["kind"] = OUTSIDE
     packs: list[NDArray[np.float32]] = []
@@ -39,8 +44,12 @@ def pack_players(agents: Sequence[Agent | None], rules: Rules) -> tuple[Records,
             packs.append(weights)
     if not packs:
         return players, None
+    states = np.zeros((1, rules.players, 0), np.float32) if states is None else states
+    if (more := players["plan"]["state_size"].max() - states.shape[2]) > 0:
+        states = np.pad(states, ((0, 0), (0, 0), (0, more)))
     return players, (
         np.concatenate(packs, out=aligned(sum(map(len, packs)))),
+        states,
         np.zeros(players["plan"]["at"]["size"].max(), np.float32),
         np.zeros(rules.num_actions, np.int8),
         aligned(players["plan"]["scratch"].max()),
@@ -50,6 +59,6 @@ def pack_players(agents: Sequence[Agent | None], rules: Rules) -> tuple[Records,
 
 
 def with_own_scratch(networks: Arrays) -> Arrays:
-    """The same weights, for another thread."""
-    weights, seen, mask, work, asks, scores = networks
-    return weights, seen.copy(), mask.copy(), aligned(len(work)), asks.copy(), scores.copy()
+    """The same weights and states, for another thread."""
+    weights, states, seen, mask, work, asks, scores = networks
+    return weights, states, seen.copy(), mask.copy(), aligned(len(work)), asks.copy(), scores.copy()

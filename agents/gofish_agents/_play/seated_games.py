@@ -48,13 +48,16 @@ class SeatedGames:
         self._spans = spans(count, threads)
         self._sessions: dict[tuple[int, int], tuple[int, Agent, np.random.Generator]] = {}
         self._states: dict[int, SeatStates] = {}
+        self._policy_states = np.zeros((count, rules.players, 0), np.float32)
+        self.tables["row"] = np.arange(count)
 
     def seat(self, agents: Sequence[Agent | None]) -> None:
         """Set the agents, which must fit the rules."""
         kept = {id(self.agents[player]): states for player, states in self._states.items()}
         self.agents = list(agents)
         self._states = {n: kept[id(agent)] for n, agent in enumerate(agents) if id(agent) in kept}
-        self._players, networks = pack_players(agents, self.rules)
+        self._players, networks = pack_players(agents, self.rules, self._policy_states)
+        self._policy_states = networks[1] if networks else self._policy_states
         self._networks = [networks and with_own_scratch(networks) for _ in self._spans]
         history = 0
         for agent in agents:
@@ -83,7 +86,8 @@ class SeatedGames:
         twin = copy.copy(self)
         twin.games, twin.tables = copy_records(self.games), copy_records(self.tables)
         twin.logs, twin._sessions = self.logs.copy(), self._sessions.copy()
-        twin._states = copy.deepcopy(self._states)
+        twin._states, twin._policy_states = copy.deepcopy((self._states, self._policy_states))
+        twin.seat(self.agents)
         return twin
 
     def run(self, kernel: Callable[..., int], *given: Any) -> None:

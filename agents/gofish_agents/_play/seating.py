@@ -27,6 +27,8 @@ TABLE = np.dtype(
         ("phase", "i1"),
         ("fixed_seat", "i1"),
         ("waiting", "i1"),  # set while the game waits for Python
+        ("remembers", "i1"),  # a bit for each seat whose policy has a state from this game
+        ("row", "i4"),  # where those states are
         ("mind", MIND),
         ("agent_key", "i8"),  # as `deals.key` is for the shuffle
         ("deals", DEALS),
@@ -49,17 +51,17 @@ def play(
         player = players[table.players[public.turn]]
         if public.over or player.kind == OUTSIDE:
             return True
-        target, want = decide(game, log, player, table.mind, networks)
+        target, want = decide(game, log, player, table, networks)
         engine.ask(game, log, target, want)
     return False
 
 
 @jit_inline
-def decide(game: Record, log: Array, player: Record, mind: Record, networks: Array) -> Array:
+def decide(game: Record, log: Array, player: Record, table: Record, networks: Array) -> Array:
     """The target and the want that a compiled player chooses, for the seat with the turn."""
-    public = game.public
+    public, mind = game.public, table.mind
     if networks is not None and player.kind == NETWORK:
-        return _ask_network(game, log, player, mind, networks)
+        return _ask_network(game, log, player, table, networks)
     if player.kind == CHEATER:
         choosing.weigh_cheating(game, mind)
     else:
@@ -68,13 +70,27 @@ def decide(game: Record, log: Array, player: Record, mind: Record, networks: Arr
 
 
 @jit
-def _ask_network(game: Record, log: Array, player: Record, mind: Record, networks: Array) -> Array:
-    weights, seen, mask, work, asks, scores = networks
+def _ask_network(game: Record, log: Array, player: Record, table: Record, networks: Array) -> Array:
     public = game.public
     wants = engine.legal_wants(public, game.hands[public.turn])
-    if cards.size(wants) == 1 and cards.size(public.holders) == 2:  # there is nothing to choose
+    forced = cards.size(wants) == 1 and cards.size(public.holders) == 2
+    if forced and not player.plan.state_size:
         return cards.lowest(public.holders & ~(1 << public.turn)), cards.lowest(wants)
-    observations.observe_seat(game, log, public.turn, player.plan.at, seen, mask)
-    inference.score(public, player.plan, weights, seen, work, asks, scores)
-    action = inference.pick(scores, mask, asks, player.sample != 0, mind.stream)
+    run_network(game, log, player.plan, table, networks)
+    _, _, _, mask, _, asks, scores = networks
+    action = inference.pick(scores, mask, asks, player.sample != 0, table.mind.stream)
     return engine.from_action(public, public.turn, action)
+
+
+@jit_inline
+def run_network(game: Record, log: Array, plan: Record, table: Record, networks: Array) -> None:
+    """Leave the mask and the scores of the seat with the turn in `networks`."""
+    weights, states, seen, mask, work, asks, scores = networks
+    seat = game.public.turn
+    state = states[table.row, seat]
+    if not table.remembers >> seat & 1:
+        table.remembers |= 1 << seat
+        for index in range(plan.state_size):
+            state[index] = 0
+    observations.observe_seat(game, log, seat, plan.at, seen, mask)
+    inference.score(game.public, plan, weights, seen, state, work, asks, scores)

@@ -124,7 +124,7 @@ def _deal(game: Record, log: Array, table: Record, chances: Array, mixed: bool) 
     for places in range(1, public.players):
         table.players[left_of(public, table.seat, places)] = _drawn(chances[places - 1], draw)
         draw = random_streams.uniform(stream) if mixed else draw
-    table.phase = OPENING
+    table.phase, table.remembers = OPENING, 0
     episodes.deal_next(game, log, table.deals)
 
 

@@ -167,6 +167,7 @@ def _play(
                 table.mind.stream.state = random_streams.start(table.agent_key, 0, deals.game)
                 for seat in range(public.players):
                     table.players[seat] = order[places_between(public, table.seat, seat)]
+                table.remembers = 0
                 engine.deal(game, log, public.players - 1)
             table.waiting = not (
                 seating.play(game, log, room, table, players, networks) and public.over

@@ -35,6 +35,7 @@ def score(
     plan: Record,
     weights: Array,
     seen: Array,
+    state: Array,
     work: Array,
     asks: Array,
     scores: Array,

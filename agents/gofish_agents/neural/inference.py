@@ -22,6 +22,8 @@ PLAN = np.dtype(
     [
         ("first_weight", "i8"),
         ("scratch", "i8"),
+        ("constants", "i8"),
+        ("state_size", "i8"),
         # Where each layer's weights begin, and its sizes once padded.
         *((name, "i4", 3 * MAX_LAYERS) for name in _PER_LAYER),
         ("widest", "i4"),
@@ -55,6 +57,10 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
         for field, value in zip(_PER_LAYER, (at, at + packed.size, inputs, outputs), strict=True):
             plan[field][0, index] = value
         parts += [packed.ravel(), bias]
+    constants = network.architecture.constants(layout).astype(np.float32)
+    plan["constants"] = sum(map(len, parts))
+    parts.append(np.pad(constants, (0, -len(constants) % LANES)))
+    plan["state_size"] = network.architecture.state_size(layout)
     plan["widest"] = widest = int(max(plan["inputs"].max(), plan["outputs"].max()))
     plan["scratch"] = network.architecture.scratch(widest, layout.rules.num_actions)
     plan["architecture"], plan["at"] = list(ARCHITECTURES).index(network.kind), offsets_of(layout)
@@ -68,12 +74,13 @@ def score(
     plan: Record,
     weights: Array,
     seen: Array,
+    state: Array,
     work: Array,
     asks: Array,
     scores: Array,
 ) -> None:
     """Write the network's score for at least each legal action. `work` and `asks` are scratch."""
-    _score(plan.architecture, rules, plan, weights, seen, work, asks, scores)
+    _score(plan.architecture, rules, plan, weights, seen, state, work, asks, scores)
 
 
 @jit

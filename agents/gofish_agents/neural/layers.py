@@ -46,13 +46,21 @@ class Architecture(NamedTuple):
     """For training. Takes a module that has those lists, and a `gofish_train.networks.Inputs`.
     Gives the logits, and a function that makes the critic's input."""
     score: Callable[..., None]
-    """For play. A compiled function of (rules, plan, weights, seen, work, asks, scores), which
-    writes a score for at least each legal action. The plan numbers the layers in order."""
+    """For play. A compiled function of (rules, plan, weights, seen, state, work, asks, scores),
+    which writes a score for at least each legal action, and moves any state on. The plan numbers
+    the layers in order."""
     scratch: Callable[[int, int], int]
     """How many floats `work` needs, given the widest layer and the number of actions."""
     shared: bool = False
     """Whether it scores each legal ask with the same weights. Then it fits any table, needs no
     mask, and its layers are equally wide and use relu."""
+    constants: Callable[[Layout], NDArray[Any]] = lambda _: np.zeros(0)
+    """Numbers that `score` finds among the weights, at `plan.constants`."""
+    state_size: Callable[[Layout], int] = lambda _: 0
+    """The numbers that a seat carries from ask to ask. They are 0 at the deal."""
+    remember: Callable[[Any, Any, Tensor], Tensor] | None = None
+    """For training, with a state. Takes `forward`'s arguments and the states that the seats bring,
+    and gives the states after these observations, which `forward` reads as `inputs.states`."""
 
 
 def stack(inputs: int, hidden: tuple[int, ...], outputs: int, last_gain: float) -> list[Dense]:

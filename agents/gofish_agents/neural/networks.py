@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.neural import flat, shared
+from gofish_agents.neural import flat, recurrent, shared
 from gofish_agents.neural.layers import Architecture, Dense
 from gofish_env import GoFishError, Layout
 from gofish_env._input.values import as_choice, as_count
@@ -18,6 +18,8 @@ ARCHITECTURES = Registry(
     {
         "shared-v0": shared.V0,
         "flat-v0": flat.V0,
+        "recurrent-v0": recurrent.V0,
+        "stateless-v0": recurrent.STATELESS_V0,
     },
 )
 
@@ -48,7 +50,8 @@ class Network:
             activation=as_choice("activation", self.activation, ACTIVATIONS),
         )
         if self.shared and (len(set(self.hidden)) > 1 or self.activation != "relu"):
-            raise GoFishError("the shared network's layers must be equally wide, and use relu")
+            name = kind.rpartition("-")[0]
+            raise GoFishError(f"the {name} network's layers must be equally wide, and use relu")
 
     @property
     def architecture(self) -> Architecture:
@@ -57,6 +60,10 @@ class Network:
     @property
     def shared(self) -> bool:
         return self.architecture.shared
+
+    @property
+    def recurrent(self) -> bool:
+        return self.architecture.remember is not None
 
     def playing_layers(self, layout: Layout) -> dict[str, Dense]:
         """Every layer but the critic's, by its name in a policy file."""

@@ -13,13 +13,13 @@ from gofish_agents.neural import inference
 from gofish_agents.neural.layers import aligned
 from gofish_agents.neural.networks import Network, Weights
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
-from gofish_agents.scoring import Masks, Observations, ScoringAgent
+from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env._input.files import StrPath, blaming
 from gofish_env._jit.decorators import Array, jit
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
-from gofish_env.rules import rules_from_table
+from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
 FORMAT, VERSION = "gofish-policy", 1
 POLICY_FILE = "policy.safetensors"
@@ -36,6 +36,7 @@ class Policy(ScoringAgent):
         layout: the rules and the observation that it was trained on.
         sample: draw each action from the network's distribution, instead of taking the best.
         table_sizes: every number of players that it was trained with, if more than the rules'.
+        variants: any other rules that it was trained under.
         provenance: anything that JSON can hold about how it was made.
     """
 
@@ -49,6 +50,7 @@ class Policy(ScoringAgent):
         *,
         sample: object = False,
         table_sizes: object = (),
+        variants: object = (),
         provenance: Mapping[str, Any] | None = None,
         name: str = "policy",
     ) -> None:
@@ -57,11 +59,18 @@ class Policy(ScoringAgent):
         network.check(layout, self.weights)
         if not isinstance(table_sizes, list | tuple):
             raise GoFishError(f"table_sizes must be a list, not {brief(table_sizes)}")
+        if not isinstance(variants, list | tuple) or (variants and not network.shared):
+            raise GoFishError(f"variants must be a list, for a shared network: {brief(variants)}")
+        self.variants = [one if isinstance(one, Rules) else rules_from_table(one) for one in variants]
         self.network, self.rules, self.name = network, layout.rules, name
         sizes = {self.rules.replace(players=size).players for size in table_sizes}
         self.table_sizes = sorted({self.rules.players, *sizes})
         self.provenance = dict(provenance or {})
         self._packed: dict[Rules, tuple[Records, NDArray[np.float32]]] = {}
+        if network.recurrent:  # room for any table, of which a smaller one uses the start
+            widest = max([self.rules, *self.variants], key=lambda rules: rules.width)
+            per_seat = network.architecture.state_size(self.layout(widest)) // widest.players
+            self.state = np.zeros(MAX_PLAYERS * per_seat, np.float32)
 
     @classmethod
     def load(cls, path: StrPath, sample: object = None) -> "Policy":
@@ -94,6 +103,7 @@ class Policy(ScoringAgent):
             layout,
             sample=about.get("sample"),
             table_sizes=about.get("table_sizes"),
+            variants=about.get("variants", ()),
             provenance=about["provenance"],
         )
 
@@ -102,6 +112,7 @@ class Policy(ScoringAgent):
         return {
             "rules": dataclasses.asdict(self.rules),
             "table_sizes": self.table_sizes,
+            **({"variants": list(map(dataclasses.asdict, self.variants))} if self.variants else {}),
             "observation": _describe(self.layout(self.rules)),
             "network": dataclasses.asdict(self.network),
             "sample": self.sample,
@@ -120,9 +131,13 @@ class Policy(ScoringAgent):
         return twin
 
     def for_rules(self, rules: Rules) -> "Policy":
+        if rules in self.variants:
+            return self
         trained = self.rules
         if rules.players in self.table_sizes:
             trained = trained.replace(players=rules.players)
+        # The one that it is held to is the first that has the same wants, if any has.
+        trained = min([trained, *self.variants], key=lambda one: _wants(one) != _wants(rules))
         check_fit(self.name, trained, rules, any_table=self.network.shared)
         return self
 
@@ -133,6 +148,13 @@ class Policy(ScoringAgent):
         return self._packed[rules]
 
     def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[np.float32]:
+        if self.state is not None:
+            raise GoFishError(f"{self.name} has a state, so an observation is not enough: use recur")
+        return self.recur(rules, observations, masks, np.zeros((len(observations), 0)))[0]
+
+    def recur(
+        self, rules: Rules, observations: Observations, masks: Masks, states: States
+    ) -> tuple[NDArray[np.float32], States]:
         if rules not in self._packed:
             self.for_rules(rules)
         plan, weights = self.packed(rules)
@@ -140,11 +162,18 @@ class Policy(ScoringAgent):
         if seen.ndim != 2 or seen.shape[1] != self.layout(rules).size:
             size = self.layout(rules).size
             raise GoFishError(f"observations must have shape (batch, {size}), not {seen.shape}")
+        later = np.array(states, np.float32, order="C")
+        if later.shape != (shape := (len(seen), 0 if self.state is None else len(self.state))):
+            raise GoFishError(f"states must have shape {shape}, not {later.shape}")
         scores = np.zeros((len(seen), rules.num_actions), np.float32)
         work = aligned(plan["scratch"][0])
         asks = np.empty(rules.num_actions, np.int64)
-        _score_batch(new_games(rules, 1), plan, weights, seen, work, asks, scores)
-        return scores
+        _score_batch(new_games(rules, 1), plan, weights, seen, later, work, asks, scores)
+        return scores, later
+
+
+def _wants(rules: Rules) -> tuple[str, int, int]:
+    return rules.ask, rules.ranks, rules.suits
 
 
 def check_fit(name: str, trained: Rules, rules: Rules, any_table: bool = False) -> None:
@@ -191,7 +220,15 @@ def _describe(layout: Layout) -> dict[str, Any]:
 
 @jit
 def _score_batch(
-    rules: Array, plans: Array, weights: Array, seen: Array, work: Array, asks: Array, scores: Array
+    rules: Array,
+    plans: Array,
+    weights: Array,
+    seen: Array,
+    states: Array,
+    work: Array,
+    asks: Array,
+    scores: Array,
 ) -> None:
+    public, plan = rules[0].public, plans[0]
     for row in range(len(seen)):
-        inference.score(rules[0].public, plans[0], weights, seen[row], work, asks, scores[row])
+        inference.score(public, plan, weights, seen[row], states[row], work, asks, scores[row])

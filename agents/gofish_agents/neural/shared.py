@@ -26,10 +26,15 @@ _READS = ("hand-v0", "summary-v0")
 
 def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
     if layout.name not in _READS:
+        other = "recurrent or the flat" if layout.name == "recent-v0" else "flat"
         raise GoFishError(
             "the shared network reads the hand or summary observation: "
-            f"use the flat network for {layout.name}"
+            f"use the {other} network for {layout.name}"
         )
+    return stacks(hidden)
+
+
+def stacks(hidden: tuple[int, ...]) -> dict[str, list[Dense]]:
     width, (*body, last) = hidden[0], stack(FEATURES, hidden, 1, 0.01)
     return {
         "layers": [*body, last._replace(as_row=True)],
@@ -40,8 +45,13 @@ def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
 
 def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
     asks = inputs.asks()
-    first, *middle, last = net.layers
-    hidden = first(asks.rows).relu_()
+    return above(net, asks, net.layers[0](asks.rows))
+
+
+def above(net: Any, asks: Any, first: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
+    """All of `forward` that follows the first layer's sums."""
+    _, *middle, last = net.layers
+    hidden = first.relu_()
     for layer, context in zip(middle, net.context, strict=True):
         shift = asks.spread(context(asks.mean(hidden)) + layer.bias)
         hidden = hidden + shift.addmm(hidden, layer.weight.T).relu_()
@@ -54,17 +64,27 @@ def score(
     plan: Record,
     weights: Array,
     seen: Array,
+    state: Array,
     work: Array,
     asks: Array,
     scores: Array,
 ) -> None:
     count = write_rows(rules, plan.at, seen, work, asks)
-    twins, first = _places(count)
-    width, rows = plan.outputs[0], _merge_twins(work, count, twins)
+    twins, first = places(count)
+    rows = _merge_twins(work, count, twins)
+    multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
+    score_above(plan, weights, work, count, rows, asks, scores)
+
+
+@jit
+def score_above(
+    plan: Record, weights: Array, work: Array, count: int, rows: int, asks: Array, scores: Array
+) -> None:
+    """All of `score` that follows the first layer's products, which lie at `places`."""
+    (twins, first), width = places(count), plan.outputs[0]
     last, product = first + rows * width, first + (rows + 1) * width
     mean = product + (rows + 1) * width
     context = mean + width
-    multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
     for part in range(0, width, LANES):
         bias = simd.load(weights, bias_of(plan, 0) + part)
         for at in range(first + part, last, width):
@@ -87,7 +107,7 @@ def score(
 
 
 @jit_inline
-def _places(count: int) -> tuple[int, int]:
+def places(count: int) -> tuple[int, int]:
     """Where `work` says which row each ask has, and where the hidden rows begin."""
     twins = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
     return twins, twins + -(-count // LANES) * LANES
@@ -96,7 +116,7 @@ def _places(count: int) -> tuple[int, int]:
 @jit_inline
 def mean_over_asks(plan: Record, work: Array, count: int, out: Array, to: int) -> None:
     """Write the mean of the hidden rows in `work`. After `score`, that is the critic's input."""
-    (twins, first), width = _places(count), plan.outputs[0]
+    (twins, first), width = places(count), plan.outputs[0]
     for part in range(0, width, LANES):
         total = simd.splat(0)
         for ask in range(count):

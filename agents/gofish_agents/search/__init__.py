@@ -47,6 +47,8 @@ class Search(Agent):
                     f"search cannot roll out with {agent.name}, which is not compiled: "
                     "use a scripted bot or a policy"
                 )
+            if getattr(agent, "state", None) is not None:
+                raise GoFishError(f"search-v0 cannot roll out with {agent.name}, which has a state")
             self._seated[rules] = agent
         return self._seated[rules]
 

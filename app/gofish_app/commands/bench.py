@@ -19,7 +19,7 @@ def register(app: typer.Typer) -> None:
 
 
 def bench(
-    config: Annotated[str, typer.Argument(help="quick, full, or a TOML file.")] = "quick",
+    config: Annotated[str, typer.Argument(help="A suite, such as quick-v1, or a TOML file.")] = "quick",
     algorithm: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Add your own. May be repeated."),
@@ -28,6 +28,10 @@ def bench(
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Do only this algorithm's or this task's runs."),
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep to this group: control, memory or self-play."),
     ] = None,
     minutes: Annotated[
         str | None, typer.Option(metavar="M", help="Start no run after this many minutes.")
@@ -69,6 +73,8 @@ def bench(
     table = plan.read_config(config)
     if seeds is not None:
         table["seeds"] = as_count("--seeds", seeds, 1, 1000)
+    if group:
+        table["groups"] = ",".join(group)
     with blaming(config):
         runs = plan.plan(table, algorithm or [])
     wanted = [run for name in only for run in plan.chosen_by(name, runs)] if only else runs
@@ -100,12 +106,18 @@ def _cores() -> int:
 
 def _show(report: "Report", as_json: bool) -> None:
     from gofish_app import output
+    from gofish_train.bench import tables
 
     if as_json:
         output.print_json(report.to_json())
         return
     print("Scores (random is 0, and the reference is 1), with 95% intervals")
-    output.print_table(*report.scores_table())
+    for group in report.groups:
+        if group.name:
+            print(f"\n{group.name}")
+        output.print_table(*tables.scores(group))
+        if gaps := tables.gaps(group):
+            output.print_table(*gaps)
     print(*report.notes(), sep="\n")
     for failure in report.failures():
         print(

@@ -72,6 +72,10 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         self.layout = layout
         kind = ARCHITECTURES.full_name(kind or self.KIND)
         self.network = Network(kind, tuple(hidden or ARCHITECTURES[kind].hidden), activation)
+        if self.network.recurrent:
+            raise GoFishError(
+                f'MaskablePPO cannot train {kind}, which has a state: use algorithm = "ppo"'
+            )
         if not _is_being_loaded():
             self._refuse_ignored(keywords)
             ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]

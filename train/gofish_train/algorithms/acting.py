@@ -16,14 +16,18 @@ from gofish_train.networks import ILLEGAL, ActorCritic
 
 
 def masked_forward(
-    net: ActorCritic, layout: Layout, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    net: ActorCritic,
+    layout: Layout,
+    observations: NDArray[np.float32],
+    masks: NDArray[np.int8],
+    states: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The logits, with `ILLEGAL` for each action that is, and the values.
 
     The logits are [actions, batch], because sums over actions vectorise in that order.
     """
     device = next(net.parameters()).device
-    logits, values = net(torch.as_tensor(observations, device=device), layout)
+    logits, values = net(torch.as_tensor(observations, device=device), layout, states)
     if not net.network.shared:
         logits = logits.masked_fill(torch.as_tensor(masks == 0, device=device), ILLEGAL)
     return logits.T, values.squeeze(1)
@@ -32,31 +36,47 @@ def masked_forward(
 class Actor:
     """`masked_forward` with no gradients. Make a new one whenever the weights have changed.
 
-    The shared network runs as compiled play runs it, which is over twice as fast as PyTorch.
+    Shared networks run as compiled play runs them, which is over twice as fast as PyTorch.
     """
 
     def __init__(self, net: ActorCritic, layout: Layout, threads: int) -> None:
         self._net, self._layout, self._threads = net, layout, threads
         self._compiled = None
-        if net.network.architecture is shared.V0 and next(net.parameters()).is_cpu:
+        if net.network.shared and next(net.parameters()).is_cpu:
             packed = inference.pack(net.network, layout, net.weights())
             self._compiled = (new_games(layout.rules, 1), *packed)
 
     @torch.inference_mode()
     def __call__(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self,
+        observations: NDArray[np.float32],
+        masks: NDArray[np.int8],
+        states: NDArray[np.float32] | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Raises `DivergedError` if any number is not finite."""
-        if self._compiled is None:
-            logits, values = masked_forward(self._net, self._layout, observations, masks)
-        else:
-            logits, values = self._run_compiled(observations, masks)
+        """Moves a recurrent network's `states` on, in place.
+
+        Raises `DivergedError` if any number is not finite.
+        """
+        states = np.zeros((len(masks), 0), np.float32) if states is None else states
+        run = self._run_torch if self._compiled is None else self._run_compiled
+        logits, values = run(observations, masks, states)
         if not (logits.sum() + values.sum()).isfinite():
             raise DivergedError("the network's output")
         return logits.cpu(), values.cpu()
 
+    def _run_torch(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], states: NDArray[np.float32]
+    ) -> tuple[Tensor, Tensor]:
+        net, later = self._net, None
+        if net.network.recurrent:
+            device = next(net.parameters()).device
+            seen, earlier = (torch.as_tensor(one, device=device) for one in (observations, states))
+            later = net.remember(seen, self._layout, earlier)
+            states[:] = later.cpu().numpy()
+        return masked_forward(net, self._layout, observations, masks, later)
+
     def _run_compiled(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], states: NDArray[np.float32]
     ) -> tuple[Tensor, Tensor]:
         assert self._compiled
         (rules, plan, weights), (count, actions) = self._compiled, masks.shape
@@ -66,7 +86,7 @@ class Actor:
         def run(span: tuple[int, int]) -> None:
             asks, row = np.empty(actions, np.int64), np.empty(actions, np.float32)
             scratch = (aligned(plan["scratch"][0]), asks, row)
-            _score(*span, rules, plan, weights, observations, masks, *scratch, scores, means)
+            _score(*span, rules, plan, weights, observations, masks, states, *scratch, scores, means)
 
         run_all(run, spans(count, self._threads) or [(0, 0)])
         network = self._net.network
@@ -84,20 +104,22 @@ def _score(
     weights: Array,
     seen: Array,
     masks: Array,
+    states: Array,
     work: Array,
     asks: Array,
     row: Array,
     scores: Array,
     means: Array,
 ) -> None:
+    public, plan = rules[0].public, plans[0]
     for index in range(start, stop):
-        shared.score(rules[0].public, plans[0], weights, seen[index], work, asks, row)
+        inference.score(public, plan, weights, seen[index], states[index], work, asks, row)
         count = 0
         for action in range(len(row)):
             count += masks[index, action]
         for ask in range(count):
             scores[asks[ask], index] = row[asks[ask]]
-        shared.mean_over_asks(plans[0], work, count, means[index], 0)
+        shared.mean_over_asks(plan, work, count, means[index], 0)
 
 
 def draw(logits: Tensor, rng: np.random.Generator) -> NDArray[np.int64]:

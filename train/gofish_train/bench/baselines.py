@@ -17,7 +17,8 @@ from gofish_agents import Policy, Pool
 from gofish_train._sb3.masking import MaskedActorCritic, MaskedDQN, WithMasks
 from gofish_train._sb3.policy import GoFishPolicy
 from gofish_train._sb3.vec_env import GoFishVecEnv
-from gofish_train.bench.suite import BASELINE_ROLLOUT
+from gofish_train.bench import own_baselines
+from gofish_train.bench.suite import BASELINE_ROLLOUT, CEILING, FLOOR, RECURRENT
 from gofish_train.bench.task import Task
 from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
 
@@ -97,6 +98,11 @@ FUNCTIONS: dict[str, Callable[..., Policy]] = {
     "ppo-flat-v0": functools.partial(ppo, FlatPolicy, 0.3),
     "a2c-v0": a2c,
     "dqn-v0": dqn,
+    RECURRENT: functools.partial(own_baselines.ppo, "recurrent-v0"),
+    FLOOR: functools.partial(own_baselines.ppo, "stateless-v0"),
+    CEILING: functools.partial(own_baselines.ppo, "recurrent-v0"),
+    "mmd-v0": own_baselines.mmd,
+    "nfsp-v0": own_baselines.nfsp,
 }
 
 

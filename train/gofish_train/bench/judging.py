@@ -12,7 +12,10 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.exact import check_states_probabilities, exploitability
 from gofish_env import GoFishError, Layout, View
 from gofish_env.layouts import layout_for
+from gofish_train.bench.results import BEST, OWN, SAMPLING
 from gofish_train.bench.suite import Spec
+
+_TRIAL_GAMES = 4
 
 
 class Measure(NamedTuple):
@@ -22,21 +25,33 @@ class Measure(NamedTuple):
     high: float
     """With `low`, a 95% interval for the luck of the deals. Exploitability has none."""
     games: int
+    plays: str
+    """`BEST`, `SAMPLING`, or `OWN` for an agent whose own code chooses."""
 
 
 def judge(agent: AgentLike, spec: Spec, games: int, deals: int) -> Measure:
     """`deals` is the evaluation seed."""
-    player = load(agent, spec.rules)
-    if not spec.judges:
-        check_states_probabilities(player, spec.rules)
-    player = _confined(player, Layout(spec.rules, spec.observation))
+    loaded = load(agent, spec.rules)
+    plays = (SAMPLING if loaded.sample else BEST) if isinstance(loaded, ScoringAgent) else OWN
+    player = _seated(loaded, spec)
     if not spec.judges:
         value = exploitability(player, spec.rules).exploitability
-        return Measure("exploitability", value, value, value, 0)
+        return Measure("exploitability", value, value, value, 0, plays)
     results = [evaluate(player, other, spec.rules, games, deals) for other in spec.judges]
     # The mean of the intervals is wide enough however the results are correlated.
     share, low, high = np.mean([(one.win_share, *one.ci95) for one in results], axis=0).tolist()
-    return Measure("win_share", share, low, high, sum(result.games for result in results))
+    return Measure("win_share", share, low, high, sum(result.games for result in results), plays)
+
+
+def check_scorable(agent: AgentLike, spec: Spec) -> None:
+    """Raise what `judge` would for such an agent, at a small part of its cost."""
+    evaluate(_seated(load(agent, spec.rules), spec), "random-v0", spec.rules, _TRIAL_GAMES, 0)
+
+
+def _seated(agent: Agent, spec: Spec) -> Agent:
+    if not spec.judges:
+        check_states_probabilities(agent, spec.rules)
+    return _confined(agent, Layout(spec.rules, spec.observation))
 
 
 def _confined(agent: Agent, layout: Layout) -> Agent:

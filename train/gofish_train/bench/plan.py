@@ -1,16 +1,13 @@
 """From a benchmark's config to the list of its runs."""
 
 import collections
-import dataclasses
-import functools
-import hashlib
 import itertools
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gofish_env import GoFishError
 from gofish_env._input.files import (
@@ -23,59 +20,31 @@ from gofish_env._input.files import (
 )
 from gofish_env._input.values import as_choice, as_count, as_number
 from gofish_env.errors import brief, unknown
+from gofish_train.bench import own_tasks
 from gofish_train.bench.plugins import is_plugin, keywords_of, read_plugin
+from gofish_train.bench.run import Run
 from gofish_train.bench.suite import (
-    ALWAYS_FINGERPRINTED,
     BASELINE_ROLLOUT,
     BASELINES,
     DEALS,
+    ENTERS,
+    GROUPS,
+    SELF_PLAY,
     SUITES,
     TASKS,
-    fields_in_use,
+    Suite,
 )
 
 VERSION = 1
 MAX_RUNS, MAX_GRID_POINTS = 100_000, 1000
-_KEYS = ("suite", "tasks", "steps", "seeds", "games", "deals", "baselines", "grid", "algorithms")
+_KEYS = (
+    *("suite", "tasks", "own_tasks", "groups", "steps", "seeds", "games", "deals"),
+    *("baselines", "grid", "algorithms"),
+)
 _NAME = re.compile(r"[^\W_][\w .,=+()-]{0,119}")
 """Safe as it stands in a CSV cell, in a terminal and in a plot."""
 _GRID_POINT = re.compile(r"( [^ =]*=\S*)+$")
 """What a grid adds to a name."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """All that a worker needs. JSON can hold it."""
-
-    algorithm: str
-    """A label, which is all that the fingerprint leaves out."""
-    function: str
-    """A baseline's name, or `file.py:function`."""
-    sources: Mapping[str, str]
-    settings: Mapping[str, Any]
-    task: str
-    seed: int
-    budget: int
-    games: int
-    deals: str
-
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        facts = fields_in_use(self) | {"algorithm": None, "deals": DEALS[self.deals]}
-        usual = BASELINES.get(self.function, {})
-        facts["settings"] = {
-            key: value
-            for key, value in self.settings.items()
-            if key in ALWAYS_FINGERPRINTED or key not in usual or value != usual[key]
-        }
-        facts["task"] = TASKS[self.task].describe()
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
-
-    def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    def __str__(self) -> str:
-        return f"{self.algorithm} on {self.task}, seed {self.seed}"
 
 
 def read_config(config: str) -> dict[str, Any]:
@@ -93,12 +62,10 @@ def plan(config: Mapping[str, Any], plugins: Iterable[str] = ()) -> list[Run]:
     for key in config.keys() - _KEYS:
         raise unknown("setting", key, _KEYS)
     suite = SUITES[SUITES.full_name(config.get("suite", "quick"))]
-    chosen = _listed("tasks", config.get("tasks", list(suite.budgets)))
-    tasks = dict.fromkeys(map(TASKS.full_name, chosen))
-    budgets = {task: _budget(task, config.get("steps"), suite.budgets) for task in tasks}
     seeds = _seeds(config.get("seeds", suite.seeds))
     games = as_count("games", config.get("games", suite.games), 16, 10**9)
     deals = as_choice("deals", config.get("deals", "test"), DEALS)
+    tasks = _tasks(config, suite)
     runs_each = len(tasks) * len(seeds)
     most = MAX_RUNS // runs_each if runs_each else 0
     algorithms = list(itertools.islice(_algorithms(config, suite.baselines, plugins), most + 1))
@@ -106,15 +73,82 @@ def plan(config: Mapping[str, Any], plugins: Iterable[str] = ()) -> list[Run]:
         raise GoFishError(
             f"a benchmark needs an algorithm, a task and a seed, and at most {MAX_RUNS:,} runs"
         )
-    name, uses = collections.Counter(name.lower() for name, *_ in algorithms).most_common(1)[0]
+    name, uses = collections.Counter(one.name.lower() for one in algorithms).most_common(1)[0]
     if uses > 1:
         raise GoFishError(f"two algorithms are called {name!r}: name each under [algorithms]")
+    _check_all_meet(algorithms, tasks)
     return [
-        Run(name, function, sources, settings, task, seed, budgets[task], games, deals)
+        Run(*algorithm[:4], task.name, seed, task.budget, games, deals, task.own)
         for seed in seeds
         for task in tasks
-        for name, function, sources, settings in algorithms
+        for algorithm in algorithms
+        if task.kind in algorithm.groups
     ]
+
+
+class _Task(NamedTuple):
+    name: str
+    kind: str
+    budget: int
+    own: dict[str, Any]
+
+
+class _Algorithm(NamedTuple):
+    """It begins with the first four fields of a `Run`."""
+
+    name: str
+    function: str
+    sources: dict[str, str]
+    settings: dict[str, Any]
+    groups: tuple[str, ...]
+    named: bool = True
+    """False for a baseline that is there only because the suite has it."""
+
+
+def _tasks(config: Mapping[str, Any], suite: Suite) -> list[_Task]:
+    groups, steps = _groups(config.get("groups", GROUPS)), config.get("steps")
+    own = _table("own_tasks", config.get("own_tasks", {}))
+    chosen = _listed("tasks", config.get("tasks", [] if own else list(suite.budgets)))
+    tasks = [
+        _Task(name, TASKS[name].kind, _budget(name, steps, suite.budgets), {})
+        for name in dict.fromkeys(TASKS.full_name(one) for one in chosen if one not in list(own))
+    ]
+    for name, entry in own.items():
+        if not isinstance(entry, dict):
+            _check_not_misplaced("own_tasks", [name])
+        with blaming(f"task {brief(name)}"):
+            table = _table("it", entry)
+            _check_not_misplaced(f"own_tasks.{name}", {*map(clean_key, table)} - {"steps"})
+            task, own_steps = own_tasks.read(name, table)
+            if (steps or own_steps) is None:
+                raise GoFishError("it needs a budget: set steps")
+        tasks.append(_Task(name, task["group"], _budget(name, own_steps or steps, {}), task))
+    if tasks and not any(task.kind in groups for task in tasks):
+        raise GoFishError(f"none of the tasks is in the group {' or '.join(groups)}")
+    return [task for task in tasks if task.kind in groups]
+
+
+def _groups(value: object) -> tuple[str, ...]:
+    names = value if isinstance(value, tuple) else _listed("groups", value)
+    if not names:
+        raise GoFishError(f"groups needs at least one of {', '.join(GROUPS)}")
+    return tuple(as_choice("each of groups", name, GROUPS) for name in names)
+
+
+def _check_all_meet(algorithms: list[_Algorithm], tasks: list[_Task]) -> None:
+    """Nothing that a config names may go without runs in silence."""
+    for one in algorithms:
+        if one.named and not any(task.kind in one.groups for task in tasks):
+            raise GoFishError(
+                f"{one.name} enters the group {' and '.join(one.groups)}, which holds none of "
+                "these tasks: add a task, or set its groups under [algorithms.NAME]"
+            )
+    for task in tasks:
+        if not any(task.kind in one.groups for one in algorithms):
+            raise GoFishError(
+                f"no algorithm enters the group {task.kind}, which holds {task.name}: add one, or "
+                "set groups or tasks"
+            )
 
 
 def chosen_by(only: str, runs: list[Run]) -> list[Run]:
@@ -163,10 +197,6 @@ def _seeds(seeds: object) -> list[int]:
     return list(range(as_count("seeds", seeds, 1, 1000)))
 
 
-_Algorithm = tuple[str, str, dict[str, str], dict[str, Any]]
-"""The first four fields of a `Run`."""
-
-
 def _algorithms(
     config: Mapping[str, Any], usual_baselines: Iterable[str], plugins: Iterable[str]
 ) -> Iterator[_Algorithm]:
@@ -179,7 +209,8 @@ def _algorithms(
             "under [algorithms.NAME.grid]"
         )
     for baseline in map(BASELINES.full_name, baselines):
-        yield from _variants(baseline, {"function": baseline, "grid": grid})
+        for variant in _variants(baseline, {"function": baseline, "grid": grid}):
+            yield variant._replace(named="baselines" in config)
     for name, entry in _table("algorithms", config.get("algorithms", {})).items():
         if not isinstance(entry, str | dict):
             _check_not_misplaced("algorithms", [name])
@@ -201,7 +232,7 @@ def _check_not_misplaced(table: str, keys: Iterable[str]) -> None:
 
 def _variants(name: str, entry: Mapping[str, Any]) -> Iterator[_Algorithm]:
     """One algorithm for each point of an entry's grid."""
-    for key in entry.keys() - (keys := ("function", "settings", "grid")):
+    for key in entry.keys() - (keys := ("function", "settings", "grid", "groups")):
         _check_not_misplaced(f"algorithms.{name}", [key])
         raise unknown("key", key, keys)
     if not isinstance(function := entry.get("function"), str):
@@ -215,6 +246,9 @@ def _variants(name: str, entry: Mapping[str, Any]) -> Iterator[_Algorithm]:
     else:
         function = BASELINES.full_name(function)
         fixed, grid = _for_baseline(fixed, function), _for_baseline(grid, function)
+    groups = _groups(entry.get("groups", ENTERS.get(function, GROUPS)))
+    if ENTERS.get(function) == (SELF_PLAY,) and {*groups} != {SELF_PLAY}:
+        raise GoFishError(f"{function} plays only itself, so it enters the group {SELF_PLAY} alone")
     for key, values in grid.items():
         if key in fixed or not isinstance(values, list) or not values:
             raise GoFishError(f"grid.{key} must be a list of values, and not in settings too")
@@ -232,7 +266,7 @@ def _variants(name: str, entry: Mapping[str, Any]) -> Iterator[_Algorithm]:
                 f"a name starts with a letter or a digit, and holds at most 120 of those, spaces "
                 f"and _.,=+()-: change {brief(label)}"
             )
-        yield label, function, sources, settings
+        yield _Algorithm(label, function, sources, settings, groups)
 
 
 def _for_baseline(given: dict[str, Any], baseline: str) -> dict[str, Any]:

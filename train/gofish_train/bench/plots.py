@@ -1,13 +1,14 @@
-"""A benchmark's pictures, as PNG. An algorithm has the same colour in them all."""
+"""A benchmark's pictures, as PNG and PDF. An algorithm has the same colour in them all."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gofish_train.bench.results import Curve
-from gofish_train.bench.statistics import Estimate
+from gofish_train.bench import statistics
+from gofish_train.bench.groups import Group
+from gofish_train.bench.results import PICTURES, Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,13 +30,24 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _png(figure: "Figure") -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    return picture.getvalue()
+def draw_all(
+    curves: Sequence[Curve], groups: Sequence[Group], algorithms: Sequence[str]
+) -> dict[str, bytes]:
+    """Each picture, by its file's name."""
+    from matplotlib import rc_context
+
+    figures = [_draw_curves(curves, algorithms, axis) for axis in _AXES]
+    figures += [_draw_scores(groups, algorithms), _draw_profiles(groups, algorithms)]
+    files = {}
+    for name, figure in zip(PICTURES, figures, strict=True):
+        for kind, about in (("png", None), ("pdf", {"CreationDate": None})):
+            with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+                figure.savefig(picture := io.BytesIO(), format=kind, dpi=100, metadata=about)
+            files[f"{name}.{kind}"] = picture.getvalue()
+    return files
 
 
-def draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> bytes:
+def _draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> "Figure":
     """A panel for each task, of scores against `steps` or `seconds`."""
     from matplotlib.ticker import EngFormatter
 
@@ -59,7 +71,7 @@ def draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -
             lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
     if names := [name for name in algorithms if name in lines]:
         figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
-    return _png(figure)
+    return figure
 
 
 def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> Any:
@@ -77,17 +89,39 @@ def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]
     return axes.plot(along, scores.mean(axis=0), **style)[0]
 
 
-def draw_scores(iqm: Mapping[str, Estimate], algorithms: Sequence[str]) -> bytes:
-    figure = _figure(7, 1 + 0.35 * len(iqm))
-    axes = figure.add_subplot(xlabel=f"interquartile mean {_SCORE}, with its 95% interval")
-    ranked = sorted(iqm, key=lambda name: iqm[name].value)
-    for place, name in enumerate(ranked):
-        style = _style(name, algorithms)
-        axes.plot(iqm[name].value, place, **style)
-        if ends := iqm[name].ci95:
-            axes.hlines(place, *ends, color=style["color"], linewidth=2.5)
-    axes.axvline(0, color="grey", linestyle=":")
-    axes.set_yticks(range(len(ranked)), ranked)
-    axes.margins(y=0.15)
-    axes.grid(alpha=0.25, axis="x")
-    return _png(figure)
+def _draw_scores(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+    heights = [0.6 + 0.35 * len(group.iqm) for group in groups]
+    figure = _figure(7, 0.4 + sum(heights))
+    panels = figure.subplots(len(groups), squeeze=False, sharex=True, height_ratios=heights)
+    for group, axes in zip(groups, panels[:, 0], strict=True):
+        ranked = sorted(group.iqm.items(), key=lambda item: item[1].value)
+        for place, (name, found) in enumerate(ranked):
+            style = _style(name, algorithms)
+            axes.plot(found.value, place, **style)
+            if found.ci95:
+                axes.hlines(place, *found.ci95, color=style["color"], linewidth=2.5)
+        axes.axvline(0, color="grey", linestyle=":")
+        axes.set_yticks(range(len(ranked)), [name for name, _ in ranked])
+        axes.set_title(group.name)
+        axes.margins(y=0.15)
+        axes.grid(alpha=0.25, axis="x")
+    panels[-1, 0].set_xlabel(f"interquartile mean {_SCORE}, with its 95% interval")
+    return figure
+
+
+def _draw_profiles(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+    figure = _figure(max(4.5 * len(groups), 6), 3.8)
+    for place, group in enumerate(groups, 1):
+        axes = figure.add_subplot(1, len(groups), place, title=group.name, xlabel=_SCORE)
+        axes.set(ylabel="share of runs above it" if place == 1 else "", ylim=(-0.02, 1.02))
+        axes.grid(alpha=0.25)
+        every = np.concatenate([[0, 1], *(scores.ravel() for scores in group.whole.values())])
+        levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
+        for name, scores in group.whole.items():
+            shares, *band = statistics.profile(scores, levels)
+            colour = _style(name, algorithms)["color"]
+            axes.fill_between(levels, *band, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(levels, shares, color=colour, label=name)
+        if group.whole:
+            axes.legend(fontsize="small", loc="lower left")
+    return figure

@@ -27,6 +27,9 @@ MAX_FILE_BYTES = 2**28
 SHIPPED = Path(__file__).with_name("shipped")
 """Each file there is the `runs.csv` of a benchmark of the baselines."""
 
+BEST, SAMPLING, OWN = "best action", "sampling", "its own code"
+PICTURES = ("steps", "seconds", "scores", "profiles")
+
 _HEADER = re.compile(r'(?im)^(?:.*?([,;\t]))?[" ]*version[" ]*(?:([,;\t])|$)')
 _NOT_WHOLE = "not a whole file of benchmark results"
 
@@ -55,6 +58,8 @@ class Row(NamedTuple):
     settings: str
     machine: str
     """The processor and the libraries' versions, in a final row."""
+    plays: str = ""
+    """How the agent chose when it was scored."""
 
 
 Curve = Sequence[Row]
@@ -140,12 +145,13 @@ class Folder:
     def held(self) -> Iterator[None]:
         """Refuse a folder that cannot be written, is in use, or whose files would be replaced."""
         mark = self.path / ".gofish-bench"
-        outputs = ("runs.csv", "scores.csv", "report.md", "steps.png", "seconds.png", "scores.png")
+        outputs: tuple[str, ...] = ("runs.csv", "scores.csv", "report.md", "tables.tex")
+        outputs += tuple(f"{name}.{kind}" for name in PICTURES for kind in ("png", "pdf"))
         for name in (name for name in outputs if not mark.exists() and (self.path / name).exists()):
             raise GoFishError(
                 f"{self.path} is no benchmark, but holds {name}: choose another --out"
             )
-        with holding(self.path, "run a benchmark", "finished", "failed"):
+        with holding(self.path, "run a benchmark", "finished", "failed", "agents"):
             write_atomically(mark, f"{VERSION}\n")
             yield
 
@@ -163,6 +169,14 @@ class Folder:
         write_atomically(self.path / "finished" / f"{curve[0].run}.csv", as_csv(curve))
         with best_effort():
             self.failure_file(curve[0].run).unlink(missing_ok=True)
+
+    def keep_agent(self, run: str, suffix: str, contents: bytes) -> None:
+        with best_effort():
+            write_atomically(self.path / "agents" / f"{run}{suffix}", contents)
+
+    def agent_files(self) -> dict[str, Path]:
+        """By fingerprint."""
+        return {path.stem: path for path in self.path.glob("agents/*")}
 
     def failure_file(self, run: str) -> Path:
         return self.path / "failed" / f"{run}.txt"

@@ -1,5 +1,6 @@
 """Doing whichever of a benchmark's runs are missing."""
 
+import base64
 import logging
 import time
 from collections.abc import Sequence
@@ -7,8 +8,9 @@ from collections.abc import Sequence
 import gofish_env
 from gofish_env._input.files import best_effort, write_atomically
 from gofish_train.bench.places import Message, Pending, Place
-from gofish_train.bench.plan import Run
-from gofish_train.bench.results import Curve, Folder, Row, shipped_curves
+from gofish_train.bench.results import BEST, SAMPLING, Curve, Folder, Row, shipped_curves
+from gofish_train.bench.run import Run
+from gofish_train.bench.suite import baseline_samples
 
 _POLL_SECONDS, _CAPACITY_SECONDS = 0.05, 1.0
 _log = logging.getLogger("gofish")
@@ -40,9 +42,9 @@ class Benchmark:
         return [run for key, run in distinct.items() if key not in self.curves]
 
     def finished(self) -> list[Curve]:
-        """In the plan's order, under the plan's names."""
+        """In the plan's order, under the plan's names and on its tasks' scales."""
         return [
-            [row._replace(algorithm=run.algorithm) for row in self.curves[run.fingerprint]]
+            [_as_planned(row, run) for row in self.curves[run.fingerprint]]
             for run in self.runs
             if run.fingerprint in self.curves
         ]
@@ -77,9 +79,21 @@ class Benchmark:
             self.failures[key] = " ".join("".join(printable).split())[:300]
             return f"FAILED: {self.failures[key]} (see {path})"
         curve = [Row(*row) for row in reply["rows"]]
+        if agent := reply.get("agent"):
+            self.folder.keep_agent(key, agent["suffix"], base64.b64decode(agent["contents"]))
         self.folder.keep(curve)
         self.curves[key] = curve
         return f"score {curve[-1].score:.2f} after {curve[-1].seconds:.0f} s"
+
+
+def _as_planned(row: Row, run: Run) -> Row:
+    """A run may have been done under another name, on another scale, or before `plays` existed."""
+    row = row._replace(algorithm=run.algorithm)
+    if row.task != run.task or run.own_task:
+        row = row._replace(task=run.task, score=round(run.spec.score(row.value), 6))
+    if not row.plays and not run.sources:
+        row = row._replace(plays=SAMPLING if baseline_samples(run.function, run.spec) else BEST)
+    return row
 
 
 def _request(run: Run) -> Message:

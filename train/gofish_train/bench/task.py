@@ -1,18 +1,18 @@
 """What an algorithm is given: environments that count its steps, and a way to draw its curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from gofish_agents import Pool
+from gofish_agents import Pool, load
 from gofish_agents.envs.gym_env import GoFishGymEnv
 from gofish_agents.envs.vector_env import GoFishVectorEnv
 from gofish_agents.loading import AgentLike
-from gofish_agents.pool import Opponents
+from gofish_agents.pool import Opponents, load_opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
-from gofish_train.bench.suite import CHECKPOINTS, Spec
+from gofish_train.bench.suite import Spec
 
 if TYPE_CHECKING:
     from gofish_train._sb3.vec_env import GoFishVecEnv
@@ -35,10 +35,10 @@ class Task:
     def __init__(
         self, spec: Spec, seed: int, budget: int, checkpoint: Callable[[AgentLike, int], None]
     ) -> None:
-        self.name, self.rules, self.self_play = spec.name, spec.rules, not spec.judges
+        self.name, self.rules, self.self_play = spec.name, spec.rules, spec.self_play
         self.layout = Layout(spec.rules, spec.observation)
-        self._opponents, self._checkpoint = spec.opponents, checkpoint
-        self._seeds = np.random.default_rng([seed, *spec.name.encode()])
+        self._spec, self._checkpoint = spec, checkpoint
+        self._seeds = np.random.default_rng([seed, *(spec.same_runs or spec.name).encode()])
         self._budget, self._used, self._next_checkpoint = budget, 0, 0
         self._watched: Callable[[], AgentLike] | None = None
 
@@ -102,12 +102,21 @@ class Task:
 
     def _keywords(self, reward: RewardLike) -> dict[str, Any]:
         fixed = {"observation": self.layout.name, "on_illegal": "raise"}
-        pool = Pool(dict.fromkeys(self._opponents, 1), mixed=False)
+        pool = Pool(dict.fromkeys(self._spec.opponents, 1), mixed=False)
         return {"reward": reward, "opponents": pool, **fixed}
 
     def _check_self_play(self) -> None:
         if not self.self_play:
             raise GoFishError(f"the opponents of {self.name} are fixed: test task.self_play first")
+
+    def _check_strangers(self, opponents: Opponents) -> None:
+        if not self._spec.judges:
+            return
+        pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
+        agents = pool.agents if isinstance(pool, Pool) else load_opponents(pool, self.rules)
+        panel = {load(judge).name.partition(":")[0] for judge in self._spec.judges}
+        for name in panel & {agent.name.partition(":")[0] for agent in agents}:
+            raise GoFishError(f"{name} is on the panel of {self.name}, so training may not meet it")
 
     def _spend(self, steps: int) -> None:
         if steps > self.steps_left:
@@ -115,8 +124,8 @@ class Task:
                 f"this step would pass the budget of {self._budget:,}: "
                 f"stop when task.steps_left is below {steps:,}"
             )
-        part = self._used * CHECKPOINTS // self._budget
-        if self._watched and self._next_checkpoint <= part < CHECKPOINTS:
+        part = self._used * self._spec.checkpoints // self._budget
+        if self._watched and self._next_checkpoint <= part < self._spec.checkpoints:
             self._next_checkpoint = part + 1
             self._checkpoint(self._watched, self._used)
         self._used += steps
@@ -137,6 +146,7 @@ class _Opposed:
 
     def set_opponents(self, opponents: Opponents) -> None:
         self.task._check_self_play()
+        self.task._check_strangers(opponents)
         super().set_opponents(opponents)  # type: ignore[misc]
 
 

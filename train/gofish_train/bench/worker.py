@@ -22,32 +22,55 @@ import numpy as np
 import gofish_env
 from gofish_agents.loading import AgentLike, import_named
 from gofish_env import GoFishError
-from gofish_train.bench import results
-from gofish_train.bench.judging import judge
-from gofish_train.bench.plan import Run
+from gofish_env._input.files import blaming
+from gofish_train.bench import keeping, results
+from gofish_train.bench.judging import check_scorable, judge
 from gofish_train.bench.results import Row
-from gofish_train.bench.suite import CHECKPOINT_SHARE, DEALS, TASKS
+from gofish_train.bench.run import Run
+from gofish_train.bench.suite import BASELINE_ROLLOUT, CHECKPOINT_SHARE, DEALS
 from gofish_train.bench.task import Task
 
 
-def perform(run: Run, scratch: Path) -> list[Row]:
+def perform(run: Run, scratch: Path) -> tuple[list[Row], AgentLike]:
     """Train and score. This seeds the global generators, so it belongs in a process of its own."""
     train = _function(run, scratch)
-    random.seed(run.seed)
-    np.random.seed(run.seed)  # noqa: NPY002
+    if run.sources and run.spec.group and run.budget > BASELINE_ROLLOUT:
+        _rehearse(train, run)
+    _seed_globals(run.seed)
+    sheet = _Sheet(run)
+    task = Task(run.spec, run.seed, run.budget, sheet.add)
+    task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
+    sheet.start_clock()
+    agent = _returned(run, train(task, run.seed, run.budget, **run.settings))
+    sheet.add(lambda: agent, task.steps_used, final=True)
+    return sheet.rows, agent
+
+
+def _rehearse(train: Callable[..., AgentLike], run: Run) -> None:
+    """Get an agent from a tiny budget, so that one that cannot be scored costs no training."""
+    _seed_globals(run.seed)
+    task = Task(run.spec, run.seed, BASELINE_ROLLOUT, lambda *_: None)
+    try:
+        agent = train(task, run.seed, BASELINE_ROLLOUT, **run.settings)
+    except Exception:  # it may need a larger budget, and any other fault will show again
+        return
+    with blaming("refused before training"):
+        check_scorable(_returned(run, agent), run.spec)
+
+
+def _returned(run: Run, agent: AgentLike) -> AgentLike:
+    if agent is None:
+        raise GoFishError(f"{run.function} returned nothing: return the trained agent")
+    return agent
+
+
+def _seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         # A process's first optimiser takes seconds of imports, which a reused process would save.
         torch.optim.SGD([torch.zeros(1)]).step()
-        torch.manual_seed(run.seed)
-    sheet = _Sheet(run)
-    task = Task(TASKS[run.task], run.seed, run.budget, sheet.add)
-    task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
-    sheet.start_clock()
-    agent = train(task, run.seed, run.budget, **run.settings)
-    if agent is None:
-        raise GoFishError(f"{run.function} returned nothing: return the trained agent")
-    sheet.add(lambda: agent, task.steps_used, final=True)
-    return sheet.rows
+        torch.manual_seed(seed)
 
 
 def _function(run: Run, scratch: Path) -> Any:
@@ -79,7 +102,7 @@ class _Sheet:
         self._began = _clocks()
 
     def add(self, current: Callable[[], AgentLike], steps: int, final: bool = False) -> None:
-        run, spec, stopped = self._run, TASKS[self._run.task], _clocks()
+        run, spec, stopped = self._run, self._run.spec, _clocks()
         games = run.games if final else run.games // CHECKPOINT_SHARE
         found = judge(current(), spec, games, DEALS[run.deals])
         seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
@@ -89,6 +112,7 @@ class _Sheet:
                 *(steps, seconds, cpu_seconds, round(spec.score(found.value), 6), found.measure),
                 *(round(found.value, 7), round(found.low, 7), round(found.high, 7), found.games),
                 *(run.deals, run.budget, json.dumps(run.settings), _machine() if final else ""),
+                found.plays,
             )
         )
         self._began += _clocks() - stopped
@@ -105,7 +129,7 @@ def _machine() -> str:
 
 
 def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
-    """A run's `rows`, or else its `error` and `details`."""
+    """A run's `rows` and `agent`, or else its `error` and `details`."""
     try:
         run = Run(**request["run"])
         if (request["version"], request["fingerprint"]) != (
@@ -116,7 +140,8 @@ def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
                 f"this worker has another gofish-env ({gofish_env.__version__}) than the command "
                 f"({request['version']}): install the same one everywhere"
             )
-        return {"rows": perform(run, scratch)}
+        rows, agent = perform(run, scratch)
+        return {"rows": rows, "agent": keeping.as_message(agent, run.spec.rules, scratch)}
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, GoFishError) else f"{type(error).__name__}: "
         return {"error": f"{kind}{error}", "details": traceback.format_exc()}

@@ -1,0 +1,215 @@
+"""The `recurrent` network: the `shared` one, with *notes* on each seat and want as its state.
+
+At each of a seat's asks, one minGRU (Feng et al., arXiv 2410.01201) updates every note from what
+the observation says of its seat and its want. Each legal ask then adds a *reading* of the notes
+that concern it to the first layer. No weight belongs to a rank or to a number of players.
+
+`stateless` is the same network with its notes wiped before every ask.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents.neural import shared
+from gofish_agents.neural.features import FEATURES, write_rows
+from gofish_agents.neural.layers import BLOCK, Architecture, Dense, Tensor, multiply_rows
+from gofish_env import GoFishError, Layout
+from gofish_env._jit import simd
+from gofish_env._jit.decorators import Array, Record, jit, jit_inline
+from gofish_env._jit.simd import LANES, Lanes
+
+NOTE = 8
+"""The numbers in one note. A state is [seats, wants, NOTE], flattened."""
+_GAIN, _SHUT = 4.0, 3.0
+"""A gate starts nearly shut, and small weights can open it."""
+
+_READS = ("hand-v0", "summary-v0", "recent-v0")
+_ITS_OWN = (
+    *("hand", "booked", "hand_sizes", "books", "stock", "turn", "known", "asks", "unseen", "odds"),
+    *("has", "lacks", "asked_for", "was_asked", "gained", "laid", "drawn"),
+)
+_THE_OBSERVERS = ("known", "asks", "odds", "has", "gained", "turn")
+"""A note reads these blocks at its own seat, and these at the observer's, where they exist. The
+last input is always 1, and serves as a bias."""
+_BY_SEAT = ("hand_sizes", "books", "turn", "drawn")
+
+
+@functools.lru_cache(maxsize=256)
+def sources(layout: Layout) -> NDArray[np.int64]:
+    """The places in an observation that each note reads, as [notes, inputs]."""
+    rules = layout.rules
+    places = layout.split(np.arange(layout.size))  # type: ignore[arg-type]
+    places |= {name: places[name][:, None] for name in _BY_SEAT if name in places}
+    blocks = [places[name] for name in _ITS_OWN if name in places]
+    blocks += [places[name][0] for name in _THE_OBSERVERS if name in places]
+    by_want = [block.repeat(rules.width // block.shape[-1], axis=-1) for block in blocks]
+    columns = [np.broadcast_to(block, (rules.players, rules.width)).ravel() for block in by_want]
+    return np.stack(columns, axis=1, dtype=np.int64)
+
+
+def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
+    if layout.name not in _READS:
+        raise GoFishError(
+            "a network with notes reads the recent, summary or hand observation: "
+            f"use the flat network for {layout.name}"
+        )
+    *playing, critic = shared.stacks(hidden).items()
+    sizes = (sources(layout).shape[1], 2 * NOTE), (FEATURES, hidden[0])
+    notes = [Dense(inputs, outputs, 1, bias=False) for inputs, outputs in sizes]
+    return dict([*playing, ("notes", notes), critic])
+
+
+def remember(net: Any, inputs: Any, states: Tensor | None) -> Tensor:
+    seen = inputs.take(sources(inputs.layout))
+    to_gates, to_news = net.notes[0].weight.split(NOTE)
+    gates, news = (seen @ (_GAIN * to_gates.T)).sub_(_SHUT).sigmoid_(), seen @ to_news.T
+    notes = gates * news if states is None else states.reshape(-1, NOTE).lerp(news, gates)
+    return notes.reshape(-1, state_size(inputs.layout))
+
+
+def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
+    rules, asks = inputs.layout.rules, inputs.asks()
+    states = remember(net, inputs, None) if inputs.states is None else inputs.states
+    notes = states.reshape(-1, rules.players, rules.ranks, rules.width // rules.ranks, NOTE)
+    mine, theirs = notes.split([1, rules.players - 1], dim=1)
+    anyones = theirs.sum(dim=1, keepdim=True)
+    by_rank = [
+        part.mean(dim=3, keepdim=True) if rules.ask == "card" else part
+        for part in (theirs, anyones, mine)
+    ]
+    reading = asks.pick([theirs, anyones, *by_rank, by_rank[0].mean(dim=2, keepdim=True)])
+    return shared.above(net, asks, net.layers[0](asks.rows).addmm(reading, net.notes[1].weight.T))
+
+
+def state_size(layout: Layout) -> int:
+    return layout.rules.players * layout.rules.width * NOTE
+
+
+def _constants(layout: Layout) -> NDArray[np.int64]:
+    """`sources` with whole vectors for rows. The padding meets weights of 0."""
+    return np.pad(sources(layout), ((0, 0), (0, LANES - sources(layout).shape[1]))).ravel()
+
+
+@jit
+def score(
+    rules: Record,
+    plan: Record,
+    weights: Array,
+    seen: Array,
+    state: Array,
+    work: Array,
+    asks: Array,
+    scores: Array,
+) -> None:
+    _update(rules, plan, weights, seen, state, work)
+    count = write_rows(rules, plan.at, seen, work, asks)
+    (twins, first), width = shared.places(count), plan.outputs[0]
+    multiply_rows(plan, 0, weights, work, 0, FEATURES, count, first)
+    read = first + (count + 1) * width
+    _write_readings(rules, state, asks, count, work, read)
+    multiply_rows(plan, 2 * plan.depth + 1, weights, work, 0, FEATURES, count, read)
+    for at in range(0, count * width, LANES):
+        both = simd.load(work, first + at) + simd.load(work, read + at)
+        simd.store(work, first + at, both, LANES)
+    for ask in range(count):
+        work[twins + ask] = ask
+    shared.score_above(plan, weights, work, count, count, asks, scores)
+
+
+@jit
+def _score_afresh(
+    rules: Record,
+    plan: Record,
+    weights: Array,
+    seen: Array,
+    state: Array,
+    work: Array,
+    asks: Array,
+    scores: Array,
+) -> None:
+    notes = work[plan.scratch - rules.players * rules.ranks * rules.planes * NOTE :]
+    for index in range(len(notes)):
+        notes[index] = 0
+    score(rules, plan, weights, seen, notes, work, asks, scores)
+
+
+@jit_inline
+def _update(
+    rules: Record, plan: Record, weights: Array, seen: Array, state: Array, work: Array
+) -> None:
+    notes, layer = rules.players * rules.ranks * rules.planes, 2 * plan.depth
+    constants, out = plan.first_weight + plan.constants, (notes + 1) * LANES
+    for index in range(notes * LANES):
+        work[index] = seen[np.uint32(weights[constants + index])]
+    multiply_rows(plan, layer, weights, work, 0, LANES, notes, out)
+    for note in range(notes):
+        gate = _sigmoid(simd.load_half(work, out + note * BLOCK) * _GAIN - _SHUT)
+        news, old = simd.load_half(work, out + note * BLOCK + NOTE), simd.load_half(state, note * NOTE)
+        simd.store(state, note * NOTE, old + gate * (news - old), NOTE)
+
+
+@jit_inline
+def _write_readings(
+    rules: Record, state: Array, asks: Array, count: int, work: Array, spare: int
+) -> None:
+    """A row for each ask, in the order of `forward`'s."""
+    width = rules.ranks * rules.planes
+    for seat in range(1, rules.players):
+        simd.store(work, spare + seat * NOTE, _sum(state, seat * width, width, 1) / width, NOTE)
+    target = 1
+    for ask in range(count):
+        while asks[ask] >= target * width:
+            target += 1
+        want = asks[ask] - (target - 1) * width
+        rank = want - want % rules.planes if rules.by_card else want
+        anyones = _sum(state, width + rank, rules.planes, 1)
+        for seat in range(2, rules.players):
+            anyones += _sum(state, seat * width + rank, rules.planes, 1)
+        parts = (
+            simd.load_half(state, (target * width + want) * NOTE),
+            _sum(state, width + want, rules.players - 1, width),
+            _sum(state, target * width + rank, rules.planes, 1) / rules.planes,
+            anyones / rules.planes,
+            _sum(state, rank, rules.planes, 1) / rules.planes,
+            simd.load_half(work, spare + target * NOTE),
+        )
+        for place, part in enumerate(parts):
+            simd.store(work, ask * FEATURES + place * NOTE, part, NOTE)
+
+
+@jit_inline
+def _sum(state: Array, first: int, notes: int, stride: int) -> Lanes:
+    total = simd.load_half(state, first * NOTE)
+    for index in range(1, notes):
+        total += simd.load_half(state, (first + index * stride) * NOTE)
+    return total
+
+
+@jit_inline
+def _sigmoid(x: Lanes) -> Lanes:
+    """The exponential is a short series for a 32nd of the power, squared five times."""
+    small = simd.maximum(simd.minimum(x, 20), -20) * (-1 / 32)
+    power = 1 + small * (1 / 7)
+    for term in range(6, 0, -1):
+        power = 1 + small * (1 / term) * power
+    for _ in range(5):
+        power *= power
+    return 1 / (1 + power)
+
+
+V0 = Architecture(
+    (32, 32),
+    layers,
+    forward,
+    score,
+    lambda widest, actions: (5 * actions + 8) * widest,
+    shared=True,
+    constants=_constants,
+    state_size=state_size,
+    remember=remember,
+)
+STATELESS_V0 = V0._replace(score=_score_afresh, state_size=lambda _: 0, remember=None)
