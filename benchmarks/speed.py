@@ -93,6 +93,7 @@ def opponents(rounds: int) -> None:
         agents = {
             "`random`": "random",
             "`champion`": champion,
+            "a `recurrent` policy": workloads.recurrent_policy(players),
             "`champion`, exported to ONNX": workloads.in_onnx(champion, players),
             "a `FunctionAgent`": workloads.recurrent_function(players, keeps_state=False),
             "the same with `state=`": workloads.recurrent_function(players, keeps_state=True),

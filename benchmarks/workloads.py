@@ -13,6 +13,7 @@ import numpy as np
 import gofish_env
 from benchmarks.timing import Work, timed
 from gofish_agents import Agent, FunctionAgent, Policy, evaluate, load
+from gofish_agents.neural.networks import Network
 from gofish_env import Layout, Rules
 
 
@@ -141,6 +142,14 @@ def recurrent_function(players: int, keeps_state: bool) -> FunctionAgent:
     if keeps_state:
         return FunctionAgent(recur, "recent", sample=True, state=np.zeros(width, np.float32))
     return FunctionAgent(forget, "recent", sample=True)
+
+
+def recurrent_policy(players: int) -> Policy:
+    """The default size, on `recent`. Its weights are random, which changes nothing of its cost."""
+    network, layout = Network("recurrent"), Layout(Rules(players=players), "recent")
+    rng, shapes = np.random.default_rng(0), network.shapes(layout)
+    weights = {name: rng.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
+    return Policy(network, weights, layout, sample=True)
 
 
 def in_onnx(policy: Policy, players: int) -> Agent:

@@ -123,6 +123,14 @@ def test_minari_gives_back_the_games_that_were_recorded(run, monkeypatch, tmp_pa
         assert np.array_equal(seen, game.observations)
 
 
+def test_a_sweep_keeps_each_trial_as_a_run_and_can_be_continued(run, tmp_path, capsys):
+    for _ in range(2):
+        run("optuna_sweep", "--trials", 1, "--steps", 1, "--games", 40)
+    first, second = (gofish_agents.load(tmp_path / f"runs/sweep/trial-{n}") for n in range(2))
+    assert first.provenance["config"]["entropy"] != second.provenance["config"]["entropy"]
+    assert "in 40 games" in capsys.readouterr().out
+
+
 def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
     run("table_picture")
     stored = EXAMPLES.parent / "docs" / "images" / "table.png"

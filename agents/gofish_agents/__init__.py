@@ -1,5 +1,6 @@
 """Go Fish players: bots, trained policies, the arena that measures them, and their environments."""
 
+from gofish_agents import beliefs as beliefs
 from gofish_agents.agent import Agent
 from gofish_agents.evaluation.arena import evaluate
 from gofish_agents.evaluation.results import Result

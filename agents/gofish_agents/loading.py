@@ -48,7 +48,11 @@ BUILT_IN = Registry(
         "search-v0": BuiltIn(
             "gofish_agents.search:search", "samples hidden deals and plays them out"
         ),
-        "champion-v0": BuiltIn(champions.champion, "the strongest trained policy"),
+        "search-v1": BuiltIn(
+            "gofish_agents.search.improvement:improver", "champion-v1, with a search at each move"
+        ),
+        "champion-v0": BuiltIn(champions.champion, "a trained policy, hardest on the bots"),
+        "champion-v1": BuiltIn(champions.champion_v1, "the strongest policy, for any rules"),
         "robust-v0": BuiltIn(champions.robust, "trained to be hard to exploit"),
         "cfr-v0": BuiltIn(
             "gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"

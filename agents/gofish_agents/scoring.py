@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gofish_agents._decks.uniform import Uniform
 from gofish_agents.agent import Agent, check_turn
-from gofish_agents.beliefs import sample_games
 from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env._input.values import as_flag
 from gofish_env.errors import brief
@@ -105,7 +105,7 @@ class ScoringAgent(Agent):
             )
         if not any(event.kind == "ask" and event.seat == view.seat for event in view.events):
             return np.array(self.state)
-        return self.state_in(sample_games(view, 1, np.random.default_rng(0))[0], view.seat)
+        return self.state_in(Uniform(view, np.random.default_rng(0)).game(), view.seat)
 
     def _inputs(self, views: Sequence[View]) -> tuple[Rules, Observations, Masks]:
         for view in views:

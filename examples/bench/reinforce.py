@@ -1,6 +1,6 @@
 """An algorithm for `gofish bench`, in NumPy alone: REINFORCE with a linear policy.
 
-gofish bench quick --algorithm examples/bench/reinforce.py:train
+gofish bench quick-v1 --algorithm examples/bench/reinforce.py:train
 """
 
 import numpy as np

@@ -10,7 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gofish_agents import evaluate
+from gofish_env import Rules
 from gofish_train.bench import plots, report, results
+from gofish_train.bench.suite import DEALS
 
 # It notes each run that starts, and a run whose seed has a `hold` file waits to be killed.
 PLUGIN = """
@@ -163,19 +166,43 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     for shown in (finished.out, text):
         assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "dqn-v0"))
         assert "12 of 15 runs are results that come with gofish-env" in shown
-    for picture in ("steps.png", "seconds.png", "scores.png"):
-        assert f"({picture})" in text
-        assert (tmp_path / picture).read_bytes().startswith(b"\x89PNG")
+    for picture in ("steps", "seconds", "scores", "profiles"):
+        assert f"({picture}.png)" in text
+        assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")
+        assert (tmp_path / f"{picture}.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize(("suite", "runs", "shown"), [("quick", 36, 1), ("full", 140, 3)])
+def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
+    example = f"{Path(__file__).parents[2]}/examples/bench/recurrent.py:train"
+    Path("short.toml").write_text("suite = 'quick-v1'\nsteps = 8192\nseeds = 1\ngames = 40\n")
+    chosen = ("--group", "memory", "--algorithm", example, "--jobs", 1, "--out", "out", "--json")
+    found = json.loads(gofish("bench", "short.toml", *chosen).out)
+    assert (found["finished"], [*found["groups"]]) == (4, ["memory"])
+    gaps = found["groups"]["memory"]["gaps"]
+    assert [gap["algorithm"] for gap in gaps] == ["ppo-recurrent-v0", "recurrent"]
+    assert "\nrecurrent & recent-table-v0 & " in Path("out/tables.tex").read_text()
+    assert [kept["algorithm"][:4] for kept in found["agents"]] == ["ppo-"] * 3
+    again = evaluate(found["agents"][0]["file"], "memory", Rules(players=4), 40, DEALS["test"])
+    assert again.win_share == pytest.approx(gaps[0]["win_share"]["value"])
+
+
+@pytest.mark.parametrize(
+    ("suite", "runs", "shown"),
+    [
+        ("quick", 36, [0]),
+        ("full", 140, [0, 1]),
+        ("quick-v1", 39, [0, 3, 7]),
+        ("full-v1", 215, [0, 1, 3, 5, 7, 8]),
+    ],
+)
 def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes, suite, runs, shown):
-    docs = (Path(__file__).parents[2] / "docs/benchmark.md").read_text()
+    pages = (Path(__file__).parents[2] / "docs").glob("benchmark*.md")
+    docs = "".join(page.read_text() for page in pages)
     assert gofish("bench", suite, "--minutes", 0, "--out", "out").err.startswith(f"0 of {runs} ")
     parts = Path("out/report.md").read_text().split("\n\n")
     tables = [part for part in parts if part.startswith("| algorithm |")]
     assert tables[0].startswith("| algorithm | IQM")
-    assert [table in docs for table in tables[:shown]] == [True] * shown
+    assert [number for number in shown if tables[number] in docs] == shown
 
 
 def test_a_second_benchmark_in_one_folder_is_refused(gofish, notes):

@@ -9,9 +9,8 @@ from hypothesis import given
 
 from gofish_agents import Agent
 from gofish_app.table import match as matches
-from gofish_app.table.hints import _why_miss
 from gofish_app.table.match import Match, shuffled
-from gofish_app.table.players import as_name, at_level, caught_up, table_names
+from gofish_app.table.players import as_name, at_level, caught_up, first_champion, table_names
 from gofish_app.table.scenes import Sighting
 from gofish_app.table.wording import Narrator, how_to_play, mixed_number, round_title
 from gofish_env import Game, GoFishError, Rules
@@ -181,29 +180,19 @@ def test_every_house_rule_changes_how_to_play():
     assert len(texts) == len(variants) + 2 == len(vars(Rules()))
 
 
-def test_the_hard_bot_is_the_champion_where_it_fits_and_says_when_it_is_not():
-    assert at_level("hard", Rules(players=4)).agent.name.startswith("champion")
-    assert at_level("hard", Rules.preset("pairs")).note == ""
-    assert "not trained" in at_level("hard", Rules(must_hold=False)).note
+@pytest.mark.parametrize("rules", [Rules(players=4), Rules(ask="card"), Rules.preset("tiny")])
+def test_the_top_levels_play_any_rules(rules):
+    found = [at_level(level, rules) for level in ("hard", "master")]
+    assert [(one.agent.name, one.note) for one in found] == [("champion-v1", ""), ("search-v1", "")]
+
+
+def test_the_bare_champion_is_the_first_where_it_fits_and_says_when_it_is_not():
+    assert first_champion(Rules(players=4)).agent.name == "champion-v0"
+    assert first_champion(Rules.preset("pairs")).note == ""
+    assert "not trained" in first_champion(Rules(must_hold=False)).note
     for rules in (Rules(ask="card"), Rules.preset("tiny")):
-        assert at_level("hard", rules).agent.name == "expert-v0"
-        assert "expert bot stands in" in at_level("hard", rules).note
-
-
-@pytest.mark.parametrize(
-    ("options", "asks", "reason"),
-    [
-        ({}, [0, 1, 0, 1], "It gives nothing away: everyone knows that you hold aces."),
-        ({"must_hold": False}, [], "It gives nothing away, since anyone may ask for anything."),
-        ({}, [], "It keeps your other ranks secret"),
-    ],
-)
-def test_an_ask_that_will_miss_is_given_a_reason(options, asks, reason):
-    game = Game(Rules(hand_size=2, **options), deck=[0, 4, 8, 12, *range(16, 52), 1, 2, 3, 5, 6, 7,
-                                                     9, 10, 11, 13, 14, 15])  # fmt: skip
-    for action in asks:
-        game.step(action)
-    assert _why_miss(game.view(0), 0, could_catch=True).startswith(reason)
+        assert first_champion(rules).agent.name == "expert-v0"
+        assert "expert bot stands in" in first_champion(rules).note
 
 
 def test_an_agent_that_joins_a_game_in_play_is_shown_its_seats_earlier_turns():

@@ -12,6 +12,7 @@ import gofish_agents
 from benchmarks import tables as benchmark
 from gofish_app.table import match
 from gofish_app.table.players import NamedAgent
+from gofish_app.web.history import _agent_in
 from gofish_env import Game, GameRecord, GoFishError, Rules
 from tests.app.table_server import PATIENCE, play_on, running
 from tests.policies import random_policy
@@ -121,7 +122,7 @@ def test_the_hint_is_the_champions_ask_with_the_odds_of_a_catch(server):
     host = server.sit(server.open("person", "easy"))
     host.send("hint", move=host.now["move"])
     hint, view = host.next("hint"), server.table(host.token).match.game.view(0)
-    champion = gofish_agents.load("champion", view.rules)
+    champion = gofish_agents.load("champion-v1:sample=false", view.rules)
     assert champion.probabilities(view)[view.action(hint["target"], hint["want"])] > 0
     assert hint["text"].startswith("The champion would ask Finn for")
     missing = 4 - view.hand.count(hint["want"])
@@ -129,13 +130,19 @@ def test_the_hint_is_the_champions_ask_with_the_odds_of_a_catch(server):
     assert hint["odds"] == pytest.approx(1 - in_the_stock, abs=0.07)
 
 
-def test_hints_can_be_forbidden_and_name_the_expert_where_it_stands_in(server):
+def test_hints_can_be_forbidden_and_are_the_champions_under_any_rules(server):
     strict = server.sit(server.open("person", "easy", hints=False))
     assert "without hints" in strict.refused("hint", move=1)
     host = server.sit(server.open("person", "hard", rules={"ask": "card"}))
     host.send("hint", move=1)
-    assert host.next("hint")["text"].startswith("The expert would ask Finn for the ")
-    assert "expert bot stands in" in host.now["notes"][0]
+    assert host.next("hint")["text"].startswith("The champion would ask Finn for the ")
+    assert host.now["notes"] == []
+
+
+def test_the_master_bot_plays_a_round_and_its_record_names_it(server):
+    host = server.sit(server.open("person", "master", rules={"ranks": 5, "hand_size": 4}))
+    play_on(host)
+    assert _agent_in(server.table(host.token).seats[1]) == "search-v1"
 
 
 class Stuck:

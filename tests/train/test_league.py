@@ -3,9 +3,10 @@ import pytest
 
 from gofish_agents import load
 from gofish_agents.evaluation.ratings import elo
-from gofish_env import Rules
+from gofish_env import GoFishError, Rules
 from gofish_train import Config
 from gofish_train.league import League
+from gofish_train.trainer import learner_for
 
 SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}
 
@@ -64,3 +65,46 @@ def test_ratings_are_anchored_on_memory():
     assert league.rating() == pytest.approx(400, abs=1)
     league.add_snapshot(1, load("random"))
     assert league.standings[1].rating == pytest.approx(400, abs=1)
+
+
+def test_styles_are_new_each_time_and_follow_the_seed():
+    def styles(league):
+        pool = weights(league, load("greedy"))
+        drawn = [agent for agent in pool if agent.name == "style"]
+        assert sum(pool[agent] for agent in drawn) == pytest.approx(0.25)
+        assert sum(pool.values()) == pytest.approx(1)
+        return {agent.settings(Rules()).tobytes() for agent in drawn}
+
+    league, twin = (new_league(league=SETTINGS | {"style_share": 0.25}) for _ in range(2))
+    first = styles(league)
+    assert first == styles(twin)
+    assert not first & styles(league)
+
+
+def test_the_exploiter_learns_against_the_policy_and_takes_its_seat():
+    config = Config(
+        algorithm="ppo",
+        rules="pairs",
+        league={"exploiter_share": 0.4},
+        num_envs=256,
+        batch_size=256,
+        learning_rate=0.01,
+    )
+    learner = learner_for(config, None)
+    learner.optimizer.step = lambda: None  # the policy stays as weak as it began
+    shares = [learner.improve()[1].figures["train/exploiter_win_share"] for _ in range(12)]
+    assert shares[-1] > 0.7 > shares[0]
+    league = learner.tables[0].league
+    assert weights(league, load("greedy"))[league.exploiter] == 0.4
+
+
+@pytest.mark.parametrize(
+    ("league", "message"),
+    [
+        ({"style_share": 0.5}, "snapshot_share and style_share add up to more than 1"),
+        ({"exploiter_share": 0.1}, "needs the algorithm ppo or mmd"),
+    ],
+)
+def test_shares_that_cannot_be_played_are_refused(league, message):
+    with pytest.raises(GoFishError, match=message):
+        Config(league=league)

@@ -1,4 +1,4 @@
-"""Training runs side by side: the settings in which they differ, their results, and their curves."""
+"""Training runs side by side: the settings that differ, their results, and their curves."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -74,12 +74,16 @@ def _results(path: Path) -> dict[str, Figure]:
             check_version(report["version"], RESULTS_VERSION)
             figures = {
                 f"against {one['vs'][0]} in {Rules(**one['rules'])}": Figure(
-                    float(one["win_share"]), (float(one["ci95"][0]), float(one["ci95"][1])), int(one["games"])
+                    float(one["win_share"]),
+                    (float(one["ci95"][0]), float(one["ci95"][1])),
+                    int(one["games"]),
                 )
                 for one in report["results"]
             }
             if curves.EXPLOITABILITY in report:
-                figures[curves.EXPLOITABILITY] = Figure(float(report[curves.EXPLOITABILITY]), None, 0)
+                figures[curves.EXPLOITABILITY] = Figure(
+                    float(report[curves.EXPLOITABILITY]), None, 0
+                )
         except GoFishError:
             raise
         except (ValueError, LookupError, TypeError):
@@ -101,7 +105,12 @@ def to_json(runs: Sequence[Run]) -> dict[str, Any]:
         | {"curve": [point._asdict() for point in run.curve]}
         for run in runs
     ]
-    return {"format": FORMAT, "version": VERSION, "runs": described, "differences": differences(runs)}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "runs": described,
+        "differences": differences(runs),
+    }
 
 
 def draw(runs: Sequence[Run], path: Path) -> None:

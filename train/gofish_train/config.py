@@ -281,9 +281,16 @@ class Config(Settings):
             if inner is None:
                 table[key] = value
             elif (key, clean_key(inner)) == ("rules", "preset"):
-                table[key] = {"preset": value, "players": config_values.as_rules_setting(table[key]).players}
+                table[key] = {
+                    "preset": value,
+                    "players": config_values.as_rules_setting(table[key]).players,
+                }
             elif isinstance(section := _section(table, key), dict | str):
-                section = _rules_table(config_values.as_rules_setting(section)) if key == "rules" else section
+                section = (
+                    _rules_table(config_values.as_rules_setting(section))
+                    if key == "rules"
+                    else section
+                )
                 name = inner.strip() if key == "opponents" else clean_key(inner)
                 table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
             else:

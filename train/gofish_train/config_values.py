@@ -58,7 +58,9 @@ def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
     if len(value) > MAX_VARIANTS:
         raise GoFishError(f"{name} may hold at most {MAX_VARIANTS} tables, not {len(value):,}")
     # TOML has no None, and `Rules` reads the word as well.
-    return tuple({k: "none" if v is None else v for k, v in clean_keys(one).items()} for one in value)
+    return tuple(
+        {k: "none" if v is None else v for k, v in clean_keys(one).items()} for one in value
+    )
 
 
 def as_reward(name: str, value: Any) -> dict[str, float]:

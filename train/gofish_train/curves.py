@@ -83,4 +83,11 @@ def plot(axes: "Axes", lines: Mapping[str, Sequence[Point]], colours: Mapping[st
         axes.plot(steps, values, marker=".", linestyle=dashes, color=colours.get(name))
     axes.grid(alpha=0.25)
     names = [name.replace("$", r"\$") for name in lines]
-    axes.legend(axes.lines, names, fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+    axes.legend(
+        axes.lines,
+        names,
+        fontsize="small",
+        ncols=2,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.15),
+    )

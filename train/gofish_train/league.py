@@ -139,7 +139,7 @@ class League:
 
 
 def _style(rules: Rules, rng: np.random.Generator) -> Bot:
-    """A bot that scores `expert`'s terms, with weights from near `expert`'s own to wholly random."""
+    """A bot that scores `expert`'s terms, with weights from near its own to wholly random."""
     tuned, kept, spread = np.array(expert.V0.weights(rules)), rng.random(), rng.uniform(0.1, 1.5)
     return Bot("style", EXPERT, tuple(rng.normal(kept * tuned, spread)))
 

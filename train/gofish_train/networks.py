@@ -124,7 +124,7 @@ class Asks:
 
         An axis of length 1 is one along which a part does not vary.
         """
-        axes, picked = torch.broadcast_shapes(*(part.shape[1:4] for part in parts)), []
+        axes, picked = torch.broadcast_shapes(*(part.shape[1:4] for part in parts)), []  # type: ignore[no-untyped-call]
         for part in parts:
             places = torch.arange(size := part.shape[1:4].numel(), device=part.device)
             by_action = places.reshape(part.shape[1:4]).expand(axes).flatten()

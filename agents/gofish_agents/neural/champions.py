@@ -1,6 +1,7 @@
 """The trained policies that ship with the package. Their cards are in docs/agents.md."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -21,19 +22,52 @@ def _shipped(file: str, name: str, sample: bool) -> Policy:
     return policy.sampling(sample)
 
 
+def _policy_v0(rules: Rules, sample: bool) -> Policy:
+    classic = "classic-2" if rules.players == 2 else "classic-3to6"
+    game = "pairs" if rules.book_size == 2 else classic
+    return _shipped(f"champion-v0-{game}", "champion-v0", sample)
+
+
+def _game_v1(rules: Rules) -> str:
+    """Which of champion-v1's files plays these rules."""
+    plain = rules.replace(stall_limit=Rules.stall_limit, hand_size=rules.cards_each)
+    for preset in ("tiny", "small"):
+        if plain == Rules.preset(preset):
+            return preset
+    if rules.ask == "card":
+        return "cards"
+    if rules.book_size == 2:
+        return "pairs"
+    if plain == Rules(rules.players, hand_size=Rules(rules.players).cards_each):
+        return f"classic-{rules.players}" if rules.players in (2, 4) else "classic-3to6"
+    return "house"
+
+
+@functools.lru_cache(maxsize=64)
+def policy_v1(rules: Rules, sample: bool | None = None) -> Policy:
+    """Its weights belong to no deck and no table, so they are given these rules as their own."""
+    file = Policy.load(FOLDER / f"champion-v1-{_game_v1(rules)}.safetensors")
+    return Policy(
+        file.network,
+        file.weights,
+        file.layout(rules),
+        sample=file.sample if sample is None else sample,
+        provenance=file.provenance,
+        name=_name("champion-v1", sample),
+    )
+
+
+def _name(champion: str, sample: bool | None) -> str:
+    return champion if sample is None else f"{champion}:sample={str(sample).lower()}"
+
+
 class Champion(Agent):
     """Stands for whichever shipped policy suits the game at hand."""
 
     thread_safe = True
 
-    def __init__(self, sample: bool) -> None:
-        self.name = "champion-v0:sample=true" if sample else "champion-v0"
-        self._sample = sample
-
-    def _policy(self, rules: Rules) -> Policy:
-        classic = "classic-2" if rules.players == 2 else "classic-3to6"
-        game = "pairs" if rules.book_size == 2 else classic
-        return _shipped(f"champion-v0-{game}", "champion-v0", self._sample)
+    def __init__(self, name: str, policy: Callable[[Rules], Policy]) -> None:
+        self.name, self._policy = name, policy
 
     def for_rules(self, rules: Rules) -> Policy:
         return self._policy(rules).for_rules(rules)
@@ -46,7 +80,16 @@ class Champion(Agent):
 
 
 def champion(sample: object = False) -> Champion:
-    return Champion(as_flag("sample", sample))
+    chosen = as_flag("sample", sample)
+    return Champion(
+        _name("champion-v0", chosen or None), functools.partial(_policy_v0, sample=chosen)
+    )
+
+
+def champion_v1(sample: object = None) -> Champion:
+    """By default it samples in the games where that makes it harder to read."""
+    chosen = None if sample is None else as_flag("sample", sample)
+    return Champion(_name("champion-v1", chosen), functools.partial(policy_v1, sample=chosen))
 
 
 def robust(sample: object = True) -> Policy:

@@ -61,7 +61,9 @@ class Policy(ScoringAgent):
             raise GoFishError(f"table_sizes must be a list, not {brief(table_sizes)}")
         if not isinstance(variants, list | tuple) or (variants and not network.shared):
             raise GoFishError(f"variants must be a list, for a shared network: {brief(variants)}")
-        self.variants = [one if isinstance(one, Rules) else rules_from_table(one) for one in variants]
+        self.variants = [
+            one if isinstance(one, Rules) else rules_from_table(one) for one in variants
+        ]
         self.network, self.rules, self.name = network, layout.rules, name
         sizes = {self.rules.replace(players=size).players for size in table_sizes}
         self.table_sizes = sorted({self.rules.players, *sizes})
@@ -149,7 +151,9 @@ class Policy(ScoringAgent):
 
     def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[np.float32]:
         if self.state is not None:
-            raise GoFishError(f"{self.name} has a state, so an observation is not enough: use recur")
+            raise GoFishError(
+                f"{self.name} has a state, so an observation is not enough: use recur"
+            )
         return self.recur(rules, observations, masks, np.zeros((len(observations), 0)))[0]
 
     def recur(

@@ -148,7 +148,10 @@ def _update(
     multiply_rows(plan, layer, weights, work, 0, LANES, notes, out)
     for note in range(notes):
         gate = _sigmoid(simd.load_half(work, out + note * BLOCK) * _GAIN - _SHUT)
-        news, old = simd.load_half(work, out + note * BLOCK + NOTE), simd.load_half(state, note * NOTE)
+        news, old = (
+            simd.load_half(work, out + note * BLOCK + NOTE),
+            simd.load_half(state, note * NOTE),
+        )
         simd.store(state, note * NOTE, old + gate * (news - old), NOTE)
 
 

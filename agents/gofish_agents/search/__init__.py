@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play.packing import is_compiled
 from gofish_agents.agent import Agent, check_turn
+from gofish_agents.beliefs.reading import compiled_agent
 from gofish_agents.loading import AgentLike, load
 from gofish_agents.search.rollouts import LEAD, SHARE, Rollouts
 from gofish_env import GoFishError, Rules, View
@@ -41,12 +41,7 @@ class Search(Agent):
 
     def _rollout_agent(self, rules: Rules) -> Agent:
         if rules not in self._seated:
-            agent = load(self.agent, rules)
-            if not is_compiled(agent):
-                raise GoFishError(
-                    f"search cannot roll out with {agent.name}, which is not compiled: "
-                    "use a scripted bot or a policy"
-                )
+            agent = compiled_agent(self.agent, rules, "search cannot roll out with")
             if getattr(agent, "state", None) is not None:
                 raise GoFishError(f"search-v0 cannot roll out with {agent.name}, which has a state")
             self._seated[rules] = agent

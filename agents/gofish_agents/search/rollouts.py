@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gofish_agents._decks import sampler
 from gofish_agents._play import seating
-from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent
-from gofish_agents.beliefs import sampler
+from gofish_agents.beliefs.reading import seated_at
 from gofish_env import View
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, Arrays, jit
@@ -23,14 +23,10 @@ _DEALS_AT_ONCE = 64
 
 
 class Rollouts:
-    """Futures of one view, with a compiled agent in every seat.
-
-    `seating.play` gives each seat its own view of the sampled deal and no more, as in a real game.
-    """
+    """Futures of one view, with a compiled agent in every seat."""
 
     def __init__(self, view: View, agent: Agent, rng: np.random.Generator) -> None:
-        self._tables = SeatedGames(view.rules, 2, threads=1, history=0, whole_logs=False)
-        self._tables.seat([agent])
+        self._tables = seated_at(view.rules, agent)
         self._chain = sampler.new_chain(view, rng)
         _begin(*self._chain)
 
@@ -59,7 +55,6 @@ def _play(
     actions: Array,
     outcomes: Array,
 ) -> int:
-    """Game 0 holds the sampled deal, and game 1 each future of it."""
     games, logs, _, tables, players, networks = seated
     sights, seen, chains, clues = sampling
     chain, table, seat = chains[0], tables[1], sights[0].seat

@@ -19,7 +19,9 @@ def register(app: typer.Typer) -> None:
 
 
 def bench(
-    config: Annotated[str, typer.Argument(help="A suite, such as quick-v1, or a TOML file.")] = "quick",
+    config: Annotated[
+        str, typer.Argument(help="A suite, such as quick-v1, or a TOML file.")
+    ] = "quick",
     algorithm: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Add your own. May be repeated."),

@@ -1,6 +1,7 @@
 """`gofish play`."""
 
 import contextlib
+import functools
 from typing import Annotated
 
 import typer
@@ -17,7 +18,7 @@ def play(
         str,
         typer.Option(
             metavar="A[,B...]",
-            help="One opponent for all seats, or one for each: easy, medium, hard or any agent.",
+            help="One for all seats, or one for each: easy, medium, hard, master or any agent.",
         ),
     ] = "medium",
     rules: options.RulesOption = None,
@@ -46,14 +47,22 @@ def play(
 
     from gofish_agents.loading import own_rules, split_names
     from gofish_app.table.match import Match
-    from gofish_app.table.players import LEVELS, NamedAgent, Player, at_level, table_names
+    from gofish_app.table.players import (
+        LEVELS,
+        NamedAgent,
+        Player,
+        at_level,
+        first_champion,
+        table_names,
+    )
     from gofish_app.terminal.play import TerminalMatch
     from gofish_env import GoFishError
     from gofish_env._input.values import as_number
     from gofish_env._jit import random_streams
     from gofish_env.records import recording
 
-    levels = {**{level: level for level in LEVELS}, "champion": "hard"}
+    levels = {level: functools.partial(at_level, level) for level in LEVELS}
+    levels["champion"] = functools.partial(first_champion)
     sources = split_names(vs)
     named = {source: NamedAgent(source) for source in sources if source.lower() not in levels}
     if players is None and len(sources) > 1:
@@ -69,10 +78,7 @@ def play(
     bots = []
     for seat in range(1, game.players):
         source = sources[(seat - 1) % len(sources)]
-        if source in named:
-            fitted = named[source].fit(game)
-        else:
-            fitted = at_level(levels[source.lower()], game)
+        fitted = named[source].fit(game) if source in named else levels[source.lower()](game)
         entropy = (
             None
             if seed is None

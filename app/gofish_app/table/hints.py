@@ -5,8 +5,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from gofish_agents import load
 from gofish_agents.beliefs import hold_probabilities
-from gofish_app.table.players import at_level
+from gofish_app.table.players import LEVELS
 from gofish_env import Layout, View
 from gofish_env.core.names import PLURALS, want_name
 
@@ -26,19 +27,15 @@ class Hint(TypedDict):
 
 def hint(view: View, names: Sequence[str]) -> Hint:
     """A hint for the seat with the turn. The same view always gets the same one."""
-    rng, hard = np.random.default_rng(0), at_level("hard", view.rules)
-    target, want = view.ask_of(hard.agent.for_game().act(view, rng))
+    rng, champion = np.random.default_rng(0), load(f"{LEVELS['hard']}:sample=false", view.rules)
+    target, want = view.ask_of(champion.act(view, rng))
     chances = hold_probabilities(view, rng, SAMPLES)
     odds = float(chances[target, want])
     outlook = f"The chance of a catch is about {odds:.0%}."
     if odds <= _HOPELESS:
         best = max(chances[view.ask_of(action)] for action in view.legal_actions())
         outlook = f"It expects no catch. {_why_miss(view, want, best > _HOPELESS)}"
-    adviser = "expert" if hard.agent.name.startswith("expert") else "champion"
-    text = (
-        f"The {adviser} would ask {names[target]} for {want_name(view.rules, want)}. "
-        f"{outlook} {hard.note}"
-    )
+    text = f"The champion would ask {names[target]} for {want_name(view.rules, want)}. {outlook}"
     return Hint(target=target, want=want, odds=odds, text=text.strip())
 
 

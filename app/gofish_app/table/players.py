@@ -19,7 +19,7 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
 
-LEVELS = {"easy": "random", "medium": "memory", "hard": "champion"}
+LEVELS = {"easy": "random", "medium": "memory", "hard": "champion-v1", "master": "search-v1"}
 STAND_IN = "medium"
 """The level that takes over a seat."""
 BOT_NAMES = ("Marina", "Finn", "Coral", "Gill", "Pearl", "Ray")
@@ -79,16 +79,22 @@ def caught_up(agent: Agent, game: Game) -> Agent:
 
 @functools.lru_cache(maxsize=256)
 def at_level(level: str, rules: Rules) -> Fitted:
-    """The `easy`, `medium` or `hard` bot. Where the champion does not fit, the expert is hard."""
+    """One of `LEVELS`, which all play any rules."""
+    agent = gofish_agents.load(_built_in(LEVELS[level]), rules)
+    return Fitted(agent, f"{level} bot", quick=level != "master", source=level)
+
+
+def first_champion(rules: Rules) -> Fitted:
+    """What the bare name `champion` seats: `champion-v0`, or where it does not fit, the expert."""
     try:
-        agent, untrained = _fit(_built_in(LEVELS[level]), rules)
+        agent, untrained = _fit(_built_in("champion"), rules)
         note = "The champion was not trained for these house rules." if untrained else ""
     except GoFishError:
         if rules.ask == "rank" and rules.deck_size == Rules().deck_size:
             raise  # it fits, so its file is damaged
         agent = _built_in("expert")
         note = "The champion cannot play these rules, so the expert bot stands in for it."
-    return Fitted(agent, f"{level} bot", note, quick=True, source=level)
+    return Fitted(agent, "champion", note and f"{note} champion-v1 plays any rules.", quick=True)
 
 
 @functools.cache

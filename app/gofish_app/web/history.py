@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gofish_app.table.match import MAX_DECIDERS, MAX_ROUNDS, Match
+from gofish_app.table.players import LEVELS
 from gofish_app.web.seats import Seat
 from gofish_env import GameRecord
 
@@ -71,4 +72,4 @@ def _agent_in(seat: Seat) -> str | None:
     if seat.bot is None:
         return None
     fitted = seat.bot.fitted
-    return fitted.agent.name if fitted.quick else fitted.tag
+    return fitted.agent.name if fitted.quick or fitted.source in LEVELS else fitted.tag

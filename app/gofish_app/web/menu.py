@@ -1,4 +1,4 @@
-"""The agents that a server offers: the three levels, and those of `--agent`."""
+"""The agents that a server offers: the levels, and those of `--agent`."""
 
 import logging
 from collections.abc import Sequence

@@ -13,7 +13,6 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from gofish_app.table.players import at_level
 from gofish_app.table.wording import how_to_play
 from gofish_app.web import messages, updates
 from gofish_app.web.connection import attend
@@ -94,10 +93,9 @@ async def preview(request: Request) -> dict[str, Any]:
     """How a table with this set-up would play."""
     setup = messages.parse(messages.SETUP, await request.body())
     rules = rules_of(setup)
-    uses_champion = setup.hints or any(seat.player == "hard" for seat in setup.seats)
     return {
         "how_to_play": how_to_play(rules, setup.rounds, setup.decider),
-        "note": at_level("hard", rules).note if uses_champion else "",
+        "note": "",  # every level plays any rules, but clients may read it
     }
 
 

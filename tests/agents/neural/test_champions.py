@@ -1,12 +1,17 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
 
-from gofish_agents import UntrainedRulesWarning, evaluate, load
+from benchmarks import strangers
+from benchmarks.strength import HOUSE_RULES
+from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, load
 from gofish_agents.neural import champions
 from gofish_env import Game, GoFishError, Rules
 from gofish_train import Config
+from tests.variants import any_rules, examples
 
 CONFIGS = Path(__file__).parents[3] / "configs" / "champions"
 FILES = sorted(champions.FOLDER.glob("*.safetensors"))
@@ -63,3 +68,42 @@ def test_under_other_rules_that_fit_it_plays_and_says_so(name, rules, difference
 def test_under_rules_that_do_not_fit_it_is_refused(rules, difference):
     with pytest.raises(GoFishError, match=f"champion-v0 does not fit this game.*{difference}"):
         load("champion", rules)
+
+
+@examples(60)
+@given(any_rules())
+def test_champion_v1_plays_any_rules_without_a_warning(rules):
+    assert evaluate("champion-v1", "random", rules, rules.players).agent == "champion-v1"
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(players=4), *HOUSE_RULES], ids=str)
+def test_no_bot_beats_champion_v1(rules):
+    for bot in ("memory", "counter", "expert"):
+        assert evaluate("champion-v1", bot, rules, 1500).ci95[1] > 1 / rules.players, bot
+
+
+def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_for():
+    for path in champions.FOLDER.glob("champion-v1-*"):
+        file = load(path)
+        rules = file.variants[-1] if file.variants else file.rules.replace(players=file.table_sizes[-1])
+        for same in (rules, rules.replace(stall_limit=50, hand_size=rules.cards_each)):
+            assert load("champion-v1", same).provenance == file.provenance
+
+
+def test_champion_v1_is_near_an_equilibrium_on_tiny():
+    assert exploitability("champion-v1", "tiny").exploitability < 0.01
+
+
+def test_champion_v1_samples_where_that_hides_its_hand_and_is_the_latest():
+    assert [load("champion-latest", Rules(players=n)).sample for n in (2, 4)] == [True, False]
+    chosen = load("champion-v1:sample=no", "classic")
+    assert (chosen.sample, chosen.name) == (False, "champion-v1:sample=false")
+    assert pickle.loads(pickle.dumps(load("champion-v1"))).for_rules(Rules()).name == "champion-v1"
+    assert (load("champion").name, load("search").name) == ("champion-v0", "search-v0")
+
+
+@pytest.mark.parametrize("name", strangers.FAMILIES)
+def test_each_stranger_plays_in_its_own_way(name):
+    rules = Rules(players=3)
+    books = {evaluate(one, "random", rules, 60).mean_books for one in strangers.family(name, rules)}
+    assert len(books) == 3

@@ -15,8 +15,9 @@ from tests.variants import DATA
 
 FORMATS = DATA / "formats"
 SHARED, FLAT = FORMATS / "policy-shared-v1.safetensors", FORMATS / "policy-flat-v1.safetensors"
+RECURRENT = FORMATS / "policy-recurrent-v1.safetensors"
 
-each_sample = pytest.mark.parametrize("sample", [SHARED, FLAT], ids=["shared", "flat"])
+each_sample = pytest.mark.parametrize("sample", [SHARED, FLAT, RECURRENT], ids=lambda p: p.stem)
 
 
 @pytest.fixture
@@ -45,6 +46,9 @@ def test_the_stored_samples_open_whole():
     assert (shared.rules, shared.table_sizes, shared.sample) == (Rules(players=3), [2, 3], False)
     assert (flat.network, flat.observation) == (Network("flat", (8, 6), "tanh"), "history-v0")
     assert (flat.rules, flat.history_length, flat.sample) == (Rules.preset("small"), 2, True)
+    recurrent = load(RECURRENT)
+    assert (recurrent.network, recurrent.observation) == (Network("recurrent", (8, 8)), "recent-v0")
+    assert recurrent.variants == [recurrent.rules.replace(ask="card")]
     for policy in (shared, flat):
         assert policy.provenance == {"weights": "random"}
         assert policy.weights["value.bias"].tolist() == [0.25]

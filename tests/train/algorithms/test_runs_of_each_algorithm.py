@@ -49,7 +49,9 @@ def no_pictures(monkeypatch, request):
     [
         {"algorithm": "ppo", "league": {"snapshot_every": 512}, "table_sizes": [2, 3]},
         {"algorithm": "ppo", "opponents": ["self", "memory"], "network": "flat"},
+        {"algorithm": "ppo", "network": "recurrent", "observation": "recent"},
         {"algorithm": "mmd"},
+        {"algorithm": "mmd", "opponents": "memory", "league": {"exploiter_share": 0.2}},
         {"algorithm": "nfsp", "reservoir_size": 50},
         {"algorithm": "nfsp", "network": "flat", "observation": "history", "history_length": 4},
     ],

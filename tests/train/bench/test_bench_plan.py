@@ -9,9 +9,13 @@ from gofish_agents.solving.exact import exploitability
 from gofish_env import GoFishError
 from gofish_train.bench import results, statistics
 from gofish_train.bench.plan import chosen_by, plan, read_config
-from gofish_train.bench.suite import BASELINES, SUITES, TASKS
+from gofish_train.bench.report import Report
+from gofish_train.bench.runner import Benchmark
+from gofish_train.bench.suite import BASELINES, CEILING, FLOOR, RECURRENT, SUITES, TASKS
 
 ROOT = Path(__file__).parents[3]
+TUNING = [str(ROOT / "configs/bench" / name) for name in ("tune.toml", "tune-v1.toml")]
+TUNED = {name: settings for name, settings in BASELINES.items() if name not in (FLOOR, CEILING)}
 
 
 @pytest.fixture
@@ -99,11 +103,11 @@ def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
 
 
 def test_latest_means_the_newest_version_and_runs_record_it_in_full():
-    newest = {"suite": "Quick-latest", "tasks": ["pairs-latest"], "baselines": ["dqn-latest"]}
+    newest = {"suite": "Quick-latest", "tasks": ["duel-latest"], "baselines": ["dqn-latest"]}
     runs = plan(newest | {"seeds": 1})
-    assert [(run.task, run.algorithm) for run in runs] == [("pairs-v0", "dqn-v0")]
-    assert chosen_by("dqn-latest", runs) == chosen_by("pairs-latest", runs) == runs
-    assert read_config("full-latest") == {"suite": "full-v0"}
+    assert [(run.task, run.algorithm) for run in runs] == [("duel-v1", "dqn-v0")]
+    assert chosen_by("dqn-latest", runs) == chosen_by("duel-latest", runs) == runs
+    assert read_config("full-latest") == {"suite": "full-v1"}
     with pytest.raises(GoFishError, match="unknown version of suite"):
         read_config("full-v9")
 
@@ -147,24 +151,34 @@ def test_a_syntax_error_names_its_file_and_line(plugin):
 def test_the_sample_configs_load_and_tune_each_baseline_alike(monkeypatch):
     monkeypatch.chdir(ROOT)
     plans = {path.stem: plan(read_config(str(path))) for path in Path("configs/bench").iterdir()}
-    assert {run.deals for run in plans["tune"]} == {"validation"}
-    for baseline, chosen in BASELINES.items():
-        tried = [run.settings for run in plans["tune"] if run.function == baseline]
+    tuning = plans["tune"] + plans["tune-v1"]
+    assert {(run.deals, run.budget) for run in tuning} == {("validation", 2**21)}
+    for baseline, chosen in TUNED.items():
+        tried = [run.settings for run in tuning if run.function == baseline]
         assert len(tried) == 4
         assert chosen in tried
 
 
 def test_the_baselines_keep_the_settings_that_tuning_chose():
     shipped, scores = results.shipped_curves(), {}
-    for run in plan(read_config(str(ROOT / "configs/bench/tune.toml"))):
+    for run in (run for config in TUNING for run in plan(read_config(config))):
         scores.setdefault(run.function, {})[shipped[run.fingerprint][-1].score] = run.settings
-    assert {name: tried[max(tried)] for name, tried in scores.items()} == dict(BASELINES)
+    assert {name: tried[max(tried)] for name, tried in scores.items()} == TUNED
+    assert BASELINES[FLOOR] == BASELINES[CEILING] == BASELINES[RECURRENT]
 
 
 def test_no_shipped_result_is_stale():
-    configs = [*SUITES, str(ROOT / "configs/bench/tune.toml")]
-    planned = {run.fingerprint for name in configs for run in plan(read_config(name))}
+    planned = {run.fingerprint for name in (*SUITES, *TUNING) for run in plan(read_config(name))}
     assert results.shipped_curves().keys() <= planned
+
+
+def test_recurrent_ppo_closes_half_the_gap_with_four_players(tmp_path):
+    runs = plan({"suite": "full-v1", "tasks": ["recent-table"]})
+    (group,) = Report(Benchmark(runs, results.Folder(tmp_path))).groups
+    gap = group.gaps[RECURRENT, "recent-table-v0"]
+    assert group.seeds == 5
+    assert gap.closed.ci95[0] > 0.5
+    assert gap.win_share.ci95[0] > gap.floor.ci95[1]
 
 
 def test_every_shipped_run_of_the_full_suite_learns_where_it_sees_the_history():
@@ -182,7 +196,13 @@ def test_random_scores_0_and_the_reference_1(spec):
         assert spec.score(exploitability("random", spec.rules).exploitability) < 1e-6
         assert spec.score(0) == 1
         return
-    for agent, expected in (("random", spec.random), ("expert", spec.reference)):
+    expecting = {"random": spec.random, "champion" if spec.group else "expert": spec.reference}
+    if spec.group and spec.rules.ask == "card":
+        shipped = results.shipped_curves()
+        runs = plan({"suite": "full", "tasks": ["cards"], "baselines": ["ppo-shared"]})
+        mean = np.mean([shipped[run.fingerprint][-1].value for run in runs])
+        assert mean == pytest.approx(expecting.pop("champion"), abs=1e-4)
+    for agent, expected in expecting.items():
         shares = [evaluate(agent, judge, spec.rules, 10_000).win_share for judge in spec.judges]
         assert np.mean(shares) == pytest.approx(expected, abs=0.015)
 

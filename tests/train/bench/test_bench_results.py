@@ -12,6 +12,7 @@ from tests.variants import DATA
 
 SAMPLE = DATA / "formats/benchmark-v1/out/finished/00f1c93fb2a2db7b28d4.csv"
 CLEAN = SAMPLE.read_text()
+"""It is from before the `plays` column."""
 
 
 def rewritten(change=lambda row: row, **dialect):
@@ -51,7 +52,7 @@ SAVED = {
 @pytest.mark.parametrize("contents", SAVED.values(), ids=SAVED)
 def test_results_are_the_same_however_they_were_saved(contents, read):
     (curve,) = read(contents).values()
-    assert results.as_csv(curve) == CLEAN
+    assert results.as_csv(curve) == CLEAN.replace("\n", ",\n").replace(",\n", ",plays\n", 1)
 
 
 @pytest.mark.parametrize(

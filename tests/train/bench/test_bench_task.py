@@ -13,7 +13,7 @@ from gofish_train._sb3.masking import MaskedDQN
 from gofish_train.bench import Task
 from gofish_train.bench.judging import judge
 from gofish_train.bench.plan import plan
-from gofish_train.bench.suite import BASELINES, TASKS
+from gofish_train.bench.suite import BASELINES, ENTERS, TASKS
 from gofish_train.bench.worker import perform
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
@@ -121,7 +121,7 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
 @pytest.mark.parametrize("task", ["table", "cards", "forgetful", "unseen"])
 def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp_path):
     for run in plan({"suite": "full", "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
-        rows = perform(run, tmp_path)
+        rows, _ = perform(run, tmp_path)
         assert [row.steps for row in rows] == list(range(0, 4097, 512))
         assert rows[-1].games == 16 * len(TASKS[run.task].judges)
 
@@ -129,7 +129,7 @@ def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp
 def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_path):
     runs = plan({"tasks": ["duel"], "steps": 8192, "seeds": 1, "games": 32})
     forward, backward = (
-        {run.algorithm: [row.score for row in perform(run, tmp_path)] for run in order}
+        {run.algorithm: [row.score for row in perform(run, tmp_path)[0]] for run in order}
         for order in (runs, runs[::-1])
     )
     assert forward == backward
@@ -139,9 +139,12 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
 @pytest.mark.parametrize("function", [*BASELINES, EXAMPLE], ids=[*BASELINES, "example"])
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
-    config = {"baselines": [], "algorithms": {"it": function}, "tasks": ["pairs"], "seeds": [7]}
+    alone = ENTERS.get(function) == ("self-play",)
+    entry = {"function": function, "groups": ["self-play" if alone else "control"]}
+    config = {"baselines": [], "algorithms": {"it": entry}, "seeds": [7]}
+    config["tasks"] = ["selfplay" if alone else "pairs"]
     steps = 131_072 if function in BASELINES else 262_144  # the example's steps cost far less
     (run,) = plan(config | {"steps": steps, "games": 1000})
-    first, *_, last = perform(run, tmp_path)
+    first, *_, last = perform(run, tmp_path)[0]
     assert (first.steps, last.steps, last.final) == (0, run.budget, 1)
     assert last.score > max(first.score, 0) + 0.25

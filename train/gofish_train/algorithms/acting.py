@@ -65,7 +65,10 @@ class Actor:
         return logits.cpu(), values.cpu()
 
     def _run_torch(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], states: NDArray[np.float32]
+        self,
+        observations: NDArray[np.float32],
+        masks: NDArray[np.int8],
+        states: NDArray[np.float32],
     ) -> tuple[Tensor, Tensor]:
         net, later = self._net, None
         if net.network.recurrent:
@@ -76,7 +79,10 @@ class Actor:
         return masked_forward(net, self._layout, observations, masks, later)
 
     def _run_compiled(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], states: NDArray[np.float32]
+        self,
+        observations: NDArray[np.float32],
+        masks: NDArray[np.int8],
+        states: NDArray[np.float32],
     ) -> tuple[Tensor, Tensor]:
         assert self._compiled
         (rules, plan, weights), (count, actions) = self._compiled, masks.shape
@@ -86,7 +92,9 @@ class Actor:
         def run(span: tuple[int, int]) -> None:
             asks, row = np.empty(actions, np.int64), np.empty(actions, np.float32)
             scratch = (aligned(plan["scratch"][0]), asks, row)
-            _score(*span, rules, plan, weights, observations, masks, states, *scratch, scores, means)
+            _score(
+                *span, rules, plan, weights, observations, masks, states, *scratch, scores, means
+            )
 
         run_all(run, spans(count, self._threads) or [(0, 0)])
         network = self._net.network

@@ -13,7 +13,7 @@ from gofish_train.algorithms.acting import Actor, draw, masked_forward
 from gofish_train.algorithms.base import TorchLearner
 from gofish_train.algorithms.recurrence import SeatStates
 from gofish_train.algorithms.rollouts import Games
-from gofish_train.config import Config
+from gofish_train.config import Config, LeagueConfig
 from gofish_train.learner import LOSS, PLAYING, Outcome, Table
 
 _FIGURES = (LOSS, "train/policy_gradient_loss", "train/value_loss", "train/entropy", "train/kl")
@@ -36,7 +36,9 @@ class PPO(TorchLearner):
     def build(self, seed: int) -> None:
         self.net, self.optimizer = self.add_net(self.TRAINED, "adam")
         self.games = {one: Games(self.config, one, self.deal_seed(one)) for one in self.tables}
-        self.states = {one: SeatStates(self.config, one.layout, self.network) for one in self.tables}
+        self.states = {
+            one: SeatStates(self.config, one.layout, self.network) for one in self.tables
+        }
         self.rng = np.random.default_rng(seed)
         self.kl_weight = 0.0  # `MMD` sets it
         self.exploiter = None
@@ -132,8 +134,8 @@ class _Exploiter(PPO):
         settings = {key: getattr(ours, key) for key in _SHARED_WITH_EXPLOITER}
         config = Config(
             algorithm="ppo",
-            league={"current_share": 1, "snapshot_share": 0},
-            opponents="random-v0",  # which that share leaves no games
+            league=LeagueConfig(current_share=1, snapshot_share=0),
+            opponents={"random-v0": 1},  # which that share leaves no games
             hidden=target.network.hidden,
             num_envs=-(-ours.num_envs // 2),
             entropy=_EXPLOITER_ENTROPY,

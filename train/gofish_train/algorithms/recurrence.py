@@ -24,7 +24,7 @@ class SeatStates:
     def take(self, rollout: Rollout, step: int) -> NDArray[np.float32]:
         """Copies of the acting seats' states."""
         self._brought[step] = states = self._kept[self._games, rollout.seats[step]]
-        return states
+        return np.asarray(states)
 
     def put(self, rollout: Rollout, step: int, states: NDArray[np.float32]) -> None:
         """Keep the acting seats' states after their moves, and wipe those of games that ended."""

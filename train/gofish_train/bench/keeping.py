@@ -26,8 +26,12 @@ def as_message(agent: AgentLike, rules: Rules, scratch: Path) -> dict[str, str] 
             path = _saved(agent, rules, scratch / "final-agent")
             if path is None or path.stat().st_size > MAX_BYTES:
                 return None
-            copy = f"{path}:trust=true" if path.suffix == ".zip" else path  # we have just written it
-            ours, theirs = (evaluate(one, "random-v0", rules, _TRIAL_GAMES, 0) for one in (agent, copy))
+            copy = (
+                f"{path}:trust=true" if path.suffix == ".zip" else path
+            )  # we have just written it
+            ours, theirs = (
+                evaluate(one, "random-v0", rules, _TRIAL_GAMES, 0) for one in (agent, copy)
+            )
     except (GoFishError, OSError):
         return None
     if (ours.by_seat, ours.mean_books) != (theirs.by_seat, theirs.mean_books):

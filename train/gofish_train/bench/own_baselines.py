@@ -1,6 +1,6 @@
 """The baselines that are our own learners, as `gofish train` runs them.
 
-Published scores depend on every number here, and on those learners, so a change needs a new version.
+Published scores depend on every number here, and on those learners: a change needs a new version.
 """
 
 from typing import Any
@@ -13,7 +13,12 @@ from gofish_train.trainer import learner_for
 
 _ROLLOUT_STEPS, _ROLLOUTS = 32, 128
 _FEWEST_ENVS, _MOST_ENVS = 16, 512
-_COMMON = {"hidden": (32, 32), "rollout_steps": _ROLLOUT_STEPS, "epochs": 1, "max_grad_norm": 0.5}
+_COMMON: dict[str, Any] = {
+    "hidden": (32, 32),
+    "rollout_steps": _ROLLOUT_STEPS,
+    "epochs": 1,
+    "max_grad_norm": 0.5,
+}
 _ON_POLICY = {"clip_range": 0.2, "update_share": 0.3, "final_entropy": 0.005}
 
 

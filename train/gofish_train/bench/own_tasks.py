@@ -1,11 +1,9 @@
 """Tasks that a config defines, under [own_tasks.NAME]."""
 
-import dataclasses
 import hashlib
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 from gofish_agents import Agent, evaluate, exploitability, load
@@ -99,7 +97,9 @@ def _digests(agents: tuple[str, ...]) -> dict[str, str]:
     for agent in agents:
         for stem in (agent, agent.rpartition(":")[0], agent.partition(":")[0]):
             stem = os.path.expanduser(stem)
-            for path in filter(os.path.isfile, (stem, f"{stem}.zip", Path(stem, POLICY_FILE))):
+            for path in filter(
+                os.path.isfile, (stem, f"{stem}.zip", os.path.join(stem, POLICY_FILE))
+            ):
                 digests[agent] = hashlib.sha256(read_bytes(path, _MAX_AGENT_BYTES)).hexdigest()
     return digests
 
@@ -110,6 +110,7 @@ def without_scale(task: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_spec(task: Mapping[str, Any]) -> Spec:
-    given = {field.name: task[field.name] for field in dataclasses.fields(Spec) if field.name in task}
-    agents = {key: tuple(task[key]) for key in ("opponents", "judges")}
-    return Spec(**given | agents | {"rules": Rules(**task["rules"])})
+    fields = {key: value for key, value in task.items() if key != "files"}
+    fields |= {key: tuple(task[key]) for key in ("opponents", "judges")}
+    fields["rules"] = Rules(**task["rules"])
+    return Spec(**fields)

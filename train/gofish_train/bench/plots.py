@@ -118,9 +118,9 @@ def _draw_profiles(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figur
         every = np.concatenate([[0, 1], *(scores.ravel() for scores in group.whole.values())])
         levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
         for name, scores in group.whole.items():
-            shares, *band = statistics.profile(scores, levels)
+            shares, low, high = statistics.profile(scores, levels)
             colour = _style(name, algorithms)["color"]
-            axes.fill_between(levels, *band, color=colour, alpha=0.15, linewidth=0)
+            axes.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
             axes.plot(levels, shares, color=colour, label=name)
         if group.whole:
             axes.legend(fontsize="small", loc="lower left")

@@ -109,9 +109,9 @@ class Report:
             f"Seeds: {', '.join(map(str, self.seeds))}. Final scores are from {first.games:,} "
             f"games against each judge, on the {first.deals} deals. Steps: {steps}.",
             "\n".join(f"- {line}" for line in (*self.notes(), *failures)),
-            "A score of 0 is `random`, and 1 is the task's reference. IQM is the interquartile mean "
-            "of all runs, and a task shows the mean over seeds. Brackets hold 95% intervals from a "
-            "bootstrap that is stratified by task.",
+            "A score of 0 is `random`, and 1 is the task's reference. IQM is the interquartile "
+            "mean of all runs, and a task shows the mean over seeds. Brackets hold 95% intervals "
+            "from a bootstrap that is stratified by task.",
         ]
         for group in self.groups:
             parts.append(f"## Scores: {group.name}" if group.name else "## Scores")

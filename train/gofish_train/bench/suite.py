@@ -99,6 +99,8 @@ def _from_memory(task: Spec) -> Spec:
     return dataclasses.replace(task, name=name, observation="recent-v0", group=MEMORY, same_runs="")
 
 
+# The references are champion-v0's win shares. It cannot play exact-card asks, so there it is the
+# mean of ppo-shared-v0's five runs in full-v0.
 _AGAINST_MEMORY = (
     _rescaled("duel", CONTROL, 0.6076),
     _rescaled("table", CONTROL, 0.4372),
@@ -177,7 +179,14 @@ _FULL_V1 = {
     **dict.fromkeys(("selfplay-small-v0", "selfplay-classic-v0"), 2**20),
 }
 _QUICK_V1 = {"duel-v1": 2**18, "recent-table-v0": 2**18, "selfplay-v1": 2**17}
-_BASELINES_V1 = (*Suite._field_defaults["baselines"], RECURRENT, FLOOR, CEILING, "mmd-v0", "nfsp-v0")
+_BASELINES_V1 = (
+    *Suite._field_defaults["baselines"],
+    RECURRENT,
+    FLOOR,
+    CEILING,
+    "mmd-v0",
+    "nfsp-v0",
+)
 SUITES = Registry(
     "suite",
     {

@@ -147,7 +147,6 @@ export class Setup {
       byId("how-to-play"),
       preview.how_to_play?.map((paragraph) => make("li", {}, paragraph)),
     );
-    setText(byId("setup-note"), preview.note ?? "");
     this.complain(preview.error, changed);
   }
 
@@ -172,7 +171,7 @@ export class Setup {
     field?.setAttribute("aria-errormessage", this.problem.id);
     field?.closest("details")?.setAttribute("open", "");
     if (field) field.closest(".field, .spread").after(this.problem);
-    else byId(error.status === 400 ? "seats" : "setup-note").after(this.problem);
+    else byId(error.status === 400 ? "seats" : "how-to-play").after(this.problem);
     setText(this.problem, sentence);
   }
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gofish_agents.beliefs import clues as checks
-from gofish_agents.beliefs.clues import CLUE, EVIDENCE, MAX_RANKS
+from gofish_agents._decks import clues as checks
+from gofish_agents._decks.clues import CLUE, EVIDENCE, MAX_RANKS
 from gofish_env import View
 from gofish_env._jit import random_streams
 from gofish_env._jit.decorators import Array, Record, jit, jit_inline
@@ -209,10 +209,16 @@ def _accept(chain: Record, clues: Array, ranks: int, allowance: int) -> bool:
 
 @jit
 def replay(public: Record, seen: Array, chain: Record, game: Record, log: Array) -> None:
-    """Deal `game` from the guess, and play the view's asks through the engine.
+    """Deal `game` from the guess, and play the view's asks through the engine."""
+    deal(public, chain, game, log)
+    for number in range(len(seen)):
+        if seen[number].kind == ASK:
+            engine.ask(game, log, seen[number].target, seen[number].want)
 
-    What the guess leaves open is drawn here: the order within each group, and decorative suits.
-    """
+
+@jit
+def deal(public: Record, chain: Record, game: Record, log: Array) -> None:
+    """What the guess leaves open is drawn here: the order in each group, and decorative suits."""
     evidence, names, deck = chain.evidence, chain.new_names, game.deck
     for rank in range(public.ranks):
         for card in range(4 * rank, 4 * rank + public.suits):
@@ -226,6 +232,3 @@ def replay(public: Record, seen: Array, chain: Record, game: Record, log: Array)
         deck[evidence.position[slot]] = deck[evidence.position[other]]
         deck[evidence.position[other]] = names[chain.guess.card_at[slot]]
     engine.deal(game, log, public.dealer)
-    for number in range(len(seen)):
-        if seen[number].kind == ASK:
-            engine.ask(game, log, seen[number].target, seen[number].want)

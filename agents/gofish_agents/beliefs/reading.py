@@ -1,0 +1,185 @@
+"""Beliefs that read play: each deck is as likely as it makes the other seats' asks.
+
+The uniform chain proposes decks, and Metropolis's rule accepts them by that likelihood. Nobody is
+assumed to follow the policy exactly. Each seat *strays* from it, to a uniformly random ask, at one
+of a few rates, and its own asks show which. So a stranger's asks come to count for little.
+"""
+
+import math
+
+import numpy as np
+
+from gofish_agents._decks import sampler
+from gofish_agents._decks.uniform import Uniform
+from gofish_agents._play import seating
+from gofish_agents._play.packing import is_compiled
+from gofish_agents._play.seated_games import SeatedGames
+from gofish_agents.agent import Agent
+from gofish_agents.bots import choosing
+from gofish_agents.loading import AgentLike, load
+from gofish_env import GoFishError, Rules, View
+from gofish_env._jit import random_streams
+from gofish_env._jit.decorators import Array, Arrays, Record, jit
+from gofish_env.core import cards, engine
+from gofish_env.core.log import ASK
+from gofish_env.core.state import Records, own, places_between
+from gofish_env.rules import MAX_PLAYERS
+
+STRAYING = (0.03, 0.3, 0.9)
+"""The rates, which are equally likely before any ask."""
+
+_BURN_IN, _STEPS = 40, 4
+_DETOUR_EVERY = 8
+_READER = np.dtype(
+    [
+        ("first", "i8"),  # the first event that is read; 0 for a policy with a state
+        ("sweeps", "i8"),  # of the uniform chain, in a proposal
+        ("accepted", sampler.GUESS),
+        ("fit", "f8"),  # its log likelihood
+        ("straying", "f8", (MAX_PLAYERS, len(STRAYING))),  # the odds of each seat's rates
+    ],
+    align=True,
+)
+
+
+def with_reader(start: sampler.Start, first: int = 0, sweeps: int = 1) -> tuple[Records, ...]:
+    """What the compiled functions here take as `sampling`.
+
+    The fewer asks are read, the larger the proposals that still get accepted.
+    """
+    readers = np.zeros(1, _READER)
+    readers["first"], readers["sweeps"] = first, sweeps
+    return *start, readers
+
+
+def compiled_agent(policy: AgentLike, rules: Rules, doing: str) -> Agent:
+    """An agent that can take any seat at a sampled deal."""
+    agent = load(policy, rules)
+    if agent.sees_all:
+        raise GoFishError(f"{doing} {agent.name}, which sees all cards")
+    if not is_compiled(agent):
+        raise GoFishError(
+            f"{doing} {agent.name}, which is not compiled: use a scripted bot or a policy"
+        )
+    return agent
+
+
+def seated_at(rules: Rules, agent: Agent) -> SeatedGames:
+    """Game 0 is for a sampled deal, and game 1 for a future of it.
+
+    `seating` gives each seat its own view of them and no more, as in a real game.
+    """
+    tables = SeatedGames(rules, 2, threads=1, history=0, whole_logs=False)
+    tables.seat([agent])
+    return tables
+
+
+class Reading(Uniform):
+    def __init__(self, view: View, rng: np.random.Generator, policy: AgentLike) -> None:
+        super().__init__(view, rng)
+        agent = compiled_agent(policy, view.rules, "beliefs cannot read the asks of")
+        self._tables, self._begun = seated_at(view.rules, agent), False
+        self._sampling = with_reader(self.start)
+
+    def fill(self, games: Records, logs: Records) -> None:
+        self._tables.run(_fill, self._sampling, self._begun, games, logs)
+        self._begun = True
+
+
+@jit
+def _fill(
+    start: int,
+    stop: int,
+    resumed: bool,
+    seated: Arrays,
+    sampling: Arrays,
+    begun: bool,
+    games: Array,
+    logs: Array,
+) -> int:
+    sights, seen, chains, _, _ = sampling
+    if not begun:
+        begin(seated, sampling, _BURN_IN)
+    for index in range(len(games)):
+        advance(seated, sampling, _STEPS)
+        sampler.replay(sights[0].public, seen, chains[0], games[index], logs[index])
+    return 0
+
+
+@jit
+def begin(seated: Arrays, sampling: Arrays, steps: int) -> None:
+    """Start from a guess of the uniform chain's."""
+    _, _, chains, _, readers = sampling
+    readers[0].accepted, readers[0].fit = chains[0].guess, _log_likelihood(seated, sampling)
+    advance(seated, sampling, steps)
+
+
+@jit
+def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
+    """Both kinds of proposal are as likely as their reverses."""
+    _, _, chains, clues, readers = sampling
+    chain, reader = chains[0], readers[0]
+    for _ in range(steps):
+        if random_streams.below(chain.stream, _DETOUR_EVERY):
+            sampler.advance(chain, clues, reader.sweeps)
+        else:
+            sampler.detour(chain, clues, 2)
+        fit = _log_likelihood(seated, sampling)
+        if random_streams.uniform(chain.stream) < math.exp(min(fit - reader.fit, 0.0)):
+            reader.accepted, reader.fit = chain.guess, fit
+        else:
+            chain.guess = reader.accepted
+
+
+@jit
+def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
+    """Of the other seats' asks, given the guess, but for a constant."""
+    games, logs, _, tables, players, networks = seated
+    sights, seen, chains, _, readers = sampling
+    game, log, table, player = games[0], logs[0], tables[0], players[0]
+    sampler.deal(sights[0].public, chains[0], game, log)
+    table.remembers, table.mind.stream.state = 0, 0
+    fits, total = readers[0].straying, 0.0
+    for seat in range(game.public.players):
+        for rate in range(len(STRAYING)):
+            fits[seat, rate] = 1
+    for number in range(len(seen)):
+        event = seen[number]
+        if event.kind != ASK:
+            continue
+        if event.seat != sights[0].seat and number >= readers[0].first:
+            wants = engine.legal_wants(game.public, game.hands[event.seat])
+            legal = cards.size(wants) * (cards.size(game.public.holders) - 1)
+            chance = 1.0
+            if legal > 1 or player.plan.state_size:
+                chance = _chance(game, log, player, table, networks, event)
+            given = 0.0  # the chance of this ask, after the seat's earlier ones
+            for rate, straying in enumerate(STRAYING):
+                fits[event.seat, rate] *= (1 - straying) * chance + straying / legal
+                given += fits[event.seat, rate]
+            for rate in range(len(STRAYING)):
+                fits[event.seat, rate] /= given
+            total += math.log(given)
+        engine.ask(game, log, event.target, event.want)
+    return total
+
+
+@jit
+def _chance(
+    game: Record, log: Array, player: Record, table: Record, networks: Array, event: Record
+) -> float:
+    """Of the player making this ask. A policy is read by its softmax, however it plays."""
+    public = game.public
+    if networks is not None and player.kind == seating.NETWORK:
+        seating.run_network(game, log, player.plan, table, networks)
+        _, _, _, mask, _, _, scores = networks
+        chosen, total = scores[engine.to_action(public, event.seat, event.target, event.want)], 0.0
+        for action in range(len(mask)):
+            total += math.exp(min(scores[action] - chosen, 50)) if mask[action] else 0.0
+        return 1 / total
+    choosing.weigh(public, own(game, event.seat), player.kind, player.settings, table.mind)
+    liked = 0
+    for places in range(1, public.players):
+        liked += cards.size(table.mind.liked[places])
+    place = places_between(public, event.seat, event.target)
+    return float((table.mind.liked[place] >> event.want & 1) / liked)

@@ -1,0 +1,103 @@
+"""search-v1."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+
+from gofish_agents import choose, evaluate, load
+from gofish_agents.beliefs import sample_games
+from gofish_agents.neural.champions import policy_v1
+from gofish_agents.search import improvement
+from gofish_env import Game, GoFishError, Rules
+from gofish_train.networks import ActorCritic
+from tests.agents.search.test_search import play, rng
+from tests.variants import any_rules, examples, seeds
+
+
+@examples(20)
+@given(any_rules(), seeds)
+def test_it_plays_legally_under_any_rules(rules, seed):
+    game = Game(rules.replace(stall_limit=min(rules.stall_limit, 40)), seed)
+    play(load("search-v1:rollouts=24", rules), game, rng(seed), 15)
+    assert game.over or len(game.actions) == 15
+
+
+def test_a_seed_reproduces_its_games_at_any_thread_count_and_after_pickling():
+    agent, rules = load("search-v1:rollouts=40"), Rules(players=3, ranks=5, hand_size=3)
+    first = evaluate(agent, "expert", rules, games=30, seed=1)
+    assert first == evaluate(pickle.loads(pickle.dumps(agent)), "expert", rules, 30, 1, threads=2)
+    assert first.agent == "search-v1:rollouts=40"
+
+
+def test_with_no_rollouts_it_takes_the_champions_likeliest_ask():
+    game, agent = Game(Rules(), 0), load("search-v1:rollouts=0")
+    while not game.over:
+        chances = load("champion-v1:sample=false").probabilities(game.view(game.turn))
+        game.step(action := choose(agent, game, rng()))
+        assert chances[action] > 0
+
+
+@pytest.mark.parametrize(
+    "rules", [Rules(ranks=6, hand_size=4), Rules(3, ask="card", ranks=5, hand_size=3)], ids=str
+)
+def test_its_values_are_the_rewards_of_playing_on(rules, monkeypatch):
+    """Nobody else has asked yet, so its deals are uniform ones."""
+    game, policy = Game(rules, 3), policy_v1(rules)
+    view, reward = game.view(game.turn), policy.provenance["config"]["reward"]
+    actions, paid = np.array(view.legal_actions()[:1]), []
+    for seed, future in enumerate(sample_games(view, 400, rng())):
+        future.step(actions[0])
+        books = np.array(play(policy, future, rng(seed)).books)
+        lead = books[view.seat] - np.delete(books, view.seat).mean()
+        paid.append(reward["win"] * future.returns()[view.seat] + reward["books"] * lead)
+    monkeypatch.setattr(improvement, "_DEPTH", 10**6)
+    values = improvement._values(view, policy, actions, 1000, rng())
+    assert values.mean() == pytest.approx(np.mean(paid), abs=0.2 * np.std(paid))
+    assert values.std() == pytest.approx(np.std(paid), rel=0.1)
+
+
+def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
+    """With no stock, two players know all, so every deal is the true one."""
+    rules = Rules(ranks=4, hand_size=8)
+    game = Game(rules, deck=[0, 1, 4, 2, 8, 3, 12, 5, 9, 6, 13, 7, 14, 10, 15, 11])
+    game.step(0)
+    view, policy = game.view(game.turn), policy_v1(rules)
+    monkeypatch.setattr(improvement, "_DEPTH", 0)
+    values = improvement._values(view, policy, np.array(view.legal_actions()), 4, rng())
+    net = ActorCritic(policy.network, policy.layout(rules))
+    net.load_weights(policy.weights)
+    for action, found in zip(view.legal_actions(), values.T, strict=True):
+        future = game.clone()
+        future.step(action)
+        if future.turn == view.seat and not future.over:
+            seen = torch.as_tensor(future.view(view.seat).observation()[None])
+            lead = future.books[view.seat] - future.books[1 - view.seat]
+            paid = policy.provenance["config"]["reward"]["books"] * lead
+            assert found == pytest.approx(
+                paid + net(seen, policy.layout(rules))[1].item(), abs=1e-4
+            )
+            return
+    pytest.fail("no ask kept the turn")
+
+
+def test_a_sure_gain_overrules_the_policy_and_a_doubtful_one_does_not(monkeypatch):
+    game = Game(Rules(), 0)
+    view, agent = game.view(game.turn), load("search-v1")
+    for spread, overrules in ((0, True), (1000, False)):
+
+        def values(view, policy, actions, deals, generator, spread=spread):
+            found = np.zeros((deals - deals % 2, len(actions)))
+            found[:, -1] = 0.1 + spread * (-1) ** np.arange(len(found))
+            return found
+
+        monkeypatch.setattr(improvement, "_values", values)
+        chances = load("champion-v1:sample=false").probabilities(view)
+        assert (chances[agent.act(view, rng())] == 0) == overrules
+
+
+def test_a_bad_budget_is_refused():
+    with pytest.raises(GoFishError, match="rollouts must be"):
+        load("search-v1:rollouts=-1")

@@ -1,0 +1,60 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gofish_train import Config, train
+from tests.variants import DATA
+
+BRIEF = Config(algorithm="ppo", steps=512, num_envs=16, curve_games=20, report_games=20)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    train(BRIEF, folder / "one")
+    train(BRIEF.replace(entropy=0.5, rules={"players": 3}), folder / "_two $x^$ [b]")
+    return folder
+
+
+@pytest.fixture
+def runs(trained, tmp_path, monkeypatch):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return "one", "_two $x^$ [b]"
+
+
+def test_it_shows_what_differs_and_each_result(gofish, runs):
+    shown = gofish("compare", *runs, "--out", "curves.pdf")
+    assert shown.code == 0
+    assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
+    assert all(word in shown.out for word in (runs[1], "entropy", "rules.players", "20 games"))
+    assert "gae_lambda" not in shown.out
+    found = json.loads(gofish("compare", *runs, "--json").out)
+    assert found["differences"] == {"entropy": [0.02, 0.5], "rules.players": [2, 3]}
+    first = json.loads(Path("one/results.json").read_text())["results"][0]
+    figure = found["runs"][0]["results"]["against random-v0 in classic"]
+    assert figure == {"value": first["win_share"], "ci95": first["ci95"], "games": 20}
+    assert {point["players"] for point in found["runs"][1]["curve"]} == {3}
+
+
+def test_an_unfinished_run_from_the_first_release_has_a_curve_and_no_results(gofish, runs):
+    found = json.loads(gofish("compare", DATA / "formats" / "run-v1", "one", "--json").out)
+    assert (bool(found["runs"][0]["curve"]), found["runs"][0]["results"]) == (True, {})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "results", "message"),
+    [
+        (["absent"], None, "absent holds no run"),
+        (["--out", "curves.txt"], None, "must end in .png"),
+        ([], '{"version": 1, "results": [{}]}', "results.json: it is damaged"),
+        ([], '{"version": 2}', "upgrade"),
+    ],
+)
+def test_bad_input_is_refused(gofish, runs, arguments, results, message):
+    if results:
+        Path("one/results.json").write_text(results)
+    refused = gofish("compare", "one", *arguments)
+    assert (refused.code, message in refused.err) == (2, True)
