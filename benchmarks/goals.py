@@ -63,7 +63,8 @@ def rivals(setup: Setup) -> Rows:
         ("memory", "card", (65, 35)),
     ):
         for players, goal in zip((2, 4), goals, strict=True):
-            found = setup.share(CHAMPION, other, Rules(players=players, ask=ask))
+            games = setup.games // 5 if ask == "card" else setup.games  # these take far longer
+            found = setup.share(CHAMPION, other, Rules(players=players, ask=ask), games)
             what = f"against `{other}`" + ", exact-card asks" * (ask == "card")
             yield _row(what, players, goal, found)
 
@@ -86,7 +87,7 @@ def held_out(setup: Setup) -> Rows:
         # Each member gets other deals, so that their errors are independent.
         values, reaches, games = zip(
             *(
-                setup._replace(seed=setup.seed + 1 + n).share(agent, one, rules, setup.games // 6)
+                setup._replace(seed=setup.seed + 1 + n).share(agent, one, rules, setup.games // 10)
                 for n, one in enumerate(members)
             ),
             strict=True,

@@ -44,7 +44,7 @@ def bots(setup: Setup) -> None:
 
 
 def house_rules(setup: Setup) -> None:
-    others = ("memory", "counter", "expert")
+    others, setup = ("memory", "counter", "expert"), setup._replace(games=setup.games // 5)
     rows = [
         [str(rules), f"{100 / rules.players:.1f}", *_row(setup, CHAMPION, rules, others)]
         for rules in HOUSE_RULES
@@ -105,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
     parser.add_argument("--goal-games", type=int, default=200_000, help="for each goal")
-    parser.add_argument("--search-games", type=int, default=20_000, help="for search-v1's goals")
+    parser.add_argument("--search-games", type=int, default=10_000, help="for search-v1's goals")
     parser.add_argument("--games", type=int, default=50_000, help="for each other win share")
     parser.add_argument("--watched", type=int, default=500, help="games for each agent's habits")
     parser.add_argument("--seed", type=int, default=2026)

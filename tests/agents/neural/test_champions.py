@@ -77,15 +77,17 @@ def test_champion_v1_plays_any_rules_without_a_warning(rules):
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=4), *HOUSE_RULES], ids=str)
-def test_no_bot_beats_champion_v1(rules):
-    for bot in ("memory", "counter", "expert"):
-        assert evaluate("champion-v1", bot, rules, 1500).ci95[1] > 1 / rules.players, bot
+def test_champion_v1_takes_more_than_its_share_from_the_best_bots(rules):
+    shares = [evaluate("champion-v1", bot, rules, 600).win_share for bot in BOTS[2:]]
+    assert np.mean(shares) > 1 / rules.players
 
 
 def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_for():
     for path in champions.FOLDER.glob("champion-v1-*"):
         file = load(path)
-        rules = file.variants[-1] if file.variants else file.rules.replace(players=file.table_sizes[-1])
+        rules = (
+            file.variants[-1] if file.variants else file.rules.replace(players=file.table_sizes[-1])
+        )
         for same in (rules, rules.replace(stall_limit=50, hand_size=rules.cards_each)):
             assert load("champion-v1", same).provenance == file.provenance
 

@@ -178,7 +178,7 @@ _FULL_V1 = {
     **{spec.name: 2**22 if spec.group == CONTROL else 2**21 for spec in _V1},
     **dict.fromkeys(("selfplay-small-v0", "selfplay-classic-v0"), 2**20),
 }
-_QUICK_V1 = {"duel-v1": 2**18, "recent-table-v0": 2**18, "selfplay-v1": 2**17}
+_QUICK_V1 = dict.fromkeys(("duel-v1", "recent-table-v0", "selfplay-v1"), 2**17)
 _BASELINES_V1 = (
     *Suite._field_defaults["baselines"],
     RECURRENT,
@@ -192,7 +192,7 @@ SUITES = Registry(
     {
         "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}, 3, 4000),
         "full-v0": Suite(dict.fromkeys(_TASKS_V0, 2**22) | {"selfplay-v0": 2**21}, 5, 20_000),
-        "quick-v1": Suite(_QUICK_V1, 3, 4000, _BASELINES_V1),
+        "quick-v1": Suite(_QUICK_V1, 3, 2000, _BASELINES_V1),
         "full-v1": Suite(_FULL_V1, 5, 20_000, _BASELINES_V1),
     },
 )
