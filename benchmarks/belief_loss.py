@@ -45,8 +45,8 @@ def losses(rules: Rules, other: Agent, seed: int, samples: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=150)
-    parser.add_argument("--samples", type=int, default=200, help="for each position")
+    parser.add_argument("--games", type=int, default=50)
+    parser.add_argument("--samples", type=int, default=1000, help="for each position")
     parser.add_argument("--seed", type=int, default=2026_000)
     args = parser.parse_args()
     rows = []

@@ -37,7 +37,8 @@ def test_a_stored_benchmark_repeats_no_run_and_gives_the_same_summary(gofish):
     stored = {
         line for run in Path("out/finished").iterdir() for line in run.read_text().split("\n")
     }
-    assert set(Path("out/runs.csv").read_text().split("\n")) == stored
+    written = Path("out/runs.csv").read_text().split("\n")
+    assert {line.rpartition(",")[0] for line in written} == stored  # but for the added `plays`
 
 
 def test_a_stored_exact_exploitability_is_reproduced(gofish):

@@ -98,7 +98,7 @@ def test_it_asks_again_after_each_slip_and_keeps_the_game_on_leaving(play, stack
     assert (run.code, run.err) == (0, "")
     said = [
         *("Your hand:  A♣ A♦  3♣", "did not understand 'banana'", "You hold no fours"),
-        *("This deck has no kings", "'[bold]'", "The expert would ask Finn", "Collect the most"),
+        *("This deck has no kings", "'[bold]'", "The champion would ask Finn", "Collect the most"),
         *("You ask Finn for aces.", "Finn gives you an ace.", "A♣ A♦ A♥  3♣", "Goodbye!"),
     ]
     places = [run.out.index(text) for text in said]

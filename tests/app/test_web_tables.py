@@ -45,7 +45,7 @@ def test_a_match_rotates_the_deal_waits_for_everyone_and_can_be_played_again(ser
         host.until(lambda now, move=move: now["move"] > move)
     records = downloaded(server, guest.token)
     assert [(each.dealer, each.over) for each in records] == [(0, True), (1, True)]
-    assert records[1].about == {"round": 2, "agents": [None, None, "expert-v0"]}
+    assert records[1].about == {"round": 2, "agents": [None, None, "champion-v1"]}
     assert host.now["title"] == "Round 1 of 2"
     assert [step["seat"] for step in host.steps() if step["kind"] == "deal"] == [0, 1, 2]
     asks = [step for step in guest.steps() if step["kind"] == "ask"]

@@ -43,9 +43,9 @@ def agents(as_json: options.JsonOption = False) -> None:
         return
     print("Built in:")
     for name, built in built_in.items():
-        print(f"  {name:10}{built.summary}")
+        print(f"  {name:13}{built.summary}")
         if listed := [key if v is None else f"{key}={v}" for key, v in settings[name].items()]:
-            print(f"  {'':10}settings: {', '.join(listed)}")
+            print(f"  {'':13}settings: {', '.join(listed)}")
     print("\nSettings follow a colon, as in memory:recall=0.7. These are agents too:")
     for name, summary in _OTHERS.items():
         print(f"  {name:21}{summary}")

@@ -116,9 +116,8 @@ def test_it_plays_a_batch_and_has_an_exact_exploitability():
     assert ours == pytest.approx(theirs, abs=1e-5)
 
 
-@pytest.mark.parametrize("rules", [Rules(players=4), Rules(ask="card", ranks=5)], ids=str)
-def test_its_export_carries_the_state(rules, tmp_path):
-    rules = rules.replace(stall_limit=20)
+def test_its_export_carries_the_state(tmp_path):
+    rules = Rules(players=3, ask="card", ranks=6, hand_size=4, stall_limit=20)
     policy = recurrent(rules)
     export(policy, rules, tmp_path / "model.onnx")
     model = load(tmp_path / "model.onnx", rules)

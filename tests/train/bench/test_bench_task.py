@@ -13,10 +13,12 @@ from gofish_train._sb3.masking import MaskedDQN
 from gofish_train.bench import Task
 from gofish_train.bench.judging import judge
 from gofish_train.bench.plan import plan
-from gofish_train.bench.suite import BASELINES, ENTERS, TASKS
+from gofish_train.bench.suite import BASELINES, CEILING, ENTERS, FLOOR, RECURRENT, TASKS
 from gofish_train.bench.worker import perform
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
+LEARNERS = [name for name in BASELINES if name not in (RECURRENT, FLOOR, CEILING)]
+"""test_recurrence.py shows that those three learn."""
 
 
 def new_task(name="duel-v0", budget=800, seed=0, checkpoint=None):
@@ -136,7 +138,7 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
     assert all(len(set(curve)) > 1 for curve in forward.values())
 
 
-@pytest.mark.parametrize("function", [*BASELINES, EXAMPLE], ids=[*BASELINES, "example"])
+@pytest.mark.parametrize("function", [*LEARNERS, EXAMPLE], ids=[*LEARNERS, "example"])
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     alone = ENTERS.get(function) == ("self-play",)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gofish_agents import Policy, evaluate, load
 from gofish_agents.loading import AgentLike
-from gofish_env import GoFishError, Rules
+from gofish_env import Rules
 
 SUFFIXES = (".safetensors", ".zip", ".onnx")
 MAX_BYTES = 2**26
@@ -32,7 +32,7 @@ def as_message(agent: AgentLike, rules: Rules, scratch: Path) -> dict[str, str] 
             ours, theirs = (
                 evaluate(one, "random-v0", rules, _TRIAL_GAMES, 0) for one in (agent, copy)
             )
-    except (GoFishError, OSError):
+    except Exception:  # saving runs the code of a user's model, and must not cost the run
         return None
     if (ours.by_seat, ours.mean_books) != (theirs.by_seat, theirs.mean_books):
         return None
