@@ -4,6 +4,8 @@ It plays the ask with the largest `log π + η·Q`. π is `champion-v1`, and Q c
 in every seat, on deals drawn from beliefs that read the others' latest asks as π's.
 """
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,6 @@ from gofish_agents.agent import Agent, check_turn
 from gofish_agents.beliefs import reading
 from gofish_agents.neural import champions, shared
 from gofish_agents.neural.networks import CRITIC
-from gofish_agents.neural.policy import Policy
 from gofish_env import Rules, View
 from gofish_env._input.values import as_count
 from gofish_env._jit import random_streams
@@ -21,22 +22,25 @@ from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env.core import engine, rewards
 from gofish_env.core.log import ASK
 
-ROLLOUTS, MAX_ROLLOUTS = 120, 10**6
+ROLLOUTS, MAX_ROLLOUTS = 720, 10**6
 
-_DEPTH = 3
+_DEPTH = 1
 """After this many more of the seat's own asks, the policy's critic values the rest of the game."""
-_CANDIDATES, _LONGEST_ODDS = 4, 5.0
-"""It tries the policy's likeliest asks, but none whose log chance is this far below the top."""
-_TRUST, _NOISE_FLOOR = 0.3, 3e-3
-"""η is the first over a gain's variance plus the second, so a surer gain counts for more."""
-_ASKS_READ = 4
-"""With more, the chain needs more steps than a move can afford, and its few deals are too alike."""
-_BURN_IN_SWEEPS, _BURN_IN_STEPS, _STEPS, _SWEEPS = 12, 16, 3, 2
-_ROWS_A_ROLLOUT, _ROWS_A_MOVE = 800, 4
-"""A rollout's allowance of work, and what a move costs beside its asks, in scored asks."""
-_FEWEST_DEALS, _DEALS_AT_ONCE = 4, 256
+_ROUNDS, _LONGEST_ODDS = (8, 4, 2), 12.0
+"""How many asks each round may try. None has a log chance this far below the likeliest's."""
+_TRUST, _NOISE_FLOOR = 0.5, 2e-3
+"""η is the first over a gain's variance plus the second, which stands for the critic's errors."""
+_DOUBT = 2.0
+"""An ask that would not lead with this many standard errors added is dropped."""
+_ASKS_READ = 2
+"""With more, the chain needs more steps than a move can afford, and its deals are too alike."""
+_BURN_IN_SWEEPS, _BURN_IN_STEPS, _STEPS, _SWEEPS = 12, 8, 2, 3
+_WORK_A_ROLLOUT = 300
+"""A rollout's allowance, in scored asks. Where moves are dear, it ends a round early."""
+_FEWEST_DEALS, _DEALS_AT_ONCE = 3, 256
 _RESULT, _LEAD, _UNFINISHED, _MEANS = range(4)
 """A rollout's numbers. From the last on they are the critic's inputs, if it was left unfinished."""
+_DEALS, _WORK_LEFT = range(2)
 
 
 class Improver(Agent):
@@ -53,22 +57,23 @@ class Improver(Agent):
     def act(self, view: View, rng: np.random.Generator) -> int:
         check_turn(view)
         chances = champions.policy_v1(view.rules, sample=True).probabilities(view)
-        order = np.lexsort((rng.random(len(chances)), -chances))
-        order = order[chances[order] > chances.max() * np.exp(-_LONGEST_ODDS)]
-        actions = order[:_CANDIDATES]
-        deals = self._deals(view, len(actions))
-        if len(actions) == 1 or deals < _FEWEST_DEALS:
+        # Asks that the policy cannot tell apart are tried as one.
+        order = rng.permutation(np.flatnonzero(chances > chances.max() * np.exp(-_LONGEST_ODDS)))
+        actions = order[np.unique(-chances[order], return_index=True)[1]][: _ROUNDS[0]]
+        each = self.rollouts // len(_ROUNDS)
+        if len(actions) == 1 or each // _ROUNDS[0] < _FEWEST_DEALS:
             return int(actions[0])
-        values = _values(view, champions.policy_v1(view.rules), actions, deals, rng)
-        gains = values - values[:, :1]
-        trust = _TRUST / (gains.var(axis=0, ddof=1) / len(gains) + _NOISE_FLOOR)
-        return int(actions[np.argmax(np.log(chances[actions]) + trust * gains.mean(axis=0))])
-
-    def _deals(self, view: View, actions: int) -> int:
-        """Fewer where a move has many asks to score, so that none takes long."""
-        moves = _STEPS * _ASKS_READ + actions * (_DEPTH + 1) * view.rules.players
-        work = moves * (len(view.legal_actions()) + _ROWS_A_MOVE) + len(view._log) // 2
-        return min(self.rollouts // actions, self.rollouts * _ROWS_A_ROLLOUT // work)
+        futures, values = _Futures(view, rng), np.empty((0, len(actions)), np.float32)
+        for tried, kept in itertools.pairwise((*_ROUNDS, 1)):
+            values = np.vstack([values, futures.values(actions, each // tried, each)])
+            scores = np.log(chances[actions]) + _weighed(values - values[:, :1])[0]
+            best = np.argsort(-scores, kind="stable")[:kept]
+            hopes = scores + _DOUBT * _weighed(values - values[:, best[:1]])[1]
+            best = np.sort(best[hopes[best] >= scores.max()])
+            actions, values = actions[best], values[:, best]
+            if len(actions) == 1:
+                break
+        return int(actions[0])
 
 
 def improver(rollouts: object = ROLLOUTS) -> Improver:
@@ -76,25 +81,44 @@ def improver(rollouts: object = ROLLOUTS) -> Improver:
     return Improver(as_count("rollouts", rollouts, 0, MAX_ROLLOUTS))
 
 
-def _values(
-    view: View, policy: Policy, actions: NDArray[np.intp], deals: int, rng: np.random.Generator
-) -> NDArray[np.float32]:
-    """Of every action on the same deals, as [deals, actions], in the policy's own reward."""
-    tables = reading.seated_at(view.rules, policy)
-    theirs = np.flatnonzero((view._log["kind"] == ASK) & (view._log["seat"] != view.seat))
-    first_read = min(theirs[-_ASKS_READ:], default=0)
-    sampling = reading.with_reader(sampler.new_chain(view, rng), first_read, _SWEEPS)
-    reward, weights = policy.provenance["config"]["reward"], policy.weights
-    values = np.empty((deals, len(actions)), np.float32)
-    for first in range(0, deals, _DEALS_AT_ONCE):
-        part = values[first : first + _DEALS_AT_ONCE]
-        found = np.zeros((*part.shape, _MEANS + policy.network.hidden[0]), np.float32)
-        tables.run(_play, sampling, first > 0, actions, found, _DEPTH)
-        inner = found[..., _MEANS:] @ weights[f"{CRITIC}0.weight"].T + weights[f"{CRITIC}0.bias"]
-        rest = inner.clip(min=0) @ weights[f"{CRITIC}1.weight"][0] + weights[f"{CRITIC}1.bias"]
-        part[:] = reward["win"] * found[..., _RESULT] + reward["books"] * found[..., _LEAD]
-        part += rest * found[..., _UNFINISHED]
-    return values
+def _weighed(gains: NDArray[np.floating]) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+    """η times each column's mean, and η times that mean's standard error."""
+    variance = gains.var(axis=0, ddof=1) / len(gains)
+    trust = _TRUST / (variance + _NOISE_FLOOR)
+    return trust * gains.mean(axis=0), trust * np.sqrt(variance)
+
+
+class _Futures:
+    """Of one view. Its deals come from one chain, which each call carries on."""
+
+    def __init__(self, view: View, rng: np.random.Generator) -> None:
+        self._policy, self._begun = champions.policy_v1(view.rules), False
+        self._progress = np.zeros(2, np.int64)
+        self._tables = reading.seated_at(view.rules, self._policy)
+        theirs = np.flatnonzero((view._log["kind"] == ASK) & (view._log["seat"] != view.seat))
+        first_read = min(theirs[-_ASKS_READ:], default=0)
+        self._sampling = reading.with_reader(sampler.new_chain(view, rng), first_read, _SWEEPS)
+
+    def values(self, actions: NDArray[np.intp], deals: int, rollouts: int) -> NDArray[np.float32]:
+        """Of every action on the same deals, as [deals, actions], in the policy's own reward.
+
+        There are fewer deals if the work allowed for that many `rollouts` runs out. The first
+        call plays a few whatever they cost, and later calls make up for it.
+        """
+        reward, weights = self._policy.provenance["config"]["reward"], self._policy.weights
+        width, parts = _MEANS + self._policy.network.hidden[0], []
+        progress = self._progress
+        progress[_WORK_LEFT] = min(progress[_WORK_LEFT], 0) + rollouts * _WORK_A_ROLLOUT
+        for first in range(0, deals, _DEALS_AT_ONCE):
+            found = np.zeros((min(deals - first, _DEALS_AT_ONCE), len(actions), width), np.float32)
+            self._tables.run(_play, self._sampling, self._begun, actions, found, progress, _DEPTH)
+            self._begun, found = True, found[: progress[_DEALS]]
+            inner = found[..., _MEANS:] @ weights[f"{CRITIC}0.weight"].T
+            inner = (inner + weights[f"{CRITIC}0.bias"]).clip(min=0)
+            rest = inner @ weights[f"{CRITIC}1.weight"][0] + weights[f"{CRITIC}1.bias"]
+            paid = reward["win"] * found[..., _RESULT] + reward["books"] * found[..., _LEAD]
+            parts.append(paid + rest * found[..., _UNFINISHED])
+        return np.concatenate(parts)
 
 
 @jit
@@ -107,6 +131,7 @@ def _play(
     begun: bool,
     actions: Array,
     found: Array,
+    progress: Array,
     depth: int,
 ) -> int:
     """The policy reads `summary` and has no state, so a future needs only the game's record."""
@@ -118,7 +143,13 @@ def _play(
         sampler.begin(sights[0].public, seen, chain, clues)
         sampler.advance(chain, clues, _BURN_IN_SWEEPS)
         reading.begin(seated, sampling, _BURN_IN_STEPS)
+    overhead = 2 + len(mask) // 6  # of a move, beside its legal asks
+    progress[_DEALS] = 0
     for deal in range(len(found)):
+        if progress[_WORK_LEFT] <= 0 and (begun or deal >= _FEWEST_DEALS):
+            break
+        progress[_DEALS] = deal + 1
+        progress[_WORK_LEFT] -= _STEPS * (len(seen) + _ASKS_READ * (mask.sum() + overhead))
         reading.advance(seated, sampling, _STEPS)
         sampler.replay(sights[0].public, seen, chain, games[0], logs[0])
         luck = random_streams.start(chain.stream.state, 0, 0)
@@ -131,6 +162,7 @@ def _play(
                 left -= public.turn == seat
                 target, want = seating.decide(game, log, player, table, networks)
                 engine.ask(game, log, target, want)
+                progress[_WORK_LEFT] -= mask.sum() + overhead
             out[_LEAD] = rewards.lead(public, seat) / (public.players - 1)
             if public.over:
                 out[_RESULT] = engine.final_return(public, seat)
@@ -138,4 +170,5 @@ def _play(
                 seating.run_network(game, log, player.plan, table, networks)
                 shared.mean_over_asks(player.plan, work, mask.sum(), out, _MEANS)
                 out[_UNFINISHED] = 1
+                progress[_WORK_LEFT] -= mask.sum() + overhead
     return 0

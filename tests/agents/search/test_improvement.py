@@ -21,15 +21,15 @@ from tests.variants import any_rules, examples, seeds
 @given(any_rules(), seeds)
 def test_it_plays_legally_under_any_rules(rules, seed):
     game = Game(rules.replace(stall_limit=min(rules.stall_limit, 40)), seed)
-    play(load("search-v1:rollouts=24", rules), game, rng(seed), 15)
+    play(load("search-v1:rollouts=96", rules), game, rng(seed), 15)
     assert game.over or len(game.actions) == 15
 
 
 def test_a_seed_reproduces_its_games_at_any_thread_count_and_after_pickling():
-    agent, rules = load("search-v1:rollouts=40"), Rules(players=3, ranks=5, hand_size=3)
+    agent, rules = load("search-v1:rollouts=100"), Rules(players=3, ranks=5, hand_size=3)
     first = evaluate(agent, "expert", rules, games=30, seed=1)
     assert first == evaluate(pickle.loads(pickle.dumps(agent)), "expert", rules, 30, 1, threads=2)
-    assert first.agent == "search-v1:rollouts=40"
+    assert first.agent == "search-v1:rollouts=100"
 
 
 def test_with_no_rollouts_it_takes_the_champions_likeliest_ask():
@@ -54,7 +54,7 @@ def test_its_values_are_the_rewards_of_playing_on(rules, monkeypatch):
         lead = books[view.seat] - np.delete(books, view.seat).mean()
         paid.append(reward["win"] * future.returns()[view.seat] + reward["books"] * lead)
     monkeypatch.setattr(improvement, "_DEPTH", 10**6)
-    values = improvement._values(view, policy, actions, 1000, rng())
+    values = improvement._Futures(view, rng()).values(actions, 1000, 10**6)
     assert values.mean() == pytest.approx(np.mean(paid), abs=0.2 * np.std(paid))
     assert values.std() == pytest.approx(np.std(paid), rel=0.1)
 
@@ -66,7 +66,7 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
     game.step(0)
     view, policy = game.view(game.turn), policy_v1(rules)
     monkeypatch.setattr(improvement, "_DEPTH", 0)
-    values = improvement._values(view, policy, np.array(view.legal_actions()), 4, rng())
+    values = improvement._Futures(view, rng()).values(np.array(view.legal_actions()), 4, 100)
     net = ActorCritic(policy.network, policy.layout(rules))
     net.load_weights(policy.weights)
     for action, found in zip(view.legal_actions(), values.T, strict=True):
@@ -86,16 +86,27 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
 def test_a_sure_gain_overrules_the_policy_and_a_doubtful_one_does_not(monkeypatch):
     game = Game(Rules(), 0)
     view, agent = game.view(game.turn), load("search-v1")
+    chances = load("champion-v1:sample=false").probabilities(view)
     for spread, overrules in ((0, True), (1000, False)):
 
-        def values(view, policy, actions, deals, generator, spread=spread):
+        def values(self, actions, deals, rollouts, spread=spread):
             found = np.zeros((deals - deals % 2, len(actions)))
-            found[:, -1] = 0.1 + spread * (-1) ** np.arange(len(found))
+            unlikely = chances[actions] == 0
+            found[:, unlikely] = 0.1 + spread * (-1) ** np.arange(len(found))[:, None]
             return found
 
-        monkeypatch.setattr(improvement, "_values", values)
-        chances = load("champion-v1:sample=false").probabilities(view)
+        monkeypatch.setattr(improvement._Futures, "values", values)
         assert (chances[agent.act(view, rng())] == 0) == overrules
+
+
+def test_dear_moves_end_a_round_early():
+    def deals(rules):
+        game = Game(rules, 0)
+        view = game.view(game.turn)
+        return len(improvement._Futures(view, rng()).values(np.arange(13, 14), 300, 300))
+
+    assert deals(Rules(must_hold=False, players=3)) == 300
+    assert 4 <= deals(Rules(must_hold=False, players=6, ask="card")) < 100
 
 
 def test_a_bad_budget_is_refused():
