@@ -1,7 +1,8 @@
 """Families of opponents that no shipped policy has met, in training or in tuning.
 
 Each reads something that no bot and no league style does: the order of the ranks, the others' asks,
-chance, or only what has just happened. Keep them out of training, or they will measure nothing.
+chance, only what has just happened, the score, or fixed whims. Keep them out of training, or they
+will measure nothing.
 """
 
 from collections.abc import Callable
@@ -36,6 +37,21 @@ def _order(seen: Blocks) -> NDArray[np.floating]:
 
 def _just_seen(seen: Blocks) -> NDArray[np.floating]:
     return 10 * (seen["has"][:, 1:] - seen["lacks"][:, 1:])
+
+
+def _lead(seen: Blocks) -> NDArray[np.floating]:
+    """Each other seat's, in books, over the observer."""
+    return (seen["books"][:, 1:] - seen["books"][:, :1])[..., None]
+
+
+def _whims(seed: int) -> Liking:
+    """Sense, and then a liking of its own for each ask at each number of cards held."""
+
+    def liking(seen: Blocks) -> NDArray[np.floating]:
+        table = np.random.default_rng(seed).random((4, *_odds(seen).shape[1:]))
+        return _sensible(seen) + np.choose(np.rint(4 * _held(seen)).astype(int) % 4, table)
+
+    return liking
 
 
 FAMILIES: dict[str, tuple[str, bool, list[Liking]]] = {
@@ -76,6 +92,16 @@ FAMILIES: dict[str, tuple[str, bool, list[Liking]]] = {
             lambda seen: _just_seen(seen) + seen["gained"][:, :1],
         ],
     ),
+    "scorekeepers": (
+        "summary",
+        False,
+        [
+            lambda seen: _sensible(seen) + 20 * _lead(seen) + _held(seen),
+            lambda seen: _sensible(seen) + np.where(_lead(seen) > 0, _odds(seen), _held(seen)),
+            lambda seen: _sensible(seen) + np.where(_lead(seen) < 0, -_odds(seen), -_held(seen)),
+        ],
+    ),
+    "eccentrics": ("summary", False, [_whims(seed) for seed in (1, 2, 3)]),
 }
 
 

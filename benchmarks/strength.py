@@ -4,6 +4,7 @@ python -m benchmarks.strength [PART ...]
 """
 
 import argparse
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -105,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
     parser.add_argument("--goal-games", type=int, default=200_000, help="for each goal")
-    parser.add_argument("--search-games", type=int, default=10_000, help="for search-v1's goals")
+    parser.add_argument("--search-games", type=int, default=5000, help="for search-v1's goals")
     parser.add_argument("--games", type=int, default=50_000, help="for each other win share")
     parser.add_argument("--watched", type=int, default=500, help="games for each agent's habits")
     parser.add_argument("--seed", type=int, default=2026)
@@ -115,7 +116,12 @@ def main() -> None:
     if unknown := {*chosen} - {*parts}:
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     setup = Setup(args.goal_games, args.search_games, args.seed, args.threads)
-    if rows := [row for name, part in goals.PARTS.items() if name in chosen for row in part(setup)]:
+    rows = []
+    for name in filter(chosen.__contains__, goals.PARTS):
+        for row in goals.PARTS[name](setup):
+            print(*row, sep=", ", file=sys.stderr)  # the whole table takes hours
+            rows.append(row)
+    if rows:
         show(f"{CHAMPION}'s goals, in classic", goals.HEADER, rows)
     for name in filter(tables.__contains__, chosen):
         tables[name](setup._replace(games=args.games))
