@@ -63,6 +63,7 @@ $(FLOORS)/bin/uv:
 	$(FLOORS)/bin/python -m pip install --quiet uv
 
 # A marker file for each extra, so that pip runs again only when the requirements change.
+# `dev` includes the others.
 $(VENV)/.train $(VENV)/.dev $(VENV)/.docs: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(subst .,,$(@F))]"
-	touch $@
+	touch $@ $(if $(filter .dev,$(@F)),$(VENV)/.train $(VENV)/.docs)
