@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gofish_agents.agent import Agent
 from gofish_agents.loading import AgentLike, load, split_names
 from gofish_env import GoFishError, Rules
@@ -55,3 +58,15 @@ def load_opponents(opponents: AgentLike | Sequence[AgentLike], rules: Rules) -> 
             f"seat{'s' * (seats > 1)}: name one for all, or one for each, or change players"
         )
     return [load(agent, rules) for agent in named] * (seats // len(named))
+
+
+def weighted_opponents(
+    opponents: Opponents, rules: Rules
+) -> tuple[list[Agent], NDArray[np.float64], bool]:
+    """The agents, their weights as [other seats, agents], and whether each seat draws apart."""
+    seats = rules.players - 1
+    pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
+    if not isinstance(pool, Pool):
+        return load_opponents(opponents, rules), np.eye(seats), False
+    agents = [load(agent, rules) for agent in pool.agents]
+    return agents, np.tile(pool.weights, (seats, 1)), pool.mixed

@@ -1,7 +1,6 @@
 """Many games of one learner against agents: what the Gymnasium and SB3 environments all wrap."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent
 from gofish_agents.envs import learner_step as kernel
 from gofish_agents.envs.learner_step import ANY_SEAT, LEARNER, OVER, SETUP
-from gofish_agents.loading import load
-from gofish_agents.pool import Opponents, Pool, load_opponents
+from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import Game, GoFishError, IllegalActionError, Layout
 from gofish_env._checks import as_actions, as_batch_size, as_seat, why_illegal
 from gofish_env._episodes import (
@@ -158,26 +156,20 @@ class LearnerGames:
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Seat these opponents from each table's next game on."""
-        seats = self.rules.players - 1
-        pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
-        if isinstance(pool, Pool):
-            new = [load(agent, self.rules) for agent in pool.agents]
-            weights = np.tile(pool.weights, (seats, 1))
-        else:
-            new, weights = load_opponents(opponents, self.rules), np.eye(seats)
+        new, weights, mixed = weighted_opponents(opponents, self.rules)
         # Games in play keep their opponents, so those stay on the list, after the new ones.
         players = self._tables.tables["players"]
         old = [self.agents[index] for index in np.unique(players) if index != LEARNER]
         agents = list({id(agent): agent for agent in [None, *new, *old]}.values())
         places = {id(agent): index for index, agent in enumerate(agents)}
-        chances = np.zeros((seats, len(agents)))
+        chances = np.zeros((len(weights), len(agents)))
         for agent, column in zip(new, weights.T, strict=True):
             chances[:, places[id(agent)]] += column
         chances = chances.cumsum(axis=1)
         moved_to = np.array([places.get(id(agent), LEARNER) for agent in self.agents or [None]])
         players[:] = moved_to[players]
         self._chances = chances / chances[:, -1:]
-        self._setup["mixed"] = isinstance(pool, Pool) and pool.mixed
+        self._setup["mixed"] = mixed
         self._tables.seat(agents)
 
     def reset(

@@ -36,7 +36,7 @@ def hint(view: View, names: Sequence[str]) -> Hint:
         best = max(chances[view.ask_of(action)] for action in view.legal_actions())
         outlook = f"It expects no catch. {_why_miss(view, want, best > _HOPELESS)}"
     text = f"The champion would ask {names[target]} for {want_name(view.rules, want)}. {outlook}"
-    return Hint(target=target, want=want, odds=odds, text=text.strip())
+    return Hint(target=target, want=want, odds=odds, text=text)
 
 
 def _why_miss(view: View, want: int, could_catch: bool) -> str:

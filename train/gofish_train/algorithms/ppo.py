@@ -11,7 +11,7 @@ from gofish_agents import Policy
 from gofish_env import seat_advantages
 from gofish_train.algorithms.acting import Actor, draw, masked_forward
 from gofish_train.algorithms.base import TorchLearner
-from gofish_train.algorithms.recurrence import SeatStates
+from gofish_train.algorithms.recurrence import RolloutStates
 from gofish_train.algorithms.rollouts import Games
 from gofish_train.config import Config, LeagueConfig
 from gofish_train.learner import LOSS, PLAYING, Outcome, Table
@@ -37,7 +37,7 @@ class PPO(TorchLearner):
         self.net, self.optimizer = self.add_net(self.TRAINED, "adam")
         self.games = {one: Games(self.config, one, self.deal_seed(one)) for one in self.tables}
         self.states = {
-            one: SeatStates(self.config, one.layout, self.network) for one in self.tables
+            one: RolloutStates(self.config, one.layout, self.network) for one in self.tables
         }
         self.rng = np.random.default_rng(seed)
         self.kl_weight = 0.0  # `MMD` sets it

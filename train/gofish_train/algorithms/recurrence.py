@@ -12,7 +12,7 @@ from gofish_train.config import Config
 from gofish_train.networks import ActorCritic
 
 
-class SeatStates:
+class RolloutStates:
     """The state of each seat of each game in play, and those that a rollout's moves began with."""
 
     def __init__(self, config: Config, layout: Layout, network: Network) -> None:

@@ -1,6 +1,6 @@
 """What an algorithm is given: environments that count its steps, and a way to draw its curve."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -9,7 +9,7 @@ from gofish_agents import Pool, load
 from gofish_agents.envs.gym_env import GoFishGymEnv
 from gofish_agents.envs.vector_env import GoFishVectorEnv
 from gofish_agents.loading import AgentLike
-from gofish_agents.pool import Opponents, load_opponents
+from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
 from gofish_train.bench.suite import Spec
@@ -112,8 +112,7 @@ class Task:
     def _check_strangers(self, opponents: Opponents) -> None:
         if not self._spec.judges:
             return
-        pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
-        agents = pool.agents if isinstance(pool, Pool) else load_opponents(pool, self.rules)
+        agents, _, _ = weighted_opponents(opponents, self.rules)
         panel = {load(judge).name.partition(":")[0] for judge in self._spec.judges}
         for name in panel & {agent.name.partition(":")[0] for agent in agents}:
             raise GoFishError(f"{name} is on the panel of {self.name}, so training may not meet it")
