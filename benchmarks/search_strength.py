@@ -9,18 +9,19 @@ import time
 import numpy as np
 
 from gofish_agents import Agent, evaluate, load
-from gofish_env import Rules, View
+from gofish_env import View
+from gofish_env.rules import as_rules
 
 
 class Timed(Agent):
     def __init__(self, agent: Agent) -> None:
         self.agent, self.name = agent, agent.name
-        self.moves, self.seconds = 0, 0.0
+        self.seconds: list[float] = []
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         start = time.process_time()
         action = self.agent.act(view, rng)
-        self.moves, self.seconds = self.moves + 1, self.seconds + time.process_time() - start
+        self.seconds.append(time.process_time() - start)
         return action
 
 
@@ -29,18 +30,19 @@ def main() -> None:
     parser.add_argument("agents", nargs="*", default=["search"])
     parser.add_argument("--vs", default="expert")
     parser.add_argument("--players", type=int, default=2)
+    parser.add_argument("--rules", default="classic", help="a preset or a rules file")
     parser.add_argument("--games", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    rules = Rules(players=args.players)
+    rules = as_rules(args.rules, players=args.players)
     for name in args.agents:
         agent = load(name, rules)
         evaluate(agent, args.vs, rules, games=1)  # compiles
         timed = Timed(agent)
         result = evaluate(timed, args.vs, rules, args.games, args.seed)
-        cost = f"{1000 * timed.seconds / timed.moves:.2f} ms a move"
-        print(f"{rules.players} players, {result}; {cost}", flush=True)
+        mean, most = 1000 * np.mean(timed.seconds), 1000 * max(timed.seconds)
+        print(f"{rules}: {result}; {mean:.2f} ms a move, {most:.0f} at most", flush=True)
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
     parser.add_argument("--goal-games", type=int, default=200_000, help="for each goal")
-    parser.add_argument("--search-games", type=int, default=5000, help="for search-v1's goals")
+    parser.add_argument("--search-games", type=int, default=10_000, help="for search-v1's goals")
     parser.add_argument("--games", type=int, default=50_000, help="for each other win share")
     parser.add_argument("--watched", type=int, default=500, help="games for each agent's habits")
     parser.add_argument("--seed", type=int, default=2026)

@@ -40,7 +40,7 @@ _WORK_A_ROLLOUT = 300
 _FEWEST_DEALS, _DEALS_AT_ONCE = 3, 256
 _RESULT, _LEAD, _UNFINISHED, _MEANS = range(4)
 """A rollout's numbers. From the last on they are the critic's inputs, if it was left unfinished."""
-_DEALS, _WORK_LEFT = range(2)
+_DEALS, _WORK_LEFT, _MOST_DEBT = range(3)
 
 
 class Improver(Agent):
@@ -66,6 +66,8 @@ class Improver(Agent):
         futures, values = _Futures(view, rng), np.empty((0, len(actions)), np.float32)
         for tried, kept in itertools.pairwise((*_ROUNDS, 1)):
             values = np.vstack([values, futures.values(actions, each // tried, each)])
+            if len(values) < _FEWEST_DEALS:
+                break
             scores = np.log(chances[actions]) + _weighed(values - values[:, :1])[0]
             best = np.argsort(-scores, kind="stable")[:kept]
             hopes = scores + _DOUBT * _weighed(values - values[:, best[:1]])[1]
@@ -93,7 +95,7 @@ class _Futures:
 
     def __init__(self, view: View, rng: np.random.Generator) -> None:
         self._policy, self._begun = champions.policy_v1(view.rules), False
-        self._progress = np.zeros(2, np.int64)
+        self._progress = np.zeros(3, np.int64)
         self._tables = reading.seated_at(view.rules, self._policy)
         theirs = np.flatnonzero((view._log["kind"] == ASK) & (view._log["seat"] != view.seat))
         first_read = min(theirs[-_ASKS_READ:], default=0)
@@ -103,12 +105,13 @@ class _Futures:
         """Of every action on the same deals, as [deals, actions], in the policy's own reward.
 
         There are fewer deals if the work allowed for that many `rollouts` runs out. The first
-        call plays a few whatever they cost, and later calls make up for it.
+        call borrows from the later rounds to play a few, but no deal outlasts what they can lend.
         """
         reward, weights = self._policy.provenance["config"]["reward"], self._policy.weights
         width, parts = _MEANS + self._policy.network.hidden[0], []
         progress = self._progress
         progress[_WORK_LEFT] = min(progress[_WORK_LEFT], 0) + rollouts * _WORK_A_ROLLOUT
+        progress[_MOST_DEBT] = (len(_ROUNDS) - 1) * rollouts * _WORK_A_ROLLOUT
         for first in range(0, deals, _DEALS_AT_ONCE):
             found = np.zeros((min(deals - first, _DEALS_AT_ONCE), len(actions), width), np.float32)
             self._tables.run(_play, self._sampling, self._begun, actions, found, progress, _DEPTH)
@@ -148,12 +151,13 @@ def _play(
     for deal in range(len(found)):
         if progress[_WORK_LEFT] <= 0 and (begun or deal >= _FEWEST_DEALS):
             break
-        progress[_DEALS] = deal + 1
         progress[_WORK_LEFT] -= _STEPS * (len(seen) + _ASKS_READ * (mask.sum() + overhead))
         reading.advance(seated, sampling, _STEPS)
         sampler.replay(sights[0].public, seen, chain, games[0], logs[0])
         luck = random_streams.start(chain.stream.state, 0, 0)
         for index in range(len(actions)):
+            if progress[_WORK_LEFT] < -progress[_MOST_DEBT]:
+                return 0
             games[1], table.mind.stream.state = games[0], luck
             game, log, out = games[1], logs[1], found[deal, index]
             public, left = game.public, depth
@@ -171,4 +175,5 @@ def _play(
                 shared.mean_over_asks(player.plan, work, mask.sum(), out, _MEANS)
                 out[_UNFINISHED] = 1
                 progress[_WORK_LEFT] -= mask.sum() + overhead
+        progress[_DEALS] = deal + 1
     return 0

@@ -105,8 +105,16 @@ def test_dear_moves_end_a_round_early():
         view = game.view(game.turn)
         return len(improvement._Futures(view, rng()).values(np.arange(13, 14), 300, 300))
 
-    assert deals(Rules(must_hold=False, players=3)) == 300
-    assert 4 <= deals(Rules(must_hold=False, players=6, ask="card")) < 100
+    assert deals(Rules(must_hold=False)) == 300
+    assert 3 <= deals(Rules(must_hold=False, players=6, ask="card")) < 100
+
+
+def test_a_move_that_cannot_afford_a_few_deals_is_the_champions(monkeypatch):
+    monkeypatch.setattr(improvement, "_WORK_A_ROLLOUT", 1)
+    game = Game(Rules(players=4), 0)
+    view = game.view(game.turn)
+    assert len(improvement._Futures(view, rng()).values(np.array(view.legal_actions()), 9, 9)) == 0
+    assert load("champion-v1").probabilities(view)[load("search-v1").act(view, rng())] > 0
 
 
 def test_a_bad_budget_is_refused():
