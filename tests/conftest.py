@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from typing import NamedTuple
@@ -8,6 +9,8 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Our loader sets this too, but some tests import onnxruntime before it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# With PyTorch and numba loaded, a full collection is slow, and the default asks for many.
+gc.set_threshold(50_000, 20, 20)
 
 
 class Finished(NamedTuple):

@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -182,9 +183,10 @@ def test_in_a_real_terminal_it_has_colour_and_leaves_cleanly_on_ctrl_c(tmp_path)
         seen = b""
         while b"Your ask: " not in seen:
             seen += os.read(ours, 4096)
+        # Python misses a signal that falls between printing a prompt and reading the answer.
+        time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         while b"Goodbye!" not in seen:
-            # Python misses a signal that falls between printing a prompt and reading the answer.
             while not select.select([ours], [], [], 20)[0]:
                 process.send_signal(signal.SIGINT)
             seen += os.read(ours, 4096)
