@@ -70,11 +70,11 @@ def rivals(setup: Setup) -> Rows:
 
 
 def exploiters(setup: Setup) -> Rows:
-    """As `gofish exploit champion-v1` trains and measures them."""
+    """As `gofish exploit champion-v1` trains them, with more games, since the goal is close."""
     usual = exploiter.exploiter_config(CHAMPION, Rules())
     for config in (usual, usual.replace(steps=4 * usual.steps)):
         with tempfile.TemporaryDirectory() as folder:
-            found = exploiter.lower_bound(train(config, folder), CHAMPION, config)
+            found = exploiter.lower_bound(train(config, folder), CHAMPION, config, 5 * setup.games)
         what = f"conceded to an exploiter of {config.steps // 10**6}M steps"
         yield _row(what, 2, 52, Share.of(found.result), at_most=True)
 
@@ -84,10 +84,11 @@ def held_out(setup: Setup) -> Rows:
 
     def share(agent: str, name: str, rules: Rules) -> Share:
         members = strangers.family(name, rules)
+        each = setup.games // (2 if rules.players == 2 else 10)  # with two, the agents are close
         # Each member gets other deals, so that their errors are independent.
         values, reaches, games = zip(
             *(
-                setup._replace(seed=setup.seed + 1 + n).share(agent, one, rules, setup.games // 10)
+                setup._replace(seed=setup.seed + 1 + n).share(agent, one, rules, each)
                 for n, one in enumerate(members)
             ),
             strict=True,
