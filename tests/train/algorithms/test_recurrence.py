@@ -43,6 +43,7 @@ def test_a_replay_gives_each_move_the_state_that_it_was_played_with(compiled):
     assert slope.any()
 
 
+@pytest.mark.long
 def test_a_state_is_worth_much_where_the_observation_forgets():
     rules, shares = {"players": 4, "ranks": 8, "hand_size": 4}, []
     for network in ("recurrent", "stateless"):

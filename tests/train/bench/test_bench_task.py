@@ -138,7 +138,16 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
     assert all(len(set(curve)) > 1 for curve in forward.values())
 
 
-@pytest.mark.parametrize("function", [*LEARNERS, EXAMPLE], ids=[*LEARNERS, "example"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(
+            pytest.param(name, marks=[pytest.mark.long] if name in ("mmd-v0", "nfsp-v0") else [])
+            for name in LEARNERS
+        ),
+        pytest.param(EXAMPLE, id="example"),
+    ],
+)
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     alone = ENTERS.get(function) == ("self-play",)
