@@ -8,8 +8,7 @@ PYTEST := pytest -n 2 --dist worksteal
 
 # The quick tests: about a minute once compiled. They may import only what the `test` extra installs.
 QUICK := \
-	tests/test_released_names.py \
-	tests/env/core tests/env/input tests/env/observing tests/env/render \
+	tests/env/core tests/env/io tests/env/observations tests/env/render \
 	$(addprefix tests/env/test_,aec.py game_and_batch.py hidden_information.py records.py) \
 	$(addprefix tests/env/test_,advantages.py reference_pages.py) \
 	$(addprefix tests/agents/,bots/test_bots.py evaluation foreign neural) \

@@ -14,7 +14,7 @@ from unittest import mock
 
 from benchmarks.timing import show
 from gofish_agents import evaluate
-from gofish_env.observing.observations import OBSERVATIONS
+from gofish_env.observations.registry import OBSERVATIONS
 
 GOFISH = (sys.executable, "-m", "gofish_app")
 EVALUATE = ("eval", "random", "--vs", "random", "--games")
@@ -89,7 +89,7 @@ def large_batches() -> None:
 def environment_share(players: int) -> float:
     """The share of the default training loop's time that its environment takes."""
     from gofish_train import Config, train
-    from gofish_train._sb3.vec_env import GoFishVecEnv
+    from gofish_train.sb3.vec_env import GoFishVecEnv
 
     inside, marks = 0.0, []
 

@@ -20,9 +20,9 @@ from gofish_agents import Policy, Pool
 from gofish_agents.envs.vector_env import GoFishVectorEnv
 from gofish_agents.neural.networks import Network
 from gofish_env import Batch, GoFishError, Layout, Rules
-from gofish_env._jit import simd
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.observing.observations import OBSERVATIONS
+from gofish_env.jit import simd
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.observations.registry import OBSERVATIONS
 
 ENVS, STEPS = 256, 400
 """One round's size."""

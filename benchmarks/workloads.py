@@ -112,7 +112,7 @@ def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
     """The same network, called once for all the games that wait for it."""
     import torch
 
-    from gofish_train.networks import ActorCritic
+    from gofish_train.networks.actor_critic import ActorCritic
 
     torch.set_num_threads(1)
     layout = Layout(Rules(players=players))
@@ -153,7 +153,7 @@ def recurrent_policy(players: int) -> Policy:
 
 
 def in_onnx(policy: Policy, players: int) -> Agent:
-    from gofish_train.exporting import export
+    from gofish_train.networks.exporting import export
 
     with tempfile.TemporaryDirectory() as folder:
         export(policy, Rules(players=players), f"{folder}/policy.onnx")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_env._input.values import as_number
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.errors import GoFishError, brief
+from gofish_env.io.values import as_number
+from gofish_env.jit.decorators import Array, jit
 
 
 def seat_advantages(

@@ -7,19 +7,19 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from gofish_env import _episodes as episodes
-from gofish_env._checks import as_action, as_dealer, why_illegal
-from gofish_env._episodes import DEALS, RAISE, RANDOM, never_acts, stacked_games
-from gofish_env._input.values import as_count
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, jit, jit_unchecked
+from gofish_env import episodes as episodes
+from gofish_env.checks import as_action, as_dealer, why_illegal
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
 from gofish_env.core.state import NOBODY, copy_records, new_games
+from gofish_env.episodes import DEALS, RAISE, RANDOM, never_acts, stacked_games
 from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
 from gofish_env.game import Game, game_at
+from gofish_env.io.values import as_count
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, jit, jit_unchecked
 from gofish_env.layouts import Layout, layout_for, offsets_of
-from gofish_env.observing import observations
+from gofish_env.observations import registry
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.render.text import seat_names
 from gofish_env.rules import RulesLike, as_rules, check_options
@@ -251,7 +251,7 @@ def _play(games: Array, logs: Array, action: int, on_illegal: int) -> tuple[bool
 
 @jit_unchecked
 def _observe(games: Array, logs: Array, seat: int, offsets: Array, out: Array, mask: Array) -> None:
-    observations.observe_seat(games[0], logs[0], seat, offsets[0], out, mask)
+    registry.observe_seat(games[0], logs[0], seat, offsets[0], out, mask)
 
 
 @jit

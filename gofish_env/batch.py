@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_env import _episodes as episodes
-from gofish_env._checks import as_actions, as_batch_size, as_seat, why_illegal
-from gofish_env._episodes import DEALS, RAISE, as_dealers, for_each_game, never_acts, stacked_games
-from gofish_env._input.values import as_count, as_flag
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, jit
-from gofish_env._jit.threads import as_threads, run_all, spans
-from gofish_env._moves import Moves
+from gofish_env import episodes as episodes
+from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
 from gofish_env.core.state import Records, copy_records, new_games
+from gofish_env.episodes import DEALS, RAISE, as_dealers, for_each_game, never_acts, stacked_games
 from gofish_env.errors import GoFishError, IllegalActionError
 from gofish_env.game import Game, game_at
+from gofish_env.io.values import as_count, as_flag
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, jit
+from gofish_env.jit.threads import as_threads, run_all, spans
 from gofish_env.layouts import Layout, offsets_of, reads_whole_log
-from gofish_env.observing import observations
+from gofish_env.moves import Moves
+from gofish_env.observations import registry
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.view import View
 
@@ -222,7 +222,7 @@ def _advance(
             began[index] = clock
             dealt &= episodes.deal_playable(game, log, deals[index])
         seats[index], most = public.turn, max(most, public.events)
-        observations.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
+        registry.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
     return most if dealt else -1
 
 
@@ -232,10 +232,10 @@ def _observe(
 ) -> None:
     for index in range(len(games)):
         game, log, seat = games[index], logs[index], seats[index]
-        observations.observe_seat(game, log, seat, offsets[0], observed[index], masks[index])
+        registry.observe_seat(game, log, seat, offsets[0], observed[index], masks[index])
 
 
 @jit
 def _write_hands(games: Array, hands: Array) -> None:
     for index in range(len(games)):
-        observations.write_hands(games[index], games[index].public.turn, hands[index])
+        registry.write_hands(games[index], games[index].public.turn, hands[index])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gofish_env._checks import (
+from gofish_env.checks import (
     as_action,
     as_dealer,
     as_seat,
@@ -14,13 +14,13 @@ from gofish_env._checks import (
     set_deck,
     why_illegal,
 )
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import engine
 from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import Records, copy_records, new_games, own
 from gofish_env.errors import GoFishError
-from gofish_env.observing import observations
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, jit
+from gofish_env.observations import registry
 from gofish_env.rules import Rules, RulesLike, as_rules
 from gofish_env.view import Event, View, decode_events
 
@@ -191,7 +191,7 @@ def _step(games: Array, logs: Array, action: int) -> int:
 
 @jit
 def _write_mask(games: Array, mask: Array) -> None:
-    observations.write_mask(games[0].public, own(games[0], games[0].public.turn), mask)
+    registry.write_mask(games[0].public, own(games[0], games[0].public.turn), mask)
 
 
 @jit

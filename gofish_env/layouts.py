@@ -6,11 +6,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._input.values import as_count
 from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError
-from gofish_env.observing.blocks import NO_WANT
-from gofish_env.observing.observations import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS, WRITERS
+from gofish_env.io.values import as_count
+from gofish_env.observations.blocks import NO_WANT
+from gofish_env.observations.registry import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS, WRITERS
 from gofish_env.rules import Rules, RulesLike, as_rules
 
 MAX_HISTORY_LENGTH = 1024

@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gofish_env._input.files import StrPath, as_path, blaming, check_version, open_text, replacing
-from gofish_env._input.values import as_count
 from gofish_env.errors import GoFishError, brief, unknown
 from gofish_env.game import Game
+from gofish_env.io.files import StrPath, as_path, blaming, check_version, open_text, replacing
+from gofish_env.io.values import as_count
 from gofish_env.render.text import seat_names
 from gofish_env.rules import Rules, as_rules, changes_from, rules_from_table
 

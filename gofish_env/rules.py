@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from gofish_env._input.files import StrPath, blaming, clean_keys, read_settings
-from gofish_env._input.values import as_choice, as_count, as_flag
 from gofish_env.errors import GoFishError, brief, unknown
+from gofish_env.io.files import StrPath, blaming, clean_keys, read_settings
+from gofish_env.io.values import as_choice, as_count, as_flag
 
 FILE_VERSION = 1
 MAX_PLAYERS = 6

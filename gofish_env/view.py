@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._checks import as_seat, cards_in
-from gofish_env._input.values import as_count
-from gofish_env._jit.decorators import Array, jit
+from gofish_env.checks import as_seat, cards_in
 from gofish_env.core.log import ASK, EVENT, KINDS, as_known, cards_seen
 from gofish_env.core.state import SIGHT, Records, own, own_in
+from gofish_env.io.values import as_count
+from gofish_env.jit.decorators import Array, jit
 from gofish_env.layouts import layout_for
-from gofish_env.observing import observations
+from gofish_env.observations import registry
 from gofish_env.rules import Rules, changes_from
 
 _EVENT_FIELDS = ("cards", "count", "shown", "kind", "seat", "target", "want")
@@ -175,9 +175,9 @@ def _look(games: Array, logs: Array, index: int, seat: int, sights: Array, seen:
 
 @jit
 def _write_mask(sights: Array, mask: Array) -> None:
-    observations.write_mask(sights[0].public, own_in(sights[0]), mask)
+    registry.write_mask(sights[0].public, own_in(sights[0]), mask)
 
 
 @jit
 def _observe(sights: Array, log: Array, offsets: Array, out: Array) -> None:
-    observations.observe(sights[0].public, own_in(sights[0]), log, offsets[0], out)
+    registry.observe(sights[0].public, own_in(sights[0]), log, offsets[0], out)

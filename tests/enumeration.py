@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from gofish_env._jit.decorators import jit
 from gofish_env.core import engine
 from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, cards_seen, new_logs
 from gofish_env.core.state import new_games
+from gofish_env.jit.decorators import jit
 
 
 @functools.cache

@@ -96,7 +96,7 @@ def training_config():
 
 
 def run_and_checkpoint():
-    from gofish_train.curves import Point
+    from gofish_train.runs.curves import Point
 
     run = shutil.copytree(FORMATS / "run-v1", Path("run"))
     before = (run / "curve.csv").read_text().splitlines()
@@ -142,7 +142,8 @@ def exploitability():
 
 
 def benchmark():
-    from gofish_train.bench import plan, results, suite
+    from gofish_train.bench.running import plan, results
+    from gofish_train.bench.tasks import suite
 
     for settings in suite.BASELINES.values():
         settings["later"] = 0.5

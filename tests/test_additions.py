@@ -16,7 +16,7 @@ from gofish_agents import Policy, evaluate, load
 from gofish_env import Game, Rules
 from gofish_agents.neural.networks import Network
 from gofish_train import Config
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 
 config = Config(rules=Rules(players=3), network="linear", observation="dealt-latest")
 layout, network = config.layouts[0], Network(config.network)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from gofish_env import Game, Rules
-from gofish_env.observing import observations
+from gofish_env.observations import registry
 from tests.reference import ReferenceGame
 
 DATA = Path(__file__).parent / "data"
@@ -27,7 +27,7 @@ VARIANTS = {
 }
 """Between them, these use every value of every flag and choice."""
 
-OBSERVATIONS = tuple(observations.OBSERVATIONS.short_names())
+OBSERVATIONS = tuple(registry.OBSERVATIONS.short_names())
 
 NOT_ACTIONS = [-1, 13, 2**40, 2**70, 1.5, 2.0, float("nan"), "3", None, True, [1], np.array([1, 2])]
 """None of these is an action in two-player `classic`, whatever the hand."""

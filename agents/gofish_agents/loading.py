@@ -21,9 +21,9 @@ from gofish_agents.neural import champions
 from gofish_agents.neural.checkpoints import is_checkpoint, load_checkpoint
 from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_env import GoFishError, Rules
-from gofish_env._input.files import as_path, blaming, clean_key
-from gofish_env._input.versions import Registry
 from gofish_env.errors import brief, unknown
+from gofish_env.io.files import as_path, blaming, clean_key
+from gofish_env.io.versions import Registry
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any
@@ -64,7 +64,7 @@ BUILT_IN = Registry(
 FOREIGN: dict[str, str] = {
     "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
     "pyspiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
-    "stable_baselines3": "gofish_agents.foreign.sb3_live:as_sb3_agent",
+    "stable_baselines3": "gofish_agents.foreign.sb3.live:as_sb3_agent",
 }
 """For objects whose class comes from another library: its top module, and the `module:function`
 that makes an agent of one."""
@@ -201,9 +201,9 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
     if path.suffix.lower() == ".onnx":
-        return _make(import_named("gofish_agents.foreign.onnx_models:load_onnx"), settings, path)
+        return _make(import_named("gofish_agents.foreign.onnx.models:load_onnx"), settings, path)
     if _is_zip(path):
-        return _make(import_named("gofish_agents.foreign.sb3_zip:load_zip"), settings, path)
+        return _make(import_named("gofish_agents.foreign.sb3.archives:load_zip"), settings, path)
     return _make(load_checkpoint if is_checkpoint(path) else Policy.load, settings, path)
 
 

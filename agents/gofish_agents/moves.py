@@ -7,11 +7,11 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play.batch_player import BatchPlayer
 from gofish_agents.agent import Agent
 from gofish_agents.loading import AgentLike, load
+from gofish_agents.play.batch_player import BatchPlayer
 from gofish_env import Batch, Game, GoFishError, IllegalActionError
-from gofish_env._checks import as_action
+from gofish_env.checks import as_action
 from gofish_env.errors import brief
 
 _AGENTS_KEPT = 64

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_agents._decks.uniform import Uniform
 from gofish_agents.agent import Agent, check_turn
+from gofish_agents.decks.uniform import Uniform
 from gofish_env import Game, GoFishError, Layout, Rules, View
-from gofish_env._input.values import as_flag
 from gofish_env.errors import brief
+from gofish_env.io.values import as_flag
 from gofish_env.layouts import layout_for
 
 Observations = NDArray[np.float32]

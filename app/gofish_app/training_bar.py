@@ -5,9 +5,9 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from gofish_env._input.files import StrPath, as_path
+from gofish_env.io.files import StrPath, as_path
 from gofish_train import Config, trainer
-from gofish_train.final_report import FinalReport, games_to_play
+from gofish_train.runs.final_report import FinalReport, games_to_play
 
 
 def train_with_bar(config: Config, out: StrPath, resume: bool, overwrite: bool) -> FinalReport:

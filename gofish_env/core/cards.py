@@ -4,8 +4,8 @@ A *spot* is a card's bit position, `4 * rank + suit`. A rank on its own takes th
 suit, so a set of ranks is a set of cards too. A *tally* holds a count in each rank's four bits.
 """
 
-from gofish_env._jit import bits
-from gofish_env._jit.decorators import jit_inline
+from gofish_env.jit import bits
+from gofish_env.jit.decorators import jit_inline
 
 EVERY_RANK = 0x1111111111111
 _PAIRS, _NIBBLES, _BYTES = 5 * EVERY_RANK, 3 * EVERY_RANK, 0x0F0F0F0F0F0F0F

@@ -6,13 +6,13 @@ Nothing here checks its input: `is_legal` comes before `step`.
 
 import numpy as np
 
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
 from gofish_env.core import cards, knowledge
 from gofish_env.core.cards import of_rank, rank_of, suit_of
 from gofish_env.core.knowledge import AFTER_DEALING, AFTER_SEEN_CARD, AFTER_UNSEEN_DRAW, NO_WANT
 from gofish_env.core.log import BOOK, DEAL, DRAW, REFILL, note, note_ask
 from gofish_env.core.state import NOBODY, holds_cards, left_of, places_between
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
 
 
 @jit

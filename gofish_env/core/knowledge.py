@@ -16,11 +16,11 @@ is public too.
 Where `unwatched` is set, nobody will read any of this, and the engine does not keep it.
 """
 
-from gofish_env._jit import simd
-from gofish_env._jit.decorators import Record, jit, jit_inline
-from gofish_env._jit.simd import LANES, Lanes
 from gofish_env.core import cards
 from gofish_env.core.cards import count, of_rank, one, rank_of, suit_of
+from gofish_env.jit import simd
+from gofish_env.jit.decorators import Record, jit, jit_inline
+from gofish_env.jit.simd import LANES, Lanes
 from gofish_env.rules import MAX_PLAYERS
 
 AFTER_DEALING, AFTER_SEEN_CARD, AFTER_UNSEEN_DRAW = range(3)

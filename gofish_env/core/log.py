@@ -6,9 +6,9 @@ grown in time keeps everything.
 
 import numpy as np
 
-from gofish_env._jit.decorators import Array, Record, jit_inline
 from gofish_env.core import cards
 from gofish_env.core.state import Records
+from gofish_env.jit.decorators import Array, Record, jit_inline
 
 KINDS = ("deal", "ask", "draw", "refill", "book")
 DEAL, ASK, DRAW, REFILL, BOOK = range(len(KINDS))

@@ -5,11 +5,11 @@ it: the stock, a face-down book, or an unidentified card of a hand that was draw
 last lacked it. Ranks are treated apart from each other. Odds of exactly 0 or 1 are certain.
 """
 
-from gofish_env._jit import simd
-from gofish_env._jit.decorators import Record, jit, jit_inline
-from gofish_env._jit.simd import Lanes
 from gofish_env.core import cards, knowledge
 from gofish_env.core.state import Own
+from gofish_env.jit import simd
+from gofish_env.jit.decorators import Record, jit, jit_inline
+from gofish_env.jit.simd import Lanes
 
 
 @jit_inline

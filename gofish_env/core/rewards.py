@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gofish_env._input.values import as_number
-from gofish_env._input.versions import Registry
-from gofish_env._jit.decorators import Record, jit, jit_inline
 from gofish_env.core import engine
 from gofish_env.core.state import NOBODY
 from gofish_env.errors import GoFishError
+from gofish_env.io.values import as_number
+from gofish_env.io.versions import Registry
+from gofish_env.jit.decorators import Record, jit, jit_inline
 
 RewardLike = str | Mapping[str, float]
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._jit.decorators import Record, jit_inline
-from gofish_env._jit.simd import LANES
+from gofish_env.jit.decorators import Record, jit_inline
+from gofish_env.jit.simd import LANES
 from gofish_env.rules import MAX_PLAYERS, Rules
 
 Records = NDArray[np.void]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gofish_env._checks import as_seat, why_illegal
-from gofish_env._input.values import as_count
+from gofish_env.checks import as_seat, why_illegal
 from gofish_env.core.names import want_symbol
 from gofish_env.errors import GoFishError, IllegalActionError, missing_extra
+from gofish_env.io.values import as_count
 from gofish_env.openspiel import observers, parameters
 from gofish_env.openspiel.positions import (
     ASK_TYPE,

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._jit.decorators import Array, Record, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.log import ASK, BOOK, DEAL, EVENT
 from gofish_env.core.names import want_symbol
+from gofish_env.jit.decorators import Array, Record, jit
 from gofish_env.layouts import Layout
 from gofish_env.rules import Rules
 from gofish_env.view import Event, decode_events

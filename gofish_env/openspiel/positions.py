@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._jit.decorators import Array, Record, jit
 from gofish_env.core import engine
 from gofish_env.core.log import DEAL, DRAW, REFILL, new_logs
 from gofish_env.core.state import Records, new_games
 from gofish_env.game import Game, game_at
+from gofish_env.jit.decorators import Array, Record, jit
 from gofish_env.rules import Rules
 from gofish_env.view import View
 

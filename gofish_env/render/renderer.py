@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env._input.values import as_choice
 from gofish_env.game import Game
+from gofish_env.io.values import as_choice
 from gofish_env.render.text import SUITS_AS_LETTERS, table_text
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ import gofish_env
 from gofish_agents import evaluate, load
 from gofish_agents.evaluation.arena import Arena
 from gofish_env import Batch, Game, Rules
-from gofish_env._jit import random_streams
+from gofish_env.jit import random_streams
 from tests.policies import random_policy
 from tests.variants import Dice, legal_choice, plain
 

@@ -12,8 +12,9 @@ import pytest
 
 from gofish_agents import evaluate
 from gofish_env import Rules
-from gofish_train.bench import plots, report, results
-from gofish_train.bench.suite import DEALS
+from gofish_train.bench.reporting import plots, report
+from gofish_train.bench.running import results
+from gofish_train.bench.tasks.suite import DEALS
 
 # It notes each run that starts, and a run whose seed has a `hold` file waits to be killed.
 PLUGIN = """

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from gofish_agents import load
-from gofish_agents.foreign.onnx_network import some_positions
+from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import Rules
-from gofish_train import exporting
+from gofish_train.networks import exporting
 from tests.policies import random_policy
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
-from gofish_train.config import LeagueConfig
+from gofish_train.config.training import LeagueConfig
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = sorted([*ROOT.glob("configs/*.toml"), *ROOT.glob("configs/champions/*.toml")])

@@ -5,7 +5,7 @@ from gofish_agents import load
 from gofish_agents.evaluation.ratings import elo
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
-from gofish_train.league import League
+from gofish_train.algorithms.league import League
 from gofish_train.trainer import learner_for
 
 SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}

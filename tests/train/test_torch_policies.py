@@ -6,7 +6,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from gofish_agents.neural.networks import Network
 from gofish_env import Batch, GoFishError, Rules
-from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, networks, to_policy
+from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
+from gofish_train.networks import actor_critic
 from tests.variants import every_variant
 
 
@@ -84,7 +85,7 @@ def test_the_shared_networks_gradients_are_those_of_its_output():
     seen, masks = mid_game(Rules(players=3), 8)
     layout, legal = Batch(Rules(players=3), 1).layout, torch.tensor(masks == 1)
     torch.manual_seed(0)
-    net = networks.ActorCritic(Network(hidden=(8, 8, 8)), layout)
+    net = actor_critic.ActorCritic(Network(hidden=(8, 8, 8)), layout)
     torch.nn.init.normal_(net.layers[-1].weight)
 
     def total():

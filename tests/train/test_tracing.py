@@ -7,12 +7,12 @@ import pytest
 import torch
 from hypothesis import given
 
-from gofish_agents.foreign.onnx_files import OnnxFile
-from gofish_agents.foreign.onnx_network import some_positions
+from gofish_agents.foreign.onnx.files import OnnxFile
+from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import Layout
 from gofish_train import SharedPolicy, make_vec_env
-from gofish_train.networks import ILLEGAL, Asks
-from gofish_train.tracing import DenseAsks
+from gofish_train.networks.actor_critic import ILLEGAL, Asks
+from gofish_train.networks.tracing import DenseAsks
 from tests.onnx_samples import traced
 from tests.variants import VARIANTS, any_rules, every_variant, examples
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 from gofish_env.errors import missing_extra
 
 if TYPE_CHECKING:
-    from gofish_train._sb3.vec_env import make_vec_env
-    from gofish_train.config import Config
+    from gofish_train.config.training import Config
     from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
+    from gofish_train.sb3.vec_env import make_vec_env
     from gofish_train.trainer import train
 
 __all__ = ["Config", "FlatPolicy", "SharedPolicy", "make_vec_env", "to_policy", "train"]
 
 _NEEDS = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "tomli_w", "filelock")
 _HOMES = {
-    "Config": "config",
+    "Config": "config.training",
     "FlatPolicy": "policies",
     "SharedPolicy": "policies",
-    "make_vec_env": "_sb3.vec_env",
+    "make_vec_env": "sb3.vec_env",
     "to_policy": "policies",
     "train": "trainer",
 }

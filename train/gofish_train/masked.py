@@ -1,5 +1,114 @@
-"""Masked forms of Stable-Baselines3's algorithms that have no masks of their own."""
+"""Action masks for Stable-Baselines3's A2C and DQN, which have none of their own.
 
-from gofish_train._sb3.masking import MaskedDQN
+The mask travels at the end of the observation. So every stored step keeps its own, and DQN's
+targets, which read the next observation, take their maximum over legal actions alone.
+"""
 
-__all__ = ["MaskedDQN"]
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3 import DQN
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from torch import Tensor, nn
+
+from gofish_agents import Policy
+from gofish_agents.neural.networks import Network
+from gofish_env import Layout
+from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.policies import FlatPolicy
+from gofish_train.sb3.vec_env import GoFishVecEnv
+
+
+def _box(size: int) -> spaces.Box:
+    return spaces.Box(0, 1, (size,), np.float32)
+
+
+class WithMasks(VecEnvWrapper):
+    venv: GoFishVecEnv
+
+    def __init__(self, envs: GoFishVecEnv) -> None:
+        super().__init__(envs, _box(envs.layout.size + envs.rules.num_actions))
+        self._no_actions = np.zeros(envs.rules.num_actions, np.float32)
+
+    def _joined(self, observations: Any) -> NDArray[np.float32]:
+        return np.concatenate([observations, self.venv.action_masks()], axis=1, dtype=np.float32)
+
+    def reset(self) -> NDArray[np.float32]:
+        return self._joined(self.venv.reset())
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, ended, infos = self.venv.step_wait()
+        for index in np.flatnonzero(ended).tolist():
+            last = infos[index]["terminal_observation"]
+            infos[index]["terminal_observation"] = np.concatenate([last, self._no_actions])
+        return self._joined(observations), rewards, ended, infos
+
+
+class MaskedActorCritic(FlatPolicy):
+    """The flat network, for A2C."""
+
+    def __init__(
+        self, joined: spaces.Box, *others: Any, layout: Layout, use_sde: bool, **keywords: Any
+    ) -> None:
+        super().__init__(_box(layout.size), *others, layout=layout, **keywords)  # type: ignore[misc]
+        self.observation_space = joined
+
+    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        size = self.layout.size
+        return super()._judge(observations[:, :size], observations[:, size:])
+
+
+class _WithoutMask(BaseFeaturesExtractor):
+    def forward(self, observations: Tensor) -> Tensor:
+        return observations[:, : self.features_dim]
+
+
+class _MaskedQNetwork(QNetwork):
+    def forward(self, obs: Any) -> Tensor:
+        return super().forward(obs).masked_fill(obs[:, self.features_dim :] == 0, ILLEGAL)
+
+
+class _MaskedDQNPolicy(DQNPolicy):
+    def make_q_net(self) -> QNetwork:
+        arguments = self._update_features_extractor(self.net_args, features_extractor=None)
+        return _MaskedQNetwork(**arguments).to(self.device)
+
+
+class MaskedDQN(DQN):
+    """DQN with the flat network's shape. It explores among legal actions, from its first step."""
+
+    def __init__(self, envs: GoFishVecEnv, **keywords: Any) -> None:
+        self.layout = envs.layout
+        network = {
+            "net_arch": list(FlatPolicy.HIDDEN),
+            "features_extractor_class": _WithoutMask,
+            "features_extractor_kwargs": {"features_dim": envs.layout.size},
+        }
+        super().__init__(_MaskedDQNPolicy, WithMasks(envs), policy_kwargs=network, **keywords)
+
+    def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Any, Any]:
+        assert isinstance(self._last_obs, np.ndarray)
+        seen = torch.as_tensor(self._last_obs, device=self.device)
+        masks = seen[:, self.layout.size :]
+        rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        with torch.no_grad():
+            best = self.q_net(seen).argmax(dim=1)
+        any_legal = (masks * (1 + torch.rand_like(masks))).argmax(dim=1)
+        actions = torch.where(torch.rand_like(masks[:, 0]) < rate, any_legal, best).cpu().numpy()
+        return actions, actions
+
+    def to_policy(self) -> Policy:
+        """A copy that takes the action of highest value, without PyTorch."""
+        layers = [layer for layer in self.q_net.q_net if isinstance(layer, nn.Linear)]
+        weights = {
+            f"layers.{number}.{name}": values.detach().cpu().numpy()
+            for number, layer in enumerate(layers)
+            for name, values in layer.named_parameters()
+        }
+        return Policy(Network("flat", FlatPolicy.HIDDEN), weights, self.layout)

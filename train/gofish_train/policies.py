@@ -8,10 +8,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
-from gofish_agents.foreign.sb3_wrappers import read_wrappers
+from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural import flat, shared
 from gofish_env import GoFishError
-from gofish_train._sb3.policy import GoFishPolicy
+from gofish_train.sb3.policy import GoFishPolicy
 
 
 class SharedPolicy(GoFishPolicy):

@@ -16,19 +16,20 @@ from gofish_agents import Policy, evaluate, exploitability, load
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_agents.solving.game_tree import TooLargeError
 from gofish_env import GoFishError
-from gofish_env._input.files import StrPath, best_effort
-from gofish_train import curves, runs
-from gofish_train._sb3.learner import MaskablePPOLearner
+from gofish_env.io.files import StrPath, best_effort
+from gofish_train.algorithms.league import TUNING_SEED, Standing
+from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Saved, Table
 from gofish_train.algorithms.mmd import MMD
 from gofish_train.algorithms.nfsp import NFSP
 from gofish_train.algorithms.ppo import PPO
-from gofish_train.board import Board
-from gofish_train.config import Config
-from gofish_train.curves import Point
-from gofish_train.final_report import FinalReport, report_on
-from gofish_train.league import TUNING_SEED, Standing
-from gofish_train.learner import DivergedError, Learner, Outcome, Saved, Table
-from gofish_train.runs import RunFolder
+from gofish_train.config.training import Config
+from gofish_train.runs import curves
+from gofish_train.runs import folder as runs
+from gofish_train.runs.board import Board
+from gofish_train.runs.curves import Point
+from gofish_train.runs.final_report import FinalReport, report_on
+from gofish_train.runs.folder import RunFolder
+from gofish_train.sb3.learner import MaskablePPOLearner
 
 _SECONDS_BETWEEN_PICTURES = 60
 _LEARNERS: dict[str, type[Learner]] = {

@@ -7,15 +7,15 @@ only through the rules. With one, a deck is as likely as it makes the asks that 
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._decks.uniform import Uniform
 from gofish_agents.beliefs.reading import Reading
+from gofish_agents.decks.uniform import Uniform
 from gofish_agents.loading import AgentLike
 from gofish_env import Game, View
-from gofish_env._input.values import as_count
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import new_games
+from gofish_env.io.values import as_count
+from gofish_env.jit.decorators import Array, jit
 
 MAX_GAMES, MAX_SAMPLES = 10**6, 10**9
 

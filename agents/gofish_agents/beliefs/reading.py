@@ -9,20 +9,20 @@ import math
 
 import numpy as np
 
-from gofish_agents._decks import sampler
-from gofish_agents._decks.uniform import Uniform
-from gofish_agents._play import seating
-from gofish_agents._play.packing import is_compiled
-from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent
 from gofish_agents.bots import choosing
+from gofish_agents.decks import sampler
+from gofish_agents.decks.uniform import Uniform
 from gofish_agents.loading import AgentLike, load
+from gofish_agents.play import seating
+from gofish_agents.play.packing import is_compiled
+from gofish_agents.play.seated_games import SeatedGames
 from gofish_env import GoFishError, Rules, View
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, Record, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.log import ASK
 from gofish_env.core.state import Records, own, places_between
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, Record, jit
 from gofish_env.rules import MAX_PLAYERS
 
 STRAYING = (0.03, 0.3, 0.9)

@@ -10,9 +10,9 @@ from gofish_agents.agent import Agent, check_turn
 from gofish_agents.bots import choosing
 from gofish_agents.bots.choosing import CHEATER, KINDS, MAX_SETTINGS, MIND, STRATEGIES
 from gofish_env import Game, GoFishError, Rules, View
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import engine
 from gofish_env.core.state import Records, own_in
+from gofish_env.jit.decorators import Array, jit
 from gofish_env.view import wants_in
 
 

@@ -1,9 +1,9 @@
 """The `cheater`, which alone is handed the whole game, and so is no `Strategy`."""
 
 from gofish_agents.bots.strategy import Liking, held_most
-from gofish_env._jit.decorators import Record, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.state import own
+from gofish_env.jit.decorators import Record, jit
 
 
 @jit

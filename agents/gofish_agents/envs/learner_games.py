@@ -7,14 +7,15 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent
 from gofish_agents.envs import learner_step as kernel
 from gofish_agents.envs.learner_step import ANY_SEAT, LEARNER, OVER, SETUP
+from gofish_agents.play.seated_games import SeatedGames
 from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import Game, GoFishError, IllegalActionError, Layout
-from gofish_env._checks import as_actions, as_batch_size, as_seat, why_illegal
-from gofish_env._episodes import (
+from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
+from gofish_env.core.rewards import RewardLike, reward_weights
+from gofish_env.episodes import (
     FAILED,
     FORFEIT,
     UNDEALT,
@@ -24,12 +25,11 @@ from gofish_env._episodes import (
     never_acts,
     stacked_games,
 )
-from gofish_env._input.files import blaming
-from gofish_env._input.values import as_flag
-from gofish_env._jit import random_streams
-from gofish_env._jit.threads import as_threads
-from gofish_env.core.rewards import RewardLike, reward_weights
 from gofish_env.game import game_at
+from gofish_env.io.files import blaming
+from gofish_env.io.values import as_flag
+from gofish_env.jit import random_streams
+from gofish_env.jit.threads import as_threads
 from gofish_env.layouts import offsets_of, reads_whole_log
 from gofish_env.render.renderer import Renderer
 from gofish_env.rules import RulesLike, as_rules

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from gofish_agents._play import seating
 from gofish_agents.bots import choosing
-from gofish_env import _episodes as episodes
-from gofish_env._episodes import FAILED, RANDOM, READY, UNDEALT
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, Record, jit, jit_inline
-from gofish_env._jit.prefetching import prefetch
+from gofish_agents.play import seating
+from gofish_env import episodes as episodes
 from gofish_env.core import engine, rewards
 from gofish_env.core.rewards import WEIGHTS
 from gofish_env.core.state import NOBODY, left_of, own
-from gofish_env.observing import observations
-from gofish_env.observing.observations import OFFSETS
+from gofish_env.episodes import FAILED, RANDOM, READY, UNDEALT
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, Record, jit, jit_inline
+from gofish_env.jit.prefetching import prefetch
+from gofish_env.observations import registry
+from gofish_env.observations.registry import OFFSETS
 
 OPENING, PLAYING, OVER = range(FAILED + 1, FAILED + 4)
 """A table's phases, beside `UNDEALT`, `READY` and `FAILED`. Opponents move in `OPENING`, before the
@@ -92,16 +92,16 @@ def advance(
                 ended[index], opponents[index] = True, table.players[left_of(public, table.seat, 1)]
                 public.over, table.phase = True, UNDEALT if setup.autoreset == SAME_STEP else OVER
                 if setup.autoreset == SAME_STEP:
-                    observations.observe_seat(
+                    registry.observe_seat(
                         game, log, table.seat, setup.at, last_seen[index], masks[index]
                     )
                     last_seats[index] = table.seat
                     if len(last_hands):
-                        observations.write_hands(game, table.seat, last_hands[index])
+                        registry.write_hands(game, table.seat, last_hands[index])
         waiting += table.waiting
         if not table.waiting:
             seats[index] = table.seat
-            observations.observe_seat(game, log, table.seat, setup.at, seen[index], masks[index])
+            registry.observe_seat(game, log, table.seat, setup.at, seen[index], masks[index])
     return waiting
 
 
@@ -139,11 +139,11 @@ def _drawn(running_totals: Array, draw: float) -> int:
 @jit
 def write_hands(games: Array, tables: Array, hands: Array) -> None:
     for index in range(len(games)):
-        observations.write_hands(games[index], tables[index].seat, hands[index])
+        registry.write_hands(games[index], tables[index].seat, hands[index])
 
 
 @jit
 def write_masks(games: Array, tables: Array, masks: Array) -> None:
     for index in range(len(games)):
         game = games[index]
-        observations.write_mask(game.public, own(game, tables[index].seat), masks[index])
+        registry.write_mask(game.public, own(game, tables[index].seat), masks[index])

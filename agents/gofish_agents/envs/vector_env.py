@@ -14,7 +14,7 @@ from gofish_agents.envs.callers import caller_in
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.pool import Opponents
 from gofish_env import GoFishError
-from gofish_env._input.values import as_choice, as_count, as_flag
+from gofish_env.io.values import as_choice, as_count, as_flag
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, check_options
 

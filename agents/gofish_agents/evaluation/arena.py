@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play import seating
-from gofish_agents._play.packing import is_compiled
-from gofish_agents._play.seated_games import SeatedGames
 from gofish_agents.agent import Agent, label
 from gofish_agents.bots import Bot
 from gofish_agents.evaluation.results import BOOKS, SHARE, STALLED, WHOLE_WIN, Result, Totals
 from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.play import seating
+from gofish_agents.play.packing import is_compiled
+from gofish_agents.play.seated_games import SeatedGames
 from gofish_agents.pool import load_opponents
 from gofish_agents.scoring import ScoringAgent
 from gofish_env import Game, GameRecord, Rules
-from gofish_env._input.files import StrPath
-from gofish_env._input.values import as_count, as_seed
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, jit
-from gofish_env._jit.threads import as_threads, run_all
 from gofish_env.core import engine
 from gofish_env.core.state import places_between
 from gofish_env.game import game_at
+from gofish_env.io.files import StrPath
+from gofish_env.io.values import as_count, as_seed
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, jit
+from gofish_env.jit.threads import as_threads, run_all
 from gofish_env.records import recording
 from gofish_env.rules import RulesLike, as_rules, check_options
 

@@ -15,9 +15,9 @@ from gofish_agents.evaluation import ratings
 from gofish_agents.evaluation.arena import MAX_GAMES, evaluate
 from gofish_agents.loading import AgentLike, load, split_names
 from gofish_env import GoFishError, Rules
-from gofish_env._input.files import StrPath, as_path, write_together
-from gofish_env._input.values import as_count, as_seed
 from gofish_env.errors import brief
+from gofish_env.io.files import StrPath, as_path, write_together
+from gofish_env.io.values import as_count, as_seed
 from gofish_env.rules import RulesLike, as_rules, check_options
 
 FORMAT, VERSION = "gofish-tournament", 1

@@ -11,7 +11,7 @@ from gofish_agents.neural.networks import Network
 from gofish_agents.neural.policy import Policy
 from gofish_agents.neural.tensor_files import Tensors, read_tensors
 from gofish_env import GoFishError, Layout
-from gofish_env._input.files import blaming, read_settings
+from gofish_env.io.files import blaming, read_settings
 from gofish_env.rules import as_rules
 
 CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 1

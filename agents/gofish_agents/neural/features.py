@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import Layout
-from gofish_env._jit import simd
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env._jit.simd import LANES, Lanes
 from gofish_env.core import cards, engine
 from gofish_env.core.state import new_games
+from gofish_env.jit import simd
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit.simd import LANES, Lanes
 from gofish_env.layouts import offsets_of
-from gofish_env.observing.observations import ABSENT
-from gofish_env.observing.summary import MOST_UNSEEN
+from gofish_env.observations.registry import ABSENT
+from gofish_env.observations.summary import MOST_UNSEEN
 
 FEATURES = 3 * LANES
 

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from gofish_agents.neural.layers import BLOCK, aligned
 from gofish_agents.neural.networks import ARCHITECTURES, MAX_LAYERS, Network, Weights
 from gofish_env import Layout
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env._jit.dispatch import one_of
-from gofish_env._jit.simd import LANES
 from gofish_env.core.state import Records
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit.dispatch import one_of
+from gofish_env.jit.simd import LANES
 from gofish_env.layouts import offsets_of
-from gofish_env.observing.observations import OFFSETS
+from gofish_env.observations.registry import OFFSETS
 
 _PER_LAYER = ("matrices", "biases", "inputs", "outputs")
 

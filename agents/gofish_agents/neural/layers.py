@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import Layout
-from gofish_env._jit import simd
-from gofish_env._jit.decorators import Array, Record, jit, jit_inline
-from gofish_env._jit.simd import LANES
+from gofish_env.jit import simd
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit.simd import LANES
 
 Tensor = Any
 """A PyTorch tensor. Networks use only its methods, so that this package never imports PyTorch."""
@@ -43,7 +43,7 @@ class Architecture(NamedTuple):
     layers: Callable[[tuple[int, ...], Layout], dict[str, list[Dense]]]
     """Named lists of layers, given the widths. The last, `value`, is the critic: a plain MLP."""
     forward: Callable[[Any, Any], tuple[Tensor, Callable[[], Tensor]]]
-    """For training. Takes a module that has those lists, and a `gofish_train.networks.Inputs`.
+    """For training. Takes a module that has those lists, and the trainer's `Inputs`.
     Gives the logits, and a function that makes the critic's input."""
     score: Callable[..., None]
     """For play. A compiled function of (rules, plan, weights, seen, state, work, asks, scores),

@@ -15,10 +15,10 @@ from gofish_agents.neural.networks import Network, Weights
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
 from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env._input.files import StrPath, blaming
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
+from gofish_env.io.files import StrPath, blaming
+from gofish_env.jit.decorators import Array, jit
 from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
 FORMAT, VERSION = "gofish-policy", 1

@@ -10,7 +10,7 @@ from gofish_agents.beliefs.reading import compiled_agent
 from gofish_agents.loading import AgentLike, load
 from gofish_agents.search.rollouts import LEAD, SHARE, Rollouts
 from gofish_env import GoFishError, Rules, View
-from gofish_env._input.values import as_count
+from gofish_env.io.values import as_count
 from gofish_env.layouts import layout_for
 
 ROLLOUTS, AGENT = 600, "expert-v0"

@@ -9,18 +9,18 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._decks import sampler
-from gofish_agents._play import seating
 from gofish_agents.agent import Agent, check_turn
 from gofish_agents.beliefs import reading
+from gofish_agents.decks import sampler
 from gofish_agents.neural import champions, shared
 from gofish_agents.neural.networks import CRITIC
+from gofish_agents.play import seating
 from gofish_env import Rules, View
-from gofish_env._input.values import as_count
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env.core import engine, rewards
 from gofish_env.core.log import ASK
+from gofish_env.io.values import as_count
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, jit
 
 ROLLOUTS, MAX_ROLLOUTS = 720, 10**6
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._decks import sampler
-from gofish_agents._play import seating
 from gofish_agents.agent import Agent
 from gofish_agents.beliefs.reading import seated_at
+from gofish_agents.decks import sampler
+from gofish_agents.play import seating
 from gofish_env import View
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Arrays, jit
 from gofish_env.core import engine, rewards
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Arrays, jit
 
 SHARE, LEAD = range(2)
 """What a rollout yields: the seat's win share, and its books less the mean of the others'."""

@@ -7,11 +7,11 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents._play.asking import observed
 from gofish_agents.agent import Agent, _Borrowed, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import MIND
 from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.play.asking import observed
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.game_tree import (
     Tree,
@@ -21,9 +21,9 @@ from gofish_agents.solving.game_tree import (
     tree_of,
 )
 from gofish_env import Game, GoFishError, Rules, View
-from gofish_env._jit.decorators import Array, jit
 from gofish_env.core import cards, engine
 from gofish_env.core.state import Records, own
+from gofish_env.jit.decorators import Array, jit
 from gofish_env.rules import RulesLike, as_rules
 
 FORMAT, VERSION = "gofish-exploitability", 1

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from gofish_agents.solving import branching
 from gofish_agents.solving.branching import FRAME
 from gofish_env import GoFishError, Rules
-from gofish_env._jit import random_streams
-from gofish_env._jit.decorators import Array, Record, jit, jit_allocating
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.state import Records, new_games
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Record, jit, jit_allocating
 
 MAX_HISTORIES = 12_000_000
 """The most histories at which someone asks. That many fit in 4 GB."""

@@ -11,7 +11,7 @@ import typer
 from gofish_app import options, streams
 
 if TYPE_CHECKING:
-    from gofish_train.bench.report import Report
+    from gofish_train.bench.reporting.report import Report
 
 
 def register(app: typer.Typer) -> None:
@@ -59,15 +59,15 @@ def bench(
     """
     from gofish_app import output
     from gofish_env import GoFishError
-    from gofish_env._input.files import as_path, blaming
-    from gofish_env._input.values import as_count, as_number
-    from gofish_train.bench import places, plan
-    from gofish_train.bench.report import Report
-    from gofish_train.bench.results import Folder
-    from gofish_train.bench.runner import Benchmark
+    from gofish_env.io.files import as_path, blaming
+    from gofish_env.io.values import as_count, as_number
+    from gofish_train.bench.reporting.report import Report
+    from gofish_train.bench.running import executors, plan
+    from gofish_train.bench.running.results import Folder
+    from gofish_train.bench.running.runner import Benchmark
 
     if cluster is not None:
-        places.check_address(cluster)
+        executors.check_address(cluster)
         if jobs is not None:
             raise GoFishError("--jobs is for local runs: a cluster does one for each thread")
     processes = _cores() if jobs is None else as_count("--jobs", jobs, 1, 1024)
@@ -87,7 +87,9 @@ def bench(
         streams.note(f"{len(missing)} of {len(runs)} runs to do, in {folder.path}")
         try:
             if missing and seconds:
-                where = places.local(processes) if cluster is None else places.cluster(cluster)
+                where = (
+                    executors.local(processes) if cluster is None else executors.cluster(cluster)
+                )
                 with where as place:
                     benchmark.work(missing, place, seconds)
         except KeyboardInterrupt:
@@ -108,7 +110,7 @@ def _cores() -> int:
 
 def _show(report: "Report", as_json: bool) -> None:
     from gofish_app import output
-    from gofish_train.bench import tables
+    from gofish_train.bench.reporting import tables
 
     if as_json:
         output.print_json(report.to_json())

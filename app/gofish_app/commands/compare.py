@@ -7,7 +7,7 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_train.comparing import Figure, Run
+    from gofish_train.runs.comparing import Figure, Run
 
 
 def register(app: typer.Typer) -> None:
@@ -23,8 +23,8 @@ def compare(
 ) -> None:
     """Set training runs side by side: the settings that differ, the results, and the curves."""
     from gofish_app import output
-    from gofish_env._input.files import as_path
-    from gofish_train import comparing
+    from gofish_env.io.files import as_path
+    from gofish_train.runs import comparing
 
     found = comparing.read_runs(runs)
     output.save_then_print(
@@ -38,7 +38,7 @@ def compare(
 def _show(runs: list["Run"]) -> None:
     from gofish_app import output
     from gofish_env.errors import visible
-    from gofish_train.comparing import differences
+    from gofish_train.runs.comparing import differences
 
     rows = [
         [key, *("" if value is None else str(value) for value in values)]

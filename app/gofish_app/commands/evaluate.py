@@ -34,7 +34,7 @@ def evaluate(
     from gofish_agents.evaluation.arena import MAX_GAMES
     from gofish_agents.loading import own_rules, split_names
     from gofish_app import output
-    from gofish_env._input.values import as_count
+    from gofish_env.io.values import as_count
 
     player, opponents = gofish_agents.load(agent), split_names(vs)
     if players is None and rules is None and len(opponents) > 1:

@@ -28,8 +28,8 @@ def export(
     import gofish_agents
     from gofish_agents.loading import own_rules
     from gofish_env import GoFishError
-    from gofish_env._input.files import as_path
     from gofish_env.errors import missing_extra
+    from gofish_env.io.files import as_path
 
     if not all(map(importlib.util.find_spec, _NEEDS)):
         raise missing_extra("Exporting", "export")
@@ -43,7 +43,7 @@ def export(
             f"{policy.name} is not one of our networks, so cannot be exported: name champion, "
             "a run's folder or a policy file"
         )
-    from gofish_train import exporting
+    from gofish_train.networks import exporting
 
     exporting.export(policy, game, out)
     layout = policy.layout(game)

@@ -57,8 +57,8 @@ def play(
     )
     from gofish_app.terminal.play import TerminalMatch
     from gofish_env import GoFishError
-    from gofish_env._input.values import as_number
-    from gofish_env._jit import random_streams
+    from gofish_env.io.values import as_number
+    from gofish_env.jit import random_streams
     from gofish_env.records import recording
 
     levels = {level: functools.partial(at_level, level) for level in LEVELS}

@@ -22,7 +22,7 @@ def replay(
     from gofish_app.streams import spell_with
     from gofish_app.terminal.story import story
     from gofish_env import GoFishError, read_records
-    from gofish_env._checks import as_seat
+    from gofish_env.checks import as_seat
     from gofish_env.render.text import SUITS_AS_LETTERS, counted
 
     spell_with(SUITS_AS_LETTERS)

@@ -56,8 +56,8 @@ def serve(
     from gofish_app.table.players import NamedAgent
     from gofish_app.web import serving, store
     from gofish_app.web.settings import Settings
-    from gofish_env._input.files import as_path
-    from gofish_env._input.values import as_count, as_number
+    from gofish_env.io.files import as_path
+    from gofish_env.io.values import as_count, as_number
 
     path = store.default_path() if data is None else as_path(data)
     settings = Settings(

@@ -35,7 +35,7 @@ def tournament(
     from gofish_agents.evaluation.arena import MAX_GAMES
     from gofish_agents.loading import split_names
     from gofish_app import output
-    from gofish_env._input.values import as_count
+    from gofish_env.io.values import as_count
 
     names = [name for given in agents for name in split_names(given)]
     game, count = options.chosen_rules(rules, players), as_count("--games", games, 1, MAX_GAMES)
@@ -55,7 +55,7 @@ def _check_folder(folder: str) -> None:
     import os
 
     from gofish_env import GoFishError
-    from gofish_env._input.files import as_path
+    from gofish_env.io.files import as_path
 
     path = as_path(folder).absolute()
     nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))

@@ -11,7 +11,7 @@ from gofish_app import options
 
 if TYPE_CHECKING:
     from gofish_train import Config
-    from gofish_train.final_report import FinalReport
+    from gofish_train.runs.final_report import FinalReport
 
 RUNS = Path("runs")
 
@@ -47,7 +47,7 @@ def train(
     import gofish_train
     from gofish_app.training_bar import train_with_bar
     from gofish_env import GoFishError
-    from gofish_train.runs import RunFolder
+    from gofish_train.runs.folder import RunFolder
 
     if overwrite and out is None:
         raise GoFishError("--overwrite needs --out, to name the run that it replaces")
@@ -84,7 +84,7 @@ def _new_run(config: str | None, chosen: "Config") -> Path:
 def _latest_run(config: str | None) -> Path:
     """The run that was last written to, among those named after the config."""
     from gofish_env import GoFishError
-    from gofish_train.runs import RunFolder
+    from gofish_train.runs.folder import RunFolder
 
     found = [path for path in RUNS.glob("*") if RunFolder(path).holds_run()]
     if config:

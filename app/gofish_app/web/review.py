@@ -15,8 +15,8 @@ from gofish_app.table.scenes import Sighting, log_lines
 from gofish_app.table.wording import Narrator
 from gofish_app.web.history import asker
 from gofish_env import Game, GameRecord, GoFishError
-from gofish_env._checks import as_seat
-from gofish_env._input.values import as_count
+from gofish_env.checks import as_seat
+from gofish_env.io.values import as_count
 from gofish_env.render.text import game_over
 
 _MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0

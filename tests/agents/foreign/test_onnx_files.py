@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from gofish_agents import evaluate, load
-from gofish_agents.foreign import onnx_files
+from gofish_agents.foreign.onnx import files as onnx_files
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import MissingExtraError, NewerFormatError
 from tests.damage import damaged_bytes, damaged_tables
@@ -233,6 +233,6 @@ def test_onnxruntime_starts_with_its_telemetry_off(tmp_path, monkeypatch):
 def test_without_onnxruntime_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     monkeypatch.delitem(sys.modules, onnx_files.__name__)
-    monkeypatch.delitem(sys.modules, "gofish_agents.foreign.onnx_models", raising=False)
+    monkeypatch.delitem(sys.modules, "gofish_agents.foreign.onnx.models", raising=False)
     with pytest.raises(MissingExtraError, match="'onnx' extra"):
         load(STORED)

@@ -24,8 +24,8 @@ from gofish_agents import (
 )
 from gofish_app.table.players import NamedAgent, Player
 from gofish_env import Game, GoFishError, Layout, Rules, read_records
-from gofish_train.bench.judging import judge
-from gofish_train.bench.suite import Spec
+from gofish_train.bench.tasks.evaluation import judge
+from gofish_train.bench.tasks.suite import Spec
 from tests.onnx_samples import SIZE, traced, weights, written
 from tests.variants import DATA
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from stable_baselines3.common.save_util import data_to_json
 
-from gofish_agents.foreign.sb3_description import Description
+from gofish_agents.foreign.sb3.description import Description
 from gofish_env import Layout, Rules
 from gofish_train import make_vec_env
 from tests.variants import every_variant

@@ -36,8 +36,8 @@ from gofish_app.table.players import NamedAgent, Player
 from gofish_env import Game, GoFishError, Rules, read_records
 from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
 from gofish_train.bench import Task
-from gofish_train.bench.judging import judge
-from gofish_train.bench.suite import TASKS
+from gofish_train.bench.tasks.evaluation import judge
+from gofish_train.bench.tasks.suite import TASKS
 from gofish_train.masked import MaskedDQN
 
 RULES = Rules(players=3, ranks=7, hand_size=5)

@@ -19,7 +19,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from gofish_agents import Policy, evaluate, load
-from gofish_agents.foreign import sb3_files
+from gofish_agents.foreign.sb3 import files
 from gofish_env import Game, GoFishError, Rules
 from tests.damage import damaged_bytes, damaged_tables
 from tests.variants import positions
@@ -229,7 +229,7 @@ def test_another_pytorch_file_is_sent_to_onnx(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_DATA_BYTES", "MAX_WEIGHT_BYTES"])
 def test_a_member_that_unpacks_past_its_limit_is_refused(plain, limit, monkeypatch):
-    monkeypatch.setattr(sb3_files, limit, 1000)
+    monkeypatch.setattr(files, limit, 1000)
     with pytest.raises(GoFishError, match="unpacks to more than"):
         load(plain)
 

@@ -15,7 +15,7 @@ from gofish_agents.neural.checkpoints import CHECKPOINT
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
 from gofish_env import Batch, GoFishError, Rules
 from gofish_train import Config, train
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 
 RUN = Path(__file__).parents[2] / "data" / "formats" / "run-v1"
 STORED = Path("checkpoints", "step-0000000002048.safetensors")

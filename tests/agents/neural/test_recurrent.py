@@ -9,8 +9,8 @@ import torch
 
 from gofish_agents import FunctionAgent, Policy, choose, evaluate, exploitability, load
 from gofish_env import Batch, Game, GoFishError, Rules, read_records
-from gofish_train.exporting import export
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks.exporting import export
 from tests.policies import random_policy
 from tests.variants import every_variant
 

@@ -12,7 +12,7 @@ from gofish_agents.beliefs import sample_games
 from gofish_agents.neural.champions import policy_v1
 from gofish_agents.search import improvement
 from gofish_env import Game, GoFishError, Rules
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 from tests.agents.search.test_search import play, rng
 from tests.variants import any_rules, examples, seeds
 

@@ -7,14 +7,14 @@ import sys
 import pytest
 
 CALLEE = """
-from gofish_env._jit.decorators import jit_inline
+from gofish_env.jit.decorators import jit_inline
 
 @jit_inline
 def answer() -> int:
     return {}
 """
 MIDDLE = """
-from gofish_env._jit.decorators import jit
+from gofish_env.jit.decorators import jit
 from toy.callee import (
     answer,
 )
@@ -24,7 +24,7 @@ def relay() -> int:
     return answer()
 """
 CALLER = """
-from gofish_env._jit.decorators import jit
+from gofish_env.jit.decorators import jit
 from toy import middle
 
 @jit

@@ -6,7 +6,7 @@ from gofish_agents import choose
 from gofish_agents.neural.networks import Network
 from gofish_env import Batch, Rules
 from gofish_train.algorithms.acting import Actor, draw, masked_forward
-from gofish_train.networks import ILLEGAL, ActorCritic
+from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
 
 
 @pytest.mark.parametrize(

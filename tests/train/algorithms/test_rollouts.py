@@ -3,9 +3,9 @@ import pytest
 
 from gofish_agents import load
 from gofish_train import Config
+from gofish_train.algorithms.league import League
+from gofish_train.algorithms.learner import Table
 from gofish_train.algorithms.rollouts import Games
-from gofish_train.league import League
-from gofish_train.learner import Table
 
 
 def played(**settings):

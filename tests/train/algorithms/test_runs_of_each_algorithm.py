@@ -9,9 +9,10 @@ import torch
 
 from gofish_agents import exploitability, load
 from gofish_env import GoFishError
-from gofish_train import Config, curves, train
-from gofish_train.networks import ActorCritic
-from gofish_train.runs import RunFolder
+from gofish_train import Config, train
+from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.runs import curves
+from gofish_train.runs.folder import RunFolder
 from gofish_train.trainer import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 

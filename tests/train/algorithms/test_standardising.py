@@ -4,7 +4,7 @@ import torch
 from gofish_agents.neural.networks import Network
 from gofish_env import Batch, Layout, Rules
 from gofish_train.algorithms.standardising import StandardisedActorCritic
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 
 
 @pytest.mark.parametrize("kind", ["shared", "flat"])

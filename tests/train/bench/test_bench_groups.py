@@ -12,12 +12,15 @@ from stable_baselines3.common.vec_env import VecNormalize
 from gofish_agents import FunctionAgent, Pool, evaluate, load
 from gofish_env import GoFishError, Rules
 from gofish_train import make_vec_env
-from gofish_train.bench import Task, keeping, own_tasks, statistics, tables
-from gofish_train.bench.groups import Group
-from gofish_train.bench.plan import plan
-from gofish_train.bench.results import Row
-from gofish_train.bench.suite import CEILING, FLOOR, RECURRENT, TASKS
-from gofish_train.bench.worker import perform
+from gofish_train.bench import Task
+from gofish_train.bench.reporting import statistics, tables
+from gofish_train.bench.reporting.groups import Group
+from gofish_train.bench.running import saved_agents
+from gofish_train.bench.running.plan import plan
+from gofish_train.bench.running.results import Row
+from gofish_train.bench.running.worker import perform
+from gofish_train.bench.tasks import own_tasks
+from gofish_train.bench.tasks.suite import CEILING, FLOOR, RECURRENT, TASKS
 from tests.policies import random_policy
 
 UNSCORABLE = """
@@ -143,7 +146,7 @@ def test_a_config_that_cannot_be_run_is_refused(config, message):
 
 def test_an_agent_is_kept_only_in_a_file_that_plays_as_it_does(tmp_path):
     def kept(agent):
-        if message := keeping.as_message(agent, Rules(), tmp_path):
+        if message := saved_agents.as_message(agent, Rules(), tmp_path):
             path = tmp_path / f"kept{message['suffix']}"
             path.write_bytes(base64.b64decode(message["contents"]))
             ours, theirs = (evaluate(load(one), games=100, seed=5) for one in (agent, path))

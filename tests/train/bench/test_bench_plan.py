@@ -7,11 +7,12 @@ import scipy.stats
 from gofish_agents import evaluate
 from gofish_agents.solving.exact import exploitability
 from gofish_env import GoFishError
-from gofish_train.bench import results, statistics
-from gofish_train.bench.plan import chosen_by, plan, read_config
-from gofish_train.bench.report import Report
-from gofish_train.bench.runner import Benchmark
-from gofish_train.bench.suite import BASELINES, CEILING, FLOOR, RECURRENT, SUITES, TASKS
+from gofish_train.bench.reporting import statistics
+from gofish_train.bench.reporting.report import Report
+from gofish_train.bench.running import results
+from gofish_train.bench.running.plan import chosen_by, plan, read_config
+from gofish_train.bench.running.runner import Benchmark
+from gofish_train.bench.tasks.suite import BASELINES, CEILING, FLOOR, RECURRENT, SUITES, TASKS
 
 ROOT = Path(__file__).parents[3]
 TUNING = [str(ROOT / "configs/bench" / name) for name in ("tune.toml", "tune-v1.toml")]

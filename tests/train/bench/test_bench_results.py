@@ -7,7 +7,7 @@ import pytest
 
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
-from gofish_train.bench import results
+from gofish_train.bench.running import results
 from tests.variants import DATA
 
 SAMPLE = DATA / "formats/benchmark-v1/out/finished/00f1c93fb2a2db7b28d4.csv"

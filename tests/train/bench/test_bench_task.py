@@ -9,12 +9,12 @@ import torch
 
 from gofish_agents import FunctionAgent
 from gofish_env import GoFishError, IllegalActionError
-from gofish_train._sb3.masking import MaskedDQN
 from gofish_train.bench import Task
-from gofish_train.bench.judging import judge
-from gofish_train.bench.plan import plan
-from gofish_train.bench.suite import BASELINES, CEILING, ENTERS, FLOOR, RECURRENT, TASKS
-from gofish_train.bench.worker import perform
+from gofish_train.bench.running.plan import plan
+from gofish_train.bench.running.worker import perform
+from gofish_train.bench.tasks.evaluation import judge
+from gofish_train.bench.tasks.suite import BASELINES, CEILING, ENTERS, FLOOR, RECURRENT, TASKS
+from gofish_train.masked import MaskedDQN
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
 LEARNERS = [name for name in BASELINES if name not in (RECURRENT, FLOOR, CEILING)]

@@ -8,11 +8,11 @@ from torch import Tensor
 from gofish_agents.neural import inference, shared
 from gofish_agents.neural.layers import aligned, run_stack
 from gofish_env import Layout
-from gofish_env._jit.decorators import Array, jit
-from gofish_env._jit.threads import run_all, spans
 from gofish_env.core.state import new_games
-from gofish_train.learner import DivergedError
-from gofish_train.networks import ILLEGAL, ActorCritic
+from gofish_env.jit.decorators import Array, jit
+from gofish_env.jit.threads import run_all, spans
+from gofish_train.algorithms.learner import DivergedError
+from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
 
 
 def masked_forward(

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from gofish_train.algorithms.learner import ADAM, Learner
 from gofish_train.algorithms.standardising import StandardisedActorCritic
-from gofish_train.learner import ADAM, Learner
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 
 
 class TorchLearner(Learner):

@@ -9,8 +9,8 @@ import copy
 
 import torch
 
+from gofish_train.algorithms.learner import PLAYING, Outcome, Table
 from gofish_train.algorithms.ppo import PPO
-from gofish_train.learner import PLAYING, Outcome, Table
 
 
 class MMD(PPO):

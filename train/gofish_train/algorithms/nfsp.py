@@ -15,9 +15,9 @@ from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import Layout, seat_advantages
 from gofish_train.algorithms.acting import Actor, draw, masked_forward
 from gofish_train.algorithms.base import TorchLearner
+from gofish_train.algorithms.learner import LOSS, PLAYING, Outcome, Table
 from gofish_train.algorithms.rollouts import Games, Rollout
-from gofish_train.learner import LOSS, PLAYING, Outcome, Table
-from gofish_train.networks import ILLEGAL
+from gofish_train.networks.actor_critic import ILLEGAL
 
 _RESERVOIR = "reservoir"
 

@@ -11,10 +11,10 @@ from gofish_agents import Policy
 from gofish_env import seat_advantages
 from gofish_train.algorithms.acting import Actor, draw, masked_forward
 from gofish_train.algorithms.base import TorchLearner
+from gofish_train.algorithms.learner import LOSS, PLAYING, Outcome, Table
 from gofish_train.algorithms.recurrence import RolloutStates
 from gofish_train.algorithms.rollouts import Games
-from gofish_train.config import Config, LeagueConfig
-from gofish_train.learner import LOSS, PLAYING, Outcome, Table
+from gofish_train.config.training import Config, LeagueConfig
 
 _FIGURES = (LOSS, "train/policy_gradient_loss", "train/value_loss", "train/entropy", "train/kl")
 _LEAST_PRIORITY = 0.2

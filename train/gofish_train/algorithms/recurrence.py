@@ -8,8 +8,8 @@ from torch import Tensor
 from gofish_agents.neural.networks import Network
 from gofish_env import Layout
 from gofish_train.algorithms.rollouts import Rollout
-from gofish_train.config import Config
-from gofish_train.networks import ActorCritic
+from gofish_train.config.training import Config
+from gofish_train.networks.actor_critic import ActorCritic
 
 
 class RolloutStates:

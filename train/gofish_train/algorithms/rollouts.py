@@ -9,8 +9,8 @@ from gofish_agents import Agent
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.envs.learner_step import SAME_STEP
 from gofish_env import Batch
-from gofish_train.config import Config
-from gofish_train.learner import Table
+from gofish_train.algorithms.learner import Table
+from gofish_train.config.training import Config
 
 
 class Rollout(NamedTuple):

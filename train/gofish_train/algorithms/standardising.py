@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gofish_agents.neural.networks import Network
 from gofish_env import Batch, Layout
-from gofish_train.networks import ActorCritic
+from gofish_train.networks.actor_critic import ActorCritic
 
 _WEIGHT, _BIAS = "layers.0.weight", "layers.0.bias"
 _GAMES, _MOVES, _SEED = 32, 128, 0

@@ -1,5 +1,5 @@
 """The benchmark for RL algorithms, which `gofish bench` runs. An algorithm is given a `Task`."""
 
-from gofish_train.bench.task import Task
+from gofish_train.bench.tasks.task import Task
 
 __all__ = ["Task"]

@@ -1,0 +1,129 @@
+"""An ONNX model as an agent."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents.agent import Agent
+from gofish_agents.foreign.inferred_layouts import WithoutRules, nearest_layout
+from gofish_agents.foreign.onnx.files import OnnxFile
+from gofish_agents.foreign.onnx.metadata import Metadata, read_metadata
+from gofish_agents.foreign.onnx.network import OnnxNetwork
+from gofish_agents.neural.policy import check_fit
+from gofish_agents.scoring import FunctionAgent, Masks, Observations, States
+from gofish_env import GoFishError, Layout, Rules
+from gofish_env.io.files import StrPath, as_path, blaming
+from gofish_env.io.values import as_flag
+from gofish_env.observations.registry import OBSERVATIONS
+
+
+def load_onnx(path: StrPath, sample: object = None, observation: str | None = None) -> Agent:
+    """The model in an ONNX file, with illegal actions masked.
+
+    Args:
+        sample: draw each action from the softmax of its scores. By default, as its metadata says.
+        observation: the one that it was trained on, where neither metadata nor size tells.
+    """
+    file, name = OnnxFile.read(as_path(path)), str(path)
+    with blaming(path):
+        about = read_metadata(file.contents, file.properties)
+        if observation is not None:
+            observation = OBSERVATIONS.full_name(observation)
+            if about.observation not in (None, observation):
+                raise GoFishError(f"it was trained on {about.observation}, not {observation}")
+            about = about._replace(observation=observation)
+        if sample is not None and as_flag("sample", sample) != about.sample:
+            about = about._replace(sample=not about.sample)
+            name += f":sample={str(about.sample).lower()}"
+        model = _Unfitted(name, OnnxNetwork(file, name), about)
+    return model if about.rules is None else model.for_rules(about.rules)
+
+
+class _Player(FunctionAgent):
+    """A model whose rules and observation are known."""
+
+    thread_safe = True
+
+    def __init__(self, name: str, network: OnnxNetwork, layout: Layout, sample: bool) -> None:
+        super().__init__(
+            network,
+            layout.name,
+            history_length=layout.history_length,
+            sample=sample,
+            name=name,
+            state=network.state,
+        )
+        self.rules = self._last_checked = layout.rules
+
+    def for_rules(self, rules: Rules) -> Agent:
+        check_fit(self.name, self.rules, rules)
+        self._last_checked = rules
+        return self
+
+    def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
+        if rules != self._last_checked:
+            self.for_rules(rules)
+        return super().scores(rules, observations, masks)
+
+    def recur(
+        self, rules: Rules, observations: Observations, masks: Masks, states: States
+    ) -> tuple[NDArray[Any], States]:
+        if rules != self._last_checked:
+            self.for_rules(rules)
+        return super().recur(rules, observations, masks, states)
+
+
+class _Unfitted(WithoutRules):
+    """Takes its rules from the game, and its observation from its size under them."""
+
+    thread_safe = True
+
+    def __init__(self, name: str, network: OnnxNetwork, about: Metadata) -> None:
+        self.name, self._network, self._about = name, network, about
+        self._latest: _Player | None = None
+
+    def for_rules(self, rules: Rules) -> Agent:
+        player = self._latest
+        if player is None or player.rules != rules:
+            with blaming(self.name):
+                layout = self._layout(rules)
+                scores = self._network.try_out(layout)
+                if self._about.sample and _are_probabilities(scores):
+                    raise GoFishError(
+                        "its scores are probabilities, and sampling takes their softmax: export "
+                        "their logarithms, or the logits"
+                    )
+            self._latest = player = _Player(self.name, self._network, layout, self._about.sample)
+        return player
+
+    def _layout(self, rules: Rules) -> Layout:
+        size, named = self._network.size, self._about.observation
+        length = self._about.history_length
+        if named is None and size is None:
+            raise GoFishError("its input has no fixed size: add :observation=NAME to its name")
+        layouts = [
+            Layout(rules, name, length) if length or not size else nearest_layout(rules, name, size)
+            for name in ([named] if named else OBSERVATIONS)
+        ]
+        fitting = [layout for layout in layouts if size in (None, layout.size)]
+        if not fitting:
+            sizes = [Layout(rules, layout.name, length) for layout in layouts]
+            raise GoFishError(
+                f"it takes {size} numbers, but in this game ({rules}) "
+                + ", ".join(f"{layout.name} has {layout.size}" for layout in sizes)
+                + ". Play it under the rules that it was trained on"
+            )
+        # With its length free, a history can fit by chance: the size of stacked frames, say.
+        usual = [layout for layout in fitting if named or layout == Layout(rules, layout.name)]
+        if len(usual) != 1:
+            settings = " or ".join(f":observation={layout.name}" for layout in fitting)
+            raise GoFishError(
+                f"its {size} inputs do not tell what it was trained on: add {settings} to its "
+                "name, if that is right"
+            )
+        return usual[0]
+
+
+def _are_probabilities(scores: NDArray[Any]) -> bool:
+    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=2e-3))

@@ -1,0 +1,156 @@
+"""Checking the actions, decks and seats that callers pass, before compiled code sees it."""
+
+import math
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_env.core.names import want_name
+from gofish_env.core.state import GAME, Records
+from gofish_env.errors import GoFishError, IllegalActionError, brief
+from gofish_env.io.values import as_count
+from gofish_env.rules import Rules
+
+_FLAGS = (bool, np.bool_)
+MAX_BATCH = 2**22
+MAX_BATCH_BYTES = 2**34
+_BYTES_BESIDE_A_GAME = 256
+"""Roughly, for a game's seating, random streams and rewards."""
+
+
+def as_action(rules: Rules, action: Any) -> int:
+    """One action that is in range: an integer, a NumPy integer or a 0-d integer array."""
+    try:
+        if isinstance(action, _FLAGS):
+            raise TypeError
+        number = operator.index(action)
+    except TypeError:
+        raise IllegalActionError(f"an action must be one integer, not {brief(action)}") from None
+    if not 0 <= number < rules.num_actions:
+        raise out_of_range(rules, number)
+    return number
+
+
+def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
+    """One integer per game. Their range is the caller's to check, since some may be ignored."""
+    try:
+        array = np.asarray(actions)
+    except (ValueError, TypeError):
+        raise IllegalActionError(
+            f"actions must be {games} integers, not {brief(actions)}"
+        ) from None
+    if array.shape != (games,):
+        raise IllegalActionError(
+            f"actions must have shape ({games},), one for each game, not {array.shape}"
+        )
+    if array.dtype.kind not in "iu":
+        raise IllegalActionError(f"actions must be integers, not {array.dtype}")
+    return array.astype(np.int64)
+
+
+def out_of_range(rules: Rules, action: int) -> IllegalActionError:
+    return IllegalActionError(
+        f"action {brief(action)} is out of range: actions run from 0 to {rules.num_actions - 1}"
+    )
+
+
+def why_illegal(rules: Rules, game: np.void, action: int) -> IllegalActionError:
+    """The error for an action that the engine has refused."""
+    if not 0 <= action < rules.num_actions:
+        return out_of_range(rules, action)
+    if game["public"]["over"]:
+        return IllegalActionError("the game is over: start another before the next action")
+    seat = int(game["public"]["turn"])
+    places, want = divmod(action, rules.width)
+    target = (seat + places + 1) % rules.players
+    if not game["public"]["hand_sizes"][target]:
+        reason = f"seat {target} has no cards"
+    elif rules.ask == "card" and want in cards_in(rules, int(game["hands"][seat])):
+        reason = "it holds that card itself"
+    else:
+        reason = "it holds no card of that rank"
+    return IllegalActionError(
+        f"action {action} is illegal: seat {seat} cannot ask seat {target} for "
+        f"{want_name(rules, want)}, because {reason}. Choose an action that the mask allows."
+    )
+
+
+def cards_in(rules: Rules, members: int) -> tuple[int, ...]:
+    """The cards of one of the engine's sets, ascending."""
+    found = []
+    while members:
+        spot = (members & -members).bit_length() - 1
+        found.append(spot // 4 * rules.suits + spot % 4)
+        members &= members - 1
+    return tuple(found)
+
+
+def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
+    """Put a user's deck, top card first, in a game that is about to be dealt."""
+    try:
+        cards = deck[: rules.deck_size + 1]
+        order = [operator.index(card) for card in cards]
+        if any(card is True or card is False for card in cards):
+            raise TypeError
+    except (TypeError, KeyError, IndexError):
+        raise GoFishError(f"a deck must be a list of integers, not {brief(deck)}") from None
+    if sorted(order) != list(range(rules.deck_size)):
+        missing = sorted(set(range(rules.deck_size)) - set(order))
+        problem = f"lacks card {missing[0]}" if missing else "has more cards"
+        raise GoFishError(
+            f"a deck must hold each card from 0 to {rules.deck_size - 1} once, "
+            f"but this one {problem}"
+        )
+    spots = [card // rules.suits * 4 + card % rules.suits for card in order]
+    games["deck"][index, : rules.deck_size] = spots
+
+
+def deck_of(rules: Rules, game: np.void) -> tuple[int, ...]:
+    spots = game["deck"][: rules.deck_size].tolist()
+    return tuple(spot // 4 * rules.suits + spot % 4 for spot in spots)
+
+
+def as_seat(rules: Rules, name: str, seat: object) -> int:
+    if type(seat) is int and 0 <= seat < rules.players:
+        return seat
+    return as_count(name, seat, 0, rules.players - 1)
+
+
+def as_dealer(rules: Rules, dealer: object) -> int:
+    return rules.players - 1 if dealer is None else as_seat(rules, "dealer", dealer)
+
+
+def as_batch_size(name: str, games: object, observation_size: int) -> int:
+    count = as_count(name, games, 1, MAX_BATCH)
+    if 4 * count * observation_size > MAX_BATCH_BYTES:
+        raise GoFishError(
+            f"{name}={count:,} needs over {MAX_BATCH_BYTES // 2**30} GiB for one step's "
+            f"observations: lower {name} or history_length"
+        )
+    # A game's own records; two steps' observations, since a caller holds one while the next is
+    # written; and a byte a number for what grows with the observation: the masks and the log.
+    needed = count * (GAME.itemsize + _BYTES_BESIDE_A_GAME + (2 * 4 + 1) * observation_size)
+    if not _can_hold(needed):
+        raise GoFishError(
+            f"{name}={count:,} needs about {needed / 2**30:.1f} GiB for its games and their "
+            f"observations, which is more memory than this process can have: lower {name}"
+        )
+    return count
+
+
+def _can_hold(size: int) -> bool:
+    """The system may promise more than the machine has, and then kill the process for using it."""
+    try:
+        np.empty(size, np.uint8)  # never touched, so it takes no time
+    except MemoryError:
+        return False
+    return size <= _machine_memory()
+
+
+def _machine_memory() -> float:
+    if not hasattr(os, "sysconf"):  # Windows, which promises no more than it has
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -1,0 +1,138 @@
+"""What every environment adds to the engine: dealing again, illegal actions, and paying rewards."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gofish_env.checks import as_dealer, set_deck
+from gofish_env.core import engine, rewards
+from gofish_env.core.log import new_logs
+from gofish_env.core.state import Records, new_games
+from gofish_env.errors import GoFishError
+from gofish_env.game import deal_one
+from gofish_env.io.values import as_choice
+from gofish_env.jit import random_streams
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.rules import Rules
+
+MAX_TRIES = 1000
+
+ON_ILLEGAL = ("raise", "forfeit", "random")
+RAISE, FORFEIT, RANDOM = range(len(ON_ILLEGAL))
+
+UNDEALT, READY, FAILED = range(3)
+"""What `judge_deal` finds: deal again, play, or give up."""
+
+DEALS = np.dtype(
+    [
+        ("key", "i8"),  # with the next two, it decides the shuffle
+        ("table", "i8"),
+        ("game", "i8"),
+        ("tries", "i2"),  # deals in a row that had no ask to make
+        ("dealer", "i1"),
+        ("stacked", "i1"),  # the next deck is the caller's, not to be shuffled
+    ],
+    align=True,
+)
+"""One table's run of deals."""
+
+
+def as_on_illegal(name: object) -> int:
+    return ON_ILLEGAL.index(as_choice("on_illegal", name, ON_ILLEGAL))
+
+
+@jit
+def first_refused(games: Array, actions: Array, on_illegal: int) -> int:
+    """The first game whose action must raise, or -1. A finished game's action is ignored."""
+    limit = engine.num_actions(games[0].public)
+    for index in range(len(games)):
+        game, action = games[index], actions[index]
+        accepted = 0 <= action < limit
+        if on_illegal == RAISE:
+            accepted = engine.is_legal(game, action)
+        if not accepted and not game.public.over:
+            return index
+    return -1
+
+
+@jit_inline
+def play(game: Record, log: Array, action: int, on_illegal: int) -> bool:
+    """Play an action, and return whether it was legal.
+
+    An illegal one moves nothing, but may forfeit. Under `RANDOM`, the caller then plays another,
+    drawn from its own seed.
+    """
+    legal = engine.is_legal(game, action)
+    if legal:
+        engine.step(game, log, action)
+    elif on_illegal == FORFEIT:
+        game.forfeiter = game.public.turn
+    return legal
+
+
+@jit_inline
+def pay_all(game: Record, weights: Record, earned: Array) -> None:
+    for seat in range(game.public.players):
+        earned[seat] = rewards.collect(game, seat, weights)
+
+
+def never_acts(rules: Rules, who: str) -> GoFishError:
+    return GoFishError(
+        f"under the rules ({rules}), {who} had no ask to make in {MAX_TRIES:,} deals in a row: "
+        "deal fewer cards, or change the rules"
+    )
+
+
+@jit
+def deal_next(game: Record, log: Array, deals: Record) -> None:
+    if not deals.stacked:
+        engine.shuffle(game, random_streams.start(deals.key, deals.table, deals.game))
+    deals.game += 1
+    engine.deal(game, log, deals.dealer)
+
+
+@jit_inline
+def judge_deal(game: Record, deals: Record) -> int:
+    """Judge a new game that has reached the caller's first ask, or else its end."""
+    gives_up = deals.stacked or deals.tries + 1 >= MAX_TRIES
+    verdict = READY if not game.public.over else FAILED if gives_up else UNDEALT
+    deals.tries, deals.stacked = deals.tries + 1 if verdict == UNDEALT else 0, False
+    return verdict
+
+
+@jit
+def deal_playable(game: Record, log: Array, deals: Record) -> bool:
+    """Deal until a game has an ask to make. False if `MAX_TRIES` in a row have none."""
+    verdict = UNDEALT
+    while verdict == UNDEALT:
+        deal_next(game, log, deals)
+        verdict = judge_deal(game, deals)
+    return verdict == READY
+
+
+def stacked_games(rules: Rules, decks: Any, dealers: list[int], name: str) -> Records:
+    """Games dealt from a caller's decks. Raises `GoFishError` if one leaves no ask to make."""
+    if not hasattr(decks, "__len__") or len(decks) != len(dealers):
+        raise GoFishError(f"{name} must hold one deck for each of the {len(dealers)} games")
+    games, no_logs = new_games(rules, len(dealers)), new_logs(len(dealers), 0)
+    for index, (deck, dealer) in enumerate(zip(decks, dealers, strict=True)):
+        set_deck(rules, games, index, deck)
+        if not deal_one(games, no_logs, index, dealer):
+            which = f" (number {index})" if len(dealers) > 1 else ""
+            raise GoFishError(f"that deck{which} ends the game before any ask: choose another")
+    return games
+
+
+def for_each_game(name: str, check: Callable[[Any], int], seats: Any, games: int) -> list[int]:
+    """A checked seat for each game, from one for all or one per game."""
+    seats = seats.tolist() if isinstance(seats, np.ndarray) else seats
+    if not hasattr(seats, "__len__") or isinstance(seats, str):
+        return [check(seats)] * games
+    if len(seats) != games:
+        raise GoFishError(f"give one {name}, or one for each of the {games} games")
+    return [check(seat) for seat in seats]
+
+
+def as_dealers(rules: Rules, dealers: Any, games: int) -> list[int]:
+    return for_each_game("dealer", lambda dealer: as_dealer(rules, dealer), dealers, games)

@@ -1,0 +1,68 @@
+"""The observations that exist, and writing one with its mask from one seat's knowledge alone."""
+
+import numpy as np
+
+from gofish_env.core import engine
+from gofish_env.core.state import Own, holds_cards, left_of, own
+from gofish_env.io.versions import Registry
+from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit.dispatch import some_of
+from gofish_env.observations import hand, history, recent, summary
+from gofish_env.observations.blocks import put_held, put_set
+from gofish_env.rules import Rules
+
+OBSERVATIONS = Registry(
+    "observation",
+    {
+        "hand-v0": hand.V0,
+        "summary-v0": summary.V0,
+        "history-v0": history.V0,
+        "recent-v0": recent.V0,
+    },
+)
+
+WRITERS = [*dict.fromkeys(writer for one in OBSERVATIONS.values() for writer in one.writers)]
+BLOCKS = [
+    *dict.fromkeys(
+        name
+        for one in OBSERVATIONS.values()
+        for rules in (Rules(ask="rank"), Rules(ask="card"))
+        for name in one.blocks(rules, 1)
+    )
+]
+ABSENT = -1
+OFFSETS = np.dtype(
+    [(name, "i4") for name in (*BLOCKS, "size", "history_length", "writers")], align=True
+)
+"""A layout for compiled code: each block's first index, or `ABSENT`, and a bit for each writer."""
+
+_write = some_of(WRITERS)
+
+
+@jit_inline
+def observe(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
+    """Fill `out` with the layout whose offsets are `at`."""
+    _write(at.writers, public, me, log, at, out)
+
+
+@jit
+def observe_seat(game: Record, log: Array, seat: int, at: Record, out: Array, mask: Array) -> None:
+    observe(game.public, own(game, seat), log, at, out)
+    write_mask(game.public, own(game, seat), mask)
+
+
+@jit_inline
+def write_mask(public: Record, me: Own, mask: Array) -> None:
+    """1 for each legal action. All 0 unless the seat has the turn."""
+    acting = public.turn == me.seat and not public.over
+    wants = engine.legal_wants(public, me.hand) if acting else 0
+    for places in range(1, public.players):
+        allowed = wants if holds_cards(public, left_of(public, me.seat, places)) else 0
+        put_set(public, mask, (places - 1) * public.ranks * public.planes, allowed)
+
+
+@jit
+def write_hands(game: Record, seat: int, out: Array) -> None:
+    """Omniscient: every hand, one row each from `seat` clockwise, as the `hand` block shows one."""
+    for places in range(game.public.players):
+        put_held(game.public, out[places], 0, game.hands[left_of(game.public, seat, places)])

@@ -1,0 +1,1 @@
+"""The algorithms that a user's is compared with."""

@@ -1,0 +1,98 @@
+"""The statistics of one group of tasks."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gofish_train.bench.reporting import statistics
+from gofish_train.bench.reporting.statistics import Estimate, Scores, estimate
+from gofish_train.bench.running.results import Row
+from gofish_train.bench.running.run import Run
+from gofish_train.bench.tasks.suite import CEILING, FLOOR, MEMORY
+
+
+class Gap(NamedTuple):
+    """An algorithm's mean win share on a memory task, between the floor's and the ceiling's."""
+
+    floor: Estimate
+    win_share: Estimate
+    ceiling: Estimate
+    closed: Estimate | None
+    """None unless every run of the ceiling beats every run of the floor."""
+
+
+class Group:
+    """An algorithm is summed up only once all its runs are there: a failure may hide a bad seed."""
+
+    def __init__(self, name: str, runs: Sequence[Run], finals: Sequence[Row]) -> None:
+        self.name = name
+        self.algorithms = list(dict.fromkeys(run.algorithm for run in runs))
+        self.tasks = list(dict.fromkeys(run.task for run in runs))
+        self.seeds = len({run.seed for run in runs})
+        self.cells: dict[tuple[str, str], list[Row]] = {
+            (run.algorithm, run.task): [] for run in runs
+        }
+        """The finished runs of each algorithm on each task that it enters."""
+        for row in finals:
+            self.cells.get((row.algorithm, row.task), []).append(row)
+        self.whole = {
+            name: np.array([self._figures(name, task)[0] for task in self.tasks])
+            for name in self.algorithms
+            if all(self._is_done(name, task) for task in self.tasks)
+        }
+        self.iqm = {
+            name: estimate(statistics.interquartile_mean, scores)
+            for name, scores in self.whole.items()
+        }
+        ceilings = {run.algorithm for run in runs if run.function == CEILING}  # they see more
+        ranked = sorted(self.whole, key=lambda name: -self.iqm[name].value)
+        self.improvement = {
+            (ours, theirs): estimate(statistics.improvement, self.whole[ours], self.whole[theirs])
+            for ours, theirs in itertools.combinations(ranked, 2)
+            if not ceilings & {ours, theirs}
+        }
+        self.means = {
+            cell: estimate(statistics.mean, self._figures(*cell))
+            for cell, rows in self.cells.items()
+            if rows
+        }
+        self.gaps = self._gaps() if name == MEMORY else {}
+
+    def _is_done(self, algorithm: str, task: str) -> bool:
+        return len(self.cells.get((algorithm, task), ())) == self.seeds
+
+    def _figures(self, algorithm: str, task: str, field: str = "score") -> Scores:
+        return np.array([[getattr(row, field) for row in self.cells[algorithm, task]]])
+
+    def _gaps(self) -> dict[tuple[str, str], Gap]:
+        gaps = {}
+        for task, name in itertools.product(self.tasks, self.algorithms):
+            three = (FLOOR, name, CEILING)
+            if name not in (FLOOR, CEILING) and all(self._is_done(one, task) for one in three):
+                floor, ours, ceiling = shares = [self._figures(one, task, "value") for one in three]
+                is_open = ceiling.min() > floor.max()
+                closed = estimate(statistics.gap_closed, ours, floor, ceiling) if is_open else None
+                low, middle, high = (estimate(statistics.mean, one) for one in shares)
+                gaps[name, task] = Gap(low, middle, high, closed)
+        return gaps
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "iqm": {name: found._asdict() for name, found in self.iqm.items()},
+            "scores": [
+                {"algorithm": name, "task": task, "scores": self._figures(name, task)[0].tolist()}
+                | found._asdict()
+                for (name, task), found in self.means.items()
+            ],
+            "improvement": [
+                {"algorithm": ours, "over": theirs, **found._asdict()}
+                for (ours, theirs), found in self.improvement.items()
+            ],
+            "gaps": [
+                {"algorithm": name, "task": task}
+                | {key: found and found._asdict() for key, found in gap._asdict().items()}
+                for (name, task), gap in self.gaps.items()
+            ],
+        }

@@ -1,0 +1,127 @@
+"""A benchmark's pictures, as PNG and PDF. An algorithm has the same colour in them all."""
+
+import io
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gofish_train.bench.reporting import statistics
+from gofish_train.bench.reporting.groups import Group
+from gofish_train.bench.running.results import PICTURES, Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SCORE = "score (random 0, reference 1)"
+_AXES = {"steps": "steps", "seconds": "wall time in training (s)"}
+_MARKERS = "osD^vPX"
+
+
+def _style(algorithm: str, algorithms: Sequence[str]) -> dict[str, Any]:
+    place = algorithms.index(algorithm)
+    return {"color": f"C{place % 10}", "marker": _MARKERS[place % len(_MARKERS)], "markersize": 5}
+
+
+def _figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def draw_all(
+    curves: Sequence[Curve], groups: Sequence[Group], algorithms: Sequence[str]
+) -> dict[str, bytes]:
+    """Each picture, by its file's name."""
+    from matplotlib import rc_context
+
+    figures = [_draw_curves(curves, algorithms, axis) for axis in _AXES]
+    figures += [_draw_scores(groups, algorithms), _draw_profiles(groups, algorithms)]
+    files = {}
+    for name, figure in zip(PICTURES, figures, strict=True):
+        for kind, about in (("png", None), ("pdf", {"CreationDate": None})):
+            with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+                figure.savefig(picture := io.BytesIO(), format=kind, dpi=100, metadata=about)
+            files[f"{name}.{kind}"] = picture.getvalue()
+    return files
+
+
+def _draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> "Figure":
+    """A panel for each task, of scores against `steps` or `seconds`."""
+    from matplotlib.ticker import EngFormatter
+
+    panels: dict[str, dict[str, list[Curve]]] = {}
+    for curve in curves:
+        panels.setdefault(curve[0].task, {}).setdefault(curve[0].algorithm, []).append(curve)
+    columns = min(max(len(panels), 1), 4)
+    rows = max(-(-len(panels) // columns), 1)
+    across = 2 if max(map(len, algorithms)) > 20 else 5
+    drawn = len({curve[0].algorithm for curve in curves})
+    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.22 * -(-drawn // across))
+    lines = {}
+    for place, (task, panel) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, title=task, xlabel=_AXES[axis])
+        axes.set_ylabel(_SCORE if (place - 1) % columns == 0 else "")
+        axes.axhline(0, color="grey", linestyle=":")
+        axes.grid(alpha=0.25)
+        if axis == "steps":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        for name, seeds in panel.items():
+            lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
+    if names := [name for name in algorithms if name in lines]:
+        figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
+    return figure
+
+
+def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> Any:
+    """The seeds are averaged at even parts of their runs."""
+    parts = np.linspace(1, 0, max(map(len, seeds)))[::-1]
+
+    def spread(curve: Curve, field: str) -> Any:
+        own_parts = np.linspace(1, 0, len(curve))[::-1]
+        return np.interp(parts, own_parts, [getattr(row, field) for row in curve])
+
+    along = np.mean([spread(curve, axis) for curve in seeds], axis=0)
+    scores = np.array([spread(curve, "score") for curve in seeds])
+    band = (scores.min(axis=0), scores.max(axis=0))
+    axes.fill_between(along, *band, color=style["color"], alpha=0.15, linewidth=0)
+    return axes.plot(along, scores.mean(axis=0), **style)[0]
+
+
+def _draw_scores(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+    heights = [0.6 + 0.35 * len(group.iqm) for group in groups]
+    figure = _figure(7, 0.4 + sum(heights))
+    panels = figure.subplots(len(groups), squeeze=False, sharex=True, height_ratios=heights)
+    for group, axes in zip(groups, panels[:, 0], strict=True):
+        ranked = sorted(group.iqm.items(), key=lambda item: item[1].value)
+        for place, (name, found) in enumerate(ranked):
+            style = _style(name, algorithms)
+            axes.plot(found.value, place, **style)
+            if found.ci95:
+                axes.hlines(place, *found.ci95, color=style["color"], linewidth=2.5)
+        axes.axvline(0, color="grey", linestyle=":")
+        axes.set_yticks(range(len(ranked)), [name for name, _ in ranked])
+        axes.set_title(group.name)
+        axes.margins(y=0.15)
+        axes.grid(alpha=0.25, axis="x")
+    panels[-1, 0].set_xlabel(f"interquartile mean {_SCORE}, with its 95% interval")
+    return figure
+
+
+def _draw_profiles(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+    figure = _figure(max(4.5 * len(groups), 6), 3.8)
+    for place, group in enumerate(groups, 1):
+        axes = figure.add_subplot(1, len(groups), place, title=group.name, xlabel=_SCORE)
+        axes.set(ylabel="share of runs above it" if place == 1 else "", ylim=(-0.02, 1.02))
+        axes.grid(alpha=0.25)
+        every = np.concatenate([[0, 1], *(scores.ravel() for scores in group.whole.values())])
+        levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
+        for name, scores in group.whole.items():
+            shares, low, high = statistics.profile(scores, levels)
+            colour = _style(name, algorithms)["color"]
+            axes.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(levels, shares, color=colour, label=name)
+        if group.whole:
+            axes.legend(fontsize="small", loc="lower left")
+    return figure

@@ -1,0 +1,85 @@
+"""A user's algorithm as text, so that it can be fingerprinted, and sent to another machine."""
+
+import ast
+import functools
+import re
+import symtable
+from collections.abc import Mapping
+from pathlib import Path
+
+from gofish_env import GoFishError
+from gofish_env.errors import brief, unknown
+from gofish_env.io.files import as_path, blaming, read_text
+
+MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500
+
+
+def is_plugin(function: str) -> bool:
+    return ".py" in function or ":" in function
+
+
+def read_plugin(function: str) -> tuple[str, dict[str, str]]:
+    """`file.py:name` without its folder; and that file and the modules beside it that it imports.
+
+    Nothing is run.
+    """
+    if not (found := re.fullmatch(r"(.+\.py):([A-Za-z_]\w*)", function, re.DOTALL)):
+        raise GoFishError(f"{brief(function)} must be file.py:function")
+    main, name = as_path(found[1]), found[2]
+    sources: dict[str, str] = {}
+    pending = [main]
+    while pending:
+        path = pending.pop()
+        if (key := path.relative_to(main.parent).as_posix()) in sources:
+            continue
+        if len(sources) == MAX_FILES:
+            raise GoFishError(f"{main} imports over {MAX_FILES} files: install them as a package")
+        sources[key] = read_text(path, MAX_SOURCE_BYTES)
+        tree, names = _parse(path, sources[key])
+        if path == main and name not in names and not _imports_everything(tree):
+            with blaming(main):
+                raise unknown("function", name, sorted(names))
+        for module in _imports(tree):
+            pending += _files_of(main.parent / module)
+    return f"{main.name}:{name}", dict(sorted(sources.items()))
+
+
+def keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
+    """The parameters of what `read_plugin` gave, if it is a plain `def` that names them all."""
+    file, _, name = function.rpartition(":")
+    for node in _parse(Path(file), sources[file])[0].body:
+        if isinstance(node, ast.FunctionDef) and node.name == name:
+            named = [one.arg for one in (*node.args.args, *node.args.kwonlyargs)]
+            return [] if node.args.kwarg or node.decorator_list else named
+    return []
+
+
+@functools.lru_cache(MAX_FILES)
+def _parse(path: Path, source: str) -> tuple[ast.Module, list[str]]:
+    """A module's syntax, and the names that it binds at its top level."""
+    try:
+        symbols = symtable.symtable(source, path.name, "exec").get_symbols()
+        bound = [one.get_name() for one in symbols if one.is_assigned() or one.is_imported()]
+        return ast.parse(source), bound
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise GoFishError(f"{path} is not valid Python: {error}") from None
+
+
+def _imports_everything(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
+
+
+def _imports(tree: ast.Module) -> set[str]:
+    modules = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules.append(node.module)
+    tops = {module.partition(".")[0] for module in modules}
+    return {top for top in tops if not top.startswith("gofish_")}
+
+
+def _files_of(module: Path) -> list[Path]:
+    alone = module.with_suffix(".py")
+    return [alone] if alone.is_file() else sorted(module.rglob("*.py"))

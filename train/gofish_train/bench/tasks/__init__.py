@@ -1,0 +1,1 @@
+"""The benchmark's tasks, and what an algorithm is given of one."""

@@ -1,0 +1,169 @@
+"""What an algorithm is given: environments that count its steps, and a way to draw its curve."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from gofish_agents import Pool, load
+from gofish_agents.envs.gym_env import GoFishGymEnv
+from gofish_agents.envs.vector_env import GoFishVectorEnv
+from gofish_agents.loading import AgentLike
+from gofish_agents.pool import Opponents, weighted_opponents
+from gofish_env import Batch, BatchStep, GoFishError, Layout
+from gofish_env.core.rewards import RewardLike
+from gofish_train.bench.tasks.suite import Spec
+
+if TYPE_CHECKING:
+    from gofish_train.sb3.vec_env import GoFishVecEnv
+
+
+class Task:
+    """One run's access to a task.
+
+    Every environment that it makes is seeded from the run's seed, raises on an illegal action, and
+    draws on the one budget. A step is one ask by the algorithm. The reward is the algorithm's
+    choice: `win`, `books`, or weights.
+
+    Attributes:
+        name: such as `duel-v0`.
+        rules: the game.
+        layout: the observation, which is all that the finished agent may see.
+        self_play: whether the algorithm chooses its own opponents.
+    """
+
+    def __init__(
+        self, spec: Spec, seed: int, budget: int, checkpoint: Callable[[AgentLike, int], None]
+    ) -> None:
+        self.name, self.rules, self.self_play = spec.name, spec.rules, spec.self_play
+        self.layout = Layout(spec.rules, spec.observation)
+        self._spec, self._checkpoint = spec, checkpoint
+        self._seeds = np.random.default_rng([seed, *(spec.same_runs or spec.name).encode()])
+        self._budget, self._used, self._next_checkpoint = budget, 0, 0
+        self._watched: Callable[[], AgentLike] | None = None
+
+    @property
+    def steps_used(self) -> int:
+        return self._used
+
+    @property
+    def steps_left(self) -> int:
+        return self._budget - self._used
+
+    def watch(self, current_agent: Callable[[], AgentLike]) -> None:
+        """Get a learning curve. The function is called inside `step`, at even parts of the budget.
+
+        Its agent is scored with the clock stopped, and the algorithm is not told the score.
+        """
+        if not callable(current_agent):
+            raise GoFishError("watch takes a function that returns the agent, not the agent itself")
+        self._watched = current_agent
+
+    def make_env(self, reward: RewardLike = "win") -> GoFishGymEnv:
+        """A Gymnasium environment."""
+        env = _Env(self.rules, **self._keywords(reward))
+        env.task = self
+        env.reset(seed=self._seed())
+        return env
+
+    def make_vec_env(
+        self, num_envs: int, reward: RewardLike = "win", autoreset_mode: Any = "next_step"
+    ) -> GoFishVectorEnv:
+        """A Gymnasium vector environment. A step that only resets a game costs nothing."""
+        keywords = self._keywords(reward)
+        envs = _VectorEnv(num_envs, self.rules, autoreset_mode=autoreset_mode, **keywords)
+        envs.task = self
+        envs.reset(seed=self._seed())
+        return envs
+
+    def make_sb3_env(self, num_envs: int, reward: RewardLike = "win") -> "GoFishVecEnv":
+        """A Stable-Baselines3 `VecEnv`."""
+        from gofish_train.sb3.vec_env import GoFishVecEnv  # which imports PyTorch
+
+        class VecEnv(_Opposed, GoFishVecEnv):
+            def step_wait(self) -> Any:
+                self.task._spend(self.num_envs)
+                return super().step_wait()
+
+        envs = VecEnv(self.rules, num_envs, **self._keywords(reward))
+        envs.task = self
+        envs.seed(self._seed())
+        return envs
+
+    def make_batch(self, games: int, reward: RewardLike = "win") -> Batch:
+        """For self-play only: games in which the algorithm plays every seat."""
+        self._check_self_play()
+        batch = _Batch(self.rules, games, self._seed(), observation=self.layout.name, reward=reward)
+        batch.task = self
+        return batch
+
+    def _seed(self) -> int:
+        return int(self._seeds.integers(2**63))
+
+    def _keywords(self, reward: RewardLike) -> dict[str, Any]:
+        fixed = {"observation": self.layout.name, "on_illegal": "raise"}
+        pool = Pool(dict.fromkeys(self._spec.opponents, 1), mixed=False)
+        return {"reward": reward, "opponents": pool, **fixed}
+
+    def _check_self_play(self) -> None:
+        if not self.self_play:
+            raise GoFishError(f"the opponents of {self.name} are fixed: test task.self_play first")
+
+    def _check_strangers(self, opponents: Opponents) -> None:
+        if not self._spec.judges:
+            return
+        agents, _, _ = weighted_opponents(opponents, self.rules)
+        panel = {load(judge).name.partition(":")[0] for judge in self._spec.judges}
+        for name in panel & {agent.name.partition(":")[0] for agent in agents}:
+            raise GoFishError(f"{name} is on the panel of {self.name}, so training may not meet it")
+
+    def _spend(self, steps: int) -> None:
+        if steps > self.steps_left:
+            raise GoFishError(
+                f"this step would pass the budget of {self._budget:,}: "
+                f"stop when task.steps_left is below {steps:,}"
+            )
+        part = self._used * self._spec.checkpoints // self._budget
+        if self._watched and self._next_checkpoint <= part < self._spec.checkpoints:
+            self._next_checkpoint = part + 1
+            self._checkpoint(self._watched, self._used)
+        self._used += steps
+
+    def __deepcopy__(self, _: object) -> "Task":
+        """A copy of an environment draws on the same budget."""
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise GoFishError(
+            "steps in another process could not be counted: use one of the task's vector "
+            "environments, and save weights instead of whole models"
+        )
+
+
+class _Opposed:
+    task: Task
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        self.task._check_self_play()
+        self.task._check_strangers(opponents)
+        super().set_opponents(opponents)  # type: ignore[misc]
+
+
+class _Env(_Opposed, GoFishGymEnv):
+    def step(self, action: Any) -> Any:
+        self.task._spend(1)
+        return super().step(action)
+
+
+class _VectorEnv(_Opposed, GoFishVectorEnv):
+    def step(self, actions: Any) -> Any:
+        self.task._spend(int(self.action_masks().any(axis=1).sum()))
+        return super().step(actions)
+
+
+class _Batch(Batch):
+    task: Task
+
+    def step(self, actions: Any) -> BatchStep:
+        self.task._spend(self.games)
+        return super().step(actions)

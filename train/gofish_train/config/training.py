@@ -1,0 +1,321 @@
+"""The settings of a training run."""
+
+import copy
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import pydantic
+import tomli_w
+
+from gofish_agents.neural.networks import ARCHITECTURES, Network
+from gofish_env import GoFishError, Layout, Rules
+from gofish_env.checks import as_batch_size
+from gofish_env.errors import brief
+from gofish_env.io.files import (
+    StrPath,
+    blaming,
+    clean_key,
+    clean_keys,
+    read_settings,
+    toml_value,
+)
+from gofish_env.io.values import as_choice, as_count, as_flag, as_number
+from gofish_env.jit.threads import MAX_THREADS
+from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.rules import changes_from
+from gofish_train.config import values
+from gofish_train.config.algorithms import (
+    ALGORITHMS,
+    MASKABLE_PPO,
+    SELF,
+    check_settings_apply,
+    foreign_settings,
+)
+from gofish_train.config.settings import Settings, checked
+
+VERSION = 1
+MAX_STEPS = 10**12
+MAX_ROLLOUT_BYTES = 2**33
+MAX_RESERVOIR_BYTES = 2**29
+
+
+Fraction = Annotated[float, checked(as_number, 0, 1)]
+Weight = Annotated[float, checked(as_number, 0, 100)]
+Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
+Size = Annotated[int, checked(as_count, 1, 2**24)]
+Text = Annotated[str, checked(values.as_text)]
+
+
+class LeagueConfig(Settings):
+    """Self-play. The config's `opponents` join the league, and get the games that are left."""
+
+    current_share: Fraction = 0.3
+    """The share of games against the policy as it is now."""
+    snapshot_share: Fraction = 0.3
+    """The share of games against its past selves."""
+    style_share: Fraction = 0.0
+    """The share of games against scripted styles, which are drawn afresh for every rollout."""
+    exploiter_share: Fraction = 0.0
+    """The share of games against a second network, which trains against the policy alone."""
+    snapshot_every: Steps = 1_000_000
+    """Steps between snapshots."""
+    snapshots: Annotated[int, checked(as_count, 1, 200)] = 12
+    """How many snapshots to keep. The one that the policy beats most easily goes first."""
+    focus: Annotated[float, checked(as_number, 0, 10)] = 2.0
+    """An opponent's weight is multiplied by the odds of losing to it, to this power."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "LeagueConfig":
+        if self.shares > 1 + 1e-9:
+            given = [key for key, value in self if key.endswith("_share") and value]
+            raise GoFishError(f"league: {' and '.join(given)} add up to more than 1")
+        return self
+
+    @property
+    def shares(self) -> float:
+        return self.current_share + self.snapshot_share + self.style_share + self.exploiter_share
+
+
+class Config(Settings):
+    """What `train` does. The defaults train two-player `classic` against scripted bots.
+
+    Some defaults depend on `algorithm`, and a setting that does not apply to it is refused.
+    """
+
+    algorithm: Annotated[str, checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
+    """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
+    rules: values.RulesSetting = Rules()
+    """A preset's name, a rules file, or a table of options."""
+    table_sizes: Annotated[tuple[int, ...], checked(values.as_counts, 2, 6)] = ()
+    """Numbers of players at which one shared network trains in turn, in place of the rules'."""
+    variants: Annotated[tuple[dict[str, Any], ...], checked(values.as_variants)] = ()
+    """Tables of changes to the rules, under each of which one shared network trains too. One that
+    sets no `players` is played at every table size."""
+    observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary"
+    history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
+    """Events in a `history` observation. 0 takes the environment's default."""
+    reward: Annotated[dict[str, float], checked(values.as_reward)] = pydantic.Field(
+        default={"win": 0.5, "books": 0.15}
+    )
+    """`win`, `books`, or a table of their weights."""
+    opponents: Annotated[dict[str, float], checked(values.as_opponents)] = pydantic.Field(
+        default={"memory": 0.8, "random": 0.1, "counter": 0.1}
+    )
+    """An agent, a list, or a table of weights. One is drawn for each game, and fills the table.
+    `self` gets its share of the environments, and there the learner plays every seat."""
+    league: Annotated[LeagueConfig | None, checked(values.as_optional_table)] = None
+    """Add this table, even empty, for self-play. `true` and `false` will do too."""
+
+    network: Annotated[str, checked(values.as_versioned, ARCHITECTURES)] = "shared"
+    """`shared`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no memory."""
+    hidden: Annotated[tuple[int, ...], checked(values.as_counts, 1, 2**20)] = ()
+    """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
+    activation: Text = "relu"
+    start_from: Annotated[str, checked(values.as_agent_name)] = ""
+    """A policy whose weights training starts from."""
+    sample: Annotated[bool, checked(as_flag)] = False
+    """Whether the finished policy samples its actions, or takes its best. Training samples."""
+
+    steps: Steps = 6_000_000
+    """The learner's moves, rounded up to whole rollouts."""
+    num_envs: Size = 1024
+    rollout_steps: Size = 32
+    """Moves in each environment between updates."""
+    batch_size: Annotated[int, checked(as_count, 2, 2**24)] = 2048
+    epochs: Annotated[int, checked(as_count, 1, 1000)] = 1
+    learning_rate: Fraction = 3e-3
+    final_learning_rate: Fraction = 0.0
+    """The learning rate moves to this in a straight line."""
+    entropy: Weight = 0.02
+    """The weight of the entropy bonus."""
+    final_entropy: Weight | None = None
+    """If given, the weight moves to this in a straight line."""
+    gamma: Fraction = 1.0
+    gae_lambda: Fraction = 0.9
+    clip_range: Fraction = 0.2
+    value_weight: Weight = 0.5
+    max_grad_norm: Annotated[float, checked(as_number, 1e-6, 1e6)] = 0.5
+    update_share: Annotated[float, checked(as_number, 0.01, 1)] = 0.3
+    """The share of a rollout's moves that an epoch learns from, drawn by their advantages."""
+    kl_weight: Weight = 0.05
+    """The weight of the divergence from the policy that played the rollout."""
+    average_decay: Fraction = 0.98
+    """How much of the average of the weights is kept after each rollout."""
+    anticipation: Annotated[float, checked(as_number, 0.001, 1)] = 0.1
+    """The chance that a seat plays its best response for a game, and not its average policy."""
+    exploration: Fraction = 0.06
+    """The chance of a random move in a best response. It falls to 0 in a straight line."""
+    replay_size: Steps = 250_000
+    """How many of the latest moves the best response learns from, rounded up to whole rollouts."""
+    reservoir_size: Size = 200_000
+    """How many moves of all past best responses the average policy learns from."""
+
+    seed: Annotated[int, checked(as_count, 0, 2**63 - 1)] = 0
+    device: Annotated[str, checked(values.as_device)] = "cpu"
+    """`cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for a GPU if there is one."""
+    threads: Annotated[int, checked(as_count, 1, MAX_THREADS)] = 1
+    """For PyTorch and for the environments."""
+    checkpoint_every: Steps = 250_000
+    """Steps between checkpoints, each of which is also a point on the learning curve."""
+    curve_games: Annotated[int, checked(as_count, 0, 10**9)] = 2000
+    """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
+    exact_points: Annotated[int, checked(as_count, 0, 10**6)] = 0
+    """At how many checkpoints to find the exact exploitability, if the game is small enough."""
+    report_games: Annotated[int, checked(as_count, 0, 10**9)] = 20_000
+    """Games against each bot at the end, for `results.json`."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "Config":
+        check_settings_apply(self.algorithm, self.model_fields_set)
+        defaults = ALGORITHMS[self.algorithm].defaults
+        for key in defaults.keys() - self.model_fields_set:
+            vars(self)[key] = copy.copy(defaults[key])
+        if self.final_entropy is None and "final_entropy" in defaults:  # TOML cannot store None
+            vars(self)["final_entropy"] = self.entropy
+        self._check_opponents()
+        network = Network(self.network, self.hidden or (1,), self.activation)
+        if len(self.layouts) > 1 and not network.shared:
+            key = "variants" if self.variants else "table_sizes"
+            raise GoFishError(f"{key} needs network='shared', which fits any table")
+        if network.recurrent and self.algorithm not in ("ppo", "mmd"):
+            raise GoFishError(
+                f"algorithm {self.algorithm!r} cannot train a network with a state: set algorithm "
+                "to ppo or mmd"
+            )
+        for layout in self.layouts:
+            network.shapes(layout)
+            as_batch_size("num_envs", self.num_envs, layout.size)
+            numbers = layout.size + network.architecture.state_size(layout)
+            if 4 * numbers * self.rollout_size > MAX_ROLLOUT_BYTES:
+                raise GoFishError(
+                    f"a rollout may take at most {MAX_ROLLOUT_BYTES // 2**30} GiB: "
+                    "lower num_envs or rollout_steps"
+                )
+            if self.algorithm == "nfsp":
+                self._check_memories(4 * (layout.size + layout.rules.num_actions + 1))
+        if self.algorithm != MASKABLE_PPO and self.rollout_steps < 2:
+            raise GoFishError(
+                f"rollout_steps must be at least 2 for algorithm {self.algorithm!r}, which learns "
+                "from a move only if the rollout holds that seat's next"
+            )
+        if self.algorithm == MASKABLE_PPO and self.rollout_size % self.batch_size == 1:
+            raise GoFishError(
+                "num_envs × rollout_steps leaves a last batch of one step, which has no variance "
+                "to normalise by: change one of them, or batch_size"
+            )
+        return self
+
+    def _check_opponents(self) -> None:
+        if self.self_share and self.algorithm == MASKABLE_PPO:
+            raise GoFishError(
+                f"opponents: {SELF!r} does not apply to algorithm {MASKABLE_PPO!r}, which has one "
+                "seat: set algorithm to ppo, mmd or nfsp, or add a league"
+            )
+        if self.self_share < 1 and self.algorithm == "nfsp":
+            raise GoFishError(f"opponents must be {SELF!r} alone for algorithm 'nfsp'")
+        if self.self_share == 1 and self.league:
+            raise GoFishError(f"league needs an agent beside {SELF!r} among the opponents")
+        if self.league and self.league.exploiter_share and self.algorithm == MASKABLE_PPO:
+            raise GoFishError("league: exploiter_share needs the algorithm ppo or mmd")
+        if 0 < self.self_share < 1 and self.num_envs < 2:
+            raise GoFishError(f"num_envs must be at least 2 to mix {SELF!r} with other opponents")
+
+    def _check_memories(self, move_bytes: int) -> None:
+        limits = {"replay_size": MAX_ROLLOUT_BYTES, "reservoir_size": MAX_RESERVOIR_BYTES}
+        for key, limit in limits.items():
+            if getattr(self, key) > (most := limit // move_bytes):
+                raise GoFishError(
+                    f"{key} may be at most {most:,} for this observation, which is "
+                    f"{limit / 2**30:g} GiB"
+                )
+
+    @property
+    def self_share(self) -> float:
+        """The share of the environments in which the learner plays every seat."""
+        return self.opponents.get(SELF, 0) / sum(self.opponents.values())
+
+    @functools.cached_property
+    def main_rules(self) -> list[Rules]:
+        """The rules themselves, at each table size."""
+        sizes = dict.fromkeys(self.table_sizes or [self.rules.players])
+        return [self.rules.replace(players=size) for size in sizes]
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """The observation at each table: those of `main_rules`, and then the variants'."""
+        tables = dict.fromkeys(self.main_rules)
+        for changes in self.variants:
+            with blaming(f"variant {brief(changes)}"):
+                tables |= dict.fromkeys(rules.replace(**changes) for rules in self.main_rules)
+        return [Layout(rules, self.observation, self.history_length or None) for rules in tables]
+
+    @property
+    def rollout_size(self) -> int:
+        return self.num_envs * self.rollout_steps
+
+    @classmethod
+    def from_file(cls, path: StrPath, /, **changes: Any) -> "Config":
+        """Read a TOML file, with any settings changed."""
+        table = read_settings(path, VERSION)
+        with blaming(path):
+            config = cls(**table)
+        return config.replace(**changes)
+
+    def replace(self, /, **changes: Any) -> "Config":
+        """With another `algorithm`, the settings that were never given take its defaults."""
+        return type(self)(**self._given() | clean_keys(changes))
+
+    def _given(self) -> dict[str, Any]:
+        table = self.to_table()
+        return {key: table.get(key) for key in {"rules", *self.model_fields_set}}
+
+    def with_assignments(self, assignments: Sequence[str]) -> "Config":
+        """Apply `key=value` texts. A dot reaches into a table, as in `rules.players=4`."""
+        table = self._given()
+        for assignment in assignments:
+            if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
+                raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
+            key, inner, value = clean_key(found[1]), found[2], toml_value(found[3])
+            if inner is None:
+                table[key] = value
+            elif (key, clean_key(inner)) == ("rules", "preset"):
+                table[key] = {
+                    "preset": value,
+                    "players": values.as_rules_setting(table[key]).players,
+                }
+            elif isinstance(section := _section(table, key), dict | str):
+                section = (
+                    _rules_table(values.as_rules_setting(section)) if key == "rules" else section
+                )
+                name = inner.strip() if key == "opponents" else clean_key(inner)
+                table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
+            else:
+                raise GoFishError(f"{brief(assignment)}: {key} is not a table")
+        return type(self)(**table)
+
+    def to_table(self) -> dict[str, Any]:
+        """Every setting that applies and is not None, as TOML and JSON can hold it."""
+        left_out = {"rules", *foreign_settings(self.algorithm)}
+        table = self.model_dump(mode="json", exclude=left_out, exclude_none=True)
+        return table | {"rules": _rules_table(self.rules)}
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps({"version": VERSION, **self.to_table()})
+
+    def differences(self, other: "Config") -> Mapping[str, tuple[Any, Any]]:
+        ours, theirs = self.to_table(), other.to_table()
+        pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _section(table: Mapping[str, Any], key: str) -> Any:
+    """What a dotted assignment reaches into: the setting as given, or else its default."""
+    defaults = Config(algorithm=table.get("algorithm", MASKABLE_PPO)).to_table()
+    section = table.get(key, defaults.get(key))
+    return {} if section is None else section
+
+
+def _rules_table(rules: Rules) -> dict[str, Any]:
+    return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}

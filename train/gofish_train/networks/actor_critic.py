@@ -1,0 +1,163 @@
+"""Our networks in PyTorch, for training. `gofish_agents.neural` defines each of them."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from gofish_agents.neural.features import AskFeatures
+from gofish_agents.neural.layers import Dense, run_stack
+from gofish_agents.neural.networks import CRITIC, Network
+from gofish_env import Layout
+from gofish_train.networks.tracing import DenseAsks, is_traced
+
+ILLEGAL = -1e8
+"""The logit of an illegal action. It is finite, so that its share of the entropy is 0, not NaN."""
+
+
+class ActorCritic(nn.Module):
+    """Maps observations [batch, size] to logits [batch, actions] and values [batch, 1]."""
+
+    def __init__(self, network: Network, layout: Layout) -> None:
+        """A freshly initialised network. Raises `GoFishError` if it cannot read the layout."""
+        super().__init__()
+        self.network = network
+        network.shapes(layout)
+        for name, layers in network.architecture.layers(network.hidden, layout).items():
+            self.add_module(name, nn.ModuleList(map(_linear, layers)))
+
+    def forward(
+        self, observations: Tensor, layout: Layout, states: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A recurrent network takes the `states` that `remember` gave for these observations."""
+        inputs = Inputs(observations, layout, states)
+        logits, for_critic = self.network.architecture.forward(self, inputs)
+        return logits, run_stack(self.value, self.network.activation, for_critic())
+
+    def logits(self, observations: Tensor, layout: Layout, states: Tensor | None = None) -> Tensor:
+        inputs = Inputs(observations, layout, states)
+        logits: Tensor = self.network.architecture.forward(self, inputs)[0]
+        return logits
+
+    def remember(self, observations: Tensor, layout: Layout, states: Tensor) -> Tensor:
+        """A recurrent network's states [batch, size] after these observations."""
+        assert self.network.architecture.remember
+        later: Tensor = self.network.architecture.remember(
+            self, Inputs(observations, layout), states
+        )
+        return later
+
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        """A copy of every weight, under the names that policy files use."""
+        return {name: values.cpu().numpy().copy() for name, values in self.state_dict().items()}
+
+    def load_weights(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
+        """Take a policy's weights. Where its critic is missing or differs, ours is kept."""
+        own = self.state_dict()
+        given = {name: torch.tensor(values) for name, values in weights.items()}
+        critics = [
+            {name: values.shape for name, values in table.items() if name.startswith(CRITIC)}
+            for table in (own, given)
+        ]
+        if critics[0] != critics[1]:
+            given = {name: (own if name.startswith(CRITIC) else given)[name] for name in own}
+        self.load_state_dict(given)
+
+
+def _linear(dense: Dense) -> nn.Linear:
+    layer = nn.Linear(dense.inputs, dense.outputs, dense.bias)
+    nn.init.orthogonal_(layer.weight, dense.gain)
+    if dense.bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Inputs:
+    """A batch of observations, in the forms that networks read."""
+
+    def __init__(self, observations: Tensor, layout: Layout, states: Tensor | None = None) -> None:
+        self.observations, self.layout, self.states = observations, layout, states
+
+    def take(self, places: NDArray[np.int64]) -> Tensor:
+        """The numbers at places [rows, k] of each observation, as [batch × rows, k]."""
+        index = torch.as_tensor(places.ravel(), device=self.observations.device)
+        return self.observations.index_select(1, index).reshape(-1, places.shape[1])
+
+    def asks(self) -> "Asks | DenseAsks":
+        if is_traced():
+            return DenseAsks(self.observations, self.layout, ILLEGAL)
+        return Asks(self.observations, self.layout)
+
+
+_features = functools.lru_cache(maxsize=64)(AskFeatures)
+
+
+class Asks:
+    """A row of features for each legal ask, and sums and copies by the observation that has it.
+
+    Only legal asks get a row, which is several times cheaper than a row for every action.
+    """
+
+    def __init__(self, observations: Tensor, layout: Layout) -> None:
+        rows, owners, actions = _features(layout)(observations.detach().cpu().numpy())
+        device, counts = observations.device, np.bincount(owners, minlength=len(observations))
+        self.rows = torch.as_tensor(rows, device=device)
+        self.owners = torch.as_tensor(owners, device=device)
+        self._actions = torch.as_tensor(actions, device=device)
+        self._shape = (layout.rules.num_actions, len(observations))
+        self._starts = torch.as_tensor(counts.cumsum() - counts, device=device)
+        self._rows = torch.arange(len(owners), device=device)
+        self._shares = torch.as_tensor(1 / np.maximum(counts, 1), device=device, dtype=torch.float)
+
+    def logits(self, scores: Tensor) -> Tensor:
+        """Scores [rows, 1] as [batch, actions]."""
+        logits = scores.new_full(self._shape, ILLEGAL)
+        logits[self._actions, self.owners] = scores.squeeze(1)
+        return logits.T
+
+    def pick(self, parts: Sequence[Tensor]) -> Tensor:
+        """Each ask's numbers from parts [batch, targets, ranks, suits, k], side by side.
+
+        An axis of length 1 is one along which a part does not vary.
+        """
+        axes, picked = torch.broadcast_shapes(*(part.shape[1:4] for part in parts)), []  # type: ignore[no-untyped-call]
+        for part in parts:
+            places = torch.arange(size := part.shape[1:4].numel(), device=part.device)
+            by_action = places.reshape(part.shape[1:4]).expand(axes).flatten()
+            rows = self.owners * size + by_action.index_select(0, self._actions)
+            picked.append(part.flatten(0, 3).index_select(0, rows))
+        return torch.cat(picked, dim=1)
+
+    def add_up(self, rows: Tensor) -> Tensor:
+        return nn.functional.embedding_bag(self._rows, rows.contiguous(), self._starts, mode="sum")
+
+    def hand_out(self, totals: Tensor) -> Tensor:
+        return totals.index_select(0, self.owners)
+
+    def mean(self, rows: Tensor) -> Tensor:
+        return _Transposed.run(rows, self.add_up, self.hand_out) * self._shares[:, None]
+
+    def spread(self, totals: Tensor) -> Tensor:
+        return _Transposed.run(totals, self.hand_out, self.add_up)
+
+
+class _Transposed(torch.autograd.Function):
+    """A linear map whose gradient is its given transpose. PyTorch's own is much slower."""
+
+    @classmethod
+    def run(cls, inputs: Tensor, there: Any, back: Any) -> Tensor:
+        outputs: Tensor = cls.apply(inputs, there, back)  # type: ignore[no-untyped-call]
+        return outputs
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, there: Any, back: Any) -> Any:
+        context.back = back
+        return there(inputs.detach())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        return context.back(gradient), None, None

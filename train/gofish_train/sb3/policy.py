@@ -1,0 +1,156 @@
+"""MaskablePPO's policy around one of our networks."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor
+
+from gofish_agents.neural.networks import ARCHITECTURES, Network
+from gofish_env import GoFishError, Layout
+from gofish_train.networks import actor_critic
+from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks.tracing import is_traced
+
+_SCALED = (
+    "SharedPolicy finds the legal asks in the observation, so cannot train on one that a wrapper "
+    "such as VecNormalize has changed. Set norm_obs=False: every number is already from 0 to 1"
+)
+
+
+def _is_being_loaded() -> bool:
+    """A stored model must still open, even if it names a setting that was ignored in training."""
+    return any(
+        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name)
+        in (("stable_baselines3", "load"), ("gofish_agents", "load_zip"))
+        for frame, _ in traceback.walk_stack(None)
+    )
+
+
+def policy_keywords(network: Network, layout: Layout) -> dict[str, Any]:
+    """What makes a `GoFishPolicy` hold this network."""
+    shape = {"kind": network.kind, "hidden": network.hidden, "activation": network.activation}
+    return {"layout": layout, **shape}
+
+
+class GoFishPolicy(MaskableActorCriticPolicy):
+    """Stable-Baselines3's policies end in a dense layer, which would undo any weight sharing, so
+    this one takes its logits straight from one of our networks.
+
+    Args:
+        layout: the environment's `layout`. Pass it in `policy_kwargs`.
+        hidden: the width of each hidden layer.
+        kind: any registered network, in place of the class's own.
+    """
+
+    KIND: ClassVar[str]
+    HIDDEN: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        layout: Layout | None = None,
+        hidden: Sequence[int] | None = None,
+        activation: str = "relu",
+        kind: str | None = None,
+        **keywords: Any,
+    ) -> None:
+        expected = layout and ((layout.size,), spaces.Discrete(layout.rules.num_actions))
+        if layout is None or (observation_space.shape, action_space) != expected:
+            raise GoFishError(
+                f"{type(self).__name__} needs its environment's layout: "
+                'pass policy_kwargs={"layout": envs.layout}'
+            )
+        self.layout = layout
+        kind = ARCHITECTURES.full_name(kind or self.KIND)
+        self.network = Network(kind, tuple(hidden or ARCHITECTURES[kind].hidden), activation)
+        if self.network.recurrent:
+            raise GoFishError(
+                f'MaskablePPO cannot train {kind}, which has a state: use algorithm = "ppo"'
+            )
+        if not _is_being_loaded():
+            self._refuse_ignored(keywords)
+            ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]
+            if self.network.shared and observation_space != ours:
+                raise GoFishError(_SCALED)
+        super().__init__(observation_space, action_space, lr_schedule, **keywords)
+
+    def _refuse_ignored(self, keywords: Mapping[str, Any]) -> None:
+        """Stable-Baselines3's settings for its own network, unless they happen to describe ours."""
+        widths, activation = self.network.hidden, self.network.activation
+        ours: dict[str, tuple[Any, ...]] = {
+            "net_arch": (None, widths, list(widths)),
+            "activation_fn": ({"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[activation],),
+            "features_extractor_class": (FlattenExtractor,),
+            "features_extractor_kwargs": (None, {}),
+            "share_features_extractor": (True,),
+            "ortho_init": (True,),
+        }
+        for key in sorted(keywords.keys() & ours):
+            if keywords[key] not in ours[key]:
+                raise GoFishError(
+                    f"{type(self).__name__} builds its own network, so cannot honour {key}. Set "
+                    'hidden=[64, 64] or activation="tanh" in policy_kwargs, or use "MlpPolicy"'
+                )
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.net = actor_critic.ActorCritic(self.network, self.layout)
+        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | policy_keywords(self.network, self.layout)
+
+    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """The log-probabilities, as [actions, batch], and the values.
+
+        Sums over actions vectorise in that order, and `torch.distributions` is slower still.
+        """
+        logits, values = self.net(observations.float(), self.layout)
+        # `VecNormalize` keeps our bounds in its space, so only the numbers can give it away. They
+        # are checked when acting, which spares the updates.
+        checks = self.network.shared and not torch.is_grad_enabled() and not is_traced()
+        if checks and not 0 <= observations.min() <= observations.max() <= 1:
+            raise GoFishError(_SCALED)
+        if masks is None:
+            return logits.T.log_softmax(dim=0), values
+        legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).float()
+        if not is_traced() and not legal.sum(dim=1).all():
+            raise GoFishError("an action mask allows no action: is that game over?")
+        if checks and (logits * legal).min() <= ILLEGAL:
+            raise GoFishError(_SCALED)
+        return (logits.T + (1 - legal.T) * ILLEGAL).log_softmax(dim=0), values
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_chances, values = self._judge(obs, action_masks)
+        if deterministic:
+            actions = log_chances.argmax(dim=0)
+        else:
+            running = log_chances.softmax(dim=0).cumsum(dim=0)
+            # The draw lies in (0, total], so it can never fall on an action of probability 0.
+            actions = (running < (1 - torch.rand_like(running[-1])) * running[-1]).sum(dim=0)
+        return actions, values, log_chances.gather(0, actions[None])[0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_chances, values = self._judge(obs, action_masks)
+        entropy = -(log_chances.softmax(dim=0) * log_chances).sum(dim=0)
+        return values, log_chances.gather(0, actions.long().reshape(1, -1)).squeeze(0), entropy
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        log_chances, _ = self._judge(obs, action_masks)
+        return self.action_dist.proba_distribution(action_logits=log_chances.T)
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self._judge(obs, None)[1]
