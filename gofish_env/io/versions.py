@@ -1,7 +1,7 @@
 """Things whose behaviour is promised, and so is named with a version, as in `summary-v0`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TypeVar
 
 from gofish_env.errors import GoFishError, brief, unknown
@@ -12,19 +12,18 @@ _NAME = re.compile(r"(.*?)(?:-(v\d+|latest))?", re.DOTALL)
 
 
 class Registry(Mapping[str, Item]):
-    """Items by their full names. A bare name means `v0` for good, and `NAME-latest` the newest.
+    """Items by their full names. A bare name, or `NAME-latest`, means the newest version.
 
     Args:
         what: the kind of item, for messages.
+        retired: full names that this release no longer runs. Their error names the newest.
     """
 
-    def __init__(self, what: str, items: Mapping[str, Item]) -> None:
-        self._what, self._items = what, dict(items)
+    def __init__(self, what: str, items: Mapping[str, Item], retired: Collection[str] = ()) -> None:
+        self._what, self._items, self._retired = what, dict(items), retired
         self._versions: dict[str, list[str]] = {}
-        for name in items:
-            bare, version = _split(name)
-            assert version.startswith("v"), f"{name} needs a version"
-            self._versions.setdefault(bare, []).append(name)
+        for name in sorted(items, key=lambda full: int(_split(full)[1][1:])):
+            self._versions.setdefault(_split(name)[0], []).append(name)
 
     def knows(self, name: object) -> bool:
         """Whether a user's text names one of these items, even in a version that does not exist."""
@@ -35,8 +34,10 @@ class Registry(Mapping[str, Item]):
         if not (isinstance(name, str) and self.knows(name)):
             raise unknown(self._what, name, self.short_names())
         bare, version = _split(name)
-        existing = sorted(self._versions[bare], key=lambda full: int(_split(full)[1][1:]))
-        full = existing[-1] if version == "latest" else f"{bare}-{version or 'v0'}"
+        existing = self._versions[bare]
+        full = existing[-1] if version in ("", "latest") else f"{bare}-{version}"
+        if full in self._retired:
+            raise GoFishError(f"the {self._what} {full} is retired: use {existing[-1]}")
         if full not in existing:
             raise GoFishError(
                 f"unknown version of {self._what} {brief(name)}: this release has "
@@ -44,13 +45,22 @@ class Registry(Mapping[str, Item]):
             )
         return full
 
-    def pinned(self, name: str) -> str:
-        """`NAME-latest` as what it means today, for a file to keep. Other text is left alone."""
-        return self.full_name(name) if self.knows(name) and _split(name)[1] == "latest" else name
+    def pinned(self, name: str, bare: str = "latest") -> str:
+        """The full name, for a file to keep. Text that names no item is left alone.
+
+        Args:
+            bare: the version that a bare name means. It is `v0` in version 1 of every format.
+        """
+        if not self.knows(name):
+            return name
+        stem, version = _split(name)
+        full = f"{stem}-{version or bare}"
+        return self.full_name(full) if full.endswith("-latest") else full
 
     def short_names(self) -> list[str]:
-        """Every item's name as users write it, which is bare for `v0`."""
-        return [name.removesuffix("-v0") for name in self]
+        """Every item's name as users write it, which is bare for the newest version."""
+        newest = {versions[-1]: bare for bare, versions in self._versions.items()}
+        return [newest.get(name, name) for name in self]
 
     def __getitem__(self, full_name: str) -> Item:
         return self._items[full_name]

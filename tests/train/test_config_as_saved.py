@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from tests.env.io.test_rules_input import SAVED
 
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
 from tests.damage import damaged_bytes
+from tests.env.io.test_rules_input import SAVED
 
 CLEAN = """version = 1
 steps = 1000

@@ -4,24 +4,29 @@ import pytest
 
 import gofish_env
 from gofish_agents import evaluate, load
+from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout
+from gofish_env.core.rewards import REWARDS
 from gofish_env.io.versions import Registry
+from gofish_env.observations.registry import OBSERVATIONS
 from gofish_train import Config
 
-THINGS = Registry("thing", {"cod-v10": 10, "cod-v0": 0, "cod-v2": 2, "sea-bass-v1": 1})
+THINGS = Registry(
+    "thing", {"cod-v10": 10, "cod-v0": 0, "cod-v2": 2, "sea-bass-v1": 1}, retired=["sea-bass-v0"]
+)
 
 
 @pytest.mark.parametrize(
     ("name", "full"),
     [
-        ("cod", "cod-v0"),
+        ("cod", "cod-v10"),
         (" Cod-V2 ", "cod-v2"),
         ("cod-latest", "cod-v10"),
         ("sea-bass-latest", "sea-bass-v1"),
     ],
 )
-def test_a_bare_name_is_v0_and_latest_is_the_highest_number(name, full):
+def test_a_bare_name_and_latest_are_the_highest_number(name, full):
     assert THINGS.full_name(name) == full
 
 
@@ -29,7 +34,7 @@ def test_a_bare_name_is_v0_and_latest_is_the_highest_number(name, full):
     ("name", "message"),
     [
         ("cod-v1", "unknown version of thing 'cod-v1': this release has cod-v0, cod-v2, cod-v10"),
-        ("sea-bass", "this release has sea-bass-v1"),
+        ("sea-bass-v0", "the thing sea-bass-v0 is retired: use sea-bass-v1"),
         ("cood", "unknown thing 'cood'. Did you mean 'cod'"),
         (None, "unknown thing None"),
     ],
@@ -59,6 +64,20 @@ def test_a_config_keeps_what_latest_meant_when_it_was_written():
     kept = Config(observation="hand-latest", network="shared-latest", **agents).to_table()
     assert (kept["observation"], kept["network"]) == ("hand-v0", "shared-v0")
     assert (*kept["opponents"], kept["start_from"]) == ("memory-v0:recall=0.5", "robust-v0")
+
+
+def test_a_bare_name_is_pinned_to_the_version_that_it_meant():
+    assert [THINGS.pinned(name) for name in ("Cod", "cod-v2", "Ling")] == [
+        "cod-v10",
+        "cod-v2",
+        "Ling",
+    ]
+    assert [THINGS.pinned(name, "v0") for name in ("Cod", "cod-v2")] == ["cod-v0", "cod-v2"]
+
+
+@pytest.mark.parametrize("registry", [OBSERVATIONS, REWARDS, STRATEGIES])
+def test_a_changed_observation_reward_or_yardstick_gets_a_new_name_not_a_version(registry):
+    assert [name for name in registry if not name.endswith("-v0")] == []
 
 
 def test_rewards_have_versions():
