@@ -1,0 +1,1 @@
+"""A run's folder: its checkpoints, curves and report, and comparing runs."""
