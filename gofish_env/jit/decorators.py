@@ -1,14 +1,12 @@
 """The one way that this project compiles a function."""
 
 import functools
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 
-from gofish_env.jit.cache import fingerprint
+from gofish_env.jit.cache import Cache
 from gofish_env.jit.numba_passes import ShortLoops
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,40 +24,23 @@ _LEAN = {"_nrt": False, "pipeline_class": ShortLoops}
 _WIDE: dict[object, Any] = {int: numba.int64, bool: numba.boolean}
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Logs one line before the first compilation, which is a long wait with nothing to see."""
-
-    announced = False
-
-    def on_start(self, _: object) -> None:
-        if not self.announced:
-            self.announced = True
-            logging.getLogger("gofish").info("Compiling the engine. Later runs reuse it.")
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
-
-
 def jit(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk.
 
     The function releases the GIL and checks no bounds. It cannot allocate, which spares it
     reference counting: its caller passes every array. A computed index must not be negative.
     """
-    return _compile(function, cache=True, forceinline=False, **_LEAN)
+    return _compile(function, stored=True, forceinline=False, **_LEAN)
 
 
 def jit_allocating(function: Function) -> Function:
     """Like `jit`, for a function that makes arrays of its own, or has long loops to vectorise."""
-    return _compile(function, cache=True, forceinline=False, _nrt=True)
+    return _compile(function, stored=True, forceinline=False, _nrt=True)
 
 
 def jit_inline(function: Function) -> Function:
     """Like `jit`, for a small step that is copied into its callers. Python cannot call it."""
-    compiled = _compile(function, forceinline=True, no_cpython_wrapper=True, **_LEAN)
+    compiled = _compile(function, stored=False, forceinline=True, no_cpython_wrapper=True, **_LEAN)
 
     # Leaving out the entry from Python halves the time to compile, but numba would crash on a call.
     @functools.wraps(function)
@@ -89,13 +70,10 @@ def jit_unchecked(function: Function) -> Function:
     return cast(Function, call)
 
 
-def _compile(function: Function, **options: object) -> Function:
-    function.__qualname__ += "_" + fingerprint(function.__module__)
+def _compile(function: Function, stored: bool, **options: object) -> Function:
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        compiled = numba.njit(**settings | options)(function)
-    except RuntimeError:  # no folder for the cache is writable
-        compiled = numba.njit(**settings | options | {"cache": False})(function)
+    compiled: Any = numba.njit(**settings | options)(function)
+    compiled._cache = Cache(function, stored, options)
     _widen_arguments(compiled, function)
     return cast(Function, compiled)
 

@@ -85,7 +85,7 @@ def test_code_compiles_with_no_writable_folder(toy):
     blocker.write_text("")
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker))
     assert run(REPORT, toy.parent, **homes) == ["1", "0"]
-    assert not list(toy.parent.rglob("*.nbi"))
+    assert not list(toy.parent.rglob("*.nbc"))
 
 
 def test_bounds_are_checked_on_request_even_when_unchecked_code_is_cached(pytestconfig):
