@@ -30,7 +30,9 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a training setting. May be repeated."),
 ]
 ResumeOption = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace earlier output, which is otherwise refused.")
+]
 
 
 def chosen_rules(rules: str | None, players: int | None, default: "Rules | None" = None) -> "Rules":

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,26 @@ from rich.text import Text
 
 from gofish_app.streams import StdoutError
 from gofish_env import GoFishError
+from gofish_env.io.files import StrPath, as_path
 
 if TYPE_CHECKING:
     from gofish_agents import Result
+
+
+def check_outputs(*paths: StrPath | None, overwrite: bool) -> None:
+    """Refuse, before any work, files that cannot be written or whose contents would be lost.
+
+    None stands for a file that was not asked for.
+    """
+    for given in (path for path in paths if path is not None):
+        path = as_path(given).absolute()
+        if os.path.isfile(path) and os.path.getsize(path) and not overwrite:
+            raise GoFishError(f"{given} already exists: choose another name, or add --overwrite")
+        if os.path.isdir(path):
+            raise GoFishError(f"cannot write {given}: it is not a regular file")
+        folder = next(parent for parent in path.parents if os.path.lexists(parent))
+        if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+            raise GoFishError(f"cannot write {given}: {folder} is not a folder that is writable")
 
 
 def save_then_print(save: Callable[[], None], show: Callable[[], None]) -> None:
