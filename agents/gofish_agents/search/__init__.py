@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gofish_agents.agent import Agent, check_turn
 from gofish_agents.beliefs.reading import compiled_agent
 from gofish_agents.loading import AgentLike, load
+from gofish_agents.search import improvement
 from gofish_agents.search.rollouts import LEAD, SHARE, Rollouts
 from gofish_env import GoFishError, Rules, View
 from gofish_env.io.values import as_count
@@ -105,3 +106,10 @@ def _best_rival(
         kept = np.argsort(-gains.sum(axis=0), kind="stable")[: math.ceil(len(rivals) / 2)]
         rivals, gains = rivals[kept], gains[:, kept]
     return int(rivals[0]), gains[:, 0]
+
+
+search_v0 = search
+
+
+def search_v1(rollouts: object = improvement.ROLLOUTS) -> Agent:
+    return improvement.improver(rollouts)
