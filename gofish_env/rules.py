@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from gofish_env.errors import GoFishError, brief, unknown
-from gofish_env.io.files import StrPath, blaming, clean_keys, read_settings
+from gofish_env.io.files import StrPath, blaming, clean_keys, read_versioned
 from gofish_env.io.values import as_choice, as_count, as_flag
 
 FILE_VERSION = 1
@@ -121,7 +121,7 @@ class Rules(metaclass=_NamesUnknownOptions):
     @classmethod
     def from_file(cls, path: StrPath, /, **changes: Any) -> "Rules":
         """Read a TOML file of fields, which may start from a `preset`."""
-        table = read_settings(path, FILE_VERSION)
+        table, _ = read_versioned(path, FILE_VERSION)
         changed = "".join(f", with {key}={brief(value)}" for key, value in changes.items())
         with blaming(f"{path}{changed}"):
             return rules_from_table(table, **changes)

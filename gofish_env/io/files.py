@@ -14,25 +14,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from gofish_env.errors import GoFishError, NewerFormatError, brief
-from gofish_env.io.scratch import removed_afterwards
-from gofish_env.io.values import COMMA_CURE, COMMA_NUMBER, THOUSANDS_POINT, as_count
+from gofish_env.io.values import THOUSANDS_POINT, as_count
 
 StrPath = str | os.PathLike[str]
 
 MAX_SETTINGS_BYTES, MAX_KEY_DOTS = 2**20, 16
 SCRATCH = ".partial-"
 """How the name of a file starts until it is whole."""
-
-_SLIPS = (
-    ("[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "Retype its spaces: one is not a plain space."),
-    ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
-    (r'"[^"]*\\', "Put a path with backslashes in 'single quotes'."),
-    (rf"=\s*{COMMA_NUMBER}|\b0,0\d", COMMA_CURE),
-    (r"=\s*(True|TRUE|False|FALSE)\b", "Write true and false in lower case."),
-    (r"=\s*(?!true\b|false\b)[A-Za-z]", 'Put words in "quotes".'),
-    (r"^\s*[\w-]+\s*:", "Write name = value."),
-)
-"""Common slips in a line that is not TOML, and their cures."""
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_KEY_DOTS + 1}}}")
@@ -107,7 +95,11 @@ def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_settings(path: StrPath, version: int) -> dict[str, Any]:
-    """A TOML file's table, less its optional `version` key, which may be at most `version`."""
+    return read_versioned(path, version)[0]
+
+
+def read_versioned(path: StrPath, newest: int) -> tuple[dict[str, Any], int]:
+    """A TOML file's settings, and its format's version, which is `newest` if it names none."""
     text = read_text(path, MAX_SETTINGS_BYTES)
     if not text.strip():  # what a failed save leaves, which must not pass for the defaults
         raise GoFishError(f"{path} is empty: write its settings as name = value, one a line")
@@ -119,8 +111,7 @@ def read_settings(path: StrPath, version: int) -> dict[str, Any]:
         raise GoFishError(f"{path} is not valid TOML: {_with_line(error, text)}") from None
     with blaming(path):
         table = clean_keys(table)
-        check_version(table.pop("version", 1), version)
-    return table
+        return table, check_version(table.pop("version", newest), newest)
 
 
 def toml_value(text: str) -> Any:
@@ -153,16 +144,19 @@ def _with_line(error: Exception, text: str) -> str:
     """The parser's complaint, with the line that it points at, which names the key."""
     place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
-    cure = next((f". {cure}" for slip, cure in _SLIPS if re.search(slip, line)), "")
-    return f"{error}: {line.strip()[:80]!r}{cure}"
+    return (
+        f"{error}: {line.strip()[:80]!r}. Write name = value, with words and paths in straight "
+        "'quotes', true and false in lower case, and no comma in a number"
+    )
 
 
-def check_version(found: object, newest: int) -> None:
-    if as_count("version", found, 1, 10**6) > newest:
+def check_version(found: object, newest: int) -> int:
+    if (version := as_count("version", found, 1, 10**6)) > newest:
         raise NewerFormatError(
             f"format version {found} is newer than this release reads ({newest}); "
             "upgrade gofish-env"
         )
+    return version
 
 
 @contextlib.contextmanager
@@ -190,7 +184,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
         if exists and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
             raise GoFishError(f"cannot write {path}: it is read-only")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with removed_afterwards(scratch):
+        try:
             scratch.touch(0o600 if exists else 0o666)
             yield scratch
             with scratch.open("rb+") as file:
@@ -198,6 +192,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
             with contextlib.suppress(OSError):  # there is no old file, or the disk has no modes
                 shutil.copymode(target, scratch)
             scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
     except OSError as error:
         if error.filename not in own_files:  # the block failed over some other file
             raise

@@ -12,8 +12,6 @@ from decimal import Decimal
 from gofish_env.errors import GoFishError, brief, unknown
 
 THOUSANDS_POINT = r"[1-9]\d{0,2}\.000"
-COMMA_NUMBER = r"[+-]?[\d.]+,\d"
-COMMA_CURE = "Write a number with no comma, as 0.003 or 1000."
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -33,7 +31,8 @@ def _exact(value: object) -> Decimal | None:
 
 
 def _comma_cure(value: object) -> str:
-    return f". {COMMA_CURE}" if isinstance(value, str) and re.match(COMMA_NUMBER, value) else ""
+    has_comma = isinstance(value, str) and "," in value
+    return ". Write a number with no comma, as 0.003 or 1000." if has_comma else ""
 
 
 def as_count(name: str, value: object, low: int, high: int) -> int:

@@ -1,5 +1,4 @@
 import errno
-import os
 import signal
 import stat
 import subprocess
@@ -73,21 +72,17 @@ def test_a_report_that_is_replaced_in_part_names_its_stale_files(tmp_path, monke
     assert contents(tmp_path) == OLD | {"c.png": "new"}
 
 
-def test_sigterm_leaves_nothing_behind_and_still_ends_the_process(tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_mid_write_leaves_the_old_file(ending, tmp_path):
+    write_together(tmp_path, OLD)
     program = (
-        "import gofish_env, signal, sys\n"
-        "gofish_env.write_records(sys.argv[1], map(signal.raise_signal, [signal.SIGTERM]))"
+        "import signal, sys, gofish_env.io.files as files\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "with files.replacing(sys.argv[1]) as scratch:\n"
+        f"    scratch.write_text('new'), signal.raise_signal({ending})"
     )
-    ended = subprocess.run([sys.executable, "-c", program, tmp_path / "games.jsonl"], check=False)
-    assert (ended.returncode, os.listdir(tmp_path)) == (-signal.SIGTERM, [])
-
-
-@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
-def test_a_programs_own_handling_of_sigterm_is_kept(handler, tmp_path):
-    before = signal.signal(signal.SIGTERM, handler)
-    try:
-        with replacing(tmp_path / "file"):
-            assert handler is signal.SIG_DFL or signal.getsignal(signal.SIGTERM) is handler
-        assert signal.getsignal(signal.SIGTERM) is handler
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    ended = subprocess.run([sys.executable, "-c", program, tmp_path / "a.csv"], check=False)
+    left = contents(tmp_path)
+    assert ended.returncode == -ending
+    assert {name: left[name] for name in left if not name.startswith(".")} == OLD
+    assert ending == signal.SIGTERM or left == OLD
