@@ -1,15 +1,10 @@
 """Turning whatever names an agent into one."""
 
 import contextlib
-import hashlib
-import importlib
-import importlib.util
 import inspect
 import os
 import re
-import sys
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +15,8 @@ from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.neural import champions
 from gofish_agents.neural.checkpoints import is_checkpoint, load_checkpoint
 from gofish_agents.neural.policy import POLICY_FILE, Policy
+from gofish_agents.user_code import CODE_NAME, explaining
+from gofish_agents.user_code import import_named as import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
 from gofish_env.io.files import as_path, blaming, clean_key
@@ -61,6 +58,12 @@ BUILT_IN = Registry(
     },
 )
 
+LEVELS = {"easy": "random", "medium": "memory", "hard": "champion", "master": "search"}
+"""Each level of difficulty, and the built-in agent whose newest version plays it."""
+
+ONNX_POLICY_FILE = "policy.onnx"
+"""What a run's folder holds in place of `POLICY_FILE`, if its network is a user's own."""
+
 FOREIGN: dict[str, str] = {
     "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
     "pyspiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
@@ -70,7 +73,6 @@ FOREIGN: dict[str, str] = {
 that makes an agent of one."""
 
 _SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
-_CODE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
 
 
 def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
@@ -101,10 +103,29 @@ def split_names(names: str) -> list[str]:
     return agents
 
 
-def pinned(text: str) -> str:
-    """An agent's name, with the version that `-latest` means today."""
-    name, colon, settings = text.partition(":")
-    return text if _is_stored(name) else BUILT_IN.pinned(name) + colon + settings
+def pinned(text: str, bare: str = "latest") -> str:
+    """The name for a file to keep: one that means the same agent in every later release.
+
+    Args:
+        bare: the version that a bare name means. Version 1 of every format needs `v0`. It had no
+            levels either, so there `hard` is a path.
+    """
+    name, settings = _split_settings(text.strip())
+    if built_in := _built_in(name, levels=bare == "latest"):
+        name = BUILT_IN.pinned(built_in, bare)
+        if "agent" in settings:
+            settings["agent"] = pinned(settings["agent"], bare)
+    elif name.lower() in LEVELS or BUILT_IN.knows(name):
+        name = f"./{name}"
+    else:
+        return text
+    return f"{name}:{_joined(settings)}" if settings else name
+
+
+def policy_in(folder: Path) -> Path | None:
+    """The policy of a run's folder, if it has one."""
+    files = (folder / name for name in (POLICY_FILE, ONNX_POLICY_FILE))
+    return next(filter(os.path.exists, files), None)
 
 
 def own_rules(agent: Agent) -> Rules:
@@ -127,26 +148,35 @@ def _from_object(player: object) -> Agent:
 
 def _from_name(text: str) -> Agent:
     if len(text) > MAX_NAME_LENGTH or not text.strip() or not text.strip().isprintable():
-        names = ", ".join(BUILT_IN.short_names())
+        names = ", ".join([*BUILT_IN.short_names(), *LEVELS])
         raise GoFishError(f"{brief(text)} is not an agent's name: try one of {names}")
     name, settings = _split_settings(text.strip())
-    # A folder called `champion-v7` or `champion-latest` is the user's, unless that version exists.
-    is_ours = name.lower() in (*BUILT_IN, *BUILT_IN.short_names())
-    if is_ours or (BUILT_IN.knows(name) and not _is_stored(name)):
-        built_in = BUILT_IN[BUILT_IN.full_name(name)]
+    if built_in := _built_in(name):
+        maker = BUILT_IN[BUILT_IN.full_name(built_in)].maker()
         with blaming(name.lower()):
-            return _make(built_in.maker(), settings)
+            return _make(maker, settings)
     name = os.path.expanduser(name)
     if _is_stored(name):
         return _from_path(Path(name), settings)
     head = re.split(r"[:\s(]" if "=" in name else ":", name)[0]
-    if BUILT_IN.knows(head):
+    if BUILT_IN.knows(head) or (head.lower() in LEVELS and not CODE_NAME.fullmatch(name)):
         raise GoFishError(f"{brief(text)}: write settings as {head}:name=value")
-    if _CODE.fullmatch(name):
+    if CODE_NAME.fullmatch(name):
         return _from_code(name, settings)
     if re.search(r"[/\\.]", name):
         return _from_path(Path(name), settings)
-    raise unknown("agent", name, BUILT_IN.short_names())
+    raise unknown("agent", name, [*BUILT_IN.short_names(), *LEVELS])
+
+
+def _built_in(name: str, levels: bool = True) -> str | None:
+    """The built-in agent that a name means, unless it means something of the user's."""
+    word = name.lower()
+    if word in LEVELS:
+        is_theirs = os.path.isfile(name) or os.path.isfile(f"{name}.zip") or policy_in(Path(name))
+        return LEVELS[word] if levels and not is_theirs else None
+    # A folder called `champion-v7` or `champion-latest` is the user's, unless that version exists.
+    is_ours = word in (*BUILT_IN, *BUILT_IN.short_names())
+    return name if is_ours or (BUILT_IN.knows(name) and not _is_stored(name)) else None
 
 
 def _is_stored(name: str) -> bool:
@@ -175,6 +205,10 @@ def _split_settings(text: str) -> tuple[str, dict[str, str]]:
     return text[: found.start()].strip(), settings
 
 
+def _joined(settings: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in settings.items())
+
+
 def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Agent:
     signature = inspect.signature(maker)
     parameters = list(signature.parameters.values())[len(args) :]
@@ -189,15 +223,15 @@ def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Ag
 
 
 def _from_path(path: Path, settings: dict[str, str]) -> Agent:
-    is_whole_name = os.path.isfile(path) or os.path.exists(path / POLICY_FILE)
-    if not is_whole_name and os.path.isfile(f"{path}.zip"):
+    if policy := policy_in(path):
+        path = policy
+    elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):
         path = Path(f"{path}.zip")
-    if os.path.isdir(path):
-        if not (path / POLICY_FILE).exists():
-            raise GoFishError(
-                f"{path} holds no {POLICY_FILE}: name a run's folder or a policy file"
-            )
-        path /= POLICY_FILE
+    elif os.path.isdir(path):
+        raise GoFishError(
+            f"{path} holds no {POLICY_FILE} or {ONNX_POLICY_FILE}: name a run's folder or a "
+            "policy file"
+        )
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
     if path.suffix.lower() == ".onnx":
@@ -215,26 +249,11 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
             raise GoFishError("this is an agent already made, so it takes no settings")
         if is_instance or not callable(found):
             return _from_object(found)
-        with _users_code("cannot make this agent"):
+        with explaining("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
     if settings and agent.name == type(getattr(agent, "player", agent)).__name__:  # not its own
-        agent.name += ":" + ",".join(f"{key}={value}" for key, value in settings.items())
+        agent.name += f":{_joined(settings)}"
     return agent
-
-
-@contextlib.contextmanager
-def _users_code(failure: str) -> Iterator[None]:
-    """Report an error in a user's code in one line, with its place. The cause stays chained."""
-    try:
-        yield
-    except GoFishError:
-        raise
-    except Exception as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        ours = last.filename == __file__ or last.filename.startswith("<frozen")
-        place = "" if ours else f" ({last.filename}, line {last.lineno})"
-        what = " ".join(f"{type(error).__name__}: {error}".split())
-        raise GoFishError(f"{failure}: {what}{place}") from error
 
 
 def _literal(text: str) -> Any:
@@ -245,48 +264,3 @@ def _literal(text: str) -> Any:
         except ValueError:
             continue
     return {"true": True, "false": False}.get(text.lower(), text)
-
-
-def import_named(name: str) -> Any:
-    """What `package.module:Name` or `file.py:Name` refers to. This runs the module."""
-    if not (found := _CODE.fullmatch(name)):
-        raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
-    source, attribute = found.groups()
-    with _users_code(f"cannot import {source}"):
-        module = _run_file(as_path(source)) if source.endswith(".py") else _import(source)
-    if not hasattr(module, attribute):
-        with blaming(source):
-            raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
-    return getattr(module, attribute)
-
-
-def _import(module: str) -> Any:
-    top = module.partition(".")[0]
-    is_here = os.path.isdir(top) or os.path.isfile(f"{top}.py")
-    if is_here and top not in sys.modules and importlib.util.find_spec(top) is None:
-        _search_last(Path.cwd())  # unlike `python`, an installed command does not look there
-    return importlib.import_module(module)
-
-
-def _search_last(folder: Path) -> None:
-    """Let imports find a folder's modules, without hiding any that are installed."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
-def _run_file(path: Path) -> Any:
-    if not os.path.isfile(path):
-        raise GoFishError(f"{path} does not exist")
-    source = path.read_bytes()
-    name = "_agent_file_" + hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        _search_last(path.resolve().parent)
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -4,10 +4,11 @@ import sys
 import types
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 from gofish_agents import evaluate, load
-from gofish_agents.loading import split_names
+from gofish_agents.loading import pinned, split_names
 from gofish_env import GoFishError
 from tests.variants import DATA
 
@@ -77,6 +78,47 @@ def test_every_form_of_name_gives_an_agent_that_plays(given, name):
     assert (result.agent, result.vs[0]) == (name, name)
 
 
+@pytest.mark.parametrize(
+    ("given", "today", "in_version_1"),
+    [
+        ("champion", "champion-v1", "champion-v0"),
+        ("Champion-V0", "champion-v0", "champion-v0"),
+        ("champion-latest", "champion-v1", "champion-v1"),
+        ("memory", "memory-v0", "memory-v0"),  # though a folder has that name too
+        ("easy", "random-v0", "./easy"),
+        ("medium:recall=0.7", "memory-v0:recall=0.7", "./medium:recall=0.7"),
+        ("Hard", "champion-v1", "./Hard"),
+        ("master", "search-v1", "./master"),
+        ("search-v0:Agent=champion", "search-v0:agent=champion-v1", "search-v0:agent=champion-v0"),
+        ("search-v0:agent=easy", "search-v0:agent=random-v0", "search-v0:agent=./easy"),
+    ],
+)
+def test_a_stored_name_is_full_and_keeps_its_meaning(given, today, in_version_1):
+    assert pinned(given) == today == load(given).name
+    assert pinned(given, bare="v0") == in_version_1
+    assert pinned(in_version_1) == in_version_1
+
+
+@pytest.mark.parametrize("given", ["runs/a:sample=true", "bot.py:Bot:agent=hard", "hard:Bot", "x"])
+def test_other_names_are_stored_as_they_are(given):
+    assert pinned(given) == pinned(given, bare="v0") == given
+
+
+def test_a_users_run_keeps_its_name_though_a_level_has_it_too():
+    shutil.copytree("runs/a", "hard")
+    Path("easy").mkdir()
+    assert (load("hard").name, pinned("hard")) == ("hard/policy.safetensors", "./hard")
+    assert load("easy").name == "random-v0"
+
+
+def test_an_environment_takes_a_level():
+    seen = [
+        gymnasium.make("gofish_env:GoFish-v0", opponents=name).reset(seed=3)[0]
+        for name in ("medium", "memory")
+    ]
+    assert (seen[0] == seen[1]).all()
+
+
 def test_a_path_may_start_from_home(tmp_path):
     assert load("~/runs/a").name == str(tmp_path / "runs/a/policy.safetensors")
 
@@ -111,6 +153,8 @@ def test_an_edited_file_is_run_again():
         ("memory:recall=1,recall=0", "each setting once"),
         ("memory:0.7", "write settings as memory:name=value"),
         ("memory(recall=0.7)", "write settings as memory:name=value"),
+        ("medium:0.7", "write settings as medium:name=value"),
+        ("hadr", "Did you mean 'hard'"),
         ("random:recall=1", "unknown setting 'recall'"),
         ("", "not an agent's name"),
         ("a\0b", "not an agent's name"),

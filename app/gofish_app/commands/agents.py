@@ -23,9 +23,10 @@ def agents(as_json: options.JsonOption = False) -> None:
     """List the built-in agents with their settings, and the other ways to name one."""
     import inspect
 
-    from gofish_agents.loading import BUILT_IN
+    from gofish_agents.loading import BUILT_IN, LEVELS
     from gofish_app import output
 
+    levels = {level: BUILT_IN.full_name(name) for level, name in LEVELS.items()}
     built_in = dict(zip(BUILT_IN.short_names(), BUILT_IN.values(), strict=True))
     settings = {
         name: {
@@ -36,16 +37,27 @@ def agents(as_json: options.JsonOption = False) -> None:
     }
     if as_json:
         entries = [
-            {"name": name, "summary": built.summary, "settings": settings[name]}
+            {
+                "name": name,
+                "full_name": BUILT_IN.full_name(name),
+                "summary": built.summary,
+                "settings": settings[name],
+            }
             for name, built in built_in.items()
         ]
-        output.print_json({"format": "gofish-agents", "version": 1, "agents": entries})
+        output.print_json(
+            {"format": "gofish-agents", "version": 1, "agents": entries, "levels": levels}
+        )
         return
-    print("Built in:")
+    print("Built in. A name with no version means the newest:")
     for name, built in built_in.items():
-        print(f"  {name:13}{built.summary}")
+        version = "" if name in BUILT_IN else f" ({BUILT_IN.full_name(name)})"
+        print(f"  {name:13}{built.summary}{version}")
         if listed := [key if v is None else f"{key}={v}" for key, v in settings[name].items()]:
             print(f"  {'':13}settings: {', '.join(listed)}")
+    print("\nLevels:")
+    for level, name in levels.items():
+        print(f"  {level:13}{name}")
     print("\nSettings follow a colon, as in memory:recall=0.7. These are agents too:")
     for name, summary in _OTHERS.items():
         print(f"  {name:21}{summary}")

@@ -1,0 +1,102 @@
+"""Importing what a user names as `package.module:Name` or `file.py:Name`.
+
+A file becomes a submodule of this module, under a name that holds its path and a checksum. So its
+classes and functions can be pickled: another process imports that name, and runs the same file.
+"""
+
+import contextlib
+import hashlib
+import importlib.abc
+import importlib.util
+import os
+import re
+import sys
+import traceback
+import urllib.parse
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gofish_env import GoFishError
+from gofish_env.errors import brief, unknown
+from gofish_env.io.files import as_path, blaming
+
+CODE_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
+
+__path__: list[str] = []
+
+
+def import_named(name: str) -> Any:
+    """What `package.module:Name` or `file.py:Name` refers to. This runs the module."""
+    if not (found := CODE_NAME.fullmatch(name)):
+        raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
+    source, attribute = found.groups()
+    with explaining(f"cannot import {source}"):
+        module = _import_file(as_path(source)) if source.endswith(".py") else _import(source)
+    if not hasattr(module, attribute):
+        with blaming(source):
+            raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
+    return getattr(module, attribute)
+
+
+@contextlib.contextmanager
+def explaining(failure: str) -> Iterator[None]:
+    """Report an error in a user's code in one line, with its place. The cause stays chained."""
+    try:
+        yield
+    except GoFishError:
+        raise
+    except Exception as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        ours = last.filename.startswith((os.path.dirname(__file__), "<frozen"))
+        file = last.filename.removeprefix(os.getcwd() + os.sep)
+        place = "" if ours else f" ({file}, line {last.lineno})"
+        what = " ".join(f"{type(error).__name__}: {error}".split())
+        raise GoFishError(f"{failure}: {what}{place}") from error
+
+
+def _import(module: str) -> ModuleType:
+    top = module.partition(".")[0]
+    is_here = os.path.isdir(top) or os.path.isfile(f"{top}.py")
+    if is_here and top not in sys.modules and importlib.util.find_spec(top) is None:
+        _search_last(Path.cwd())  # unlike `python`, an installed command does not look there
+    return importlib.import_module(module)
+
+
+def _search_last(folder: Path) -> None:
+    """Let imports find a folder's modules, without hiding any that are installed."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not os.path.isfile(path):
+        raise GoFishError(f"{path} does not exist")
+    return importlib.import_module(_module_name(path.resolve(), path.read_bytes()))
+
+
+def _module_name(path: Path, source: bytes) -> str:
+    quoted = urllib.parse.quote(bytes(path)).replace(".", "%2E")
+    return f"{__name__}.{quoted}@{hashlib.sha256(source).hexdigest()[:16]}"
+
+
+class _FileImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
+        parent, _dot, child = name.rpartition(".")
+        if parent != __name__ or "@" not in child:
+            return None
+        path = os.fsdecode(urllib.parse.unquote_to_bytes(child.partition("@")[0]))
+        return importlib.util.spec_from_file_location(name, path, loader=self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = Path(str(module.__file__))
+        source = path.read_bytes()
+        if _module_name(path, source) != module.__name__:
+            raise GoFishError(f"{path} has changed since it was loaded: load it again")
+        _search_last(path.parent)
+        exec(compile(source, path, "exec"), vars(module))
+
+
+sys.meta_path.append(_FileImporter())
