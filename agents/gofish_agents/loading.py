@@ -43,10 +43,10 @@ BUILT_IN = Registry(
     {
         **{name: BuiltIn(bot.maker(name), one.summary) for name, one in STRATEGIES.items()},
         "search-v0": BuiltIn(
-            "gofish_agents.search:search", "samples hidden deals and plays them out"
+            "gofish_agents.search:search_v0", "samples hidden deals and plays them out"
         ),
         "search-v1": BuiltIn(
-            "gofish_agents.search.improvement:improver", "champion-v1, with a search at each move"
+            "gofish_agents.search:search_v1", "champion-v1, with a search at each move"
         ),
         "champion-v0": BuiltIn(champions.champion, "a trained policy, hardest on the bots"),
         "champion-v1": BuiltIn(champions.champion_v1, "the strongest policy, for any rules"),
