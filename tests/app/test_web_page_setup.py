@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from gofish_app.table.attribution import asker
 from gofish_app.table.players import NamedAgent, told_apart
-from gofish_app.web.history import asker
 from gofish_env import Game, GameRecord, GoFishError, Rules
 from tests.app.table_server import play_on, running
 from tests.policies import random_policy

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from gofish_agents import Agent, choose
 from gofish_agents.beliefs import hold_probabilities
+from gofish_app.table.attribution import asker
 from gofish_app.table.hints import SAMPLES
 from gofish_app.table.players import Fitted, caught_up
 from gofish_app.table.scenes import Sighting, log_lines
 from gofish_app.table.wording import Narrator
-from gofish_app.web.history import asker
 from gofish_env import Game, GameRecord, GoFishError
 from gofish_env.checks import as_seat
 from gofish_env.io.values import as_count
