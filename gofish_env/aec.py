@@ -11,14 +11,14 @@ from gofish_env import episodes as episodes
 from gofish_env.checks import as_action, as_dealer, why_illegal
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
-from gofish_env.core.state import NOBODY, copy_records, new_games
+from gofish_env.core.state import copy_records, new_games
 from gofish_env.episodes import DEALS, RAISE, RANDOM, never_acts, stacked_games
 from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
 from gofish_env.game import Game, game_at
 from gofish_env.io.values import as_count
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, jit, jit_unchecked
-from gofish_env.layouts import Layout, layout_for, offsets_of
+from gofish_env.layouts import Layout, layout_for, observation_space, offsets_of
 from gofish_env.observations import registry
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.render.text import seat_names
@@ -86,7 +86,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self.action_spaces = {name: spaces.Discrete(actions) for name in self._seats}
         self.observation_spaces = {
             name: spaces.Dict(
-                observation=spaces.Box(0, 1, (self.layout.size,), np.float32),
+                observation=observation_space(self.layout),
                 action_mask=spaces.Box(0, 1, (actions,), np.int8),
             )
             for name in self._seats
@@ -246,7 +246,7 @@ def _deal(games: Array, logs: Array, deals: Array, dealer: int) -> bool:
 def _play(games: Array, logs: Array, action: int, on_illegal: int) -> tuple[bool, int, int]:
     """Whether the action was legal, the number of events, and the turn, or -1 at the end."""
     legal, public = episodes.play(games[0], logs[0], action, on_illegal), games[0].public
-    return legal, public.events, -1 if public.over or games[0].forfeiter != NOBODY else public.turn
+    return legal, public.events, -1 if public.over else public.turn
 
 
 @jit_unchecked

@@ -1,15 +1,13 @@
 """Checking the actions, decks and seats that callers pass, before compiled code sees it."""
 
-import math
 import operator
-import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env.core.names import want_name
-from gofish_env.core.state import GAME, Records
+from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError, IllegalActionError, brief
 from gofish_env.io.values import as_count
 from gofish_env.rules import Rules
@@ -17,8 +15,6 @@ from gofish_env.rules import Rules
 _FLAGS = (bool, np.bool_)
 MAX_BATCH = 2**22
 MAX_BATCH_BYTES = 2**34
-_BYTES_BESIDE_A_GAME = 256
-"""Roughly, for a game's seating, random streams and rewards."""
 
 
 def as_action(rules: Rules, action: Any) -> int:
@@ -130,27 +126,4 @@ def as_batch_size(name: str, games: object, observation_size: int) -> int:
             f"{name}={count:,} needs over {MAX_BATCH_BYTES // 2**30} GiB for one step's "
             f"observations: lower {name} or history_length"
         )
-    # A game's own records; two steps' observations, since a caller holds one while the next is
-    # written; and a byte a number for what grows with the observation: the masks and the log.
-    needed = count * (GAME.itemsize + _BYTES_BESIDE_A_GAME + (2 * 4 + 1) * observation_size)
-    if not _can_hold(needed):
-        raise GoFishError(
-            f"{name}={count:,} needs about {needed / 2**30:.1f} GiB for its games and their "
-            f"observations, which is more memory than this process can have: lower {name}"
-        )
     return count
-
-
-def _can_hold(size: int) -> bool:
-    """The system may promise more than the machine has, and then kill the process for using it."""
-    try:
-        np.empty(size, np.uint8)  # never touched, so it takes no time
-    except MemoryError:
-        return False
-    return size <= _machine_memory()
-
-
-def _machine_memory() -> float:
-    if not hasattr(os, "sysconf"):  # Windows, which promises no more than it has
-        return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

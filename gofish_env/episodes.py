@@ -67,7 +67,7 @@ def play(game: Record, log: Array, action: int, on_illegal: int) -> bool:
     if legal:
         engine.step(game, log, action)
     elif on_illegal == FORFEIT:
-        game.forfeiter = game.public.turn
+        game.public.over = game.public.forfeited = True
     return legal
 
 

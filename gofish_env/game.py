@@ -135,7 +135,10 @@ class Game:
             self._logs = grown(self._logs, np.array([events]), 2 * self._logs.shape[1])
 
     def returns(self) -> list[float]:
-        """Each seat's result, summing to 0. All are 0 until the game is over."""
+        """Each seat's result, summing to 0. All are 0 until the game is over.
+
+        A seat that forfeited an environment's game has lost alone.
+        """
         return [_outcome(self._games, seat)[0] for seat in range(self.rules.players)]
 
     def win_shares(self) -> list[float]:

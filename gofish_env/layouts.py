@@ -1,9 +1,11 @@
 """Where each fact sits in an observation."""
 
 import functools
+import json
 import math
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gofish_env.core.state import Records
@@ -11,7 +13,7 @@ from gofish_env.errors import GoFishError
 from gofish_env.io.values import as_count
 from gofish_env.observations.blocks import NO_WANT
 from gofish_env.observations.registry import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS, WRITERS
-from gofish_env.rules import Rules, RulesLike, as_rules
+from gofish_env.rules import Rules, RulesLike, as_rules, changes_from
 
 MAX_HISTORY_LENGTH = 1024
 
@@ -93,6 +95,17 @@ def layout_for(
     """A layout and its offsets, for callers that need them at every move."""
     layout = Layout(rules, observation, history_length)
     return layout, offsets_of(layout)
+
+
+def observation_space(layout: Layout) -> spaces.Box:
+    """A `Box` whose attribute `gofish` says, in JSON, which rules and observation it is of.
+
+    Stable-Baselines3 copies a space's attributes into a model's archive, where loading finds them.
+    """
+    space = spaces.Box(0, 1, (layout.size,), np.float32)
+    about = {"rules": changes_from("classic", layout.rules), "observation": layout.name}
+    vars(space)["gofish"] = json.dumps(about | {"history_length": layout.history_length})
+    return space
 
 
 def reads_whole_log(observation: str) -> bool:

@@ -10,7 +10,7 @@ from gofish_env.core import cards, knowledge
 from gofish_env.core.cards import of_rank, rank_of, suit_of
 from gofish_env.core.knowledge import AFTER_DEALING, AFTER_SEEN_CARD, AFTER_UNSEEN_DRAW, NO_WANT
 from gofish_env.core.log import BOOK, DEAL, DRAW, REFILL, note, note_ask
-from gofish_env.core.state import NOBODY, holds_cards, left_of, places_between
+from gofish_env.core.state import holds_cards, left_of, places_between
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
 
@@ -33,8 +33,7 @@ def deal(game: Record, log: Array, dealer: int) -> None:
     """Start a game with the deck as it lies."""
     public = game.public
     public.dealer, public.turn = dealer, left_of(public, dealer, 1)
-    public.over = public.quiet_asks = public.events = game.hidden = 0
-    game.forfeiter = NOBODY
+    public.over = public.forfeited = public.quiet_asks = public.events = game.hidden = 0
     dealt = public.players * public.cards_each
     public.stock_size = public.ranks * public.suits - dealt
     knowledge.forget_all(public)
@@ -250,7 +249,12 @@ def step(game: Record, log: Array, action: int) -> None:
 
 @jit_inline
 def result(public: Record, seat: int) -> tuple[bool, int]:
-    """Whether the seat is among those with the most books, and how many seats are."""
+    """Whether the seat is among those with the most books, and how many seats are.
+
+    After a forfeit, every other seat has won.
+    """
+    if public.forfeited:
+        return seat != public.turn, public.players - 1
     most = winners = 0
     for other in range(public.players):
         most = max(most, public.books[other])

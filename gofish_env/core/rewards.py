@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from gofish_env.core import engine
-from gofish_env.core.state import NOBODY
 from gofish_env.errors import GoFishError
 from gofish_env.io.values import as_number
 from gofish_env.io.versions import Registry
@@ -47,9 +46,9 @@ def lead(public: Record, seat: int) -> int:
 def collect(game: Record, seat: int, weights: Record) -> float:
     """What a seat has earned since it last collected. Once the game has ended, collect once."""
     public, reward = game.public, 0.0
-    if game.forfeiter != NOBODY:  # what that costs one seat, the others share
-        loss = _forfeit(public, game.forfeiter, weights, game.paid_leads[game.forfeiter])
-        return float(loss if seat == game.forfeiter else -loss / (public.players - 1))
+    if public.forfeited:  # what that costs one seat, the others share
+        loss = _forfeit(public, public.turn, weights, game.paid_leads[public.turn])
+        return float(loss if seat == public.turn else -loss / (public.players - 1))
     if weights.books:
         paid, game.paid_leads[seat] = game.paid_leads[seat], lead(public, seat)
         reward += weights.books * (game.paid_leads[seat] - paid) / (public.players - 1)

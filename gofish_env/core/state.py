@@ -17,7 +17,6 @@ from gofish_env.rules import MAX_PLAYERS, Rules
 
 Records = NDArray[np.void]
 
-NOBODY = -1
 MAX_CARDS = 52
 MAX_PLANES = 4
 """Facts about wants come in planes of one lane per rank: one plane, or one per suit for cards."""
@@ -47,6 +46,7 @@ PUBLIC = np.dtype(
         ("dealer", "i1"),
         ("turn", "i1"),
         ("over", "i1"),
+        ("forfeited", "i1"),  # by the seat with the turn, whose illegal action ended the game
         ("stock_size", "i1"),
         ("holders", "i1"),  # bit s is set while seat s holds a card
         ("quiet_asks", "i2"),  # the stall count
@@ -70,7 +70,6 @@ PUBLIC = np.dtype(
 GAME = np.dtype(
     [
         ("deck", "i1", MAX_CARDS),  # spots, top first; the stock is its last `stock_size` cards
-        ("forfeiter", "i1"),  # the seat that gave up an environment's game, or NOBODY
         ("laid", "i8", MAX_PLAYERS),  # the cards of each seat's books
         ("hidden", "i8"),  # the cards of the books whose rank only their owner knows
         ("paid_leads", "i2", MAX_PLAYERS),  # each seat's `rewards.lead` when it was last paid

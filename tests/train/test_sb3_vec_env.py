@@ -1,6 +1,9 @@
 """The contracts that Stable-Baselines3 has with an environment."""
 
+import copy
 import functools
+import json
+import zipfile
 
 import gymnasium
 import numpy as np
@@ -12,8 +15,9 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.evaluation import evaluate_policy as evaluate_without_masks
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecMonitor
 
+import gofish_env
 from gofish_agents.envs.learner_games import IllegalActionWarning
-from gofish_env import GoFishError, IllegalActionError
+from gofish_env import GoFishError, IllegalActionError, Layout, Rules
 from gofish_train import make_vec_env
 
 
@@ -182,3 +186,21 @@ def test_masks_work_in_subprocesses(start_method):
         assert any([envs.step(first_legal(envs))[2][0] for _ in range(250)])  # noqa: C419
     finally:
         envs.close()
+
+
+def test_every_observation_space_tells_an_archive_its_rules_and_layout(tmp_path):
+    keywords = {"rules": "pairs", "players": 3, "observation": "history", "history_length": 2}
+    single = gymnasium.make("gofish_env:GoFish-v0", **keywords)
+    vector = gymnasium.make_vec("gofish_env:GoFish-v0", 2, **keywords)
+    space = single.observation_space
+    about = json.loads(space.gofish)
+    assert Layout(Rules(**about.pop("rules")), **about) == single.layout
+    assert about["observation"] == "history-v0"
+    assert space == gymnasium.spaces.Box(0, 1, space.shape, np.float32)
+    others = [vector.single_observation_space, vector.observation_space, copy.deepcopy(space)]
+    others.append(gofish_env.env(**keywords).observation_space("player_0")["observation"])
+    assert {other.gofish for other in others} == {space.gofish}
+    for env in (single, make_vec_env(num_envs=2, **keywords)):
+        MaskablePPO("MlpPolicy", env).save(tmp_path / "model.zip")
+        with zipfile.ZipFile(tmp_path / "model.zip") as archive:
+            assert json.loads(archive.read("data"))["observation_space"]["gofish"] == space.gofish

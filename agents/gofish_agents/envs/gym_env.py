@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.envs.callers import stores_infos
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.envs.learner_step import DISABLED
 from gofish_agents.pool import Opponents
@@ -29,7 +28,7 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
 
     Args:
         uniform_infos: give every info the same keys, with NumPy values; `win_share` is 0 until the
-            end. TorchRL and Minari get this without asking.
+            end. Libraries that store infos as arrays need this, as TorchRL and Minari do.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -44,7 +43,7 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         **keywords: Any,
     ) -> None:
         check_options(keywords, GoFishGymEnv, LearnerGames)
-        self._always_uniform = self._uniform = as_flag("uniform_infos", uniform_infos)
+        self._uniform = as_flag("uniform_infos", uniform_infos)
         self._renderer = Renderer(render_mode, render_view)
         self.render_mode = self._renderer.mode
         self._learners = learners = LearnerGames(1, DISABLED, True, rules, **keywords)
@@ -67,7 +66,6 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         deck, dealer = (options or {}).get("deck"), (options or {}).get("dealer")
         step = self._learners.reset(seed, None if deck is None else [deck], [dealer])
         super().reset(seed=seed)
-        self._uniform = self._always_uniform or stores_infos()
         return step.observations[0], self._report(step)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:

@@ -30,11 +30,22 @@ from gofish_env.io.files import blaming
 from gofish_env.io.values import as_flag
 from gofish_env.jit import random_streams
 from gofish_env.jit.threads import as_threads
-from gofish_env.layouts import offsets_of, reads_whole_log
+from gofish_env.layouts import observation_space, offsets_of, reads_whole_log
 from gofish_env.render.renderer import Renderer
 from gofish_env.rules import RulesLike, as_rules
 
 _NO_ACTIONS = np.zeros(0, np.int64)
+
+
+MAX_FORFEITS = 40
+"""How many forfeits stop a learner that did not choose `on_illegal`. Environment checkers ignore
+the mask, and make about 15 between them."""
+_USE_THE_MASK = (
+    "Choose among the actions that info['action_mask'] or action_masks() allows. With "
+    "Stable-Baselines3, that takes sb3-contrib's MaskablePPO, and its MaskableEvalCallback or "
+    "evaluate_policy. An algorithm without masks, such as PPO, A2C or DQN, learns nothing from "
+    'forfeits: give it on_illegal="random". To forfeit on purpose, pass on_illegal="forfeit".'
+)
 
 
 class IllegalActionWarning(UserWarning):
@@ -70,7 +81,8 @@ class LearnerGames:
         observation: `hand`, `recent`, `summary`, or `history` of `history_length` events.
         reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
         on_illegal: `forfeit` ends the game as the worst loss; `raise` changes nothing; `random`
-            plays a legal action instead. An action out of range always raises.
+            plays a legal action instead. An action out of range always raises. By default an
+            illegal action forfeits, until the 40th raises `IllegalActionError`.
         hidden_hands: add every hand to the info, for critics. It must never reach a policy.
         copy: return new arrays from each step. Otherwise each step overwrites the last one's.
         **options: any field of `Rules`.
@@ -89,7 +101,7 @@ class LearnerGames:
         observation: str = "summary",
         history_length: int | None = None,
         reward: RewardLike = "win",
-        on_illegal: str = "forfeit",
+        on_illegal: str | None = None,
         hidden_hands: bool = False,
         threads: int = 1,
         copy: bool = True,
@@ -98,11 +110,12 @@ class LearnerGames:
         self.rules = rules = as_rules(rules, **options)
         self.layout = Layout(rules, observation, history_length)
         self.count = count = as_batch_size("num_envs", count, self.layout.size)
-        self.observation_space = spaces.Box(0, 1, (self.layout.size,), np.float32)
+        self.observation_space = observation_space(self.layout)
         self.action_space: spaces.Discrete[np.int64] = spaces.Discrete(rules.num_actions)
         self.shows_hands, self.copies = as_flag("hidden_hands", hidden_hands), as_flag("copy", copy)
         self._seat = ANY_SEAT if seat is None else as_seat(rules, "seat", seat)
-        self._on_illegal = as_on_illegal(on_illegal)
+        self._on_illegal = FORFEIT if on_illegal is None else as_on_illegal(on_illegal)
+        self._counts_forfeits, self._forfeits = on_illegal is None, 0
         self._setup = np.zeros(1, SETUP)
         self._setup["weights"], self._setup["at"] = reward_weights(reward), offsets_of(self.layout)
         self._setup["on_illegal"] = self._on_illegal
@@ -117,7 +130,7 @@ class LearnerGames:
             np.zeros((rows * self.shows_hands, rules.players, rules.width), np.float32),
         )
         self._latest: Step | None = None
-        self._seeded = self._warned = False
+        self._seeded = False
         self.set_opponents(opponents)
 
     @property
@@ -214,23 +227,27 @@ class LearnerGames:
         tables, checked = self._tables, as_actions(actions, self.count)
         self.check_started()
         if self._autoreset == kernel.DISABLED and (tables.tables["phase"] == OVER).all():
-            raise GoFishError("the game is over: call reset() before the next step")
+            which = "the game" if self.count == 1 else "every game"
+            raise GoFishError(f"{which} is over: call reset() before the next step")
         bad = first_refused(tables.games, checked, self._on_illegal)
         if bad >= 0:
             reason = why_illegal(self.rules, tables.games[bad], int(checked[bad]))
             raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
         step = self._advance(checked, False)
-        if self._on_illegal == FORFEIT and not self._warned and np.count_nonzero(step.illegal):
-            self._warned = True
-            warnings.warn(
-                "an illegal action forfeited the game. Choose among the actions that "
-                "info['action_mask'] or action_masks() allows, as MaskablePPO does. "
-                "An algorithm without masks, such as PPO, A2C or DQN, learns nothing from "
-                'forfeits: give it on_illegal="random".',
-                IllegalActionWarning,
-                stacklevel=3,
-            )
+        if self._counts_forfeits and (forfeits := np.count_nonzero(step.illegal)):
+            self._count_forfeits(int(forfeits))
         return step
+
+    def _count_forfeits(self, forfeits: int) -> None:
+        self._forfeits += forfeits
+        if self._forfeits >= MAX_FORFEITS:
+            self._latest = None
+            raise IllegalActionError(
+                f"illegal actions have forfeited {self._forfeits} games. {_USE_THE_MASK}"
+            )
+        if self._forfeits == forfeits:  # a short evaluation ends before the limit
+            message = f"an illegal action forfeited the game. {_USE_THE_MASK}"
+            warnings.warn(message, IllegalActionWarning, stacklevel=4)
 
     def abandon(self, which: NDArray[np.bool_]) -> Step | None:
         """Stop these games unpaid. Under same-step reset, deal again, and return that step."""

@@ -7,7 +7,7 @@ from gofish_agents.play import seating
 from gofish_env import episodes as episodes
 from gofish_env.core import engine, rewards
 from gofish_env.core.rewards import WEIGHTS
-from gofish_env.core.state import NOBODY, left_of, own
+from gofish_env.core.state import left_of, own
 from gofish_env.episodes import FAILED, RANDOM, READY, UNDEALT
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Arrays, Record, jit, jit_inline
@@ -63,7 +63,7 @@ def advance(
             earned[index], shares[index], illegal[index], opponents[index] = 0, 0, False, LEARNER
             if setup.autoreset == SAME_STEP:
                 last_seats[index] = 0
-            ended[index] = table.phase == OVER and setup.autoreset != NEXT_STEP
+            ended[index] = False
             if len(actions) and table.phase == READY:
                 illegal[index] = not episodes.play(game, log, actions[index], setup.on_illegal)
                 table.phase = PLAYING
@@ -87,10 +87,10 @@ def advance(
                     setup.failures = True
                 continue
             earned[index], table.phase = rewards.collect(game, table.seat, setup.weights), READY
-            if public.over or game.forfeiter != NOBODY:
-                shares[index] = engine.win_share(public, table.seat) if public.over else 0
+            if public.over:
+                shares[index] = engine.win_share(public, table.seat)
                 ended[index], opponents[index] = True, table.players[left_of(public, table.seat, 1)]
-                public.over, table.phase = True, UNDEALT if setup.autoreset == SAME_STEP else OVER
+                table.phase = UNDEALT if setup.autoreset == SAME_STEP else OVER
                 if setup.autoreset == SAME_STEP:
                     registry.observe_seat(
                         game, log, table.seat, setup.at, last_seen[index], masks[index]

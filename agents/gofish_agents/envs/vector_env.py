@@ -1,20 +1,17 @@
 """The native Gymnasium vector environment."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from numpy.typing import NDArray
 
 from gofish_agents.envs import learner_step as kernel
-from gofish_agents.envs.callers import caller_in
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.pool import Opponents
 from gofish_env import GoFishError
-from gofish_env.io.values import as_choice, as_count, as_flag
+from gofish_env.io.values import as_choice, as_count
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, check_options
 
@@ -35,9 +32,8 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
 
     Args:
         autoreset_mode: an `AutoresetMode`, or `next_step`, `same_step` or `disabled`. When
-            disabled, a finished game stays terminated, with no reward, until it is reset.
-        terminate_once: report an ending at its own step alone, even when resets are disabled.
-            Wrappers that count episodes need this.
+            disabled, a game is `terminated` or `truncated` at its last step alone, and then waits
+            with an empty mask until it is reset.
         max_episode_steps: truncate a game after this many of the learner's asks.
     """
 
@@ -47,7 +43,6 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         rules: RulesLike = "classic",
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        terminate_once: bool = False,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
         render_view: str = "seat",
@@ -60,9 +55,6 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self.metadata = {"autoreset_mode": mode, "render_modes": list(RENDER_MODES)}
         self.metadata["render_fps"] = RENDER_FPS
         self.autoreset_mode, self._same_step = mode, code == kernel.SAME_STEP
-        self._once = as_flag("terminate_once", terminate_once)
-        self._may_repeat = code == kernel.DISABLED
-        self._warned = False
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):  # to `gymnasium.make`, -1 means no limit
             self.max_episode_steps = as_count("max_episode_steps", max_episode_steps, 1, 2**62)
@@ -74,10 +66,10 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self.num_envs, self.rules, self.layout = learners.count, learners.rules, learners.layout
         self._everywhere = np.ones(self.num_envs, bool)  # copying it is quicker than making one
         self._lengths = np.zeros(self.num_envs, np.int64)
-        self._cut = np.zeros(self.num_envs, bool)
         self.single_observation_space = learners.observation_space
         self.single_action_space = learners.action_space
         self.observation_space = batch_space(learners.observation_space, self.num_envs)
+        vars(self.observation_space)["gofish"] = vars(learners.observation_space)["gofish"]
         self.action_space = batch_space(learners.action_space, self.num_envs)
 
     def reset(
@@ -91,7 +83,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         which = options.get("reset_mask")
         step = self._learners.reset(seed, decks, options.get("dealer"), which)
         dealt = self._everywhere if which is None else np.asarray(which)
-        self._lengths[dealt], self._cut[dealt] = 0, False
+        self._lengths[dealt] = 0
         if isinstance(seed, int):
             super().reset(seed=seed)
         return step.observations, self._report(step, {"_win_share": ~self._everywhere})
@@ -99,7 +91,7 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def step(self, actions: Any) -> tuple[Observations, NDArray[Any], Flags, Flags, dict[str, Any]]:
         playing = self.action_masks().any(axis=1) if self.max_episode_steps else None
         step = self._learners.step(actions)
-        finished = ended = step.opponents != kernel.LEARNER
+        finished = ended = step.terminated.copy()
         truncated, outcome = np.zeros(self.num_envs, bool), {"_win_share": finished}
         if playing is not None:
             self._lengths += playing
@@ -110,10 +102,8 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             outcome |= self._final(step, finished, ended)
         if playing is not None and (cut := truncated & ~finished).any():
             step = self._abandon(step, cut)
-        terminated = step.terminated
-        if self._may_repeat:
-            terminated, truncated = self._waiting(terminated, truncated, finished)
-        return step.observations, step.rewards, terminated, truncated, self._report(step, outcome)
+        info = self._report(step, outcome)
+        return step.observations, step.rewards, step.terminated, truncated, info
 
     def _final(self, step: Step, finished: Flags, ended: Flags) -> dict[str, Any]:
         """The last observation and info of each game that is dealt again in this step."""
@@ -142,23 +132,6 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         paid = ("rewards", "terminated", "illegal", "win_shares")
         kept = {name: getattr(step, name).copy() for name in paid}
         return (self._learners.abandon(cut) or step)._replace(**kept)
-
-    def _waiting(self, over: Flags, truncated: Flags, finished: Flags) -> tuple[Flags, Flags]:
-        """`terminated` and `truncated` where resets are disabled, so an ended game may wait."""
-        if self._once:
-            return finished.copy(), truncated
-        if not self._warned and (over != finished).any():
-            self._warned = True
-            if caller_in(RecordEpisodeStatistics.__module__):
-                warnings.warn(
-                    "RecordEpisodeStatistics counts an ended game again at every step until its "
-                    "reset. For a true count, make the environment with terminate_once=True",
-                    stacklevel=4,
-                )
-        if self.max_episode_steps:
-            self._cut |= truncated & ~finished
-            return over & ~self._cut, truncated | self._cut
-        return over, truncated
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """As in `SyncVectorEnv`: each single environment's attribute, or its method's result."""

@@ -25,10 +25,7 @@ def game_in(env, seed=0):
     return steps
 
 
-def test_a_program_of_its_own_reads_plain_values_and_a_win_share_only_at_the_end():
-    import minari  # noqa: F401
-    import torchrl  # noqa: F401
-
+def test_infos_hold_plain_values_and_a_win_share_only_at_the_end():
     infos = [info for _, info in game_in(gymnasium.make(ID))]
     assert ["win_share" in info for info in infos] == [False] * (len(infos) - 1) + [True]
     last = {key: type(value) for key, value in infos[-1].items() if key != "action_mask"}
@@ -70,7 +67,8 @@ def first_legal(tensordict):
 def test_torchrl_makes_the_environment_and_reads_its_infos():
     from torchrl.envs import GymEnv, check_env_specs
 
-    env = GymEnv(ID, categorical_action_encoding=True, players=3).auto_register_info_dict()
+    env = GymEnv(ID, categorical_action_encoding=True, players=3, uniform_infos=True)
+    env = env.auto_register_info_dict()
     check_env_specs(env)
     env.set_seed(0)
     game = env.rollout(500, first_legal)["next"]
@@ -109,14 +107,19 @@ def test_torchrl_refuses_next_step_resets_itself():
         GymWrapper(gymnasium.make_vec(ID, 2))
 
 
-def test_minari_changes_the_infos_only_if_it_records_them(monkeypatch, tmp_path):
+@pytest.mark.filterwarnings("ignore::UserWarning:minari")
+def test_infos_depend_on_the_arguments_alone_even_inside_minaris_collector(monkeypatch, tmp_path):
     import minari
 
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    for record in (False, True):
-        env = minari.DataCollector(gymnasium.make(ID, rules=Rules()), record_infos=record)
-        assert ("win_share" in game_in(env)[0][1]) == record
-        env.close()
+    bare = gymnasium.make(ID, rules=Rules())
+    collector = minari.DataCollector(gymnasium.make(ID, rules=Rules()), record_infos=True)
+    assert collector.reset(seed=0)[1].keys() == bare.reset(seed=0)[1].keys()
+    collector = minari.DataCollector(gymnasium.make(ID, uniform_infos=True), record_infos=True)
+    last = game_in(collector)[-1][1]
+    (episode,) = dataset = collector.create_dataset("gofish/test-v0", algorithm_name="first")
+    assert episode.infos["win_share"][-1] == last["win_share"]
+    assert dataset.observation_space == bare.observation_space
 
 
 def test_supersuit_changes_gymnasiums_observations_and_pettingzoos_rewards():

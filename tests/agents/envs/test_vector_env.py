@@ -60,6 +60,7 @@ def check_info(ours, theirs):
     ids=str,
 )
 def test_each_autoreset_mode_matches_gymnasiums_own(mode, more):
+    more = more | {"on_illegal": "forfeit"}
     keywords = {"rules": "small", "players": 3, "reward": "books", "hidden_hands": True}
     keywords |= {"opponents": {"random": 1, "memory": 2}, **more}
     ours = make(autoreset_mode=mode, **keywords)
@@ -113,39 +114,31 @@ def test_without_autoreset_a_finished_game_waits_and_is_paid_once():
     over, reports, steps = np.zeros(16, bool), 0, 0
     while not over.all():
         _, rewards, terminated, _, info = played(envs, 1)[0]
-        assert terminated[over].all()
-        assert (abs(rewards) == (terminated & ~over)).all()
-        over, reports, steps = terminated, reports + info["_win_share"], steps + over.any()
+        assert not terminated[over].any()
+        assert (abs(rewards) == terminated).all()
+        over, reports, steps = over | terminated, reports + info["_win_share"], steps + over.any()
     assert (reports == 1).all()
     assert steps > 2
     with pytest.raises(GoFishError, match=r"call reset\(\)"):
         played(envs, 1)
 
 
-def test_without_autoreset_a_truncated_game_waits_as_truncated():
+def test_without_autoreset_a_truncated_game_is_reported_once():
     envs = make(2, autoreset_mode="disabled", max_episode_steps=3)
     envs.reset(seed=0)
     played(envs, 1)
     envs.reset(options={"reset_mask": np.array([False, True])})
     flags = [(step[2].tolist(), step[3].tolist()) for step in played(envs, 3)]
-    assert flags == [([False] * 2, cut) for cut in ([False] * 2, [True, False], [True] * 2)]
+    assert flags == [([False] * 2, cut) for cut in ([False] * 2, [True, False], [False, True])]
 
 
-def counted_episodes(**keywords):
-    envs = wrappers.RecordEpisodeStatistics(make(16, autoreset_mode="disabled", **keywords))
+def test_without_autoreset_each_episode_is_counted_once():
+    envs = wrappers.RecordEpisodeStatistics(make(16, autoreset_mode="disabled"))
     envs.reset(seed=0)
     while envs.unwrapped.action_masks().any():
         played(envs, 1)
-    return envs
-
-
-def test_without_autoreset_episodes_are_counted_once_or_a_warning_says_how(recwarn):
-    envs = counted_episodes(terminate_once=True)
     assert envs.episode_count == 16
     assert set(envs.return_queue) == {-1, 1}
-    assert not recwarn
-    with pytest.warns(UserWarning, match="terminate_once=True"):
-        assert counted_episodes().episode_count > 16
 
 
 def test_call_and_get_attr_answer_as_gymnasiums_own_do():
