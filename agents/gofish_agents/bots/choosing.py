@@ -25,7 +25,7 @@ STRATEGIES = Registry(
 )
 KINDS = list(STRATEGIES)
 """Compiled code knows a bot by its place here, so a new one goes last."""
-RANDOM, CHEATER = KINDS.index("random-v0"), -1
+RANDOM, EXPERT, CHEATER = KINDS.index("random-v0"), KINDS.index("expert-v0"), -1
 
 MAX_SETTINGS = 16
 MIND = np.dtype([("stream", STREAM), ("liked", "i8", MAX_PLAYERS)], align=True)
