@@ -18,7 +18,7 @@ from gofish_env.game import Game, game_at
 from gofish_env.io.values import as_count
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, jit, jit_unchecked
-from gofish_env.layouts import Layout, layout_for, observation_space, offsets_of
+from gofish_env.layouts import Layout, layout_for, offsets_of, spaces_of
 from gofish_env.observations import registry
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.render.text import seat_names
@@ -83,10 +83,10 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self.possible_agents = seat_names(self.rules)
         self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
         self._num_actions = actions = self.rules.num_actions
-        self.action_spaces = {name: spaces.Discrete(actions) for name in self._seats}
+        self.action_spaces = {name: spaces_of(self.layout)[1] for name in self._seats}
         self.observation_spaces = {
             name: spaces.Dict(
-                observation=observation_space(self.layout),
+                observation=spaces_of(self.layout)[0],
                 action_mask=spaces.Box(0, 1, (actions,), np.int8),
             )
             for name in self._seats

@@ -25,6 +25,8 @@ from gofish_env.observations import registry
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.view import View
 
+_NO_ACTIONS = np.zeros(0, np.int64)
+
 
 class BatchStep(NamedTuple):
     """Where each game stands. Every array's first axis is the game."""
@@ -112,7 +114,7 @@ class Batch:
         arrays. Its mask is all 0 where it does not have the turn.
         """
         if seat is None:
-            return self._advance(np.zeros(0, np.int64))
+            return self._advance(_NO_ACTIONS, self._autoreset)
         out = self._new_step()
         check = functools.partial(as_seat, self.rules, "seat")
         out.seat[:] = for_each_game("seat", check, seat, self.games)
@@ -139,7 +141,11 @@ class Batch:
             raise IllegalActionError(f"game {bad}: {reason}")
         if self._autoreset or not self._games["public"]["over"].all():
             self._moves.add(checked)
-        return self._advance(checked)
+        return self._advance(checked, self._autoreset)
+
+    def deal_finished(self) -> BatchStep:
+        """Deal every finished game again, as `autoreset` would have. `terminated` marks them."""
+        return self._advance(_NO_ACTIONS, True)
 
     def hidden_hands(self) -> NDArray[np.float32]:
         """Omniscient, for critics: every hand, as [games, seats from the acting one, wants]."""
@@ -173,12 +179,12 @@ class Batch:
             np.empty(self.games, np.bool_),
         )
 
-    def _advance(self, actions: NDArray[np.int64]) -> BatchStep:
+    def _advance(self, actions: NDArray[np.int64], autoreset: bool) -> BatchStep:
         out = self._out or self._new_step()
         self._out = None if self._copy else out
         state: Arrays = (self._games, self._logs, self._deals, self._weights, self._offsets)
         state += (self._moves.began, self._moves.clock)
-        given: Arrays = (state, self._autoreset, actions, tuple(out))
+        given: Arrays = (state, autoreset, actions, tuple(out))
         most = run_all(lambda span: _advance(*span, *given), self._spans)
         self._keep_events(0, max(most))
         if min(most) < 0:

@@ -97,15 +97,18 @@ def layout_for(
     return layout, offsets_of(layout)
 
 
-def observation_space(layout: Layout) -> spaces.Box:
-    """A `Box` whose attribute `gofish` says, in JSON, which rules and observation it is of.
+def spaces_of(layout: Layout) -> tuple[spaces.Box, spaces.Discrete[np.int64]]:
+    """The observation and action spaces. Their attribute `gofish` names the layout, in JSON.
 
     Stable-Baselines3 copies a space's attributes into a model's archive, where loading finds them.
+    A wrapper that changes the observations still keeps the action space.
     """
-    space = spaces.Box(0, 1, (layout.size,), np.float32)
+    observations = spaces.Box(0, 1, (layout.size,), np.float32)
+    actions: spaces.Discrete[np.int64] = spaces.Discrete(layout.rules.num_actions)
     about = {"rules": changes_from("classic", layout.rules), "observation": layout.name}
-    vars(space)["gofish"] = json.dumps(about | {"history_length": layout.history_length})
-    return space
+    text = json.dumps(about | {"history_length": layout.history_length})
+    vars(observations)["gofish"] = vars(actions)["gofish"] = text
+    return observations, actions
 
 
 def reads_whole_log(observation: str) -> bool:

@@ -145,3 +145,15 @@ def test_a_batch_shares_arrays_between_steps_only_on_request():
     first, reused = played(Batch("classic", 4, seed=0, copy=False), 1)
     assert all(map(np.shares_memory, first, reused))
     assert plain(reused) == plain(second)
+
+
+def test_dealing_finished_games_by_hand_plays_as_autoreset_does():
+    auto, manual = (Batch("tiny", 8, 0, autoreset=flag) for flag in (True, False))
+    step, games = auto.observe(), 0
+    for _ in range(30):
+        actions = step.action_mask.argmax(axis=1)
+        step, paid = auto.step(actions), manual.step(actions).rewards
+        assert all(map(np.array_equal, step, manual.deal_finished()._replace(rewards=paid)))
+        assert manual.game(3).events == auto.game(3).events
+        games += step.terminated.sum()
+    assert games > 16

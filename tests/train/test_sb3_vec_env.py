@@ -199,6 +199,7 @@ def test_every_observation_space_tells_an_archive_its_rules_and_layout(tmp_path)
     assert space == gymnasium.spaces.Box(0, 1, space.shape, np.float32)
     others = [vector.single_observation_space, vector.observation_space, copy.deepcopy(space)]
     others.append(gofish_env.env(**keywords).observation_space("player_0")["observation"])
+    others += [single.action_space, vector.single_action_space]
     assert {other.gofish for other in others} == {space.gofish}
     for env in (single, make_vec_env(num_envs=2, **keywords)):
         MaskablePPO("MlpPolicy", env).save(tmp_path / "model.zip")

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
@@ -30,7 +29,7 @@ from gofish_env.io.files import blaming
 from gofish_env.io.values import as_flag
 from gofish_env.jit import random_streams
 from gofish_env.jit.threads import as_threads
-from gofish_env.layouts import observation_space, offsets_of, reads_whole_log
+from gofish_env.layouts import offsets_of, reads_whole_log, spaces_of
 from gofish_env.render.renderer import Renderer
 from gofish_env.rules import RulesLike, as_rules
 
@@ -110,8 +109,7 @@ class LearnerGames:
         self.rules = rules = as_rules(rules, **options)
         self.layout = Layout(rules, observation, history_length)
         self.count = count = as_batch_size("num_envs", count, self.layout.size)
-        self.observation_space = observation_space(self.layout)
-        self.action_space: spaces.Discrete[np.int64] = spaces.Discrete(rules.num_actions)
+        self.observation_space, self.action_space = spaces_of(self.layout)
         self.shows_hands, self.copies = as_flag("hidden_hands", hidden_hands), as_flag("copy", copy)
         self._seat = ANY_SEAT if seat is None else as_seat(rules, "seat", seat)
         self._on_illegal = FORFEIT if on_illegal is None else as_on_illegal(on_illegal)

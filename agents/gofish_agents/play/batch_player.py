@@ -14,7 +14,7 @@ from gofish_agents.play.asking import (
     plays_by_scores,
 )
 from gofish_agents.play.packing import is_compiled, pack_players
-from gofish_agents.scoring import Chances, ScoringAgent, draw
+from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import Batch, IllegalActionError
 from gofish_env.checks import why_illegal
 from gofish_env.core import engine
@@ -31,7 +31,7 @@ class BatchPlayer:
         self._packed = pack_players([agent], batch.rules)
         self._sessions: dict[tuple[int, int], tuple[int, Agent]] = {}
         self._states: SeatStates | None = None
-        self._asked_at, self._watched_since, self._chances = -1, 0, np.zeros(0)
+        self._asked_at, self._watched_since, self._probs = -1, 0, np.zeros(0)
         if isinstance(agent, ScoringAgent):
             batch._keep_events_for(agent.layout(batch.rules))
             if agent.state is not None:
@@ -64,14 +64,14 @@ class BatchPlayer:
             self._sessions[index, seat] = game, as_agent(self._agent.for_game())
         return self._sessions[index, seat][1]
 
-    def _scored(self, batch: Batch, where: Indices) -> Chances:
+    def _scored(self, batch: Batch, where: Indices) -> NDArray[np.float64]:
         agent, states, now = self._agent, self._states, batch._moves.clock
         assert isinstance(agent, ScoringAgent)
         inputs = observed(agent, batch.rules, batch._games, batch._logs, where[0])
         if states is None:
             return agent.batch_probabilities(*inputs)
         if now == self._asked_at:  # a state moves on once for each ask, however often we are asked
-            return self._chances
+            return self._probs
         if now != self._asked_at + 1:  # there were steps that it did not see
             states.games[:], self._watched_since = NO_GAME, now
         earlier = states.take(where)
@@ -80,10 +80,10 @@ class BatchPlayer:
             (games < self._watched_since) & (states.games[tables, seats] != games)
         ):
             earlier[place] = agent.state_in(batch.game(tables[place]), seats[place])
-        self._chances, later = agent.recurring_probabilities(*inputs, earlier)
+        self._probs, later = agent.recurring_probabilities(*inputs, earlier)
         states.put(where, later)
         self._asked_at = now
-        return self._chances
+        return self._probs
 
 
 @jit
