@@ -1,15 +1,22 @@
-"""Tables of settings, checked by pydantic, whose every fault is a `GoFishError`."""
+"""The one reader and checker of configs, built on pydantic."""
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import pydantic
 from pydantic import BeforeValidator, ValidationInfo
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import unknown
-from gofish_env.io.files import below_a_table, clean_key, clean_keys
+from gofish_env.io.files import (
+    StrPath,
+    below_a_table,
+    blaming,
+    clean_key,
+    clean_keys,
+    read_versioned,
+)
 
 
 def checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
@@ -26,12 +33,15 @@ class Settings(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
+    VERSION: ClassVar[int] = 1
+    """The newest version of the file's format, which is that of a file that names none."""
+
     def __init__(self, /, **settings: Any) -> None:
-        settings = clean_keys(settings)
-        for key in settings.keys() - type(self).model_fields:
-            if key in {"preset", *vars(Rules())}:
+        settings, fields = clean_keys(settings), type(self).model_fields
+        for key in settings.keys() - fields:
+            if "rules" in fields and key in {"preset", *vars(Rules())}:
                 raise GoFishError(f"{key} is a rule: put it under [rules], or set rules.{key}")
-            raise unknown("setting", key, type(self).model_fields)
+            raise unknown("setting", key, fields)
         try:
             super().__init__(**settings)
         except pydantic.ValidationError as faults:
@@ -40,7 +50,19 @@ class Settings(pydantic.BaseModel):
             name = str(fault["loc"][0]) if fault["loc"] else ""
             for key in settings[name] if isinstance(settings.get(name), dict) else ():
                 stray = clean_key(str(key))
-                if stray in type(self).model_fields and re.search(rf"(?i)\b{stray}'", str(cause)):
+                if stray in fields and re.search(rf"(?i)\b{stray}'", str(cause)):
                     raise below_a_table(key, name) from None
             place = fault["loc"][: -1 if cause else None]
             raise GoFishError(": ".join(map(str, (*place, cause or fault["msg"])))) from None
+
+    @classmethod
+    def from_file(cls, path: StrPath, /) -> Self:
+        """Read a TOML file of any version up to `VERSION`."""
+        settings, version = read_versioned(path, cls.VERSION)
+        with blaming(path):
+            return cls(**cls.migrated(settings, version))
+
+    @classmethod
+    def migrated(cls, settings: dict[str, Any], version: int) -> dict[str, Any]:
+        """The settings that mean today what a file of that version meant."""
+        return settings
