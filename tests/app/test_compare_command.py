@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 from gofish_train import Config, train
 from tests.variants import DATA
@@ -34,8 +35,8 @@ def test_it_shows_what_differs_and_each_result(gofish, runs):
     found = json.loads(gofish("compare", *runs, "--json").out)
     assert found["differences"] == {"entropy": [0.02, 0.5], "rules.players": [2, 3]}
     first = json.loads(Path("one/results.json").read_text())["results"][0]
-    figure = found["runs"][0]["results"]["against random-v0 in classic"]
-    assert figure == {"value": first["win_share"], "ci95": first["ci95"], "games": 20}
+    metric = found["runs"][0]["results"]["against random-v0 in classic"]
+    assert metric == {"value": first["win_share"], "ci95": first["ci95"], "games": 20}
     assert {point["players"] for point in found["runs"][1]["curve"]} == {3}
 
 
@@ -51,6 +52,8 @@ def test_an_unfinished_run_from_the_first_release_has_a_curve_and_no_results(gof
         (["--out", "curves.txt"], None, "must end in .png"),
         ([], '{"version": 1, "results": [{}]}', "results.json: it is damaged"),
         ([], '{"version": 2}', "upgrade"),
+        pytest.param([], "[" * 100_000, "it is damaged", id="nested"),
+        ([], '{"version": 1, "results": [], "exploitability": NaN}', "it is damaged"),
     ],
 )
 def test_bad_input_is_refused(gofish, runs, arguments, results, message):
@@ -58,3 +61,34 @@ def test_bad_input_is_refused(gofish, runs, arguments, results, message):
         Path("one/results.json").write_text(results)
     refused = gofish("compare", "one", *arguments)
     assert (refused.code, message in refused.err) == (2, True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_twenty_runs_with_odd_names_each_get_a_line_of_their_own(gofish, runs, monkeypatch):
+    drawn, save = [], Figure.savefig
+
+    def saving(figure, *arguments, **keywords):
+        drawn.append(figure)
+        figure.axes[1].remove()  # one panel shows as much as two, in half the time
+        save(figure, *arguments, **keywords)
+
+    monkeypatch.setattr(Figure, "savefig", saving)
+    odd = ["_a", r"\$x^\$", "$x^$", "小", "bad\udcffbyte", "two\nlines\x1b[2J", "long" * 60]
+    names = [*odd, *map(str, range(20 - len(odd)))]
+    for name in names:
+        Path(name).symlink_to("one")
+    shown = gofish("compare", *names)
+    assert (shown.code, "\x1b" in shown.out) == (0, False)
+    axes = drawn[0].axes[0]
+    assert len({(one.get_color(), one.get_linestyle()) for one in axes.lines}) == 20
+    labels = [text.get_text().replace(r"\$", "$") for text in axes.get_legend().get_texts()]
+    assert labels[:6] == [*odd[:3], r"\u5c0f", r"bad\udcffbyte", r"two\nlines\x1b[2J"]
+    assert labels[6].replace("\n", "") == odd[6]
+
+
+def test_a_picture_is_replaced_only_when_asked(gofish, runs):
+    Path("mine.svg").write_text("a tournament")
+    assert gofish("compare", "one", "--out", "mine.svg").code == 2
+    assert Path("mine.svg").read_text() == "a tournament"
+    assert gofish("compare", "one", "--out", "mine.svg", "--overwrite").code == 0
+    assert "<svg" in Path("mine.svg").read_text()

@@ -7,7 +7,10 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_train.runs.comparing import Figure, Run
+    from gofish_train.runs.comparing import Metric, Run
+
+_PICTURE = "runs/compare.png"
+"""The command's own file, which it draws anew each time."""
 
 
 def register(app: typer.Typer) -> None:
@@ -17,22 +20,27 @@ def register(app: typer.Typer) -> None:
 def compare(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Training runs' folders.")],
     out: Annotated[
-        str, typer.Option(metavar="FILE", help="The picture of their curves: .png, .pdf or .svg.")
-    ] = "runs/compare.png",
+        str | None,
+        typer.Option(metavar="FILE", help=f"A .png, .pdf or .svg. By default, {_PICTURE}."),
+    ] = None,
+    overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Set training runs side by side: the settings that differ, the results, and the curves."""
     from gofish_app import output
+    from gofish_env.errors import visible
     from gofish_env.io.files import as_path
     from gofish_train.runs import comparing
 
+    output.check_outputs(out, overwrite=overwrite)
+    picture = as_path(_PICTURE if out is None else out)
     found = comparing.read_runs(runs)
     output.save_then_print(
-        lambda: comparing.draw(found, as_path(out)),
+        lambda: comparing.draw(found, picture),
         lambda: output.print_json(comparing.to_json(found)) if as_json else _show(found),
     )
     if not as_json:
-        print(f"The curves are in {out}.")
+        print(f"The curves are in {visible(str(picture))}.")
 
 
 def _show(runs: list["Run"]) -> None:
@@ -51,11 +59,11 @@ def _show(runs: list["Run"]) -> None:
     output.print_table(header, lines)
 
 
-def _cell(figure: "Figure | None") -> str:
+def _cell(metric: "Metric | None") -> str:
     from gofish_app import output
 
-    if figure is None:
+    if metric is None:
         return ""
-    if figure.ci95 is None:
-        return f"{figure.value:.4f}"
-    return f"{figure.value:.1%} ({output.interval(figure.ci95)}, {figure.games:,} games)"
+    if metric.ci95 is None:
+        return f"{metric.value:.4f}"
+    return f"{metric.value:.1%} ({output.interval(metric.ci95)}, {metric.games:,} games)"

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Rules
+from gofish_env.errors import NewerFormatError
 from gofish_env.io.files import StrPath, blaming, check_version, read_text, replacing
+from gofish_env.io.values import as_count, as_number
 from gofish_train.runs import curves
 from gofish_train.runs.curves import Point
 from gofish_train.runs.final_report import VERSION as RESULTS_VERSION
@@ -18,22 +20,22 @@ PICTURE_KINDS = (".png", ".pdf", ".svg")
 _MAX_RESULTS_BYTES = 2**24
 
 
-class Figure(NamedTuple):
+class Metric(NamedTuple):
     """One of a run's final results."""
 
     value: float
     ci95: tuple[float, float] | None
     games: int
-    """0 for an exact figure."""
+    """0 for an exact value."""
 
 
 class Run(NamedTuple):
     name: str
     settings: dict[str, Any]
-    """With a dot for a table's, as `--set` takes them."""
+    """With a dot for a section's, as `--set` takes them."""
     steps: int
     """As far as its last checkpoint."""
-    results: dict[str, Figure]
+    results: dict[str, Metric]
     """Empty until it has finished."""
     curve: list[Point]
 
@@ -56,15 +58,15 @@ def _read(folder: RunFolder) -> Run:
     return Run(str(folder.path), settings, about["steps"], results, curve)
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
 
-def _results(path: Path) -> dict[str, Figure]:
+def _results(path: Path) -> dict[str, Metric]:
     if not path.exists():
         return {}
     text = read_text(path, _MAX_RESULTS_BYTES)
@@ -72,23 +74,20 @@ def _results(path: Path) -> dict[str, Figure]:
         try:
             report = json.loads(text)
             check_version(report["version"], RESULTS_VERSION)
-            figures = {
-                f"against {one['vs'][0]} in {Rules(**one['rules'])}": Figure(
-                    float(one["win_share"]),
-                    (float(one["ci95"][0]), float(one["ci95"][1])),
-                    int(one["games"]),
-                )
-                for one in report["results"]
-            }
-            if curves.EXPLOITABILITY in report:
-                figures[curves.EXPLOITABILITY] = Figure(
-                    float(report[curves.EXPLOITABILITY]), None, 0
-                )
-        except GoFishError:
+            metrics = {}
+            for one in report["results"]:
+                ends = (one["win_share"], *one["ci95"])
+                share, low, high = (as_number("a win share", end, 0, 1) for end in ends)
+                games = as_count("games", one["games"], 1, 2**63)
+                name = f"against {one['vs'][0]} in {Rules(**one['rules'])}"
+                metrics[name] = Metric(share, (low, high), games)
+            if (name := curves.EXPLOITABILITY) in report:
+                metrics[name] = Metric(as_number(name, report[name], -1e6, 1e6), None, 0)
+        except NewerFormatError:
             raise
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise GoFishError("it is damaged: --resume its run to write it again") from None
-    return figures
+    return metrics
 
 
 def differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
@@ -101,7 +100,7 @@ def differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
 def to_json(runs: Sequence[Run]) -> dict[str, Any]:
     described = [
         {"run": run.name, "steps": run.steps, "settings": run.settings}
-        | {"results": {name: figure._asdict() for name, figure in run.results.items()}}
+        | {"results": {name: metric._asdict() for name, metric in run.results.items()}}
         | {"curve": [point._asdict() for point in run.curve]}
         for run in runs
     ]
@@ -122,10 +121,10 @@ def draw(runs: Sequence[Run], path: Path) -> None:
         for point in run.curve:
             panel = panels.setdefault(f"{point.measure}, {point.players} players", {})
             panel.setdefault(run.name, []).append(point)
-    colours = {run.name: f"C{place % 10}" for place, run in enumerate(runs)}
-    figure, every_axes = curves.panels_of(len(panels))
+    styles = {run.name: curves.line_style(number) for number, run in enumerate(runs)}
+    figure, every_axes = curves.panels_of(len(panels), styles)
     for axes, (title, lines) in zip(every_axes, panels.items(), strict=True):
-        axes.set_title(title, parse_math=False)
-        curves.plot(axes, lines, colours)
+        axes.set_title(curves.legible(title))
+        curves.plot(axes, lines, styles)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=110)
