@@ -9,7 +9,7 @@ import argparse
 
 import numpy as np
 
-from benchmarks import strangers
+from benchmarks import held_out
 from benchmarks.timing import show
 from gofish_agents import Agent, load
 from gofish_agents.beliefs import hold_probabilities
@@ -38,8 +38,8 @@ def losses(rules: Rules, other: Agent, seed: int, samples: int) -> list[float]:
         view, truth = positions[place]
         for index, policy in enumerate((None, POLICY)):
             counts = samples * hold_probabilities(view, rng, samples, policy)
-            chances = (counts + 0.5) / (samples + 1)  # so that no count gives an infinite loss
-            found[index] -= np.log(np.where(truth, chances, 1 - chances)[1:]).sum()
+            probs = (counts + 0.5) / (samples + 1)  # so that no count gives an infinite loss
+            found[index] -= np.log(np.where(truth, probs, 1 - probs)[1:]).sum()
     return [*found / POSITIONS_A_GAME]
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     rows = []
     for rules in (Rules(), Rules(players=4)):
         others = [load(name, rules) for name in (POLICY, "expert", "memory", "random")]
-        for other in (*others, strangers.family("copycats", rules)[1]):
+        for other in (*others, held_out.family("copycats", rules)[1]):
             seeds = range(args.seed, args.seed + args.games)
             found = np.array([losses(rules, other, seed, args.samples) for seed in seeds])
             changes = found[:, 1] - found[:, 0]

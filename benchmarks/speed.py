@@ -30,32 +30,32 @@ HASWELL = {
 """Many processors have no AVX-512. The last two hold PyTorch to the same instructions."""
 
 
-def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
-    """Our work and the peer's, under their description and the ratio that must be reached."""
-    champion = load("champion", Rules(players=players))
+def _pairs(players: int) -> dict[str, tuple[Work, Work]]:
+    """Our work and the peer's, under their description."""
+    champion = load("champion-v0", Rules(players=players))
     assert isinstance(champion, Policy)
     return {
-        ("`evaluate`, games/s, beside OpenSpiel's `evaluate_bots`", "18× / 22×"): (
+        "`evaluate`, games/s, beside OpenSpiel's `evaluate_bots`": (
             workloads.whole_games(players),
             workloads.open_spiel_games(players),
         ),
-        ("`VectorEnv`, steps/s, beside OpenSpiel's Python loop", "55× / 42×"): (
+        "`VectorEnv`, steps/s, beside OpenSpiel's Python loop": (
             workloads.vector_steps(players=players),
             workloads.open_spiel_decisions(players),
         ),
-        ("the same, beside writing the observations' bytes alone", ""): (
+        "the same, beside writing the observations' bytes alone": (
             workloads.vector_steps(players=players),
             workloads.observation_bytes(players),
         ),
-        ("AEC loop, steps/s, beside `leduc_holdem`", "20×"): (
+        "AEC loop, steps/s, beside `leduc_holdem`": (
             workloads.aec_steps(gofish_env.env(players=players)),
             workloads.aec_steps(pettingzoo.make("aec", "classic/leduc_holdem-v4")),
         ),
-        ("`evaluate` on two threads, games/s, beside one", "1.8×"): (
+        "`evaluate` on two threads, games/s, beside one": (
             workloads.whole_games(players, 400_000, threads=2),
             workloads.whole_games(players),
         ),
-        ("`VecEnv` against `champion`, steps/s, beside it in PyTorch", "8×"): (
+        "`VecEnv` against `champion-v0`, steps/s, beside it in PyTorch": (
             workloads.steps_against(champion, players),
             workloads.steps_against(workloads.in_pytorch(champion, players), players),
         ),
@@ -65,11 +65,11 @@ def _pairs(players: int) -> dict[tuple[str, str], tuple[Work, Work]]:
 def peers(rounds: int) -> None:
     rows = []
     for players in (2, 4):
-        for (name, bar), works in _pairs(players).items():
+        for name, works in _pairs(players).items():
             ours, theirs = rates(works, rounds)
             ratio = f"{ours / theirs:.{0 if ours > 10 * theirs else 2}f}×"
-            rows.append((name, str(players), f"{ours:,.0f}", f"{theirs:,.0f}", ratio, bar))
-    show("Beside the peers", ("work", "players", "ours", "peer", "ratio", "bar"), rows)
+            rows.append((name, str(players), f"{ours:,.0f}", f"{theirs:,.0f}", ratio))
+    show("Beside the peers", ("work", "players", "ours", "peer", "ratio"), rows)
 
 
 def variants(rounds: int) -> None:
@@ -81,26 +81,26 @@ def variants(rounds: int) -> None:
         tables = [(rules.replace(players=players), seen) for rules, seen in cases.values()]
         speeds = rates([workloads.batch_steps(*table) for table in tables], rounds, 0.1)
         columns.append([f"{1e9 / speed:,.0f} ({speeds[0] / speed:.1f}×)" for speed in speeds])
-    title = "`Batch`: ns per decision, and beside `classic` (bars: 3×; cards 4× / 6×; recent 1.5×)"
+    title = "`Batch`: ns per decision, and beside `classic`"
     show(title, ("game", "2 players", "4 players"), list(zip(cases, *columns, strict=True)))
 
 
 def opponents(rounds: int) -> None:
     columns = []
     for players in (2, 4):
-        champion = load("champion", Rules(players=players))
+        champion = load("champion-v1", Rules(players=players))
         assert isinstance(champion, Policy)
         agents = {
             "`random`": "random",
-            "`champion`": champion,
+            "`champion-v1`": champion,
             "a `recurrent` policy": workloads.recurrent_policy(players),
-            "`champion`, exported to ONNX": workloads.in_onnx(champion, players),
+            "`champion-v1`, exported to ONNX": workloads.in_onnx(champion, players),
             "a `FunctionAgent`": workloads.recurrent_function(players, keeps_state=False),
             "the same with `state=`": workloads.recurrent_function(players, keeps_state=True),
         }
         speeds = rates([workloads.steps_against(one, players) for one in agents.values()], rounds)
         columns.append([*(f"{speed:,.0f}" for speed in speeds), f"{speeds[-1] / speeds[-2]:.0%}"])
-    rows = list(zip([*agents, "with a state, beside none (bar: 80%)"], *columns, strict=True))
+    rows = list(zip([*agents, "with a state, beside none"], *columns, strict=True))
     show("`VecEnv` of 1,024: steps/s", ("opponent", "2 players", "4 players"), rows)
 
 
@@ -114,9 +114,19 @@ def scaling(rounds: int) -> None:
         speeds = rates(works, rounds)
         rows.append((str(players), *(f"{1e9 / s:,.0f} ({speeds[0] / s:.1f}×)" for s in speeds)))
     header = ("players", "1,024 games", "100,000 games", "100,000 games, two threads")
-    show("`VectorEnv` with `copy=False`: ns per step (bar: 2×)", header, rows)
+    show("`VectorEnv` with `copy=False`: ns per step", header, rows)
     commands.large_batches()
     commands.long_evaluations()
+
+
+def search(games: int) -> None:
+    rows = []
+    for rules in (*map(Rules, (2, 4, 6)), Rules(players=6, ask="card", must_hold=False)):
+        cells = [workloads.move_times(name, rules, games) for name in ("search-v1", "search-v0")]
+        rows.append(
+            (str(rules), *(f"{1e3 * of.mean():.0f} ({1e3 * of.max():.0f})" for of in cells))
+        )
+    show("A move: mean (and slowest) processor ms", ("rules", "`search-v1`", "`search-v0`"), rows)
 
 
 SECTIONS = {
@@ -124,6 +134,7 @@ SECTIONS = {
     "variants": variants,
     "opponents": opponents,
     "scaling": scaling,
+    "search": search,
     "start-up": commands.start_up,
     "training": commands.training,
     "learners": learners.side_by_side,

@@ -1,21 +1,24 @@
-"""The tables of docs/agents.md: champion-v1's goals, who beats whom, and the agents' habits.
+"""The tables of docs/agents.md: the champion's results, who beats whom, and the agents' habits.
 
 python -m benchmarks.strength [PART ...]
 """
 
 import argparse
-import sys
+import tempfile
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import goals
-from benchmarks.goals import CHAMPION, Setup
+from benchmarks.held_out import FAMILIES, family
 from benchmarks.timing import show
-from gofish_agents import Agent, load
+from gofish_agents import Agent, Result, evaluate, load
 from gofish_agents.evaluation.results import REPORT_BOTS
 from gofish_env import Game, Layout, Rules
+from gofish_train import exploiter, train
 
+CHAMPION = "champion-v1"
+TWO_AND_FOUR = (Rules(), Rules(players=4))
 HOUSE_RULES = (
     Rules(players=4, turn_passes_to="asked", refill=5, refill_when="at_once"),
     Rules(players=2, must_hold=False),
@@ -31,8 +34,74 @@ HOUSE_RULES = (
 )
 
 
+class Share(NamedTuple):
+    """A win share in percent, with the longer side of its 95% interval."""
+
+    value: float
+    margin: float
+
+    @classmethod
+    def of(cls, result: Result) -> "Share":
+        margin = max(abs(end - result.win_share) for end in result.ci95)
+        return cls(100 * result.win_share, 100 * margin)
+
+    def __str__(self) -> str:
+        return f"{self.value:.1f} ± {self.margin:.1f}"
+
+
+class Setup(NamedTuple):
+    games: int
+    seed: int
+    threads: int
+
+    def share(self, agent: object, other: object, rules: Rules) -> Share:
+        return Share.of(evaluate(agent, other, rules, self.games, self.seed, self.threads))
+
+
 def _row(setup: Setup, agent: str, rules: Rules, others: tuple[str, ...]) -> list[str]:
     return [str(setup.share(agent, other, rules)) for other in others]
+
+
+def rivals(setup: Setup) -> None:
+    rows = []
+    by_rank, by_card = ("champion-v0", "memory"), ("expert", "memory")
+    for other, ask in (*((one, "rank") for one in by_rank), *((one, "card") for one in by_card)):
+        each = setup._replace(games=setup.games // 5) if ask == "card" else setup  # far slower
+        shares = [each.share(CHAMPION, other, rules.replace(ask=ask)) for rules in TWO_AND_FOUR]
+        rows.append([f"{other}, ask={ask}", *map(str, shares), f"{each.games:,}"])
+    show(f"{CHAMPION} in classic", ("against", "2 players", "4 players", "games"), rows)
+
+
+def search(setup: Setup) -> None:
+    pairs = (("search-v1", CHAMPION), ("search-v0", "expert"))
+    rows = [[*pair, *(str(setup.share(*pair, rules)) for rules in TWO_AND_FOUR)] for pair in pairs]
+    show("Against the agent that it rolls out with", ("", "against", "2", "4"), rows)
+
+
+def exploiters(setup: Setup) -> None:
+    """As `gofish exploit` trains them, and with four times the steps."""
+    usual, rows = exploiter.exploiter_config(CHAMPION, Rules()), []
+    for config in (usual, usual.replace(steps=4 * usual.steps)):
+        with tempfile.TemporaryDirectory() as folder:
+            found = exploiter.lower_bound(train(config, folder), CHAMPION, config, setup.games)
+        rows.append([f"{config.steps:,}", str(Share.of(found.result))])
+    show(f"Conceded by {CHAMPION}", ("exploiter's steps", "win share"), rows)
+
+
+def held_out(setup: Setup) -> None:
+    def share(agent: str, name: str, rules: Rules) -> str:
+        members = family(name, rules)
+        games = setup.games // len(members) // (1 if rules.players == 2 else 5)
+        # Each member gets other deals, so that their errors are independent.
+        setups = [Setup(games, setup.seed + 1 + n, setup.threads) for n in range(len(members))]
+        found = [each.share(agent, one, rules) for each, one in zip(setups, members, strict=True)]
+        values, margins = zip(*found, strict=True)
+        return str(Share(float(np.mean(values)), float(np.linalg.norm(margins)) / len(members)))
+
+    agents = (CHAMPION, "champion-v0", "expert")
+    for rules in TWO_AND_FOUR:
+        rows = [[name, *(share(agent, name, rules) for agent in agents)] for name in FAMILIES]
+        show(f"Against held-out opponents, {rules.players} players", ("", *agents), rows)
 
 
 def bots(setup: Setup) -> None:
@@ -45,7 +114,7 @@ def bots(setup: Setup) -> None:
 
 
 def house_rules(setup: Setup) -> None:
-    others, setup = ("memory", "counter", "expert"), setup._replace(games=setup.games // 5)
+    others = ("memory", "counter", "expert")
     rows = [
         [str(rules), f"{100 / rules.players:.1f}", *_row(setup, CHAMPION, rules, others)]
         for rules in HOUSE_RULES
@@ -54,7 +123,7 @@ def house_rules(setup: Setup) -> None:
 
 
 def each_other(setup: Setup) -> None:
-    for players, policies in ((2, ("robust", "champion")), (4, ("champion",))):
+    for players, policies in ((2, ("robust", "champion-v0")), (4, ("champion-v0",))):
         rules, field = Rules(players=players), (*REPORT_BOTS, *policies, CHAMPION)
         rows = [[agent, *_row(setup, agent, rules, field)] for agent in field]
         rows.append(["cheater (sees all cards)", *_row(setup, "cheater", rules, field)])
@@ -90,43 +159,40 @@ def _choices(agent: Agent, rules: Rules, games: int, seed: int) -> dict[str, lis
     return choices
 
 
-def habits(setup: Setup, games: int) -> None:
-    for rules in (Rules(), Rules(players=4)):
-        names = ("memory", "counter", "expert", "champion", CHAMPION)
-        found = [_choices(load(name, rules), rules, games, setup.seed) for name in names]
+def habits(setup: Setup) -> None:
+    for rules in TWO_AND_FOUR:
+        names = ("memory", "counter", "expert", "champion-v0", CHAMPION)
+        found = [_choices(load(name, rules), rules, setup.games, setup.seed) for name in names]
         rows = [
             [kind, *(f"{np.mean(each[kind]):.0%}" for each in found)] for kind in sorted(found[0])
         ]
         show(f"Habits while there is a stock, {rules.players} players", ("", *names), rows)
 
 
+GAMES = {
+    rivals: 200_000,
+    bots: 20_000,
+    house_rules: 10_000,
+    each_other: 50_000,
+    held_out: 300_000,
+    exploiters: 1_000_000,
+    search: 10_000,
+    habits: 500,
+}
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (bots, house_rules, each_other)}
-    parts = [*goals.PARTS, *tables, "habits"]
+    parts = {part.__name__: part for part in GAMES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
-    parser.add_argument("--goal-games", type=int, default=200_000, help="for each goal")
-    parser.add_argument("--search-games", type=int, default=10_000, help="for search-v1's goals")
-    parser.add_argument("--games", type=int, default=50_000, help="for each other win share")
-    parser.add_argument("--watched", type=int, default=500, help="games for each agent's habits")
+    parser.add_argument("--games", type=int, help="for each cell, in place of the manual's")
     parser.add_argument("--seed", type=int, default=2026)
     parser.add_argument("--threads", type=int, default=2)
     args = parser.parse_args()
-    chosen = args.parts or parts
-    if unknown := {*chosen} - {*parts}:
+    if unknown := {*args.parts} - {*parts}:
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
-    setup = Setup(args.goal_games, args.search_games, args.seed, args.threads)
-    rows = []
-    for name in filter(chosen.__contains__, goals.PARTS):
-        for row in goals.PARTS[name](setup):
-            print(*row, sep=", ", file=sys.stderr)  # the whole table takes hours
-            rows.append(row)
-    if rows:
-        show(f"{CHAMPION}'s goals, in classic", goals.HEADER, rows)
-    for name in filter(tables.__contains__, chosen):
-        tables[name](setup._replace(games=args.games))
-    if "habits" in chosen:
-        habits(setup, args.watched)
+    for part in map(parts.__getitem__, args.parts or parts):
+        part(Setup(args.games or GAMES[part], args.seed, args.threads))
 
 
 if __name__ == "__main__":

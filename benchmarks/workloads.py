@@ -197,3 +197,16 @@ def open_spiel_decisions(players: int) -> Work:
         return decisions
 
     return timed(play)
+
+
+def move_times(name: str, rules: Rules, games: int) -> np.ndarray:
+    """The processor seconds of each of an agent's moves, in seat 0 against the champion."""
+    agent, other, rng = load(name, rules), load("champion", rules), np.random.default_rng(0)
+    agent.act((game := gofish_env.Game(rules, 0)).view(game.turn), rng)  # compiles
+    seconds = []
+    for game in (gofish_env.Game(rules, seed) for seed in range(games)):
+        while not game.over:
+            seat, view, start = game.turn, game.view(game.turn), time.process_time()
+            game.step((other if seat else agent).act(view, rng))
+            seconds += [time.process_time() - start] * (seat == 0)
+    return np.array(seconds)
