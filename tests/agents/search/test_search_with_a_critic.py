@@ -1,4 +1,4 @@
-"""search-v1."""
+"""Search with a policy as its prior, and that policy's critic: search-v1's default."""
 
 import pickle
 
@@ -9,12 +9,18 @@ from hypothesis import given
 
 from gofish_agents import choose, evaluate, load
 from gofish_agents.beliefs import sample_games
-from gofish_agents.neural.champions import policy_v1
-from gofish_agents.search import improvement
-from gofish_env import Game, GoFishError, Rules
+from gofish_agents.search import rollouts
+from gofish_env import Game, Rules
 from gofish_train.networks.actor_critic import ActorCritic
 from tests.agents.search.test_search import play, rng
 from tests.variants import any_rules, examples, seeds
+
+
+def futures(view, allowed):
+    policy = load("champion-v1", view.rules)
+    made = rollouts.Rollouts(view, policy, rng(), 2, rollouts.critic_of(policy))
+    made.allow(allowed, 2 * allowed)
+    return made
 
 
 @examples(20)
@@ -35,9 +41,9 @@ def test_a_seed_reproduces_its_games_at_any_thread_count_and_after_pickling():
 def test_with_no_rollouts_it_takes_the_champions_likeliest_ask():
     game, agent = Game(Rules(), 0), load("search-v1:rollouts=0")
     while not game.over:
-        chances = load("champion-v1:sample=false").probabilities(game.view(game.turn))
+        probs = load("champion-v1:sample=false").probabilities(game.view(game.turn))
         game.step(action := choose(agent, game, rng()))
-        assert chances[action] > 0
+        assert probs[action] > 0
 
 
 @pytest.mark.parametrize(
@@ -45,7 +51,7 @@ def test_with_no_rollouts_it_takes_the_champions_likeliest_ask():
 )
 def test_its_values_are_the_rewards_of_playing_on(rules, monkeypatch):
     """Nobody else has asked yet, so its deals are uniform ones."""
-    game, policy = Game(rules, 3), policy_v1(rules)
+    game, policy = Game(rules, 3), load("champion-v1", rules)
     view, reward = game.view(game.turn), policy.provenance["config"]["reward"]
     actions, paid = np.array(view.legal_actions()[:1]), []
     for seed, future in enumerate(sample_games(view, 400, rng())):
@@ -53,8 +59,8 @@ def test_its_values_are_the_rewards_of_playing_on(rules, monkeypatch):
         books = np.array(play(policy, future, rng(seed)).books)
         lead = books[view.seat] - np.delete(books, view.seat).mean()
         paid.append(reward["win"] * future.returns()[view.seat] + reward["books"] * lead)
-    monkeypatch.setattr(improvement, "_DEPTH", 10**6)
-    values = improvement._Futures(view, rng()).values(actions, 1000, 10**6)
+    monkeypatch.setattr(rollouts, "_DEPTH", 10**6)
+    values = futures(view, 10**6).values(actions, 1000)
     assert values.mean() == pytest.approx(np.mean(paid), abs=0.2 * np.std(paid))
     assert values.std() == pytest.approx(np.std(paid), rel=0.1)
 
@@ -64,9 +70,9 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
     rules = Rules(ranks=4, hand_size=8)
     game = Game(rules, deck=[0, 1, 4, 2, 8, 3, 12, 5, 9, 6, 13, 7, 14, 10, 15, 11])
     game.step(0)
-    view, policy = game.view(game.turn), policy_v1(rules)
-    monkeypatch.setattr(improvement, "_DEPTH", 0)
-    values = improvement._Futures(view, rng()).values(np.array(view.legal_actions()), 4, 100)
+    view, policy = game.view(game.turn), load("champion-v1", rules)
+    monkeypatch.setattr(rollouts, "_DEPTH", 0)
+    values = futures(view, 100).values(np.array(view.legal_actions()), 4)
     net = ActorCritic(policy.network, policy.layout(rules))
     net.load_weights(policy.weights)
     for action, found in zip(view.legal_actions(), values.T, strict=True):
@@ -86,37 +92,46 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
 def test_a_sure_gain_overrules_the_policy_and_a_doubtful_one_does_not(monkeypatch):
     game = Game(Rules(), 0)
     view, agent = game.view(game.turn), load("search-v1")
-    chances = load("champion-v1:sample=false").probabilities(view)
+    probs = load("champion-v1:sample=false").probabilities(view)
     for spread, overrules in ((0, True), (1000, False)):
 
-        def values(self, actions, deals, rollouts, spread=spread):
+        def values(self, actions, deals, spread=spread):
             found = np.zeros((deals - deals % 2, len(actions)))
-            unlikely = chances[actions] == 0
+            unlikely = probs[actions] == 0
             found[:, unlikely] = 0.1 + spread * (-1) ** np.arange(len(found))[:, None]
             return found
 
-        monkeypatch.setattr(improvement._Futures, "values", values)
-        assert (chances[agent.act(view, rng())] == 0) == overrules
+        monkeypatch.setattr(rollouts.Rollouts, "values", values)
+        assert (probs[agent.act(view, rng())] == 0) == overrules
 
 
 def test_dear_moves_end_a_round_early():
     def deals(rules):
         game = Game(rules, 0)
         view = game.view(game.turn)
-        return len(improvement._Futures(view, rng()).values(np.arange(13, 14), 300, 300))
+        return len(futures(view, 300).values(np.arange(13, 14), 300))
 
     assert deals(Rules(must_hold=False)) == 300
     assert 3 <= deals(Rules(must_hold=False, players=6, ask="card")) < 100
 
 
 def test_a_move_that_cannot_afford_a_few_deals_is_the_champions(monkeypatch):
-    monkeypatch.setattr(improvement, "_WORK_A_ROLLOUT", 1)
+    monkeypatch.setattr(rollouts, "_WORK_A_ROLLOUT", 1)
     game = Game(Rules(players=4), 0)
     view = game.view(game.turn)
-    assert len(improvement._Futures(view, rng()).values(np.array(view.legal_actions()), 9, 9)) == 0
+    assert len(futures(view, 9).values(np.array(view.legal_actions()), 9)) == 0
     assert load("champion-v1").probabilities(view)[load("search-v1").act(view, rng())] > 0
 
 
-def test_a_bad_budget_is_refused():
-    with pytest.raises(GoFishError, match="rollouts must be"):
-        load("search-v1:rollouts=-1")
+def test_its_version_never_changes_its_play():
+    game = play(load("search-v1"), Game(Rules(players=3), seed=0), rng(), 16)
+    assert game.actions == [22, 22, 22, 21, 15, 2, 0, 23, 10, 22, 24, 11, 21, 23, 24, 21]
+
+
+def test_only_a_shared_policy_whose_critic_learnt_our_rewards_is_a_prior():
+    assert rollouts.critic_of(load("robust"))[1:] == (0.5, 0.25)
+    for change in ({"gamma": 0.9}, {"reward": "shape.py:shape"}, {"algorithm": "nfsp"}):
+        policy = load("robust").sampling(False)
+        policy.provenance["config"] |= change
+        assert rollouts.critic_of(policy) is None
+    assert rollouts.critic_of(load("expert")) is None
