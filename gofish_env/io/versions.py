@@ -1,7 +1,7 @@
 """Things whose behaviour is promised, and so is named with a version, as in `summary-v0`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from gofish_env.errors import GoFishError, brief, unknown
@@ -16,11 +16,13 @@ class Registry(Mapping[str, Item]):
 
     Args:
         what: the kind of item, for messages.
-        retired: full names that this release no longer runs. Their error names the newest.
+        retired: full names that this release no longer runs. Each has its successor's.
     """
 
-    def __init__(self, what: str, items: Mapping[str, Item], retired: Collection[str] = ()) -> None:
-        self._what, self._items, self._retired = what, dict(items), retired
+    def __init__(
+        self, what: str, items: Mapping[str, Item], retired: Mapping[str, str] | None = None
+    ) -> None:
+        self._what, self._items, self._retired = what, dict(items), retired or {}
         self._versions: dict[str, list[str]] = {}
         for name in sorted(items, key=lambda full: int(_split(full)[1][1:])):
             self._versions.setdefault(_split(name)[0], []).append(name)
@@ -31,13 +33,14 @@ class Registry(Mapping[str, Item]):
 
     def full_name(self, name: object) -> str:
         """The name that files and results record, from a user's in any letter case."""
-        if not (isinstance(name, str) and self.knows(name)):
-            raise unknown(self._what, name, self.short_names())
-        bare, version = _split(name)
-        existing = self._versions[bare]
-        full = existing[-1] if version in ("", "latest") else f"{bare}-{version}"
+        bare, version = _split(name if isinstance(name, str) else "")
+        existing = self._versions.get(bare, [])
+        newest = existing[-1] if existing else f"{bare}-v0"
+        full = newest if version in ("", "latest") else f"{bare}-{version}"
         if full in self._retired:
-            raise GoFishError(f"the {self._what} {full} is retired: use {existing[-1]}")
+            raise GoFishError(f"the {self._what} {full} is retired: use {self._retired[full]}")
+        if not existing:
+            raise unknown(self._what, name, self.short_names())
         if full not in existing:
             raise GoFishError(
                 f"unknown version of {self._what} {brief(name)}: this release has "

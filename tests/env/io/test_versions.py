@@ -7,13 +7,15 @@ from gofish_agents import evaluate, load
 from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.neural.networks import Network
 from gofish_env import GoFishError, Layout
-from gofish_env.core.rewards import REWARDS
+from gofish_env.core.rewards import _NAMES
 from gofish_env.io.versions import Registry
 from gofish_env.observations.registry import OBSERVATIONS
 from gofish_train import Config
 
 THINGS = Registry(
-    "thing", {"cod-v10": 10, "cod-v0": 0, "cod-v2": 2, "sea-bass-v1": 1}, retired=["sea-bass-v0"]
+    "thing",
+    {"cod-v10": 10, "cod-v0": 0, "cod-v2": 2, "sea-bass-v1": 1},
+    {"sea-bass-v0": "sea-bass-v1", "hake-v0": "cod-v2"},
 )
 
 
@@ -35,6 +37,7 @@ def test_a_bare_name_and_latest_are_the_highest_number(name, full):
     [
         ("cod-v1", "unknown version of thing 'cod-v1': this release has cod-v0, cod-v2, cod-v10"),
         ("sea-bass-v0", "the thing sea-bass-v0 is retired: use sea-bass-v1"),
+        ("Hake", "the thing hake-v0 is retired: use cod-v2"),
         ("cood", "unknown thing 'cood'. Did you mean 'cod'"),
         (None, "unknown thing None"),
     ],
@@ -75,7 +78,7 @@ def test_a_bare_name_is_pinned_to_the_version_that_it_meant():
     assert [THINGS.pinned(name, "v0") for name in ("Cod", "cod-v2")] == ["cod-v0", "cod-v2"]
 
 
-@pytest.mark.parametrize("registry", [OBSERVATIONS, REWARDS, STRATEGIES])
+@pytest.mark.parametrize("registry", [OBSERVATIONS, _NAMES, STRATEGIES])
 def test_a_changed_observation_reward_or_yardstick_gets_a_new_name_not_a_version(registry):
     assert [name for name in registry if not name.endswith("-v0")] == []
 
