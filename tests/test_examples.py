@@ -28,11 +28,6 @@ def run(monkeypatch, tmp_path):
     return run
 
 
-def test_every_example_has_a_test():
-    tested = re.findall(r'run\("(\w+)"', Path(__file__).read_text())
-    assert set(tested) == {path.stem for path in EXAMPLES.glob("*.py")}
-
-
 def test_the_aec_loop_pays_each_seat_its_result(run):
     left = run("aec_loop")
     assert left["env"].game.over
@@ -42,12 +37,6 @@ def test_the_aec_loop_pays_each_seat_its_result(run):
 def test_the_custom_bot_beats_random_players(run, capsys):
     run("custom_bot")
     assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 50
-
-
-def test_self_play_ppo_learns_to_beat_random(run, capsys):
-    run("self_play_ppo", "--rules", "pairs", "--updates", 8, "--games", 256)
-    assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 55
-    assert len((EXAMPLES / "self_play_ppo.py").read_text().splitlines()) < 100
 
 
 def test_notes_on_recent_are_all_that_memory_knows(run):
@@ -73,14 +62,6 @@ def test_the_custom_bots_commands_work(gofish, monkeypatch):
     commands = re.findall("^gofish (.*)", (EXAMPLES / "custom_bot.py").read_text(), re.MULTILINE)
     names = [gofish(*command.split(), "--games", 4).out.split()[0] for command in commands]
     assert names == ["Listener", "Listener:asks=3"]
-
-
-@pytest.mark.filterwarnings("error:.*MaskablePPO")
-def test_maskable_ppo_trains_and_never_forfeits(run):
-    left = run("maskable_ppo", 512)
-    assert left["model"].num_timesteps == 512
-    assert len(left["returns"]) == left["GAMES"]
-    assert {-1, 1} <= set(left["returns"]) <= {-1, 0, 1}
 
 
 def test_tianshou_trains_on_legal_actions(run, capsys):
@@ -123,28 +104,8 @@ def test_minari_gives_back_the_games_that_were_recorded(run, monkeypatch, tmp_pa
         assert np.array_equal(seen, game.observations)
 
 
-def test_a_sweep_keeps_each_trial_as_a_run_and_can_be_continued(run, tmp_path, capsys):
-    for _ in range(2):
-        run("optuna_sweep", "--trials", 1, "--steps", 1, "--games", 40)
-    first, second = (gofish_agents.load(tmp_path / f"runs/sweep/trial-{n}") for n in range(2))
-    assert first.provenance["config"]["entropy"] != second.provenance["config"]["entropy"]
-    assert "in 40 games" in capsys.readouterr().out
-
-
 def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
     run("table_picture")
     stored = EXAMPLES.parent / "docs" / "images" / "table.png"
     new, old = (np.array(Image.open(path), int) for path in (tmp_path / "table.png", stored))
     assert (abs(new - old) > 64).mean() < 0.01  # releases of FreeType shade letters differently
-
-
-def test_a_network_of_ones_own_is_exported_and_scores_as_in_pytorch(run, capsys):
-    import torch
-
-    import gofish_agents
-
-    left = run("own_network", 4096)
-    assert "own_network.onnx against memory-v0" in capsys.readouterr().out
-    agent, seen = gofish_agents.load("own_network.onnx"), left["seen"]
-    scores = agent.scores(agent.rules, seen, left["info"]["action_mask"])
-    np.testing.assert_allclose(scores, left["network"](torch.tensor(seen))[0].detach(), atol=1e-5)

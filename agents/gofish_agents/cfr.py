@@ -76,9 +76,9 @@ class _Lookup:
         if self._keys[place] != key.view("S16")[0]:
             raise GoFishError("no game under these rules gives this view")
         first, stop = self._firsts[self._decisions[place] :][:2]
-        chances = np.zeros(view.rules.num_actions)
-        chances[self._actions[first:stop]] = self._strategy[first:stop]
-        return chances
+        probs = np.zeros(view.rules.num_actions)
+        probs[self._actions[first:stop]] = self._strategy[first:stop]
+        return probs
 
 
 @functools.lru_cache(maxsize=4)

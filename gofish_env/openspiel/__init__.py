@@ -171,8 +171,8 @@ class GoFishState(pyspiel.State):  # type: ignore[misc]
     def chance_outcomes(self) -> list[tuple[int, float]]:
         if self._player != CHANCE:
             raise GoFishError("this state is not a chance node")
-        chances = self._position().options.tolist()
-        return [(want, chance) for want, chance in enumerate(chances) if chance]
+        probs = self._position().options.tolist()
+        return [(want, prob) for want, prob in enumerate(probs) if prob]
 
     def _apply_action(self, action: int) -> None:
         rules, _, options, _, games, _ = self._position()

@@ -120,7 +120,7 @@ def _undrawn(left: Array, copies: int, nth: int) -> int:
 
 
 @jit
-def _weigh_cards(so_far: Array, size: int, left: Array, chances: Array) -> None:
+def _weigh_cards(so_far: Array, size: int, left: Array, probs: Array) -> None:
     """The chance that each want is the next lowest of `size` cards, whose lowest are `so_far`.
 
     Each want is weighed by the number of sets of `size` cards that go on with it.
@@ -135,10 +135,10 @@ def _weigh_cards(so_far: Array, size: int, left: Array, chances: Array) -> None:
                 ways = _choose(left[last] + repeats, repeats + taken)
             else:
                 ways = _choose(left[last] + repeats, repeats) * _choose(left[want], taken)
-            chances[want] += ways * _choose(higher, to_come - taken)
-        higher, total = higher + left[want], total + chances[want]
+            probs[want] += ways * _choose(higher, to_come - taken)
+        higher, total = higher + left[want], total + probs[want]
     for want in range(len(left)):
-        chances[want] /= total
+        probs[want] /= total
 
 
 @jit

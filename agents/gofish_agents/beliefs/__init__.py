@@ -41,7 +41,7 @@ def sample_games(
 def hold_probabilities(
     view: View, rng: np.random.Generator, samples: int = 2000, policy: AgentLike | None = None
 ) -> NDArray[np.float64]:
-    """The chance that each seat holds each want now, shaped [players, width] by absolute seat.
+    """The probability that each seat holds each want now, as [players, width] by absolute seat.
 
     A want is a rank, or a card under `ask="card"`. The viewer's own row is its hand. `policy` is
     as for `sample_games`.

@@ -2,7 +2,7 @@
 
 The uniform chain proposes decks, and Metropolis's rule accepts them by that likelihood. Nobody is
 assumed to follow the policy exactly. Each seat *strays* from it, to a uniformly random ask, at one
-of a few rates, and its own asks show which. So a stranger's asks come to count for little.
+of a few rates, and its own asks show which. So those of an unlike player count for little.
 """
 
 import math
@@ -69,20 +69,20 @@ def seated_at(rules: Rules, agent: Agent) -> SeatedGames:
 
     `seating` gives each seat its own view of them and no more, as in a real game.
     """
-    tables = SeatedGames(rules, 2, threads=1, history=0, whole_logs=False)
-    tables.seat([agent])
-    return tables
+    games = SeatedGames(rules, 2, threads=1, history=0, whole_logs=False)
+    games.seat([agent])
+    return games
 
 
 class Reading(Uniform):
     def __init__(self, view: View, rng: np.random.Generator, policy: AgentLike) -> None:
         super().__init__(view, rng)
         agent = compiled_agent(policy, view.rules, "beliefs cannot read the asks of")
-        self._tables, self._begun = seated_at(view.rules, agent), False
+        self._games, self._begun = seated_at(view.rules, agent), False
         self._sampling = with_reader(self.start)
 
     def fill(self, games: Records, logs: Records) -> None:
-        self._tables.run(_fill, self._sampling, self._begun, games, logs)
+        self._games.run(_fill, self._sampling, self._begun, games, logs)
         self._begun = True
 
 
@@ -134,11 +134,11 @@ def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
 @jit
 def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
     """Of the other seats' asks, given the guess, but for a constant."""
-    games, logs, _, tables, players, networks = seated
+    games, logs, _, slots, players, networks = seated
     sights, seen, chains, _, readers = sampling
-    game, log, table, player = games[0], logs[0], tables[0], players[0]
+    game, log, slot, player = games[0], logs[0], slots[0], players[0]
     sampler.deal(sights[0].public, chains[0], game, log)
-    table.remembers, table.mind.stream.state = 0, 0
+    slot.remembers, slot.mind.stream.state = 0, 0
     fits, total = readers[0].straying, 0.0
     for seat in range(game.public.players):
         for rate in range(len(STRAYING)):
@@ -150,12 +150,12 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
         if event.seat != sights[0].seat and number >= readers[0].first:
             wants = engine.legal_wants(game.public, game.hands[event.seat])
             legal = cards.size(wants) * (cards.size(game.public.holders) - 1)
-            chance = 1.0
+            prob = 1.0
             if legal > 1 or player.plan.state_size:
-                chance = _chance(game, log, player, table, networks, event)
-            given = 0.0  # the chance of this ask, after the seat's earlier ones
+                prob = _probability(game, log, player, slot, networks, event)
+            given = 0.0  # the probability of this ask, after the seat's earlier ones
             for rate, straying in enumerate(STRAYING):
-                fits[event.seat, rate] *= (1 - straying) * chance + straying / legal
+                fits[event.seat, rate] *= (1 - straying) * prob + straying / legal
                 given += fits[event.seat, rate]
             for rate in range(len(STRAYING)):
                 fits[event.seat, rate] /= given
@@ -165,21 +165,21 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
 
 
 @jit
-def _chance(
-    game: Record, log: Array, player: Record, table: Record, networks: Array, event: Record
+def _probability(
+    game: Record, log: Array, player: Record, slot: Record, networks: Array, event: Record
 ) -> float:
     """Of the player making this ask. A policy is read by its softmax, however it plays."""
     public = game.public
     if networks is not None and player.kind == seating.NETWORK:
-        seating.run_network(game, log, player.plan, table, networks)
+        seating.run_network(game, log, player.plan, slot, networks)
         _, _, _, mask, _, _, scores = networks
         chosen, total = scores[engine.to_action(public, event.seat, event.target, event.want)], 0.0
         for action in range(len(mask)):
             total += math.exp(min(scores[action] - chosen, 50)) if mask[action] else 0.0
         return 1 / total
-    choosing.weigh(public, own(game, event.seat), player.kind, player.settings, table.mind)
+    choosing.weigh(public, own(game, event.seat), player.kind, player.settings, slot.mind)
     liked = 0
     for places in range(1, public.players):
-        liked += cards.size(table.mind.liked[places])
+        liked += cards.size(slot.mind.liked[places])
     place = places_between(public, event.seat, event.target)
-    return float((table.mind.liked[place] >> event.want & 1) / liked)
+    return float((slot.mind.liked[place] >> event.want & 1) / liked)

@@ -27,7 +27,7 @@ FRAME = np.dtype(
         ("action", "i8"),  # the one being tried
         ("read", "i8"),  # how much of `order` decided the last try; -1 before an action's first
         ("tries", "i8"),  # how many there have been
-        ("chance", "f8"),  # of the cards so far
+        ("prob", "f8"),  # of the cards so far
         ("first_key", KEY),
         ("second_key", KEY),
         ("sequences", "i8", 2),  # each seat's latest choice; see `game_tree`
@@ -44,7 +44,7 @@ def start(root: Record) -> None:
     public.dealer, public.stock_size = 1, public.ranks * public.suits
     for card in range(public.stock_size):
         root.order[card] = 4 * (card // public.suits) + card % public.suits
-    root.action, root.read, root.chance = DEALING, -1, 1.0
+    root.action, root.read, root.prob = DEALING, -1, 1.0
 
 
 @jit
@@ -110,7 +110,7 @@ def _try(frame: Record, child: Record, log: Array) -> bool:
     public, game = frame.game.public, child.game
     deck_size, dealt = public.ranks * public.suits, 2 * public.cards_each
     child.game, child.first_key, child.second_key = frame.game, frame.first_key, frame.second_key
-    child.action, child.read, child.tries, child.chance = 0, -1, 0, frame.chance
+    child.action, child.read, child.tries, child.prob = 0, -1, 0, frame.prob
     frame.tries += 1
     for place in range(deck_size):
         child.order[place] = frame.order[place]
@@ -125,17 +125,17 @@ def _try(frame: Record, child: Record, log: Array) -> bool:
     for number in range(public.events, game.public.events):
         event = log[number % len(log)]
         if event.kind == DEAL or event.kind == DRAW or event.kind == REFILL:
-            child.chance *= _read_together(frame, event.count)
-            if child.chance == 0:
+            child.prob *= _read_together(frame, event.count)
+            if child.prob == 0:
                 return False
     return True
 
 
 @jit
 def _read_together(frame: Record, count: int) -> float:
-    """The chance of the next `count` cards in any order; 0 as soon as they cannot ascend."""
+    """The probability of the next `count` cards in any order; 0 as soon as they cannot ascend."""
     deck_size = frame.game.public.ranks * frame.game.public.suits
-    chance, repeats = 1.0, 0
+    prob, repeats = 1.0, 0
     for nth in range(count):
         place = frame.read
         frame.read += 1
@@ -147,8 +147,8 @@ def _read_together(frame: Record, count: int) -> float:
         if want < before or no_lower < count - nth:
             return 0.0
         repeats = repeats + 1 if want == before else 1
-        chance *= copies / (deck_size - place) * (nth + 1) / repeats
-    return chance
+        prob *= copies / (deck_size - place) * (nth + 1) / repeats
+    return prob
 
 
 @jit

@@ -113,7 +113,7 @@ def check_states_probabilities(agent: Agent, rules: Rules) -> None:
     except GoFishError as error:
         raise NoProbabilitiesError(
             f"{error}. An exact answer needs a method probabilities(view) that gives the true "
-            "chance of each action from the view alone"
+            "probability of each action from the view alone"
         ) from None
 
 
@@ -127,15 +127,15 @@ def _strategy_of(
         sequences = slice(firsts[0], firsts[-1])
         legal = np.zeros((len(games), rules.num_actions), np.bool_)
         legal[np.repeat(np.arange(len(games)), np.diff(firsts)), tree.actions[sequences]] = True
-        chances = ask(rules, first, games, logs) if ask else _ask(agent, rules, games, logs)
-        totals = chances.sum(axis=1, keepdims=True)
-        proper = ((chances == 0) | (legal & (chances > 0))) & (abs(totals - 1) < _ROUNDING)
+        probs = ask(rules, first, games, logs) if ask else _ask(agent, rules, games, logs)
+        totals = probs.sum(axis=1, keepdims=True)
+        proper = ((probs == 0) | (legal & (probs > 0))) & (abs(totals - 1) < _ROUNDING)
         for row in np.flatnonzero(~proper.all(axis=1))[:1]:
             raise GoFishError(
-                f"agent {agent.name} stated the probabilities {chances[row].tolist()}, but they "
+                f"agent {agent.name} stated the probabilities {probs[row].tolist()}, but they "
                 f"must sum to 1 over the legal actions {np.flatnonzero(legal[row]).tolist()}"
             )
-        strategy[sequences] = (chances / totals)[legal]
+        strategy[sequences] = (probs / totals)[legal]
         if progress:
             progress(len(games))
     return strategy
@@ -163,7 +163,7 @@ class _Recurring:
         self._states = np.repeat(agent.state[None], len(self._leading), axis=0)
 
     def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Chances:
-        chances, before = (
+        probs, before = (
             np.zeros((len(games), rules.num_actions)),
             self._before[first:][: len(games)],
         )
@@ -174,22 +174,22 @@ class _Recurring:
             )
             states = self._states[self._leading.searchsorted(before[ready])]
             inputs = observed(self._agent, rules, games, logs, ready)
-            chances[ready], states = self._agent.recurring_probabilities(*inputs, states)
+            probs[ready], states = self._agent.recurring_probabilities(*inputs, states)
             rows = self._leading.searchsorted(first + ready).clip(max=len(self._leading) - 1)
             leads = self._leading[rows] == first + ready
             self._states[rows[leads]], waiting[ready] = states[leads], False
-        return chances
+        return probs
 
 
 def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
     """The agent's probabilities in each game, for the seat with the turn."""
-    chances = np.zeros((len(games), rules.num_actions))
+    probs = np.zeros((len(games), rules.num_actions))
     stating = getattr(agent.probabilities, "__func__", None)
     if isinstance(agent, Bot) and stating is Bot.probabilities:
-        _ask_bot(games, agent.kind, agent.settings(rules), np.zeros(1, MIND), chances)
+        _ask_bot(games, agent.kind, agent.settings(rules), np.zeros(1, MIND), probs)
     elif _by_scores(agent):
         inputs = observed(agent, rules, games, logs, np.arange(len(games)))
-        chances[:] = agent.batch_probabilities(*inputs)
+        probs[:] = agent.batch_probabilities(*inputs)
     else:
         for index, seat in enumerate(games["public"]["turn"].tolist()):
             stated = np.asarray(agent.probabilities(View(rules, games, logs, index, seat)))
@@ -198,16 +198,16 @@ def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
                     f"agent {agent.name} must state a probability for each of the "
                     f"{rules.num_actions} actions, not {stated.dtype} shaped {stated.shape}"
                 )
-            chances[index] = stated
-    return chances
+            probs[index] = stated
+    return probs
 
 
 @jit
-def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, chances: Array) -> None:
+def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, probs: Array) -> None:
     for index in range(len(games)):
         public = games[index].public
         choosing.weigh(public, own(games[index], public.turn), kind, settings, minds[0])
         liked = minds[0].liked[1]
         for nth in range(cards.size(liked)):
             action = engine.want_number(public, cards.nth(liked, nth))
-            chances[index, action] = 1 / cards.size(liked)
+            probs[index, action] = 1 / cards.size(liked)

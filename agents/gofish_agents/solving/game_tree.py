@@ -2,7 +2,7 @@
 
 A *decision* is an information state at which a seat asks, with perfect recall. A *sequence* is one
 legal action of one decision; sequence 0 stands for no action yet. A *strategy* is an array with the
-chance of each sequence at its decision, for both seats.
+probability of each sequence at its decision, for both seats.
 """
 
 import functools
@@ -54,7 +54,7 @@ class Tree(NamedTuple):
     endings: NDArray[np.int32]
     """For each ending but the ties, a row with both seats' last sequences."""
     payoffs: NDArray[np.float64]
-    """Seat 0's return at each of those, times the chance of its cards."""
+    """Seat 0's return at each of those, times the probability of its cards."""
     scripts: NDArray[np.int8]
     """For each decision in turn, a deck and the actions that reach it."""
     script_starts: NDArray[np.int64]
@@ -182,7 +182,7 @@ def _grow(frames: Array, log: Array, limit: int) -> Array:
             child.sequences[frame.game.public.turn] = frame.choice
         public = child.game.public
         if public.over:
-            payoff = child.chance * engine.final_return(public, 0)
+            payoff = child.prob * engine.final_return(public, 0)
             if payoff != 0:
                 endings.append(np.int32(child.sequences[0]))
                 endings.append(np.int32(child.sequences[1]))
@@ -224,7 +224,7 @@ def _grow(frames: Array, log: Array, limit: int) -> Array:
 def pay_against(tree: Array, strategy: Array, seat: int, reach: Array, earned: Array) -> None:
     """Set `earned` to what each of the seat's sequences gets from the endings that follow it.
 
-    The other seat plays `strategy`. `reach` is left with the chance that it plays each sequence.
+    The other seat plays `strategy`. `reach` is left with its probability of each sequence.
     """
     reach[0] = 1
     for decision in range(len(tree.seats)):
