@@ -1,7 +1,7 @@
 """MkDocs hooks that make a site of pages written for a repository host.
 
-The README is the home page, and its table of pages is the navigation. Each file or folder outside
-docs/ that a page links to gets a page of its own. Each module with an `__all__` gets a reference.
+The README is the home page, and its lists of pages are the navigation. Each file or folder outside
+docs/ that a page links to gets a page of its own. Each public module gets a reference.
 """
 
 import ast
@@ -16,14 +16,20 @@ DOCS = Path(__file__).resolve().parent
 ROOT = DOCS.parent
 README = ROOT / "README.md"
 
-ALSO_PUBLIC = (
-    "gofish_agents.beliefs.sample_games",
-    "gofish_agents.beliefs.hold_probabilities",
-    "gofish_agents.search.search",
-    "gofish_agents.cfr.solve",
-    "gofish_agents.bots.Bot",
-)
-"""What the manual shows, though no `__all__` holds it."""
+PUBLIC = {
+    "gofish_env": (),
+    "gofish_env.openspiel": (),
+    "gofish_agents": (
+        "beliefs.sample_games",
+        "beliefs.hold_probabilities",
+        "search.search_v1",
+        "cfr.solve",
+        "bots.Bot",
+    ),
+    "gofish_train": (),
+    "gofish_train.bench": (),
+}
+"""The modules whose `__all__` is for users, and what else the manual shows below each."""
 
 EXPORTS = re.compile(r"(?ms)^__all__\b.*?= ([\[(].*?[\])])")
 CODE_OR_LINK = re.compile(r"(?ms)^```.*?^```|`[^`\n]*`|\]\((?!\w+:)([^)#]+)")
@@ -68,26 +74,21 @@ def relinked(path: Path, linked: list[Path]) -> str:
 def reference() -> dict[str, str]:
     """The Markdown of each module's reference page."""
     pages = {}
-    for package in (ROOT / "gofish_env", *sorted(ROOT.glob("*/gofish_*/"))):
-        for file in sorted(package.rglob("*.py")):
-            module = ".".join(file.relative_to(package.parent).with_suffix("").parts)
-            module = module.removesuffix(".__init__")
-            exports = EXPORTS.search(file.read_text(encoding="utf-8"))
-            if exports and "._" not in module:
-                names = list(ast.literal_eval(exports[1]))
-                pages[module] = (
-                    f"::: {module}\n    options: {{heading_level: 1, members: {names}}}\n"
-                )
-    for name in ALSO_PUBLIC:
-        if name.rpartition(".")[0] not in pages:
-            pages[name.partition(".")[0]] += f"\n::: {name}\n"
+    for module, others in PUBLIC.items():
+        path = f"{module.replace('.', '/')}/__init__.py"
+        (file,) = [*ROOT.glob(path), *ROOT.glob(f"*/{path}")]
+        names = list(ast.literal_eval(EXPORTS.findall(file.read_text(encoding="utf-8"))[0]))
+        pages[module] = f"::: {module}\n    options: {{heading_level: 1, members: {names}}}\n"
+        pages[module] += "".join(f"\n::: {module}.{name}\n" for name in others)
     return pages
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     pages = [README, *sorted(DOCS.glob("*.md"))]
-    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/([^)#]+)\)", markdown(README))
-    manual = list(dict.fromkeys(listed + [page.name for page in pages[1:]]))
+    guides, references = (
+        re.findall(r"\| \[.*?\]\(docs/([^)#]+)\)", part)
+        for part in markdown(README).split("| reference |")
+    )
     for page in pages:  # the list grows as links are found
         text = relinked(page, pages)
         if existing := files.get_file_from_path(address(page)):
@@ -98,5 +99,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     for module, text in reference().items():
         files.append(File.generated(config, f"api/{module}.md", content=text))
         api.append({module: f"api/{module}.md"})
-    config.nav = [{"Home": "index.md"}, {"Manual": manual}, {"API reference": api}]
+    config.nav = [
+        *({"Home": "index.md"}, "getting-started.md"),
+        *({"Guides": guides}, {"Reference": references}, {"API": api}),
+    ]
     return files
