@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 FLOORS ?= .venv-floors
 BIN := $(VENV)/bin
-PYTEST := pytest -n 2 --dist worksteal
+PYTEST := pytest -n 2 --dist worksteal -rfEs
 
 # The quick tests: about a minute once compiled. They may import only what the `test` extra installs.
 QUICK := \

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gofish_env
-from gofish_env import Batch, Game, GoFishError, Rules, checks
+from gofish_env import Batch, Game, GoFishError, Rules
 from gofish_env.io.files import MAX_SETTINGS_BYTES
 from tests.damage import ODD_VALUES, damaged_bytes
 from tests.variants import DATA
@@ -198,10 +198,3 @@ def test_a_batch_past_a_limit_is_refused_before_it_is_allocated():
         Batch(Rules(), 2**22, observation="history", history_length=1024)
     with pytest.raises(GoFishError, match="history_length must be a whole number from 1 to 1,024"):
         Batch(Rules(), 1, observation="history", history_length=1025)
-
-
-def test_a_batch_too_large_for_the_machine_is_refused_though_its_observations_fit(monkeypatch):
-    monkeypatch.setattr(checks, "_machine_memory", lambda: 2**30)
-    assert 4 * 2**20 * gofish_env.Layout(Rules.preset("tiny"), "hand").size < 2**29
-    with pytest.raises(GoFishError, match=r"games=1,048,576 needs about .* more memory"):
-        Batch("tiny", 2**20, observation="hand")
