@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,8 +12,8 @@ from gofish_env.errors import GoFishError, brief, unknown
 from gofish_env.game import Game
 from gofish_env.io.files import StrPath, as_path, blaming, check_version, open_text, replacing
 from gofish_env.io.values import as_count
-from gofish_env.render.text import seat_names
 from gofish_env.rules import Rules, as_rules, changes_from, rules_from_table
+from gofish_env.text.wording import seat_names
 
 FORMAT, VERSION = "gofish-game", 1
 MAX_LINE_LENGTH = 2**23
@@ -20,8 +21,6 @@ MAX_LINE_LENGTH = 2**23
 
 _REQUIRED = ("format", "version", "rules", "deck", "dealer", "actions", "books", "over")
 _OPTIONAL = ("names", "about")
-_OTHER_FILES = (".safetensors", ".zip", ".onnx", ".toml", ".py")
-"""Policies, settings and agents, which a slip in a command's arguments must not overwrite."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -153,12 +152,12 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
     for key, value in pairs:
-        if key in table:
+        if key in fields:
             raise GoFishError(f"{brief(key)} is set twice")
-        table[key] = value
-    return table
+        fields[key] = value
+    return fields
 
 
 def _as_names(rules: Rules, names: object) -> tuple[str, ...]:
@@ -179,7 +178,7 @@ def _as_about(about: object) -> dict[str, Any]:
     if isinstance(about, Mapping):
         with contextlib.suppress(TypeError, ValueError, RecursionError):
             return dict(json.loads(json.dumps(dict(about), allow_nan=False)))
-    raise GoFishError(f"about must be a table that JSON can hold, not {brief(about)}")
+    raise GoFishError(f"about must be a dict that JSON can hold, not {brief(about)}")
 
 
 def read_records(path: StrPath) -> Iterator[GameRecord]:
@@ -195,11 +194,14 @@ def read_records(path: StrPath) -> Iterator[GameRecord]:
                 yield record
 
 
+def is_taken(path: StrPath) -> bool:
+    """Whether writing this file would lose anything."""
+    return os.path.isfile(file := as_path(path)) and os.path.getsize(file) > 0
+
+
 @contextlib.contextmanager
 def recording(path: StrPath) -> Iterator[Callable[[GameRecord], object]]:
     """Yield a function that adds a record. `path` is replaced once the block succeeds."""
-    if as_path(path).suffix.lower() in _OTHER_FILES:
-        raise GoFishError(f"{path} is named like another kind of file: end its name in .jsonl")
     with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
 
         def add(record: GameRecord) -> None:

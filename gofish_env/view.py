@@ -1,39 +1,23 @@
 """All that one seat knows, and no more."""
 
 import functools
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env.checks import as_seat, cards_in
+from gofish_env.checks import as_action, as_seat, cards_in
 from gofish_env.core.log import ASK, EVENT, KINDS, as_known, cards_seen
 from gofish_env.core.state import SIGHT, Records, own, own_in
+from gofish_env.errors import GoFishError, brief
+from gofish_env.events import Event
 from gofish_env.io.values import as_count
 from gofish_env.jit.decorators import Array, jit
 from gofish_env.layouts import layout_for
 from gofish_env.observations import registry
 from gofish_env.rules import Rules, changes_from
+from gofish_env.text import answers, prompts
 
 _EVENT_FIELDS = ("cards", "count", "shown", "kind", "seat", "target", "want")
-
-
-class Event(NamedTuple):
-    """One thing that happened, as one seat saw it. Seats are absolute."""
-
-    kind: Literal["deal", "ask", "draw", "refill", "book"]
-    seat: int
-    """Who was dealt to, asked, drew or laid."""
-    count: int  # type: ignore[assignment]
-    """How many cards moved. An ask that moved none is a miss."""
-    cards: tuple[int, ...]
-    """The cards that moved, as wants (ranks, or cards under `ask="card"`); empty if unseen."""
-    shown: bool
-    """Whether the whole table saw those cards."""
-    target: int | None = None
-    """For an ask, who was asked."""
-    want: int | None = None
-    """For an ask, the rank, or the card under `ask="card"`."""
 
 
 def wants_in(rules: Rules, members: int) -> tuple[int, ...]:
@@ -75,6 +59,11 @@ class View:
         return bool(self._public("over"))
 
     @property
+    def forfeited(self) -> bool:
+        """Whether the seat with the turn ended an environment's game by an illegal action."""
+        return bool(self._public("forfeited"))
+
+    @property
     def dealer(self) -> int:
         return int(self._public("dealer"))
 
@@ -110,16 +99,35 @@ class View:
         return [*self.action_mask().nonzero()[0].tolist()]
 
     def action(self, target: int, want: int) -> int:
-        """The number of the action that asks the seat `target` for `want`."""
-        places = (as_seat(self.rules, "target", target) - self.seat) % self.rules.players
-        places = as_count("the distance to the target seat", places, 1, self.rules.players - 1)
-        return (places - 1) * self.rules.width + as_count("want", want, 0, self.rules.width - 1)
+        """The action that asks the seat `target` for `want`, an index: aces are rank 0."""
+        if isinstance(want, str):  # "4" names the fours, whose index is 3
+            raise GoFishError(
+                f"want is an index, from 0 for aces, not text such as {brief(want)}: "
+                "view.parse reads an ask in words"
+            )
+        distance = (as_seat(self.rules, "target", target) - self.seat) % self.rules.players
+        distance = as_count("the distance to the target seat", distance, 1, self.rules.players - 1)
+        return (distance - 1) * self.rules.width + as_count("want", want, 0, self.rules.width - 1)
 
     def ask_of(self, action: int) -> tuple[int, int]:
         """The seat that an action asks, and its want."""
-        action = as_count("action", action, 0, self.rules.num_actions - 1)
-        places, want = divmod(action, self.rules.width)
-        return (self.seat + places + 1) % self.rules.players, want
+        between, want = divmod(as_action(self.rules, action), self.rules.width)
+        return (self.seat + between + 1) % self.rules.players, want
+
+    def text(self, version: int = 1) -> str:
+        """A prompt: the rules, the whole history, the table, the hand and the legal asks.
+
+        A version's wording never changes, and neither does the default.
+        """
+        as_count("the prompt's version", version, 1, prompts.VERSION)
+        return prompts.prompt(self)
+
+    def parse(self, answer: str) -> int:
+        """The legal action that an answer ends with, such as `Player 2, any queens?`.
+
+        It never guesses: otherwise it raises `GoFishError`, with a message for whoever answered.
+        """
+        return self.action(*answers.legal_ask(self, answer))
 
     def observation(
         self, observation: str = "summary", history_length: int | None = None

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from gofish_env.render.scene import Face, Place, Scene
-from gofish_env.render.text import counted
+from gofish_env.render.scene import Face, Player, Scene
+from gofish_env.text.wording import counted
 
 WIDTH, HEIGHT = 960, 640
 """Multiples of 16, which every video encoder takes."""
@@ -170,28 +170,28 @@ def _boxes(players: int) -> list[Box]:
     return [Box(130, 424, 700, 188), *sides[:1], *across, *sides[1:]]
 
 
-def _paint_place(canvas: _Canvas, place: Place, box: Box) -> None:
-    canvas.plate(box, 12, _MAT, _GOLD if place.lit else None, 2)
+def _paint_player(canvas: _Canvas, player: Player, box: Box) -> None:
+    canvas.plate(box, 12, _MAT, _GOLD if player.lit else None, 2)
     x, y, width, height = box.inset(10)
-    canvas.write(x + 2, y + 13, place.name, 15, _GOLD if place.lit else _PAPER, "ls", bold=True)
-    tally = f"{counted(len(place.hand), 'card')} · {counted(len(place.books), 'book')}"
+    canvas.write(x + 2, y + 13, player.name, 15, _GOLD if player.lit else _PAPER, "ls", bold=True)
+    tally = f"{counted(len(player.hand), 'card')} · {counted(len(player.books), 'book')}"
     canvas.write(x + width - 2, y + 13, tally, 13, _PALE, "rs")
-    shape = 1.9 if any(book.suits for book in place.books) else 1.0
-    crowded = len(place.books) * shape * 18 > width
+    shape = 1.9 if any(book.suits for book in player.books) else 1.0
+    crowded = len(player.books) * shape * 18 > width
     shelf = 40 if crowded else 26
     hand = Box(x, y + 24, width, height - 32 - shelf)
-    if place.hand:
+    if player.hand:
         size, corners = _arrange(
-            len(place.hand), hand, _CARD_SHAPE, 0.5 if place.hand[0].rank else 0.06
+            len(player.hand), hand, _CARD_SHAPE, 0.5 if player.hand[0].rank else 0.06
         )
         next_lefts = [left for left, _ in corners[1:]] + [0]
-        for face, corner, next_left in zip(place.hand, corners, next_lefts, strict=True):
+        for face, corner, next_left in zip(player.hand, corners, next_lefts, strict=True):
             covered = 0 < next_left - corner[0] < 0.95 * size * _CARD_SHAPE
             canvas.stamp(_card(face, size, covered), *corner)
-    if place.books:
+    if player.books:
         room = Box(x, y + height - shelf, width, shelf)
-        size, corners = _arrange(len(place.books), room, shape, 1.05)
-        for face, corner in zip(place.books, corners, strict=True):
+        size, corners = _arrange(len(player.books), room, shape, 1.05)
+        for face, corner in zip(player.books, corners, strict=True):
             canvas.stamp(_book(face, size, shape), *corner)
 
 
@@ -240,8 +240,8 @@ def paint(scene: Scene) -> NDArray[np.uint8]:
     canvas = _Canvas(_empty_table().copy())
     canvas.write(160, 31, _shortened(scene.title, 13, 610), 13, _PALE, "ls")
     canvas.write(WIDTH - 20, 31, scene.viewpoint, 13, _PALE, "rs")
-    for place, box in zip(scene.places, _boxes(len(scene.places)), strict=True):
-        _paint_place(canvas, place, box)
+    for player, box in zip(scene.players, _boxes(len(scene.players)), strict=True):
+        _paint_player(canvas, player, box)
     _paint_stock(canvas, scene.stock_size, 306, 278)
     _paint_news(canvas, scene.news, scene.status, Box(386, 256, 270, 148))
     return np.array(canvas.image.reduce(_SCALE))

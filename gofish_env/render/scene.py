@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from gofish_env.core.names import RANKS, SUITS
+from gofish_env.events import Event
 from gofish_env.game import Game
-from gofish_env.render.text import book_rank, describe, game_over, latest_turn, seat_names
+from gofish_env.render.text import game_over, latest_turn
 from gofish_env.rules import Rules
-from gofish_env.view import Event
+from gofish_env.text.wording import book_rank, describe, seat_names
 
 
 class Face(NamedTuple):
@@ -16,7 +17,7 @@ class Face(NamedTuple):
     suits: str = ""
 
 
-class Place(NamedTuple):
+class Player(NamedTuple):
     """One seat's part of the table."""
 
     name: str
@@ -30,7 +31,7 @@ class Place(NamedTuple):
 class Scene(NamedTuple):
     title: str
     viewpoint: str
-    places: tuple[Place, ...]
+    players: tuple[Player, ...]
     """Clockwise from the near edge of the table."""
     stock_size: int
     news: tuple[str, ...]
@@ -42,7 +43,7 @@ def scene_of(game: Game, seat: int | None) -> Scene:
     """The table as `seat` sees it, or with every hand open if `seat` is None."""
     rules, names = game.rules, seat_names(game.rules)
     events = game.events if seat is None else game.view(seat).events
-    shares, places = game.win_shares(), []
+    shares, players = game.win_shares(), []
     for other, name in enumerate(names):
         hand = [
             Face(RANKS[card // rules.suits], SUITS[card % rules.suits])
@@ -52,13 +53,13 @@ def scene_of(game: Game, seat: int | None) -> Scene:
         ]
         books = [_book(rules, one) for one in events if (one.kind, one.seat) == ("book", other)]
         lit = shares[other] > 0 if game.over else other == game.turn
-        places.append(Place(name, tuple(hand), tuple(books), lit))
+        players.append(Player(name, tuple(hand), tuple(books), lit))
     near = seat or 0
     news = tuple(describe(rules, event, names) for event in latest_turn(events))
     return Scene(
         title=str(rules),
         viewpoint="every hand open" if seat is None else f"as {names[seat]} sees it",
-        places=(*places[near:], *places[:near]),
+        players=(*players[near:], *players[:near]),
         stock_size=game.stock_size,
         news=news or (f"{names[game.dealer]} has dealt.",),
         status=game_over(game, names) if game.over else f"{names[game.turn]} to ask",

@@ -11,71 +11,11 @@ import time
 import pytest
 
 from gofish_app.table import match
-from gofish_app.terminal.asks import read_ask
-from gofish_env import Game, GameRecord, GoFishError, Rules, read_records, write_records
+from gofish_env import Game, GameRecord, Rules, read_records, write_records
 from tests.policies import random_policy
 
-TWO, FOUR = ["Me", "Finn"], ["Me", "Finn", "Coral", "Gill"]
 DECK = [0, 2, 1, 4, 8, 12, 3, 9, 5, 6, 7, 10, 11, 13, 14, 15]
 """With four ranks and three cards each, deals you A A 3 and the bot A 2 4."""
-
-
-@pytest.mark.parametrize(
-    ("line", "names", "target", "rank"),
-    [
-        *[
-            (line, TWO, None, 6)
-            for line in ("7", "sevens", " Seven ", "7s", "7's", "a seven", "\uff17")
-        ],
-        *[(line, TWO, None, 11) for line in ("q", "Q", "queens", "Do you have any queens?")],
-        *[(line, TWO, None, 0) for line in ("a", "an ace", "aces", "a of spades")],
-        *[(line, FOUR, 2, 11) for line in ("2 queens", "2 q", "coral q", "Co, any queens?")],
-        *[(line, FOUR, 3, 11) for line in ("ask Gill for queens", "queens from 3", "player 3: Q")],
-        ("2 queens", TWO, 1, 11),
-        ("3 of hearts", FOUR, None, 2),
-        ("2 3 of hearts", FOUR, 2, 2),
-        ("2 3", FOUR, 2, 2),
-        ("7 2", FOUR, 2, 6),
-        ("2", FOUR, None, 1),
-        ("1 10", FOUR, 1, 9),
-        ("sixes", TWO, None, 5),
-    ],
-)
-def test_asks_are_read_as_people_type_them(line, names, target, rank):
-    assert read_ask(line, Rules(players=len(names)), names) == (target, rank)
-
-
-@pytest.mark.parametrize(
-    ("line", "target", "card"),
-    [
-        *[(line, None, 10) for line in ("3 of hearts", "3h", "3♥", "3 ♥️", "the three of hearts")],
-        *[(line, 2, 10) for line in ("2 3 of hearts", "2 3h", "coral 3♥", "3h coral")],
-        ("as", None, 3),
-        ("a c", None, 0),
-        ("1 10d", 1, 37),
-    ],
-)
-def test_exact_cards_are_read_too(line, target, card):
-    assert read_ask(line, Rules(players=4, ask="card"), FOUR) == (target, card)
-
-
-@pytest.mark.parametrize(
-    ("line", "changes", "advice"),
-    [
-        *[
-            (line, {}, "did not understand")
-            for line in ("11", "0", "7 8 9", "j q", "²³", "x" * 9999)
-        ],
-        ("5 queens", {}, "no player 5"),
-        ("queens", {"ask": "card"}, "one exact card"),
-        ("kings", {"ranks": 12}, "no kings"),
-        ("2 of spades", {"ask": "card", "suits": 2, "book_size": 2}, "no ♠"),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-def test_slips_get_advice(line, changes, advice):
-    with pytest.raises(GoFishError, match=advice):
-        read_ask(line, Rules(players=4, **changes), FOUR)
 
 
 @pytest.fixture
@@ -99,7 +39,7 @@ def test_it_asks_again_after_each_slip_and_keeps_the_game_on_leaving(play, stack
     assert (run.code, run.err) == (0, "")
     said = [
         *("Your hand:  A♣ A♦  3♣", "did not understand 'banana'", "You hold no fours"),
-        *("This deck has no kings", "'[bold]'", "The champion would ask Finn", "Collect the most"),
+        *("This deck has no kings", "'[bold]'", "would ask Finn", "Collect the most"),
         *("You ask Finn for aces.", "Finn gives you an ace.", "A♣ A♦ A♥  3♣", "Goodbye!"),
     ]
     places = [run.out.index(text) for text in said]
@@ -124,7 +64,7 @@ def test_a_whole_match_against_the_champion_repeats_under_a_seed(play, tmp_path)
     records = list(read_records(tmp_path / "match.jsonl"))
     assert [record.dealer for record in records] == [1, 0, 1][: len(records)]
     assert all(record.over and record.names == ("Ana", "Finn") for record in records)
-    assert records[0].about["agents"][1].startswith("champion")
+    assert records[0].about["agents"][1].startswith("champion-v")
     won = sum(record.books[0] > record.books[1] for record in records)
     assert ("You win the match!" if won == 2 else "Finn wins the match!") in run.out
     assert f"Rounds won: You {won}, Finn {len(records) - won}" in run.out
@@ -145,8 +85,25 @@ def test_the_record_survives_an_agent_that_fails(play, tmp_path):
     assert "agent Bad" in run.err
 
 
-def test_it_says_when_the_champion_cannot_play(play):
-    assert "expert bot stands in" in play("", "--vs", "champion", "--rules", "tiny").out
+def test_earlier_games_are_replaced_only_on_request(play, records):
+    before = records.read_bytes()
+    run = play("quit\n", "--record", records)
+    assert (run.code, run.out, records.read_bytes()) == (2, "", before)
+    assert "--overwrite" in run.err
+    assert play("quit\n", "--record", records, "--overwrite").code == 0
+    assert len(list(read_records(records))) == 1
+
+
+def test_the_record_is_on_disk_whenever_it_waits_for_the_player(play, stacked, monkeypatch):
+    lines, saved = ["aces", "quit"], []
+
+    def read(prompt):
+        saved.append([record.actions for record in read_records(stacked[-1])])
+        return lines.pop(0)
+
+    monkeypatch.setattr("builtins.input", read)
+    play("", *stacked)
+    assert saved == [[()], [(0,)]]
 
 
 @pytest.mark.parametrize(
@@ -223,6 +180,22 @@ def test_replay_from_a_seat_hides_what_it_did_not_see(gofish, records):
     assert "Ana is dealt 3 cards." in out
     assert "Ana draws 1 card." in out
     assert "Game 2" not in out
+
+
+def test_replay_says_who_played(gofish, records):
+    game = next(read_records(records)).game()
+    game.step(game.legal_actions()[0])
+    takeovers = [
+        {"seat": 0, "from_action": 1, "agent": "memory-v0"},
+        {"seat": 1, "from_action": 2, "agent": None},
+    ]
+    about = {"agents": [None, "\x1b[2Jbot"], "takeovers": takeovers}
+    write_records(records, [GameRecord.of(game, ["Ana", "Ben"], about)])
+    out = gofish("replay", records).out
+    assert "Ben deals.\n      \\x1b[2Jbot plays for Ben.\n" in out
+    assert "gets 1.\n      memory-v0 plays for Ana.\n   2. Ana asks" in out
+    assert "Ben is back.\n   3. Ben asks" in out
+    assert out.count("plays for") == 2
 
 
 def test_replay_refuses_what_is_not_there(gofish, records, tmp_path):

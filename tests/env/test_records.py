@@ -101,7 +101,7 @@ def test_a_file_reads_the_same_however_it_was_saved(save, tmp_path):
         ({"over": False}, "says over is False"),
         ({"names": ["Ann"]}, "names must be a list of 2"),
         ({"names": ["Ann", "\x1b[2J"]}, "printable"),
-        ({"about": [1]}, "about must be a table"),
+        ({"about": [1]}, "about must be a dict"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_line(record, changes, message, tmp_path):

@@ -1,7 +1,5 @@
 """`gofish play`."""
 
-import contextlib
-import functools
 from typing import Annotated
 
 import typer
@@ -41,33 +39,27 @@ def play(
     record: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write every round to this JSON Lines file.")
     ] = None,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Play Go Fish in the terminal, against bots and trained policies."""
     import numpy as np
 
-    from gofish_agents.loading import own_rules, split_names
+    from gofish_agents.loading import LEVELS, own_rules, split_names
+    from gofish_app import output
     from gofish_app.table.match import Match
-    from gofish_app.table.players import (
-        LEVELS,
-        NamedAgent,
-        Player,
-        at_level,
-        first_champion,
-        table_names,
-    )
+    from gofish_app.table.players import NamedAgent, Player, at_level, table_names
     from gofish_app.terminal.play import TerminalMatch
-    from gofish_env import GoFishError
+    from gofish_env import GoFishError, write_records
     from gofish_env.io.values import as_number
     from gofish_env.jit import random_streams
-    from gofish_env.records import recording
 
-    levels = {level: functools.partial(at_level, level) for level in LEVELS}
-    levels["champion"] = functools.partial(first_champion)
+    output.check_outputs(record, overwrite=overwrite)
     sources = split_names(vs)
-    named = {source: NamedAgent(source) for source in sources if source.lower() not in levels}
+    named = {source: NamedAgent(source) for source in sources if source.lower() not in LEVELS}
     if players is None and len(sources) > 1:
         players = len(sources) + 1
-    default = own_rules(named[sources[0]].agent) if sources[0] in named else None
+    first = named.get(sources[0]) if rules is None else None
+    default = own_rules(first.agent) if first else None
     game = options.chosen_rules(rules, players, default)
     if len(sources) not in (1, game.players - 1):
         raise GoFishError(
@@ -78,7 +70,7 @@ def play(
     bots = []
     for seat in range(1, game.players):
         source = sources[(seat - 1) % len(sources)]
-        fitted = named[source].fit(game) if source in named else levels[source.lower()](game)
+        fitted = named[source].fit(game) if source in named else at_level(source.lower(), game)
         entropy = (
             None
             if seed is None
@@ -86,12 +78,10 @@ def play(
         )
         bots.append(Player(fitted, np.random.default_rng(entropy)))
     names = table_names([name, *[""] * len(bots)], [False, *[True] * len(bots)])
-    table = TerminalMatch(match, names, bots, as_number("--pace", pace, 0, 60))
-    failure = None
-    with contextlib.nullcontext(lambda _: None) if record is None else recording(record) as keep:
-        try:
-            table.play(keep)
-        except Exception as error:  # the rounds so far are kept even if an agent fails
-            failure = error
-    if failure:
-        raise failure
+    TerminalMatch(
+        match,
+        names,
+        bots,
+        as_number("--pace", pace, 0, 60),
+        lambda records: None if record is None else write_records(record, records),
+    ).play()

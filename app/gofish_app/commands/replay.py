@@ -23,7 +23,8 @@ def replay(
     from gofish_app.terminal.story import story
     from gofish_env import GoFishError, read_records
     from gofish_env.checks import as_seat
-    from gofish_env.render.text import SUITS_AS_LETTERS, counted
+    from gofish_env.render.text import SUITS_AS_LETTERS
+    from gofish_env.text.wording import counted
 
     spell_with(SUITS_AS_LETTERS)
     number = 0

@@ -12,7 +12,7 @@ from gofish_app.table.wording import Narrator
 from gofish_env import Event, Game
 from gofish_env.checks import cards_in
 from gofish_env.core.log import ASK, BOOK
-from gofish_env.render.text import book_rank
+from gofish_env.text.wording import book_rank
 from gofish_env.view import decode_events
 
 StepKind = Literal["deal", "ask", "catch", "miss", "draw", "lucky", "refill", "book"]

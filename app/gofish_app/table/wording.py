@@ -1,4 +1,4 @@
-"""The rules, the play and the result in the words of someone at the table."""
+"""The play and the result in the words of someone at the table."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,22 +6,10 @@ from fractions import Fraction
 
 from gofish_app.table.match import Match, round_winners
 from gofish_env import Event, Rules, View
-from gofish_env.core.names import PLURALS, RANKS, want_name
-from gofish_env.render.text import book_rank, counted
-
-SINGULARS = (
-    *("ace", "two", "three", "four", "five", "six", "seven"),
-    *("eight", "nine", "ten", "jack", "queen", "king"),
-)
-
-
-def book_word(rules: Rules) -> str:
-    return "pair" if rules.book_size == 2 else "book"
-
-
-def listed(words: Sequence[str], last: str = "and") -> str:
-    """`a, b and c`."""
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if words[1:] else words[0]
+from gofish_env.core.names import PLURALS, want_name
+from gofish_env.text.answers import why_not
+from gofish_env.text.wording import book_rank, book_word, counted, listed, some
+from gofish_env.text.wording import how_to_play as how_to_play
 
 
 def mixed_number(number: Fraction) -> str:
@@ -54,7 +42,7 @@ class Narrator:
             return "a card" if event.count == 1 else f"{event.count} cards"
         if self.rules.ask == "card":
             return listed([want_name(self.rules, card) for card in event.cards])
-        return listed([_some(rank, count) for rank, count in Counter(event.cards).items()])
+        return listed([some(rank, count) for rank, count in Counter(event.cards).items()])
 
     def deal(self, event: Event) -> str:
         return f"{self._does(event.seat, 'deal')} {counted(event.count, 'card')} each."
@@ -108,76 +96,4 @@ class Narrator:
 
     def why_not(self, view: View, target: int, want: int) -> str | None:
         """Why the seat with the turn may not make this ask, or None if it may."""
-        if target == view.seat:
-            return "You cannot ask yourself."
-        if not 0 <= target < self.rules.players:
-            return "There is no such player."
-        if not 0 <= want < self.rules.width:
-            return "That card is not in this deck."
-        if view.action_mask()[view.action(target, want)]:
-            return None
-        if not view.hand_sizes[target]:
-            return f"{self.names[target]} has no cards."
-        if self.rules.ask == "card" and want in view.hand:
-            return f"You hold {want_name(self.rules, want)} yourself."
-        rank = PLURALS[want * self.rules.ranks // self.rules.width]
-        return f"You hold no {rank}. Ask for a rank that is in your hand."
-
-
-def _some(rank: int, count: int) -> str:
-    if count > 1:
-        return f"{SINGULARS[count - 1]} {PLURALS[rank]}"
-    return f"{'an' if SINGULARS[rank][0] in 'ae' else 'a'} {SINGULARS[rank]}"
-
-
-def how_to_play(rules: Rules, rounds: int = 1, decider: bool = False) -> list[str]:
-    """These very rules, in a few short paragraphs."""
-    book = book_word(rules)
-    face = "face up" if rules.books_face_up else "face down"
-    deck = f" The deck has {rules.deck_size} cards: A to {RANKS[rules.ranks - 1]} in "
-    deck = f"{deck}{rules.suits} suits." if rules.deck_size < 52 else ""
-    if rules.ask == "rank":
-        asking = 'a rank: "Any twos?"'
-        asking += " You must hold one yourself." if rules.must_hold else " You need not hold one."
-    else:
-        asking = "one exact card that you lack."
-        asking += " You must hold another of its rank." if rules.must_hold else ""
-    caught = "any, you get them all" if rules.ask == "rank" else "it, you get it"
-    lucky = "If it is what you asked for, you show it and go again. Otherwise the"
-    passes = "on your left" if rules.turn_passes_to == "left" else "you asked"
-    return [
-        f"Collect the most {book}s. A {book} is {SINGULARS[rules.book_size - 1]} cards of one "
-        f"rank, and is laid {face} as soon as you have it.",
-        f"Everyone starts with {counted(rules.cards_each, 'card')}, and the rest are the stock."
-        + deck,
-        f"On your turn, ask another player for {asking} If they have {caught} and go again.",
-        f'If not, they say "Go Fish!" and you draw a card from the stock'
-        f"{', for all to see' if rules.show_draws else ''}. "
-        f"{lucky if rules.lucky_draw_again else 'Then the'} turn passes to the player {passes}.",
-        _ending(rules),
-        _winning(book, rounds, decider),
-    ]
-
-
-def _ending(rules: Rules) -> str:
-    if rules.ends == "first_out":
-        return "The game ends as soon as anyone's hand, or the stock, is empty."
-    if not rules.refill:
-        return "If your hand is empty, you sit out. The game ends when nobody is left to ask."
-    when = "at once" if rules.refill_when == "at_once" else "on your turn"
-    return (
-        f"If your hand is empty, you draw {counted(rules.refill, 'card')} {when}, while the stock "
-        f"lasts. The game ends when every {book_word(rules)} is laid."
-    )
-
-
-def _winning(book: str, rounds: int, decider: bool) -> str:
-    tie = (
-        "After a tie, everyone plays on until one player leads." if decider else "A tie is shared."
-    )
-    if rounds == 1:
-        return f"Most {book}s wins. {tie}"
-    return (
-        f"Most {book}s wins a round, and most rounds out of {rounds} wins the match. The deal "
-        f"moves one seat left each round. {tie}"
-    )
+        return why_not(view, target, want, self.names)

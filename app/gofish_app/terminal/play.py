@@ -1,15 +1,18 @@
 """A match in the terminal: one person, in seat 0, against agents."""
 
+import contextlib
+import re
 from collections.abc import Callable, Sequence
 
 from gofish_app.table.hints import hint
 from gofish_app.table.match import Match
 from gofish_app.table.players import Player
 from gofish_app.table.scenes import Sighting
-from gofish_app.table.wording import Narrator, how_to_play, listed, mixed_number, round_title
-from gofish_app.terminal.asks import examples, read_ask, read_seat, words_in
+from gofish_app.table.wording import Narrator, mixed_number, round_title
 from gofish_app.terminal.screen import Screen
 from gofish_env import GameRecord, GoFishError, View
+from gofish_env.text.answers import UnclearError, may_be_asked, read_ask, why_not
+from gofish_env.text.wording import how_to_play, listed
 
 YOU = 0
 _COMMANDS = "You can also type hint, hand, rules or quit."
@@ -21,26 +24,37 @@ class _QuitError(Exception):
 
 
 class TerminalMatch:
-    """`bots` has a player for each seat from 1 on."""
+    """`bots` has a player for each seat from 1 on.
+
+    `save` gets every round so far before each wait for the player, who may close the terminal.
+    """
 
     def __init__(
-        self, match: Match, names: Sequence[str], bots: Sequence[Player], pause: float
+        self,
+        match: Match,
+        names: Sequence[str],
+        bots: Sequence[Player],
+        pause: float,
+        save: Callable[[list[GameRecord]], object],
     ) -> None:
         self._match, self._names, self._bots = match, names, dict(enumerate(bots, 1))
+        self._save = save
+        self._records: list[GameRecord] = []
         self._screen = Screen(match.rules, pause)
         self._narrator = Narrator(match.rules, names, YOU)
         others = [f"{seat} {names[seat]} ({bot.fitted.tag})" for seat, bot in self._bots.items()]
         self._labels = ["You", *others]
 
-    def play(self, keep: Callable[[GameRecord], object]) -> None:
-        """Play until the match ends or the player leaves. `keep` gets each round, even a part."""
+    def play(self) -> None:
+        """Play until the match ends or the player leaves."""
+        self._record()
         try:
             self._welcome()
             while True:
                 try:
                     self._play_round()
                 finally:
-                    keep(self._record())
+                    self._record()
                 if self._match.over:
                     return
                 self._read("Press Enter for the next round. ")
@@ -48,17 +62,26 @@ class TerminalMatch:
         except (KeyboardInterrupt, EOFError, _QuitError):
             self._screen.say("\nGoodbye!")
 
-    def _record(self) -> GameRecord:
+    def _record(self) -> None:
+        match = self._match
         agents = [None, *(bot.fitted.agent.name for bot in self._bots.values())]
-        about = {"round": self._match.round, "agents": agents}
-        return GameRecord.of(self._match.game, self._names, about)
+        about = {"round": match.round, "agents": agents}
+        self._records[match.round - 1 :] = [GameRecord.of(match.game, self._names, about)]
+        self._save(self._records)
+
+    def _examples(self) -> str:
+        long, short = ("2 of diamonds", "2d") if self._match.rules.ask == "card" else ("aces", "2")
+        if len(self._names) == 2:
+            return f"Type an ask such as '{long}' or '{short}'."
+        name = self._names[1].lower()
+        return f"Type a player and an ask, such as '{name} {long}' or '1 {short}'."
 
     def _welcome(self) -> None:
         self._screen.say(f"Go Fish ({self._match.rules})", "bold cyan")
         for note in dict.fromkeys(bot.fitted.note for bot in self._bots.values()):
             if note:
                 self._screen.say(note, "yellow")
-        self._screen.say(f"{examples(self._match.rules, self._names)} {_COMMANDS}", "dim")
+        self._screen.say(f"{self._examples()} {_COMMANDS}", "dim")
 
     def _play_round(self) -> None:
         game, told = self._match.game, 0
@@ -90,19 +113,22 @@ class TerminalMatch:
 
     def _read(self, prompt: str) -> str:
         line = self._screen.read(prompt)
-        if " ".join(words_in(line)) in _QUIT:
+        if _command(line) in _QUIT:
             raise _QuitError
         return line
 
     def _your_ask(self) -> int:
         view = self._match.game.view(YOU)
+        self._record()
         self._show_table()
         while True:
             line = self._read("Your ask: ")
-            if self._obeyed(" ".join(words_in(line)), view):
+            if self._obeyed(_command(line), view):
                 continue
             try:
                 return self._action(line, view)
+            except UnclearError as slip:
+                self._screen.say(f"{slip} {self._examples()}", "red")
             except GoFishError as slip:
                 self._screen.say(str(slip), "red")
 
@@ -115,19 +141,28 @@ class TerminalMatch:
         elif command == "rules":
             self._screen.say("\n".join(how_to_play(match.rules, match.rounds, match.decider)))
         elif command in ("", "help"):
-            self._screen.say(f"{examples(match.rules, self._names)} {_COMMANDS}")
+            self._screen.say(f"{self._examples()} {_COMMANDS}")
         else:
             return False
         return True
 
     def _action(self, line: str, view: View) -> int:
-        target, want = read_ask(line, view.rules, self._names)
-        holders = [seat for seat in self._bots if view.hand_sizes[seat]]
-        if why := self._narrator.why_not(view, target or holders[0], want):
+        target, want = read_ask(line, view.rules, YOU, self._names)
+        if want is None:
+            raise UnclearError(f"You named no {view.rules.ask}.")
+        holders = may_be_asked(view)
+        if why := why_not(view, holders[0] if target is None else target, want, self._names):
             raise GoFishError(why)
         if target is None and len(holders) > 1:
             choices = listed([f"{seat} {self._names[seat]}" for seat in holders], "or")
-            target = read_seat(self._read(f"Ask whom: {choices}? "), self._names)
+            whom = self._read(f"Ask whom: {choices}? ")
+            with contextlib.suppress(GoFishError):
+                target = read_ask(f"player {whom}", view.rules, YOU, self._names).target
             if target not in holders:
                 raise GoFishError(f"You can ask {choices}.")
         return view.action(target or holders[0], want)
+
+
+def _command(line: str) -> str:
+    """`hint` for `Hint, please!`."""
+    return " ".join(re.findall(r"\b(?!(?:please|the)\b)\w+", line.casefold()))

@@ -12,11 +12,11 @@ from rich.text import Text
 
 from gofish_app.streams import spell_with
 from gofish_app.table.scenes import Scene, Step
-from gofish_app.table.wording import book_word
 from gofish_env import Rules
 from gofish_env.core.names import RANKS, SUITS, card_name
 from gofish_env.errors import visible
-from gofish_env.render.text import SUITS_AS_LETTERS, counted
+from gofish_env.render.text import SUITS_AS_LETTERS
+from gofish_env.text.wording import book_word, counted
 
 _STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book": "bold yellow"}
 

@@ -16,7 +16,8 @@ from gofish_env.core.names import card_name
 from gofish_env.render.pictures import HEIGHT, WIDTH, paint
 from gofish_env.render.renderer import table_picture
 from gofish_env.render.scene import Face, scene_of
-from gofish_env.render.text import describe, table_text
+from gofish_env.render.text import table_text
+from gofish_env.text.wording import describe
 from tests.env.test_hidden_information import twin_deck
 from tests.variants import any_rules, every_variant, examples, finished, seeds
 
@@ -75,11 +76,11 @@ def test_a_scene_holds_the_whole_table_and_can_be_painted(rules, seed):
     for position in (game, finished(rules, seed)[0]):
         scene = scene_of(position, seat)
         assert scene.stock_size == position.stock_size
-        for places, place in enumerate(scene.places):
-            other = (seat + places) % rules.players
+        for distance, player in enumerate(scene.players):
+            other = (seat + distance) % rules.players
             shown = [card_name(rules, card) * (other == seat) for card in position.hand(other)]
-            assert ["".join(face) for face in place.hand] == shown
-            assert (place.name, len(place.books)) == (f"player_{other}", position.books[other])
+            assert ["".join(face) for face in player.hand] == shown
+            assert (player.name, len(player.books)) == (f"player_{other}", position.books[other])
         picture = paint(scene)
         assert (picture.shape, picture.dtype) == ((HEIGHT, WIDTH, 3), np.uint8)
 
@@ -90,8 +91,8 @@ def test_every_card_of_a_large_hand_can_be_seen(players, cards):
 
     def picture(odd_one):
         hand = tuple(Face("K" if index == odd_one else "2", "♠") for index in range(cards))
-        places = (scene.places[0], scene.places[1]._replace(hand=hand), *scene.places[2:])
-        return paint(scene._replace(places=places)).astype(int)
+        players = (scene.players[0], scene.players[1]._replace(hand=hand), *scene.players[2:])
+        return paint(scene._replace(players=players)).astype(int)
 
     plain = picture(None)
     assert all((abs(picture(index) - plain) > 100).sum() > 30 for index in range(cards))

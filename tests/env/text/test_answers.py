@@ -1,0 +1,220 @@
+"""`view.parse`, and the reader that it shares with the terminal table."""
+
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gofish_env import Event, Game, GoFishError, Rules
+from gofish_env.core.names import want_name, want_symbol
+from gofish_env.text.answers import read_ask
+from gofish_env.text.prompts import form, player_names
+from gofish_env.text.wording import describe
+from tests.variants import any_rules, examples, finished, seeds
+
+TWO, FOUR = ["Me", "Finn"], ["Me", "Finn", "Coral", "Gill"]
+
+
+@pytest.fixture(scope="module")
+def view():
+    """Seat 0 of four, which may ask anyone for anything."""
+    return Game(Rules(players=4, must_hold=False), seed=0).view(0)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Player 2, any queens?",
+        "**Player 2, do you have any Queens?**",
+        "player_2: Q",
+        "P2 Q",
+        "Player two, have you got a queen?",
+        "I\u2019ll ask Player 2 for a Q, please.",
+        "Player 0 asks Player 2 for queens.",
+        "Player 2? Any queens? Good luck!",
+        "Player: 2\nRank: Q",
+        "I could ask Player 1 for kings, but he has none.\n\nPlayer 2, any queens?\n",
+        "Player 1, any kings? No, he drew nothing. Player 2, any queens?",
+        "Since I hold two kings and three queens, I will ask Player 2 for queens.",
+        "I ask Player 2 for queens because Player 1 asked him for kings.",
+        "Player 1, any kings?\nFinal answer: Player 2, any queens?",
+        "Kings are gone, so my answer is: Player 2, any queens?",
+        "<think>Player 1, any kings?</think>Player 2, any queens?<|im_end|>",
+        "Not kings <answer>Player 2, any queens?</answer>",
+        "$\\boxed{\\text{Player 2, any queens?}}$",
+        '{"player": 2, "rank": "Q"}',
+        '{"reason": "Player 1, any kings? No.", "rank": "queens", "target": "Player 2"}',
+        'Kings are gone.\n```json\n{\n  "action": {"seat": 2, "want": "Q"}\n}\n```',
+        '{"move": "Player 2, any queens?"}',
+        '<tool_call>{"name": "step", "arguments": {"answer": "Player 2, any queens?"}}</tool_call>',
+        "Kings? " * 10**5 + "\nPlayer 2, any queens?",
+    ],
+    ids=lambda answer: answer[:30],
+)
+def test_it_reads_the_final_answer_as_models_write_it(view, answer):
+    assert view.ask_of(view.parse(answer)) == (2, 11)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        *[(answer, "not end with an ask") for answer in ("", " \n", "?", "My answer is:")],
+        *[
+            (answer, "did not understand")
+            for answer in (
+                *("1J", "Player 1J", "Player 1, any 11s?", "Player -1, any queens?", "Go fish!"),
+                *("Player 2 has queens.", "I will not ask Player 2 for queens."),
+                *("Player 2, any queens? No, wait.", "Player 2, any queens or kings?"),
+                *("Player 1 asks Player 2 for queens.", "I will ask Player 2 for a"),
+                *('{"action": 4}', '{"player": 2, "want": 4}', '{"player": 2, "rank": 11}'),
+                *('{"player": 2, "rank": null}', "Player NUMBER, any RANK?", '{"x":' * 1500),
+                'Do not play {"player": 2, "rank": "Q"}',
+            )
+        ],
+        *[
+            (answer, "more than one rank")
+            for answer in (
+                *("Player 2: Q K", "Player 2, A K", "any 2 queens?", "queens 2", "2/Q"),
+                "Player 2, any kings? Player 2, any queens?",
+                "1. Player 2, any kings?\n2. Player 2, any queens?",
+                '{"player": 2, "rank": "K", "rank": "Q"}',
+            )
+        ],
+        ("Player 1, Player 2, any queens?", "more than one player"),
+        ("2 3", "could be the player"),
+        ("<think>Player 2, any queens?", "stops before its thinking"),
+        ("Any queens?", "named no player"),
+        ('{"player": 2}', "named no rank"),
+        ("Player 4, any queens?", "no player 4"),
+        ("Player 0, any queens?", "cannot ask yourself"),
+        (None, "is text"),
+        (3, "is text"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_it_never_guesses(view, answer, reason):
+    with pytest.raises(GoFishError, match=reason):
+        view.parse(answer)
+
+
+@pytest.mark.parametrize(
+    ("line", "names", "target", "rank"),
+    [
+        *[
+            (line, TWO, None, 6)
+            for line in ("7", "sevens", " Seven ", "7s", "7's", "a seven", "\uff17")
+        ],
+        *[(line, TWO, None, 11) for line in ("q", "Q", "queens", "Do you have any queens?")],
+        *[(line, TWO, None, 0) for line in ("a", "an ace", "aces", "a of spades")],
+        *[(line, FOUR, 2, 11) for line in ("2 queens", "2 q", "coral q", "Co, any queens?")],
+        *[(line, FOUR, 3, 11) for line in ("ask Gill for queens", "queens from 3", "player 3: Q")],
+        ("3 of hearts", FOUR, None, 2),
+        ("2 3 of hearts", FOUR, 2, 2),
+        ("ask 2 for 3", FOUR, 2, 2),
+        ("2", FOUR, None, 1),
+        ("1 10", FOUR, 1, 9),
+        ("1 2", FOUR, 1, 1),
+        ("1 a", FOUR, 1, 0),
+        ("sixes", TWO, None, 5),
+        ("player coral", FOUR, 2, None),
+    ],
+)
+def test_asks_are_read_as_people_type_them(line, names, target, rank):
+    assert read_ask(line, Rules(players=len(names)), 0, names) == (target, rank)
+
+
+@pytest.mark.parametrize(
+    ("line", "target", "card"),
+    [
+        *[(line, None, 10) for line in ("3 of hearts", "3h", "3♥", "3 ♥️", "the three of hearts")],
+        *[(line, 2, 10) for line in ("2 3 of hearts", "2 3h", "coral 3♥", "3h coral")],
+        ('{"suit": "hearts", "player": 2, "rank": 3}', 2, 10),
+        ("as", None, 3),
+        ("a c", None, 0),
+        ("1 10d", 1, 37),
+    ],
+)
+def test_exact_cards_are_read_too(line, target, card):
+    assert read_ask(line, Rules(players=4, ask="card"), 0, FOUR) == (target, card)
+
+
+@pytest.mark.parametrize(
+    ("line", "changes", "advice"),
+    [
+        *[(line, {}, "did not understand") for line in ("11", "0", "²³", "x" * 9999)],
+        *[(line, {}, "more than one rank") for line in ("7 8 9", "j q", "7 2")],
+        ("5 queens", {}, "no player 5"),
+        ("queens", {"ask": "card"}, "one exact card"),
+        ("qh qs", {"ask": "card"}, "more than one card"),
+        ("kings", {"ranks": 12}, "no kings"),
+        ("2 of spades", {"ask": "card", "suits": 2, "book_size": 2}, "no ♠"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_slips_get_advice(line, changes, advice):
+    with pytest.raises(GoFishError, match=advice):
+        read_ask(line, Rules(players=4, **changes), 0, FOUR)
+
+
+def wordings(view, target, want):
+    rules, names = view.rules, player_names(view.rules)
+    name, symbol = want_name(rules, want), want_symbol(rules, want)
+    in_form = form(rules).replace("NUMBER", str(target))
+    told = describe(rules, Event("ask", view.seat, 0, (), True, target, want), names)
+    return [
+        in_form.replace("the CARD", name).replace("RANK", name),
+        in_form.replace("CARD", symbol).replace("RANK", symbol),
+        f"{view.text()}\nI ask {names[target]} for {name}.",
+        told.removesuffix(" Go fish!"),
+        json.dumps({"player": target, rules.ask: symbol}),
+    ]
+
+
+@examples(60)
+@given(any_rules(), seeds)
+def test_every_legal_asks_wording_parses_back_and_no_other_does(rules, seed):
+    whole, rng = finished(rules, seed)[0], random.Random(seed)
+    game = Game(rules, deck=whole.deck, dealer=whole.dealer)
+    for action in whole.actions[: rng.randrange(min(30, len(whole.actions)) or 1)]:
+        game.step(action)
+    view = game.view(game.turn)
+    legal = view.legal_actions()
+    for action in legal:
+        assert {view.parse(answer) for answer in wordings(view, *view.ask_of(action))} == {action}
+    for action in sorted({*range(rules.num_actions)} - {*legal})[::5]:
+        with pytest.raises(GoFishError, match=r"has no cards|You hold|game is over"):
+            view.parse(wordings(view, *view.ask_of(action))[0])
+    with pytest.raises(GoFishError, match=r"not your turn|game is over"):
+        game.view((game.turn + 1) % rules.players).parse("Player 0, any aces?")
+
+
+@examples(200)
+@given(
+    st.lists(
+        st.sampled_from([*'{}":,.\n 123aQ♥', "player ", "f\u0131ve", "\u0662", "rank", "for "])
+        | st.text(max_size=2)
+    )
+)
+def test_any_text_gives_a_legal_action_or_a_message(view, pieces):
+    try:
+        action = view.parse("".join(pieces))
+    except GoFishError:
+        return
+    assert action in view.legal_actions()
+
+
+def test_with_one_opponent_an_answer_need_not_name_it():
+    view = Game(Rules(must_hold=False), seed=0).view(0)
+    assert view.parse("4") == view.parse("Any fours?") == view.action(1, 3)
+    with pytest.raises(GoFishError, match="no player 2"):
+        view.parse("Player 2, any fours?")
+
+
+def test_text_is_never_taken_for_an_index(view):
+    for want in ("4", "Q", " 4.0"):
+        with pytest.raises(GoFishError, match=r"view\.parse"):
+            view.action(1, want)
+    with pytest.raises(GoFishError, match="one integer"):
+        view.ask_of("4")
