@@ -16,15 +16,16 @@ import gofish_agents
 GAMES = int(sys.argv[1]) if len(sys.argv) > 1 else 100
 NAME = f"gofish/expert-v{len(minari.list_local_datasets(prefix='gofish'))}"  # never overwrite one
 
-table = gymnasium.make("gofish_env:GoFish-v0", opponents="memory")
-env = minari.DataCollector(table, record_infos=True)  # the infos hold the action masks
-agent, rng = gofish_agents.load("expert", table.rules), np.random.default_rng(0)
+# Minari stores infos only if they have the same keys and types at every step.
+inner = gymnasium.make("gofish_env:GoFish-v0", opponents="memory", uniform_infos=True)
+env = minari.DataCollector(inner, record_infos=True)  # the infos hold the action masks
+agent, rng = gofish_agents.load("expert", inner.rules), np.random.default_rng(0)
 
 for seed in range(GAMES):
     env.reset(seed=seed)
     player, over = agent.for_game(), False
     while not over:
-        _, _, over, _, _ = env.step(gofish_agents.choose(player, table.game, rng))
+        _, _, over, _, _ = env.step(gofish_agents.choose(player, inner.game, rng))
 env.create_dataset(NAME, algorithm_name=agent.name, description="Go Fish against memory")
 env.close()
 

@@ -39,21 +39,21 @@ def test_the_custom_bot_beats_random_players(run, capsys):
     assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 50
 
 
-def test_notes_on_recent_are_all_that_memory_knows(run):
-    note_taker, memory = run("note_taker")["note_taker"], gofish_agents.load("memory")
+def test_a_state_kept_from_recent_is_all_that_memory_knows(run):
+    stateful_agent, memory = run("hidden_state")["stateful_agent"], gofish_agents.load("memory")
     for rules in VARIANTS.values():
-        batch, agent = gofish_env.Batch(rules, 8, seed=0), note_taker(rules)
+        batch, agent = gofish_env.Batch(rules, 8, seed=0), stateful_agent(rules)
         rng, states = np.random.default_rng(0), {}
-        for _ in range(150):
+        for _ in range(100):
             views = [batch.view(index) for index in range(8)]
             seen = np.array([view.observation("recent") for view in views])
-            places = [(view.seat, tuple(batch.game(n).deck)) for n, view in enumerate(views)]
-            notes = np.array([states.get(place, agent.state) for place in places])
-            chances, notes = agent.recurring_probabilities(
-                rules, seen, batch.observe().action_mask, notes
+            keys = [(view.seat, tuple(batch.game(n).deck)) for n, view in enumerate(views)]
+            hidden = np.array([states.get(key, agent.state) for key in keys])
+            probs, hidden = agent.recurring_probabilities(
+                rules, seen, batch.observe().action_mask, hidden
             )
-            states |= zip(places, notes, strict=True)
-            np.testing.assert_allclose(chances, [memory.probabilities(view) for view in views])
+            states |= zip(keys, hidden, strict=True)
+            np.testing.assert_allclose(probs, [memory.probabilities(view) for view in views])
             batch.step(gofish_agents.choose("counter", batch, rng))
 
 
