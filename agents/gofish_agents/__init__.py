@@ -11,6 +11,8 @@ from gofish_agents.neural.policy import Policy, UntrainedRulesWarning
 from gofish_agents.pool import Pool
 from gofish_agents.scoring import FunctionAgent
 from gofish_agents.solving.exact import Exploitability, exploitability
+from gofish_agents.text_agent import TextAgent
+from gofish_agents.text_env import TextEnv
 
 __all__ = [
     "Agent",
@@ -19,6 +21,8 @@ __all__ = [
     "Policy",
     "Pool",
     "Result",
+    "TextAgent",
+    "TextEnv",
     "Tournament",
     "UntrainedRulesWarning",
     "choose",

@@ -12,9 +12,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from gofish_app.streams import StdoutError
 from gofish_env import GoFishError
 from gofish_env.io.files import StrPath, as_path
+from gofish_env.records import is_taken
 
 if TYPE_CHECKING:
     from gofish_agents import Result
@@ -25,9 +25,13 @@ def check_outputs(*paths: StrPath | None, overwrite: bool) -> None:
 
     None stands for a file that was not asked for.
     """
+    taken: set[str] = set()
     for given in (path for path in paths if path is not None):
         path = as_path(given).absolute()
-        if os.path.isfile(path) and os.path.getsize(path) and not overwrite:
+        if (real := os.path.realpath(path)) in taken:
+            raise GoFishError(f"{given} is named for two outputs: give each its own file")
+        taken.add(real)
+        if is_taken(path) and not overwrite:
             raise GoFishError(f"{given} already exists: choose another name, or add --overwrite")
         if os.path.isdir(path):
             raise GoFishError(f"cannot write {given}: it is not a regular file")
@@ -41,7 +45,7 @@ def save_then_print(save: Callable[[], None], show: Callable[[], None]) -> None:
     try:
         save()
     except GoFishError:
-        with contextlib.suppress(StdoutError):
+        with contextlib.suppress(OSError):
             show()
         raise
     show()
@@ -52,7 +56,7 @@ def print_json(report: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """A table whose first column is text and whose others are figures. No cell is ever cut."""
+    """A table whose first column is text and whose others are numbers. No cell is ever cut."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for index, title in enumerate(header):
         table.add_column(Text(title), justify="right" if index else "left", overflow="fold")
@@ -72,17 +76,24 @@ def print_results(results: Sequence["Result"]) -> None:
     """One agent's results under one set of rules, a row for each set of opponents."""
     first = results[0]
     print(f"{first.agent} in {first.rules}; the fair share is {1 / first.rules.players:.1%}")
-    print_table(
-        ("against", "win share", "95% interval", "games", "books", "ties", "stalls"),
-        [
-            (
-                ", ".join(result.vs if len(set(result.vs)) > 1 else result.vs[:1]),
-                *(f"{result.win_share:.1%}", interval(result.ci95), f"{result.games:,}"),
-                *(f"{result.mean_books:.2f}", f"{result.ties:,}", f"{result.stalls:,}"),
-            )
-            for result in results
-        ],
-    )
+    columns: dict[str, Callable[[Result], str]] = {
+        "against": lambda one: ", ".join(one.vs if len(set(one.vs)) > 1 else one.vs[:1]),
+        "win share": lambda one: f"{one.win_share:.1%}",
+        "95% interval": lambda one: interval(one.ci95),
+    }
+    if any(one.answers for one in results):
+        columns["bad answers"] = lambda one: f"{one.bad_answers:,} of {one.answers:,}"
+    if any(one.vs_answers for one in results):
+        columns["opponents' bad answers"] = lambda one: (
+            f"{one.vs_bad_answers:,} of {one.vs_answers:,}"
+        )
+    columns |= {
+        "games": lambda one: f"{one.games:,}",
+        "books": lambda one: f"{one.mean_books:.2f}",
+        "ties": lambda one: f"{one.ties:,}",
+        "stalls": lambda one: f"{one.stalls:,}",
+    }
+    print_table(list(columns), [[cell(one) for cell in columns.values()] for one in results])
 
 
 @contextlib.contextmanager

@@ -1,4 +1,6 @@
+import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -49,6 +51,35 @@ def test_record_writes_the_games_and_leaves_the_result_alone(gofish):
     assert {(one.rules, one.over) for one in records} == {(Rules(players=3), True)}
 
 
+@pytest.mark.parametrize("flag", ["--record", "--by-deal"])
+def test_a_file_is_replaced_only_on_request(flag, gofish):
+    before, command = files(), ("eval", "memory", "--games", 2, flag, "games.jsonl")
+    done = gofish(*command)
+    assert (done.code, done.out, files()) == (2, "", before)
+    assert "--overwrite" in done.err
+    assert gofish(*command, "--overwrite").code == 0
+    assert "memory-v0" in Path("games.jsonl").read_text()
+
+
+def test_the_stored_deals_are_reproduced_from_what_they_say(gofish):
+    sample = (FORMATS / "deals-v1.csv").read_text()
+    rows = list(csv.DictReader(sample.splitlines()))
+    first = rows[0]
+    done = gofish(
+        *("eval", first["agent"], "--vs", first["vs"], "--players", first["players"]),
+        *("--games", 3 * len(rows), "--seed", first["seed"], "--json", "--by-deal", "deals.csv"),
+    )
+    assert Path("deals.csv").read_text() == sample
+    mean = sum(float(row["win_share"]) for row in rows) / len(rows)
+    assert json.loads(done.out)["win_share"] == pytest.approx(mean)
+
+
+def test_results_name_the_versions_that_played(gofish):
+    done = gofish("eval", "hard", "--vs", "champion", "--rules", "tiny", "--games", 2, "--json")
+    result = json.loads(done.out)
+    assert all(re.match(r"champion-v[1-9]", name) for name in (result["agent"], *result["vs"]))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -73,12 +104,13 @@ def test_record_writes_the_games_and_leaves_the_result_alone(gofish):
         ("wild.py:Bot", "agent Bot: action 99 is out of range"),
         ("memory --record .", "cannot write"),
         ("memory --record house.toml/games.jsonl", "cannot write"),
-        ("memory --record small.safetensors", "end its name in .jsonl"),
+        ("memory --by-deal .", "cannot write"),
+        ("memory --by-deal ./games.jsonl", "two outputs"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_changes_no_file(arguments, message, gofish):
     before = files()
-    done = gofish("eval", "--record", "games.jsonl", *arguments.split())
+    done = gofish("eval", "--record", "games.jsonl", "--overwrite", *arguments.split())
     (line,) = done.err.splitlines()
     assert (done.code, done.out) == (2, "")
     assert line.startswith("Error: ")

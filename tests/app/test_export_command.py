@@ -56,7 +56,8 @@ def test_a_model_that_would_play_otherwise_replaces_nothing(gofish, tmp_path, mo
     random_policy(kind="flat", hidden=(4,)).save("mine.safetensors")
     (tmp_path / "mine.onnx").write_text("old")
     monkeypatch.setattr(exporting.ActorCritic, "load_weights", lambda *_: None)
-    done = gofish("export", "mine.safetensors", "mine.onnx")
+    assert "add --overwrite" in gofish("export", "mine.safetensors", "mine.onnx").err
+    done = gofish("export", "mine.safetensors", "mine.onnx", "--overwrite")
     assert done.code == 2
     assert "nothing was written" in done.err
     assert (tmp_path / "mine.onnx").read_text() == "old"
@@ -68,7 +69,7 @@ def test_a_model_that_would_play_otherwise_replaces_nothing(gofish, tmp_path, mo
     [
         ("memory a.onnx", "memory-v0 is not one of our networks"),
         ("champion a.safetensors", "must end in .onnx"),
-        ("champion a.onnx --rules tiny", "does not fit this game"),
+        ("champion-v0 a.onnx --rules tiny", "does not fit this game"),
         ("champion a.onnx/", "not a regular file"),
     ],
 )

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from gofish_agents import tournament
+from gofish_agents import load, tournament
 from gofish_agents.loading import BUILT_IN
+from gofish_env import Rules
+from tests.variants import DATA
 
 
 def test_the_table_shows_every_share_with_its_interval_and_labels_the_cheater(gofish):
@@ -30,6 +32,18 @@ def test_json_goes_to_stdout_and_the_files_to_a_new_folder(gofish, tmp_path):
     assert json.loads(finished.out) == json.loads((out / "tournament.json").read_text())
     assert json.loads(finished.out)["rules"]["ranks"] == 3
     assert sorted(path.suffix for path in out.iterdir()) == [".csv", ".json", ".png"]
+    before, again = (out / "tournament.csv").read_text(), ("tournament", "random,greedy", "--out")
+    assert "add --overwrite" in gofish(*again, out).err
+    assert (out / "tournament.csv").read_text() == before
+    assert gofish(*again, out, "--games", 2, "--overwrite").code == 0
+    assert "greedy-v0" in (out / "tournament.csv").read_text()
+
+
+def test_a_policy_brings_its_own_rules(gofish):
+    policy = DATA / "formats" / "policy-flat-v1.safetensors"
+    played = tournament([policy, "random"], games=2)
+    assert played.rules == load(policy).rules != Rules()
+    assert gofish("tournament", policy, "random", "--games", 2).out.startswith(f"{played.rules};")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Measuring one agent against others, on deals that no environment ever uses."""
 
 import contextlib
+import dataclasses
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,19 +20,20 @@ from gofish_agents.play.packing import is_compiled
 from gofish_agents.play.seated_games import SeatedGames
 from gofish_agents.pool import load_opponents
 from gofish_agents.scoring import ScoringAgent
-from gofish_env import Game, GameRecord, Rules
+from gofish_agents.text_agent import TextAgent
+from gofish_env import Game, GameRecord, GoFishError, Rules
 from gofish_env.core import engine
 from gofish_env.core.state import places_between
 from gofish_env.game import game_at
 from gofish_env.io.files import StrPath
-from gofish_env.io.values import as_count, as_seed
+from gofish_env.io.values import as_count, as_flag, as_seed
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Arrays, jit
 from gofish_env.jit.threads import as_threads, run_all
-from gofish_env.records import recording
+from gofish_env.records import is_taken, recording
 from gofish_env.rules import RulesLike, as_rules, check_options
 
-MAX_GAMES = 10**12
+MAX_GAMES, MAX_GAMES_BY_DEAL = 10**12, 10**8
 _DEALS_KEPT = 32
 """The most deals that a thread holds whole while it waits to record them."""
 
@@ -44,6 +47,8 @@ def evaluate(
     threads: int = 1,
     *,
     record: StrPath | None = None,
+    overwrite: bool = False,
+    by_deal: bool = False,
     progress: Callable[[int], object] | None = None,
     **options: Any,
 ) -> Result:
@@ -54,7 +59,9 @@ def evaluate(
         rules: a `Rules`, a preset or a file. By default a policy's own, and otherwise `classic`.
         games: how many to play, rounded up so that every deal is played from every seat.
         seed: the same seed gives the same deals to any agents, at any number of threads.
-        record: a file to replace with every game's record, in the order of the deals.
+        record: a file for every game's record, in the order of the deals.
+        overwrite: replace that file, which is otherwise refused if it holds anything.
+        by_deal: keep each deal's win share, as `Result.by_deal`.
         progress: called with the number of games just finished.
         **options: any field of `Rules`.
     """
@@ -62,7 +69,14 @@ def evaluate(
     player = load(agent)
     rules = as_rules(own_rules(player) if rules is None else rules, **options)
     agents = [load(player, rules), *load_opponents(vs, rules)]
-    deals = -(-as_count("games", games, 1, MAX_GAMES) // rules.players)
+    if isinstance(agents[0], TextAgent):  # where it meets itself, each side has its own counts
+        twin = agents[0].counted_apart()
+        agents[1:] = [twin if one is agents[0] else one for one in agents[1:]]
+    most = MAX_GAMES_BY_DEAL if (by_deal := as_flag("by_deal", by_deal)) else MAX_GAMES
+    deals = -(-as_count("games", games, 1, most) // rules.players)
+    shares, counted_before = np.empty(deals) if by_deal else None, _answers(agents)
+    if record is not None and not as_flag("overwrite", overwrite) and is_taken(record):
+        raise GoFishError(f"{record} already exists: choose another name, or pass overwrite=True")
     seed, threads = as_seed(seed), as_threads(threads)
     if not all(agent.thread_safe for agent in agents):
         threads = 1
@@ -78,6 +92,8 @@ def evaluate(
                 about = {"seed": seed, "deal": first + index // rules.players, "seat": seat}
                 keep(GameRecord.of(game, names[-seat:] + names[:-seat], about))
         totals.add(outcomes)
+        if shares is not None:
+            shares[first : first + batch] = outcomes[SHARE].mean(axis=1) / WHOLE_WIN
         if progress:
             progress(outcomes[SHARE].size)
 
@@ -97,7 +113,19 @@ def evaluate(
 
     with contextlib.nullcontext() if record is None else recording(record) as keep:
         run_all(work, range(threads))
-    return totals.result(names[0], tuple(names[1:]), rules, seed)
+    result = totals.result(names[0], tuple(names[1:]), rules, seed)
+    counts = _answers(agents)
+    counts.subtract(counted_before)
+    return dataclasses.replace(result, by_deal=shares, **counts)
+
+
+def _answers(agents: Sequence[Agent]) -> Counter[str]:
+    """What the text agents have counted so far, by the names of `Result`'s fields."""
+    counts: Counter[str] = Counter()
+    for agent in {one for one in agents if isinstance(one, TextAgent)}:
+        side = "" if agent is agents[0] else "vs_"
+        counts.update({f"{side}answers": agent.answers, f"{side}bad_answers": agent.bad_answers})
+    return counts
 
 
 def _deals_at_once(agents: Sequence[Agent]) -> int:

@@ -17,7 +17,7 @@ _CELL_INCHES, _MOST_PIXELS, _NAME_WIDTH = 0.95, 4000, 28
 
 
 def heat_map(
-    cells: Mapping[tuple[str, str], tuple[float, tuple[float, float]]],
+    cells: Mapping[tuple[str, str], tuple[float, tuple[float, float], int]],
     ratings: Mapping[str, float],
     rules: Rules,
     games: int,
@@ -25,7 +25,7 @@ def heat_map(
     """A PNG, blue where the row's agent takes more than the fair share and red where less.
 
     Args:
-        cells: a win share and its interval, by the names of the agent and of its opponent.
+        cells: a win share, its interval and the bad answers of both sides, by the two names.
         ratings: by name, in the order of the rows.
     """
     names, fair = list(ratings), 1 / rules.players
@@ -33,18 +33,20 @@ def heat_map(
     figure = Figure(figsize=(side, side), dpi=min(130, _MOST_PIXELS / side))
     axes = figure.add_axes((0, 0, 1, 1))
     shares = np.full((len(names), len(names)), np.nan)
-    for (agent, vs), (share, _) in cells.items():
+    for (agent, vs), (share, *_) in cells.items():
         shares[names.index(agent), names.index(vs)] = share
     # Each colour spans as much of the way from the fair share to its end as the other does.
     reach = max(0.1, (np.nanmax(shares) - fair) / (1 - fair), 1 - np.nanmin(shares) / fair)
     scale = TwoSlopeNorm(fair, fair * (1 - reach), fair + reach * (1 - fair))
     image = axes.imshow(shares, colormaps["RdBu"].with_extremes(bad="0.8"), scale)
-    for (agent, vs), (share, (low, high)) in cells.items():
+    for (agent, vs), (share, (low, high), bad) in cells.items():
         row, column = names.index(agent), names.index(vs)
         colour = "white" if abs(scale(share) - 0.5) > 0.3 else "black"
         ends = f"{100 * low:.1f}–{100 * high:.1f}"
         axes.text(column, row, f"{share:.1%}", color=colour, ha="center", size=12)
         axes.text(column, row + 0.22, ends, color=colour, ha="center", size=8)
+        if bad:
+            axes.text(column, row + 0.4, f"{bad:,} bad answers", color=colour, ha="center", size=6)
 
     wrapped = [textwrap.fill(name, _NAME_WIDTH) for name in names]
     rated = [

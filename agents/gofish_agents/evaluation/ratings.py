@@ -40,7 +40,8 @@ def fit(shares: Floats, games: int, players: int) -> Floats:
     played = ~np.eye(len(shares), dtype=bool)
     shares = np.where(played, (shares * games + 1 / players) / (games + 1), 0)
     ratings = np.zeros(len(shares))
-    for _ in range(200):  # Newton's method, in steps too short to overshoot
+    # Newton's method, in steps too short to overshoot. SciPy's `root` diverges on clean sweeps.
+    for _ in range(200):
         expected = predicted(ratings, players) * played
         surprise, variance = shares - expected, expected * (1 - expected)
         links = variance + variance.T

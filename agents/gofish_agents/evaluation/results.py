@@ -1,5 +1,6 @@
 """What an evaluation measured, and its intervals."""
 
+import csv
 import dataclasses
 import math
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_env import Rules
+from gofish_env import GoFishError, Rules
+from gofish_env.io.files import StrPath, replacing
 
 FORMAT, VERSION = "gofish-evaluation", 1
+DEALS_VERSION = 1
 
 REPORT_BOTS = ("random", "greedy", "memory", "counter", "expert")
 """The scripted bots that a report measures an agent against, weakest first."""
@@ -44,16 +47,55 @@ class Result:
     by_seat: tuple[float, ...]
     """The win share from each seat, over `deals` games. Seat 0 asks first."""
     by_seat_ci95: tuple[tuple[float, float], ...]
+    answers: int = 0
+    """The asks that a `TextAgent` was prompted for."""
+    bad_answers: int = 0
+    """Those of them that were made at random, because both of its tries were refused."""
+    vs_answers: int = 0
+    vs_bad_answers: int = 0
+    """The same two for all the opponents together."""
+    by_deal: NDArray[np.float64] | None = dataclasses.field(default=None, compare=False, repr=False)
+    """With `by_deal=True`: each deal's win share, the mean of its games from every seat."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
+        fields = vars(self) | {"rules": dataclasses.asdict(self.rules)}
+        del fields["by_deal"]
+        return {"format": FORMAT, "version": VERSION, **fields}
+
+    def save_deals(self, path: StrPath) -> None:
+        """Replace a CSV file with a row for each deal."""
+        if self.by_deal is None:
+            raise GoFishError("this result kept no deals: call evaluate with by_deal=True")
+        about = {
+            "agent": spreadsheet_text(self.agent),
+            "vs": spreadsheet_text(",".join(self.vs)),
+            "rules": self.rules,
+            "players": self.rules.players,
+            "seed": self.seed,
+            "version": DEALS_VERSION,
+        }
+        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["deal", "win_share", *about])
+            shares = enumerate(map(float, self.by_deal))
+            writer.writerows([deal, share, *about.values()] for deal, share in shares)
 
     def __str__(self) -> str:
         low, high = self.ci95
-        return (
+        text = (
             f"{self.agent} against {', '.join(dict.fromkeys(self.vs))}: win share "
             f"{self.win_share:.1%} (95% interval {low:.1%} to {high:.1%}) in {self.games:,} games"
         )
+        if self.answers:
+            text += f"; bad answers: {self.bad_answers:,} of {self.answers:,}"
+        if self.vs_answers:
+            text += f"; opponents' bad answers: {self.vs_bad_answers:,} of {self.vs_answers:,}"
+        return text
+
+
+def spreadsheet_text(name: str) -> str:
+    """A name that no spreadsheet will take for a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 class Totals:

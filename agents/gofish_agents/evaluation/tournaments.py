@@ -13,7 +13,8 @@ import numpy as np
 from gofish_agents.agent import Agent, label
 from gofish_agents.evaluation import ratings
 from gofish_agents.evaluation.arena import MAX_GAMES, evaluate
-from gofish_agents.loading import AgentLike, load, split_names
+from gofish_agents.evaluation.results import spreadsheet_text
+from gofish_agents.loading import AgentLike, load, own_rules, split_names
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief
 from gofish_env.io.files import StrPath, as_path, write_together
@@ -22,6 +23,7 @@ from gofish_env.rules import RulesLike, as_rules, check_options
 
 FORMAT, VERSION = "gofish-tournament", 1
 MAX_AGENTS = 64
+FILES = ("tournament.json", "tournament.csv", "tournament.png")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,12 +37,11 @@ class Pairing:
     games: int
     ties: int
     stalls: int
-
-    def reversed(self) -> "Pairing":
-        """The same two-player games, from the other side."""
-        low, high = self.ci95
-        turned = (self.vs, self.agent, 1 - self.win_share, (1 - high, 1 - low))
-        return Pairing(*turned, self.games, self.ties, self.stalls)
+    answers: int = 0
+    bad_answers: int = 0
+    vs_answers: int = 0
+    vs_bad_answers: int = 0
+    """These four are as in `Result`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,8 +80,8 @@ class Tournament:
         """A row for each pairing."""
         rows = [
             {
-                "agent": _as_text(cell.agent),
-                "vs": _as_text(cell.vs),
+                "agent": spreadsheet_text(cell.agent),
+                "vs": spreadsheet_text(cell.vs),
                 "win_share": cell.win_share,
                 "ci95_low": cell.ci95[0],
                 "ci95_high": cell.ci95[1],
@@ -92,6 +93,10 @@ class Tournament:
                 "players": self.rules.players,
                 "seed": self.seed,
                 "version": VERSION,
+                "answers": cell.answers,
+                "bad_answers": cell.bad_answers,
+                "vs_answers": cell.vs_answers,
+                "vs_bad_answers": cell.vs_bad_answers,
             }
             for cell in self.table.values()
         ]
@@ -102,21 +107,16 @@ class Tournament:
         return text.getvalue()
 
     def save(self, folder: StrPath) -> None:
-        """Write `tournament.json`, `tournament.csv` and the heat map `tournament.png`."""
+        """Replace `tournament.json`, `tournament.csv` and the heat map `tournament.png`."""
         from gofish_agents.evaluation.heat_map import heat_map  # matplotlib is slow to import
 
-        cells = {pair: (cell.win_share, cell.ci95) for pair, cell in self.table.items()}
-        files: dict[str, bytes | str] = {
-            "tournament.json": json.dumps(self.to_json(), indent=2) + "\n",
-            "tournament.csv": self.to_csv(),
-            "tournament.png": heat_map(cells, self.ratings, self.rules, self.games),
+        cells = {
+            pair: (cell.win_share, cell.ci95, cell.bad_answers + cell.vs_bad_answers)
+            for pair, cell in self.table.items()
         }
-        write_together(as_path(folder), files)
-
-
-def _as_text(name: str) -> str:
-    """A name that no spreadsheet will take for a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+        picture = heat_map(cells, self.ratings, self.rules, self.games)
+        contents = (json.dumps(self.to_json(), indent=2) + "\n", self.to_csv(), picture)
+        write_together(as_path(folder), dict(zip(FILES, contents, strict=True)))
 
 
 def pairings(agents: int, players: int) -> list[tuple[int, int]]:
@@ -125,9 +125,15 @@ def pairings(agents: int, players: int) -> list[tuple[int, int]]:
     return [(one, other) for one, other in pairs(range(agents), 2)]
 
 
+def common_rules(agents: Sequence[Agent]) -> Rules:
+    """The game to play when nobody names one: the trained models' own, or else `classic`."""
+    others = {own_rules(agent) for agent in agents} - {Rules()}
+    return others.pop() if len(others) == 1 else Rules()
+
+
 def tournament(
     agents: Sequence[AgentLike],
-    rules: RulesLike = "classic",
+    rules: RulesLike | None = None,
     games: int = 10_000,
     seed: int = 0,
     threads: int = 1,
@@ -140,19 +146,22 @@ def tournament(
     `games` is for each pairing. The other arguments are those of `evaluate`.
     """
     check_options(options, tournament)
-    rules, seed = as_rules(rules, **options), as_seed(seed)
-    games = as_count("games", games, 1, MAX_GAMES)
+    seed, games = as_seed(seed), as_count("games", games, 1, MAX_GAMES)
     agents = split_names(agents) if isinstance(agents, str) else agents
     if not isinstance(agents, list | tuple) or not 2 <= len(agents) <= MAX_AGENTS:
         raise GoFishError(f"a tournament needs 2 to {MAX_AGENTS} agents, not {brief(agents)}")
-    players = [load(agent, rules) for agent in agents]
+    entrants = [load(agent) for agent in agents]
+    rules = as_rules(common_rules(entrants) if rules is None else rules, **options)
+    players = [load(agent, rules) for agent in entrants]
     names, table = _distinct_names(players), {}
     for one, other in pairings(len(players), rules.players):
         got = evaluate(players[one], players[other], rules, games, seed, threads, progress=progress)
-        pair = names[one], names[other]
-        table[pair] = Pairing(*pair, got.win_share, got.ci95, got.games, got.ties, got.stalls)
-        if rules.players == 2:
-            table[pair[::-1]] = table[pair].reversed()
+        pair, counts = (names[one], names[other]), (got.games, got.ties, got.stalls)
+        own, theirs = (got.answers, got.bad_answers), (got.vs_answers, got.vs_bad_answers)
+        table[pair] = Pairing(*pair, got.win_share, got.ci95, *counts, *own, *theirs)
+        if rules.players == 2:  # the same games, from the other side
+            rest = 1 - got.win_share, (1 - got.ci95[1], 1 - got.ci95[0])
+            table[pair[::-1]] = Pairing(*pair[::-1], *rest, *counts, *theirs, *own)
     shares = np.array([[table[a, b].win_share if a != b else np.nan for b in names] for a in names])
     points = ratings.fit(shares, got.games, rules.players)
     misfit = float(np.nanmax(abs(shares - ratings.predicted(points, rules.players))))

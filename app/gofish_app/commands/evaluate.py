@@ -1,10 +1,13 @@
 """`gofish eval`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gofish_app import options
+
+if TYPE_CHECKING:
+    from gofish_agents import Result
 
 
 def register(app: typer.Typer) -> None:
@@ -24,6 +27,10 @@ def evaluate(
     record: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write every game to this JSON Lines file.")
     ] = None,
+    by_deal: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write each deal's win share to this CSV.")
+    ] = None,
+    overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Measure an agent, playing each deal once from every seat.
@@ -36,18 +43,29 @@ def evaluate(
     from gofish_app import output
     from gofish_env.io.values import as_count
 
+    output.check_outputs(record, by_deal, overwrite=overwrite)
     player, opponents = gofish_agents.load(agent), split_names(vs)
     if players is None and rules is None and len(opponents) > 1:
         players = len(opponents) + 1
-    game = options.chosen_rules(rules, players, own_rules(player))
+    game = options.chosen_rules(rules, players, own_rules(player) if rules is None else None)
     count = as_count("--games", games, 1, MAX_GAMES)
     with output.progress_bar("Playing", count) as advance:
         result = gofish_agents.evaluate(
-            player, opponents, game, count, seed, threads, record=record, progress=advance
+            *(player, opponents, game, count, seed, threads),
+            record=record,
+            overwrite=overwrite,
+            by_deal=by_deal is not None,
+            progress=advance,
         )
-    if as_json:
-        output.print_json(result.to_json())
-        return
+    output.save_then_print(
+        lambda: None if by_deal is None else result.save_deals(by_deal),
+        lambda: output.print_json(result.to_json()) if as_json else _print(result),
+    )
+
+
+def _print(result: "Result") -> None:
+    from gofish_app import output
+
     output.print_results([result])
     print()
     seats = enumerate(zip(result.by_seat, result.by_seat_ci95, strict=True))

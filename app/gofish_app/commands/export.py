@@ -18,6 +18,7 @@ def export(
     out: Annotated[str, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Write a trained policy as an ONNX model, for one game and any batch size.
 
@@ -27,6 +28,7 @@ def export(
 
     import gofish_agents
     from gofish_agents.loading import own_rules
+    from gofish_app import output
     from gofish_env import GoFishError
     from gofish_env.errors import missing_extra
     from gofish_env.io.files import as_path
@@ -35,8 +37,9 @@ def export(
         raise missing_extra("Exporting", "export")
     if as_path(out).suffix.lower() != ".onnx":
         raise GoFishError(f"the name of the file to write must end in .onnx, and {out} does not")
+    output.check_outputs(out, overwrite=overwrite)
     player = gofish_agents.load(agent)
-    game = options.chosen_rules(rules, players, own_rules(player))
+    game = options.chosen_rules(rules, players, own_rules(player) if rules is None else None)
     policy = gofish_agents.load(player, game)
     if type(policy) is not gofish_agents.Policy:
         raise GoFishError(

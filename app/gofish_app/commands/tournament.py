@@ -25,6 +25,7 @@ def tournament(
         str | None,
         typer.Option(metavar="DIR", help="Write tournament.csv, .json and .png (a heat map) here."),
     ] = None,
+    overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Play every pairing on the same deals, and print the cross-table and ratings.
@@ -33,34 +34,25 @@ def tournament(
     """
     from gofish_agents.evaluation import tournaments
     from gofish_agents.evaluation.arena import MAX_GAMES
-    from gofish_agents.loading import split_names
+    from gofish_agents.loading import load, split_names
     from gofish_app import output
+    from gofish_env.io.files import as_path
     from gofish_env.io.values import as_count
 
     names = [name for given in agents for name in split_names(given)]
-    game, count = options.chosen_rules(rules, players), as_count("--games", games, 1, MAX_GAMES)
+    count, entrants = as_count("--games", games, 1, MAX_GAMES), [*map(load, names)]
+    default = tournaments.common_rules(entrants) if rules is None else None
+    game = options.chosen_rules(rules, players, default)
     if out is not None:
-        _check_folder(out)
+        files = (as_path(out) / name for name in tournaments.FILES)
+        output.check_outputs(*files, overwrite=overwrite)
     total = count * len(tournaments.pairings(len(names), game.players))
     with output.progress_bar("Playing", total) as advance:
-        played = tournaments.tournament(names, game, count, seed, threads, progress=advance)
+        played = tournaments.tournament(entrants, game, count, seed, threads, progress=advance)
     output.save_then_print(
         lambda: None if out is None else played.save(out),
         lambda: output.print_json(played.to_json()) if as_json else _print(played),
     )
-
-
-def _check_folder(folder: str) -> None:
-    """Find out before the games, and not after, that their files cannot be written."""
-    import os
-
-    from gofish_env import GoFishError
-    from gofish_env.io.files import as_path
-
-    path = as_path(folder).absolute()
-    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
-    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
-        raise GoFishError(f"--out {folder}: {nearest} is not a folder that you can write to")
 
 
 def _print(played: "Tournament") -> None:
@@ -76,6 +68,12 @@ def _print(played: "Tournament") -> None:
         shares = [f"{cell.win_share:.1%}" if cell else "" for cell in cells]
         rating = f"{round(played.ratings[name]):+d}"
         rows += [(f"{number} {name}", rating, *shares), ("", "", *map(_margin, cells))]
+        for title, counts in (
+            ("bad answers", [cell and (cell.bad_answers, cell.answers) for cell in cells]),
+            ("opponents' bad", [cell and (cell.vs_bad_answers, cell.vs_answers) for cell in cells]),
+        ):
+            texts = [f"{count[0]:,}/{count[1]:,}" if count and count[1] else "" for count in counts]
+            rows += [(f"  {title}", "", *texts)] if any(texts) else []
     output.print_table(("agent", "rating", *(f"vs {n + 1}" for n in range(len(names)))), rows)
     print(
         f"Ratings are on the Elo scale, and miss a cell by up to {100 * played.misfit:.1f} points."

@@ -30,7 +30,9 @@ class Fixed:
 @pytest.fixture
 def recorded(tmp_path):
     def run(*arguments, **keywords):
-        result = evaluate(*arguments, **keywords, record=tmp_path / "games.jsonl")
+        result = evaluate(
+            *arguments, **keywords, by_deal=True, record=tmp_path / "games.jsonl", overwrite=True
+        )
         return result, list(read_records(tmp_path / "games.jsonl"))
 
     return run
@@ -61,6 +63,7 @@ def test_a_result_is_the_plain_count_of_every_deal_from_every_seat(rules, record
     assert (result.games, result.deals) == (deals * players, deals)
     assert result.win_share == pytest.approx(shares.mean())
     assert result.by_seat == pytest.approx(shares.reshape(deals, players).mean(axis=0))
+    assert result.by_deal == pytest.approx(shares.reshape(deals, players).mean(axis=1))
     assert result.mean_books == pytest.approx(np.mean([game.books[seat] for game, seat in games]))
     assert result.ties == ((shares > 0) & (shares < 1)).sum()
     assert result.stalls == sum(game.quiet_asks >= rules.stall_limit for game, _ in games)
@@ -97,10 +100,11 @@ def test_games_are_rounded_up_to_whole_rotations(games, players, played):
     ids=["bot", "policy", "python"],
 )
 def test_a_result_is_the_same_at_any_thread_count_and_batch_size(agent, monkeypatch):
-    expected = evaluate(agent, games=46, seed=7)
+    expected = evaluate(agent, games=46, seed=7, by_deal=True)
     assert evaluate(agent, games=46, seed=7, threads=3) == expected
     monkeypatch.setattr(arena, "_deals_at_once", lambda agents: 5)
-    assert evaluate(agent, games=46, seed=7, threads=2) == expected
+    again = evaluate(agent, games=46, seed=7, threads=2, by_deal=True)
+    assert (again, again.by_deal.tolist()) == (expected, expected.by_deal.tolist())
     assert dataclasses.replace(evaluate(agent, games=46, seed=8), seed=7) != expected
 
 
@@ -163,6 +167,7 @@ def test_the_interval_is_not_empty_when_every_game_is_won():
     [
         ({"games": 0}, "games must be"),
         ({"games": 2.5}, "games must be"),
+        ({"games": 10**9, "by_deal": True}, "to 100,000,000"),
         ({"seed": -1}, "seed must be"),
         ({"threads": 0}, "threads must be"),
         ({"vs": ["random", "memory"]}, "2 opponents were named"),

@@ -71,7 +71,7 @@ def test_a_run_that_fails_leaves_the_old_file(threads, failure, tmp_path):
     path = tmp_path / "games.jsonl"
     path.write_text("earlier games")
     with pytest.raises(failure):
-        evaluate(Fails(), "random", "small", 10**6, threads=threads, record=path)
+        evaluate(Fails(), "random", "small", 10**6, threads=threads, record=path, overwrite=True)
     assert path.read_text() == "earlier games"
     assert list(tmp_path.iterdir()) == [path]
 
@@ -81,3 +81,13 @@ def test_a_file_that_cannot_be_written_is_refused_before_any_play(tmp_path):
     with pytest.raises(GoFishError, match="cannot write"):
         evaluate("memory", record=tmp_path, progress=played.append)
     assert not played
+
+
+def test_a_file_that_holds_anything_is_replaced_only_on_request(tmp_path):
+    (path := tmp_path / "games.jsonl").touch()
+    evaluate("memory", games=10, record=path)
+    with pytest.raises(GoFishError, match="overwrite=True"):
+        evaluate("memory", games=2, record=path)
+    assert len(list(read_records(path))) == 10
+    evaluate("memory", games=2, record=path, overwrite=True)
+    assert len(list(read_records(path))) == 2
