@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_env import GoFishError, Rules, View
 from gofish_env.errors import visible
+from gofish_env.io.files import StrPath
 
 
 class Agent:
@@ -18,6 +19,8 @@ class Agent:
 
     thread_safe = False
     """Whether `evaluate` may call this agent from several threads at once."""
+
+    _why_no_policy = "that holds one of our own networks, or a plain MLP with no wrappers"
 
     @property
     def name(self) -> str:
@@ -39,7 +42,7 @@ class Agent:
         return [self.act(view, rng) for view, rng in zip(views, rngs, strict=True)]
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
-        """The exact chance that `act` gives each action. Exact exploitability needs it."""
+        """The probability that `act` gives each action. Exact exploitability needs it."""
         raise GoFishError(f"{self.name} cannot state its action probabilities")
 
     def for_rules(self, rules: Rules) -> "Agent":
@@ -49,6 +52,10 @@ class Agent:
     def for_game(self) -> "Agent":
         """The agent that plays one seat for one game. To keep state, return a fresh one."""
         return self
+
+    def save(self, path: StrPath) -> None:
+        """Write a policy file. Only a `Policy` can: any other agent raises `GoFishError`."""
+        raise GoFishError(f"{self.name} cannot be saved as a policy file: {self._why_no_policy}")
 
     def __repr__(self) -> str:
         return f"<Agent {self.name}>"

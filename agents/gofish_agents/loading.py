@@ -13,8 +13,9 @@ from gofish_agents.agent import Agent, as_agent
 from gofish_agents.bots import bot
 from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.neural import champions
-from gofish_agents.neural.checkpoints import is_checkpoint, load_checkpoint
 from gofish_agents.neural.policy import POLICY_FILE, Policy
+from gofish_agents.policy_files import ONNX_POLICY_FILE as ONNX_POLICY_FILE
+from gofish_agents.policy_files import load_file
 from gofish_agents.user_code import CODE_NAME, explaining
 from gofish_agents.user_code import import_named as import_named
 from gofish_env import GoFishError, Rules
@@ -60,9 +61,6 @@ BUILT_IN = Registry(
 
 LEVELS = {"easy": "random", "medium": "memory", "hard": "champion", "master": "search"}
 """Each level of difficulty, and the built-in agent whose newest version plays it."""
-
-ONNX_POLICY_FILE = "policy.onnx"
-"""What a run's folder holds in place of `POLICY_FILE`, if its network is a user's own."""
 
 FOREIGN: dict[str, str] = {
     "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
@@ -238,7 +236,7 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
         return _make(import_named("gofish_agents.foreign.onnx.models:load_onnx"), settings, path)
     if _is_zip(path):
         return _make(import_named("gofish_agents.foreign.sb3.archives:load_zip"), settings, path)
-    return _make(load_checkpoint if is_checkpoint(path) else Policy.load, settings, path)
+    return _make(load_file, settings, path)
 
 
 def _from_code(name: str, settings: dict[str, str]) -> Agent:

@@ -10,13 +10,16 @@ from gofish_agents.agent import Agent, check_turn
 from gofish_agents.decks.uniform import Uniform
 from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env.errors import brief
-from gofish_env.io.values import as_flag
+from gofish_env.io.values import as_count, as_flag
 from gofish_env.layouts import layout_for
 
 Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]
 States = NDArray[Any]
-Chances = NDArray[np.float64]
+Probs = NDArray[np.float64]
+Chances = Probs
+
+MAX_BATCH_SIZE = 2**16
 
 
 class ScoringAgent(Agent):
@@ -27,7 +30,7 @@ class ScoringAgent(Agent):
     """
 
     state: States | None = None
-    """For an agent with a memory, one seat's at the deal. Such an agent writes `recur`."""
+    """For an agent with a hidden state, one seat's at the deal. Such an agent writes `recur`."""
 
     def __init__(self, observation: str, history_length: int | None, sample: object) -> None:
         layout = Layout(Rules(), observation, history_length)
@@ -47,22 +50,20 @@ class ScoringAgent(Agent):
         """The scores, and the states that each seat brings to its next ask."""
         raise NotImplementedError
 
-    def batch_probabilities(
-        self, rules: Rules, observations: Observations, masks: Masks
-    ) -> Chances:
-        """The chance of each action, shaped [batch, actions]."""
+    def batch_probabilities(self, rules: Rules, observations: Observations, masks: Masks) -> Probs:
+        """The probability of each action, shaped [batch, actions]."""
         if self.state is not None:
             raise GoFishError(f"agent {self.name} has a state, so an observation is not enough")
-        return self._chances(self.scores(rules, observations, masks), masks)
+        return self._probs(self.scores(rules, observations, masks), masks)
 
     def recurring_probabilities(
         self, rules: Rules, observations: Observations, masks: Masks, states: States
-    ) -> tuple[Chances, States]:
+    ) -> tuple[Probs, States]:
         """The same for an agent with a state, and the next states."""
         scores, states = self.recur(rules, observations, masks, states)
-        return self._chances(scores, masks), states
+        return self._probs(scores, masks), states
 
-    def _chances(self, scores: NDArray[Any], masks: Masks) -> Chances:
+    def _probs(self, scores: NDArray[Any], masks: Masks) -> Probs:
         scores = np.where(masks, scores, -np.inf).astype(float)
         best = scores.max(axis=1, keepdims=True)
         if not np.isfinite(best).all():
@@ -73,7 +74,7 @@ class ScoringAgent(Agent):
         weights = np.exp(scores - best) if self.sample else (scores == best).astype(float)
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    def probabilities(self, view: View) -> Chances:
+    def probabilities(self, view: View) -> Probs:
         return np.asarray(self._in_views([view])[0])
 
     def act(self, view: View, rng: np.random.Generator) -> int:
@@ -113,7 +114,7 @@ class ScoringAgent(Agent):
         seen = np.stack([view.observation(self.observation, self.history_length) for view in views])
         return views[0].rules, seen, np.stack([view.action_mask() for view in views])
 
-    def _in_views(self, views: Sequence[View]) -> Chances:
+    def _in_views(self, views: Sequence[View]) -> Probs:
         inputs = self._inputs(views)
         if self.state is None:
             return self.batch_probabilities(*inputs)
@@ -134,15 +135,15 @@ class _InGame(Agent):
         # The benchmark's views show no events, and it never skips an ask.
         if isinstance(view, View) and not (self._latest and view._follows(self._latest)):
             self._state = agent._state_at(view)
-        chances, states = agent.recurring_probabilities(*inputs, self._state[None].copy())
+        probs, states = agent.recurring_probabilities(*inputs, self._state[None].copy())
         self._latest, self._state = view, np.array(states[0])
-        return int(draw(chances, np.array([rng.random()]))[0])
+        return int(draw(probs, np.array([rng.random()]))[0])
 
-    def probabilities(self, view: View) -> Chances:
+    def probabilities(self, view: View) -> Probs:
         return self._agent.probabilities(view)
 
 
-def draw(probabilities: Chances, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
+def draw(probabilities: Probs, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
     """One action for each row, given a number in [0, 1) for each. Never one of probability 0."""
     running = probabilities.cumsum(axis=1)
     return np.asarray((running > uniforms[:, None] * running[:, -1:]).argmax(axis=1), np.int64)
@@ -159,6 +160,8 @@ class FunctionAgent(ScoringAgent):
         state: one seat's state at the deal, an array of any shape. `function` then takes a third
             argument, the states [batch, ...], and returns the scores and the next states. Each
             seat of each game has its own, which moves on at that seat's asks.
+        batch_size: call `function` with exactly this many rows, so that JAX compiles it once.
+            A larger batch is split, and a smaller one is padded with copies of its rows.
     """
 
     def __init__(
@@ -170,9 +173,13 @@ class FunctionAgent(ScoringAgent):
         sample: bool = False,
         name: str | None = None,
         state: ArrayLike | None = None,
+        batch_size: int | None = None,
     ) -> None:
         super().__init__(observation, history_length, sample)
         self._function = function
+        self._batch_size = batch_size
+        if batch_size is not None:
+            self._batch_size = as_count("batch_size", batch_size, 1, MAX_BATCH_SIZE)
         self.name = name or getattr(function, "__name__", type(function).__name__)
         if state is not None:
             self.state = _as_array(state).copy()
@@ -180,11 +187,24 @@ class FunctionAgent(ScoringAgent):
                 raise GoFishError(f"state must be one array of numbers, not {brief(state)}")
 
     def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
-        return self._checked(self._function(observations, masks.copy()), masks)
+        return self._answers(observations, masks)[0]
 
     def recur(
         self, rules: Rules, observations: Observations, masks: Masks, states: States
     ) -> tuple[NDArray[Any], States]:
+        scores, later = self._answers(observations, masks, states)
+        return scores, later
+
+    def _answers(self, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
+        if self._batch_size is None:
+            return self._call(*inputs)
+        return in_pieces(self._call, inputs, self._batch_size, self._batch_size)
+
+    def _call(
+        self, observations: Observations, masks: Masks, states: States | None = None
+    ) -> Sequence[NDArray[Any]]:
+        if states is None:
+            return (self._checked(self._function(observations, masks.copy()), masks),)
         answer = self._function(observations, masks.copy(), states)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise GoFishError(f"agent {self.name} has a state, so must return (scores, states)")
@@ -204,6 +224,30 @@ class FunctionAgent(ScoringAgent):
                 f"not {scores.dtype} shaped {scores.shape}"
             )
         return scores
+
+
+def in_pieces(
+    function: Callable[..., Sequence[NDArray[Any]]],
+    inputs: Sequence[NDArray[Any]],
+    rows: int,
+    padded_to: int | None,
+) -> Sequence[NDArray[Any]]:
+    """The scores and any next states, from calls on at most `rows` rows of the inputs.
+
+    Args:
+        inputs: observations, masks and any states.
+        padded_to: repeat the rows of a shorter piece until it has this many.
+    """
+    pieces = []
+    for start in range(0, len(inputs[0]), rows):
+        piece = [values[start : start + rows] for values in inputs]
+        count = len(piece[0])
+        if padded_to and count < padded_to:
+            piece = [values[np.arange(padded_to) % count] for values in piece]
+        pieces.append([answer[:count] for answer in function(*piece)])
+    if len(pieces) < 2:  # with no rows, the masks and states have the answers' shapes
+        return pieces[0] if pieces else inputs[1:]
+    return [np.concatenate(answers) for answers in zip(*pieces, strict=True)]
 
 
 def _as_array(values: object) -> NDArray[Any]:

@@ -133,3 +133,20 @@ def test_a_wrong_answer_is_refused(function, message):
 def test_a_state_is_one_array_of_numbers(state):
     with pytest.raises(GoFishError, match="one array of numbers"):
         FunctionAgent(hashing, state=state)
+
+
+@pytest.mark.parametrize("state", [None, np.zeros(2)], ids=["stateless", "with a state"])
+def test_batch_size_gives_a_function_one_shape_and_changes_no_game(state):
+    shapes = set()
+
+    def function(seen, masks, *states):
+        shapes.add(tuple(len(values) for values in (seen, masks, *states)))
+        scores = np.sin(99 * seen[:, :13] + np.arange(13) * (1 + sum(one[:, :1] for one in states)))
+        return (scores, states[0] + seen[:, :2]) if states else scores
+
+    padded = evaluate(FunctionAgent(function, state=state, batch_size=16), games=50)
+    assert shapes == {(16,) * (2 if state is None else 3)}
+    assert padded == evaluate(FunctionAgent(function, state=state), games=50)
+    assert len(shapes) > 5
+    with pytest.raises(GoFishError, match="batch_size must be"):
+        FunctionAgent(function, batch_size=0)

@@ -65,6 +65,7 @@ class Champion(Agent):
     """Stands for whichever shipped policy suits the game at hand."""
 
     thread_safe = True
+    _why_no_policy = "each game has its own policy, so name the rules, as in load(name, rules)"
 
     def __init__(self, name: str, policy: Callable[[Rules], Policy]) -> None:
         self.name, self._policy = name, policy

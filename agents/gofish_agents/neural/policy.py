@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from gofish_env.io.files import StrPath, blaming
 from gofish_env.jit.decorators import Array, jit
 from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
-FORMAT, VERSION = "gofish-policy", 1
+FORMAT, VERSION = "gofish-policy", 2
 POLICY_FILE = "policy.safetensors"
 
 
@@ -79,6 +79,8 @@ class Policy(ScoringAgent):
         """Read a policy file. `sample` overrides the setting stored in it."""
         weights, about = read_tensors(path, FORMAT, VERSION)
         with blaming(path):
+            if "module" in about:
+                raise GoFishError("it holds a user's own network: use gofish_agents.load")
             policy = cls.from_metadata(about, weights)
             policy.name = str(path)
             return policy if sample is None else policy.sampling(sample)
@@ -133,14 +135,10 @@ class Policy(ScoringAgent):
         return twin
 
     def for_rules(self, rules: Rules) -> "Policy":
-        if rules in self.variants:
-            return self
         trained = self.rules
         if rules.players in self.table_sizes:
             trained = trained.replace(players=rules.players)
-        # The one that it is held to is the first that has the same wants, if any has.
-        trained = min([trained, *self.variants], key=lambda one: _wants(one) != _wants(rules))
-        check_fit(self.name, trained, rules, any_table=self.network.shared)
+        check_fit(self.name, [trained, *self.variants], rules, any_table=self.network.shared)
         return self
 
     def packed(self, rules: Rules) -> tuple[Records, NDArray[np.float32]]:
@@ -176,19 +174,22 @@ class Policy(ScoringAgent):
         return scores, later
 
 
-def _wants(rules: Rules) -> tuple[str, int, int]:
-    return rules.ask, rules.ranks, rules.suits
+def check_fit(name: str, known: Sequence[Rules], rules: Rules, any_table: bool = False) -> None:
+    """Refuse rules that change a network's inputs or outputs, and warn of other changes.
 
-
-def check_fit(name: str, trained: Rules, rules: Rules, any_table: bool = False) -> None:
-    """Refuse rules that change a network's inputs or outputs, and warn of other changes."""
+    Args:
+        known: the rules that it was trained under. It is held to the first that has these sizes.
+    """
+    if rules in known:
+        return
+    fixed = ["ask", "ranks", "suits", *([] if any_table else ["players"])]
+    trained = min(known, key=lambda one: any(vars(one)[key] != vars(rules)[key] for key in fixed))
     changes = {
         key: f"{key}={value} (this game has {vars(rules)[key]})"
         for key, value in vars(trained).items()
         if value != vars(rules)[key]
         and (key != "hand_size" or trained.cards_each != rules.cards_each)
     }
-    fixed = ["ask", "ranks", "suits", *([] if any_table else ["players"])]
     if misfits := [changes[key] for key in fixed if key in changes]:
         raise GoFishError(
             f"{name} does not fit this game: it was trained with {', '.join(misfits)}. "

@@ -85,7 +85,7 @@ FAULTS = {
     "not an ONNX model that onnxruntime can load.*Script": {
         "body": "scores = mine.Script(observation)"
     },
-    "metadata: not a JSON table": {"about": "[1]"},
+    "metadata: not a JSON object": {"about": "[1]"},
     "metadata: unknown key 'rule'. Did you mean 'rules'": {"about": {"rule": {}}},
     "metadata: the format must be 'gofish-onnx'": {"about": {"format": "gofish-policy"}},
     f"takes {SIZE} numbers, but in this game .tiny": {"about": {"rules": {"preset": "tiny"}}},
@@ -199,10 +199,10 @@ def test_weights_are_read_only_from_beside_the_model(tmp_path, keeping_weights_i
             load(keeping_weights_in(location))
 
 
-def test_onnxruntime_itself_finds_no_weights(tmp_path, keeping_weights_in, monkeypatch):
+def test_no_weights_are_read_but_those_given(tmp_path, keeping_weights_in, monkeypatch):
     monkeypatch.chdir(tmp_path / "model")
     for location in ("a.onnx.data", tmp_path / "model" / "a.onnx.data"):
-        with pytest.raises(GoFishError, match="not an ONNX model"):
+        with pytest.raises(GoFishError, match="cut short or damaged"):
             onnx_files.OnnxFile(keeping_weights_in(location).read_bytes(), {})
 
 
@@ -212,6 +212,41 @@ def test_weights_that_are_missing_or_cut_short_are_reported(tmp_path, keeping_we
     os.truncate(tmp_path / "model" / "a.onnx.data", 100)
     with pytest.raises(GoFishError, match=r"a\.onnx: .*damaged"):
         load(keeping_weights_in("a.onnx.data"))
+
+
+def test_weights_of_subgraphs_and_constants_may_be_beside_the_model_too(tmp_path):
+    def branch(name):
+        return (
+            f"{name} () => (float[batch, 13] {name}_out) {{ {name}_out = MatMul(observation, w) }}"
+        )
+
+    body = f"""yes = Constant <value = bool {{1}}> ()
+        bias = Constant <value = float {{0}}> ()
+        chosen = If <then_branch = {branch("a")}, else_branch = {branch("b")}> (yes)
+        scores = Add(chosen, bias)"""
+    model = onnx.load(written(tmp_path / "a.onnx", body=body))
+    _, bias, choice, _ = model.graph.node
+    bias.attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(weights()[0], "bias"))
+    for sign, one in zip((2, -1), choice.attribute, strict=True):
+        one.g.initializer.append(onnx.numpy_helper.from_array(sign * weights(), "w"))
+    saving = {"save_as_external_data": True, "size_threshold": 8, "convert_attribute": True}
+    onnx.save_model(model, tmp_path / "a.onnx", **saving)
+    assert (tmp_path / "a.onnx").stat().st_size < weights().nbytes
+    seen = np.random.default_rng(0).random((3, SIZE), np.float32)
+    agent = load(tmp_path / "a.onnx", "classic")
+    scores = agent.scores(agent.rules, seen, np.ones((3, 13), np.int8))
+    np.testing.assert_allclose(scores, 2 * seen @ weights() + weights()[0], atol=1e-4)
+
+
+def test_a_damaged_model_with_weights_beside_it_gives_a_model_or_a_message(keeping_weights_in):
+    path, refused = keeping_weights_in("a.onnx.data"), 0
+    for contents in damaged_bytes(path.read_bytes(), random.Random(0), 200):
+        path.write_bytes(contents)
+        try:
+            load(path)
+        except GoFishError as error:
+            refused += str(error).startswith(f"{path}: ")
+    assert refused > 150
 
 
 def test_a_model_and_its_weights_may_be_links_into_one_folder(tmp_path, keeping_weights_in):

@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import gymnasium
@@ -22,6 +23,7 @@ from gofish_agents import (
     load,
     tournament,
 )
+from gofish_agents.foreign.onnx.network import some_positions
 from gofish_app.table.players import NamedAgent, Player
 from gofish_env import Game, GoFishError, Layout, Rules, read_records
 from gofish_train.bench.tasks.evaluation import judge
@@ -201,6 +203,32 @@ def test_a_batch_of_one_that_is_fixed_inside_a_model_plays_row_by_row(tmp_path):
     assert books(written(tmp_path / "a.onnx", body=body)) == books(linear()[1])
 
 
+@pytest.mark.parametrize("batch", ["batch", 4])
+@pytest.mark.parametrize("how", ["operator", "by hand"])
+def test_a_dynamically_quantised_model_plays_alike_in_any_batch(tmp_path, how, batch):
+    rounding = {
+        "operator": """levels, scale, zero = DynamicQuantizeLinear(product)
+            scores = DequantizeLinear(levels, scale, zero)""",
+        "by hand": """most = ReduceMax(product) steps = Constant <value_float = 99.0> ()
+            scale = Div(most, steps) scaled = Div(product, scale) levels = Round(scaled)
+            scores = Mul(levels, scale)""",
+    }
+    signature = f"(float[{batch}, {SIZE}] observation) => (float[{batch}, 13] scores)"
+    body = f"product = MatMul(observation, weights) {rounding[how]}"
+    agent = load(written(tmp_path / "a.onnx", signature, body), "classic")
+    seen, masks = some_positions(Layout("classic"), games=5, steps=10)
+    alone = [agent.scores(Rules(), seen[[row]], masks[[row]])[0] for row in range(50)]
+    assert np.array_equal(agent.scores(Rules(), seen, masks), alone)
+
+
+def test_a_runs_folder_may_hold_it_with_the_rules_that_it_was_trained_under(tmp_path):
+    about = {"rules": {}, "variants": [{"must_hold": False}]}
+    path = written(tmp_path / "policy.onnx", about=about)
+    with warnings.catch_warnings(action="error"):
+        assert load(tmp_path, Rules(must_hold=False)).name == path
+    assert books(str(tmp_path)) == books(linear()[1])
+
+
 def test_a_large_batch_is_scored_whole(tmp_path):
     seen = np.random.default_rng(0).random((1100, SIZE), np.float32)
     agent = load(written(tmp_path / "a.onnx"), "classic")
@@ -253,13 +281,15 @@ def test_the_stored_sample_plays_as_the_policy_that_it_came_from():
         game.step(agent.act(view, np.random.default_rng(len(game.actions))))
 
 
-def test_playing_needs_neither_pytorch_nor_the_onnx_package():
-    code = f"""import sys
+def test_loading_needs_neither_pytorch_nor_the_onnx_package():
+    code = """import sys
 sys.modules["torch"] = sys.modules["onnx"] = None
 import gofish_agents
-print(gofish_agents.load({str(STORED)!r}).observation)"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert done.stdout == "summary-v0\n"
+for name in sys.argv[1:]:
+    print(gofish_agents.load(name).observation)"""
+    files = [STORED, *DATA.glob("formats/checkpoint-*"), *DATA.glob("formats/run-v1/checkpoints/*")]
+    done = subprocess.run([sys.executable, "-c", code, *files], capture_output=True, text=True)
+    assert done.stdout.split() == ["summary-v0"] * len(files), done.stderr
 
 
 def test_a_table_gives_it_a_short_tag_and_says_when_the_rules_are_not_its_own():

@@ -271,4 +271,4 @@ def test_without_pytorch_the_extra_is_named(plain):
     code = "import sys; sys.modules['torch'] = None; from gofish_app.cli import main; main()"
     finished = subprocess.run([sys.executable, "-c", code, "eval", plain], capture_output=True)
     assert finished.returncode == 2
-    assert finished.stderr.startswith(b"Error: loading a Stable-Baselines3 .zip needs the 'train'")
+    assert finished.stderr.startswith(b"Error: Playing a PyTorch model needs the 'train'")

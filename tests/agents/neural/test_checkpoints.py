@@ -1,8 +1,6 @@
 """A checkpoint as an agent."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +46,6 @@ def test_a_stored_checkpoint_makes_every_move_that_pytorch_does():
         step = batch.step(moves)
 
 
-def test_it_plays_without_pytorch():
-    code = "import sys; sys.modules['torch'] = None; import gofish_agents as g; g.load(sys.argv[1])"
-    assert subprocess.run([sys.executable, "-c", code, RUN / STORED]).returncode == 0
-
-
 @pytest.mark.parametrize(
     "settings",
     [
@@ -67,12 +60,22 @@ def test_it_takes_its_game_from_its_run(settings, tmp_path):
     check_is_the_runs_policy(max((tmp_path / "checkpoints").glob("step-*")))
 
 
+def test_the_sample_of_version_2_stands_alone_and_its_metadata_is_checked(tmp_path):
+    sample = RUN.with_name("checkpoint-v2.safetensors")
+    ours, saved = load(sample), load(RUN)
+    assert ours.metadata() == saved.metadata()
+    assert all(np.array_equal(ours.weights[name], saved.weights[name]) for name in saved.weights)
+    (tmp_path / "changed").write_bytes(sample.read_bytes().replace(b'": 2048', b'": 2049'))
+    with pytest.raises(GoFishError, match="checksum"):
+        load(tmp_path / "changed")
+
+
 def test_results_name_it_with_its_setting():
     name = f"{RUN / STORED}:sample=true"
     assert evaluate(name, RUN / STORED, games=4).agent == name
 
 
-def test_one_with_a_policys_metadata_stands_alone(tmp_path):
+def test_one_of_version_1_with_a_policys_metadata_stands_alone(tmp_path):
     tensors, about = read_tensors(RUN / STORED, CHECKPOINT, 1)
     described = Policy.load(RUN / "policy.safetensors").metadata()
     described["rules"]["show_draws"] = True
@@ -86,7 +89,7 @@ def test_one_with_a_policys_metadata_stands_alone(tmp_path):
         ('network = "shared"', 'network = "flat"', "from another run"),
         ("table_sizes = []", "table_sizes = 3", "not a config as a run saves it"),
         ("players = 2", "players = 9", "players must be"),
-        ("version = 1", "version = 2", "upgrade"),
+        ("version = 1", "version = 99", "upgrade"),
     ],
 )
 def test_a_config_that_does_not_fit_is_refused_by_name(run, old, new, message):

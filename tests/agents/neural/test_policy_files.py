@@ -35,7 +35,7 @@ def save_with(about, sample, path):
     safetensors.numpy.save_file(weights, path, {"gofish": json.dumps(about)})
 
 
-def opening_chances(policy):
+def opening_probs(policy):
     game = Game(policy.rules, seed=0)
     return policy.sampling(True).probabilities(game.view(game.turn))
 
@@ -69,7 +69,9 @@ def test_the_stored_samples_play_as_they_did_when_saved(sample):
 @each_sample
 def test_saving_again_loses_nothing(sample, path):
     load(sample).save(path)
-    assert about_of(path).items() >= about_of(sample).items()
+    renewed = {"version": 2, "sha256": None}
+    assert (about_of(path) | renewed).items() >= (about_of(sample) | renewed).items()
+    assert np.array_equal(opening_probs(load(path)), opening_probs(load(sample)))
 
 
 @each_sample
@@ -87,6 +89,32 @@ def test_one_changed_bit_in_the_weights_is_refused(path):
     path.write_bytes(data)
     with pytest.raises(GoFishError, match="do not match their checksum"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b'book_size\\": 4', b'book_size\\": 2'), (b'version\\": 2', b'version\\": 1')],
+    ids=["rules", "version"],
+)
+def test_one_changed_digit_in_the_metadata_is_refused(old, new, path):
+    load(SHARED).save(path)
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(GoFishError, match="do not match their checksum"):
+        load(path)
+
+
+def test_the_sample_of_version_2_is_that_of_version_1():
+    old, new = load(RECURRENT), load(FORMATS / "policy-recurrent-v2.safetensors")
+    assert new.metadata() == old.metadata()
+    assert np.array_equal(opening_probs(new), opening_probs(old))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("memory", "our own networks"), ("champion", "name the rules")]
+)
+def test_saving_any_other_agent_says_why_it_cannot(name, cause, path):
+    with pytest.raises(GoFishError, match=f"cannot be saved as a policy file.*{cause}"):
+        load(name).save(path)
 
 
 def test_foreign_files_are_refused_and_a_pickle_is_never_run(path, tmp_path):
@@ -109,7 +137,7 @@ def test_foreign_files_are_refused_and_a_pickle_is_never_run(path, tmp_path):
 @pytest.mark.parametrize(
     ("section", "changes", "message"),
     [
-        (None, {"version": 2, "network": "new"}, "version 2 is newer .*upgrade"),
+        (None, {"version": 3, "network": "new"}, "version 3 is newer .*upgrade"),
         (None, {"rules": {}}, "'rules' is missing or damaged"),
         ("rules", {"players": 3}, "layout is not that of history-v0"),
         ("observation", {"name": "history-v1"}, "'history-v1': this release has history-v0"),
@@ -145,11 +173,11 @@ def test_a_file_past_the_limit_is_refused_by_its_size(path):
 
 @each_sample
 def test_damaged_bytes_are_refused_or_change_no_play(sample, path):
-    expected, refusals = opening_chances(load(sample)), []
+    expected, refusals = opening_probs(load(sample)), []
     for data in damaged_bytes(sample.read_bytes(), random.Random(0), 500):
         path.write_bytes(data)
         try:
-            assert np.array_equal(opening_chances(load(path)), expected)
+            assert np.array_equal(opening_probs(load(path)), expected)
         except GoFishError as error:
             refusals.append(str(error))
     assert len(refusals) > 450
@@ -166,5 +194,5 @@ def test_any_value_in_the_metadata_is_refused_or_gives_a_policy_that_plays(sampl
         except GoFishError:
             refused += 1
         else:
-            assert opening_chances(policy).sum() == pytest.approx(1)
+            assert opening_probs(policy).sum() == pytest.approx(1)
     assert refused > 450

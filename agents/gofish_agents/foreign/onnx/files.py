@@ -3,12 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from gofish_agents.foreign.onnx.external_data import too_large, weight_files, with_weights_inside
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
 from gofish_env.io.files import blaming, read_bytes
@@ -23,9 +24,6 @@ except ModuleNotFoundError:
 MAX_BYTES = 2**30
 """For a model and its weights together."""
 
-_VARINT = rb"[\x80-\xff]?[\x00-\x7f]"
-_LOCATION = re.compile(rb"\x6a%b\x0a\x08location\x12(%b)" % (_VARINT, _VARINT))
-"""How a tensor names its file: field 13 holds the key `location`, and then the name's length."""
 _LIBRARY_DETAIL = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ (.*?\) (const )?)?"
 )
@@ -35,8 +33,8 @@ class OnnxFile:
     """onnxruntime gets bytes and never a path. So it opens no file that a model names, and a copy
     in another process plays the same weights, whatever has become of the file."""
 
-    def __init__(self, contents: bytes, weights: dict[str, bytes]) -> None:
-        self.contents, self._weights = contents, weights
+    def __init__(self, contents: bytes, weights: Mapping[str, bytes]) -> None:
+        self.contents = with_weights_inside(contents, weights, MAX_BYTES)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # it would print each error as well as raise it
@@ -46,12 +44,8 @@ class OnnxFile:
             "session.model_external_initializers_file_folder_path", os.devnull
         )
         with _explaining("not an ONNX model that onnxruntime can load, or a damaged one"):
-            if weights:
-                options.add_external_initializers_from_files_in_memory(
-                    list(weights), list(weights.values()), list(map(len, weights.values()))
-                )
             self._session = onnxruntime.InferenceSession(
-                contents,
+                self.contents,
                 options,
                 ["CPUExecutionProvider"],
                 enable_fallback=0,
@@ -63,16 +57,16 @@ class OnnxFile:
 
     @classmethod
     def read(cls, path: Path) -> "OnnxFile":
-        contents = read_bytes(path, MAX_BYTES)
+        contents, weights = read_model(path)
         with blaming(path):
-            return cls(contents, _weights_beside(path, contents))
+            return cls(contents, weights)
 
     def run(self, outputs: list[str], inputs: dict[str, NDArray[Any]]) -> list[Any]:
         with _explaining("onnxruntime could not run it"):
             return list(self._session.run(outputs, inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxFile, (self.contents, self._weights)
+        return OnnxFile, (self.contents, {})
 
     def __deepcopy__(self, memo: object) -> "OnnxFile":
         return self  # nothing in it changes, and threads may share a session
@@ -88,15 +82,18 @@ def _explaining(failure: str) -> Iterator[None]:
         raise GoFishError(f"{failure}: {cause[:300]}") from None
 
 
+def read_model(path: Path) -> tuple[bytes, dict[str, bytes]]:
+    """A model, and the files of weights that it names."""
+    contents = read_bytes(path, MAX_BYTES)
+    with blaming(path):
+        return contents, _weights_beside(path, contents)
+
+
 def _weights_beside(path: Path, contents: bytes) -> dict[str, bytes]:
     # A download cache links both files into one other folder.
     folders = (path.parent.resolve(), path.resolve().parent)
     weights, room = dict[str, bytes](), MAX_BYTES - len(contents)
-    for found in _LOCATION.finditer(contents):
-        length = sum((byte & 127) << 7 * place for place, byte in enumerate(found[1]))
-        name = contents[found.end() : found.end() + length].decode(errors="replace")
-        if name in weights:
-            continue
+    for name in weight_files(contents):
         file = path.parent / name
         if not name.isprintable() or Path(os.path.realpath(file)).parent not in folders:
             raise GoFishError(
@@ -106,8 +103,6 @@ def _weights_beside(path: Path, contents: bytes) -> dict[str, bytes]:
         if not os.path.isfile(file):
             raise GoFishError(f"it keeps weights in {brief(name)}: put that file beside it")
         if (room := room - file.stat().st_size) < 0:
-            raise GoFishError(
-                f"with its weights it is larger than the limit of {MAX_BYTES / 2**20:g} MiB"
-            )
+            raise too_large(MAX_BYTES)
         weights[name] = read_bytes(file, MAX_BYTES)
     return weights

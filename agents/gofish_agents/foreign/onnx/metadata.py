@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Layout, Rules
@@ -15,7 +15,10 @@ FORMAT, VERSION = "gofish-onnx", 1
 KEY, CHECKSUM_KEY = "gofish", "gofish_checksum"
 BLANK_CHECKSUM = "?" * 74
 
-_KEYS = ("format", "version", "rules", "observation", "history_length", "sample", "provenance")
+_KEYS = (
+    *("format", "version", "rules", "variants", "observation", "history_length", "sample"),
+    "provenance",
+)
 
 
 class Metadata(NamedTuple):
@@ -25,10 +28,18 @@ class Metadata(NamedTuple):
     observation: str | None = None
     history_length: int | None = None
     sample: bool = False
+    variants: Sequence[Rules] = ()
 
     def to_json(self, provenance: Mapping[str, Any]) -> str:
         rules = self.rules and vars(self.rules)
-        about = {"format": FORMAT, "version": VERSION, **self._asdict(), "rules": rules}
+        about: dict[str, Any] = {
+            "format": FORMAT,
+            "version": VERSION,
+            **self._asdict(),
+            "rules": rules,
+        }
+        if variants := about.pop("variants"):
+            about["variants"] = list(map(vars, variants))
         return json.dumps(about | {"provenance": provenance})
 
 
@@ -48,7 +59,7 @@ def read_metadata(contents: bytes, properties: Mapping[str, str]) -> Metadata:
         try:
             about = clean_keys(json.loads(properties[KEY]))
         except (ValueError, RecursionError, AttributeError):
-            raise GoFishError(f"not a JSON table, but {brief(properties[KEY])}") from None
+            raise GoFishError(f"not a JSON object, but {brief(properties[KEY])}") from None
         if about.get("format", FORMAT) != FORMAT:
             raise GoFishError(f"the format must be {FORMAT!r}, not {brief(about['format'])}")
         check_version(about.get("version", 1), VERSION)
@@ -58,11 +69,14 @@ def read_metadata(contents: bytes, properties: Mapping[str, str]) -> Metadata:
         if observation is not None or length is not None:
             layout = Layout(Rules(), "history" if observation is None else observation, length)
             observation, length = layout.name, None if length is None else layout.history_length
+        if not isinstance(variants := about.get("variants", []), list):
+            raise GoFishError(f"variants must be a list, not {brief(variants)}")
         return Metadata(
             None if rules is None else rules_from_table(rules),
             observation,
             length,
             as_flag("sample", about.get("sample", False)),
+            tuple(map(rules_from_table, variants)),
         )
 
 

@@ -1,33 +1,45 @@
 """An ONNX model as an agent."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
-from gofish_agents.foreign.inferred_layouts import WithoutRules, nearest_layout
-from gofish_agents.foreign.onnx.files import OnnxFile
+from gofish_agents.foreign.models import ModelAgent, WithoutRules, nearest_layout
+from gofish_agents.foreign.onnx.files import OnnxFile, read_model
 from gofish_agents.foreign.onnx.metadata import Metadata, read_metadata
 from gofish_agents.foreign.onnx.network import OnnxNetwork
-from gofish_agents.neural.policy import check_fit
-from gofish_agents.scoring import FunctionAgent, Masks, Observations, States
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io.files import StrPath, as_path, blaming
+from gofish_env.io.files import blaming
 from gofish_env.io.values import as_flag
 from gofish_env.observations.registry import OBSERVATIONS
 
 
-def load_onnx(path: StrPath, sample: object = None, observation: str | None = None) -> Agent:
+def load_onnx(path: Path, sample: object = None, observation: str | None = None) -> Agent:
+    contents, weights = read_model(path)
+    return from_bytes(contents, str(path), weights, sample, observation)
+
+
+def from_bytes(
+    contents: bytes,
+    name: str,
+    weights: Mapping[str, bytes] | None = None,
+    sample: object = None,
+    observation: str | None = None,
+) -> Agent:
     """The model in an ONNX file, with illegal actions masked.
 
     Args:
+        weights: the files that it names.
         sample: draw each action from the softmax of its scores. By default, as its metadata says.
         observation: the one that it was trained on, where neither metadata nor size tells.
     """
-    file, name = OnnxFile.read(as_path(path)), str(path)
-    with blaming(path):
-        about = read_metadata(file.contents, file.properties)
+    with blaming(name):
+        file = OnnxFile(contents, weights or {})
+        about = read_metadata(contents, file.properties)
         if observation is not None:
             observation = OBSERVATIONS.full_name(observation)
             if about.observation not in (None, observation):
@@ -40,40 +52,6 @@ def load_onnx(path: StrPath, sample: object = None, observation: str | None = No
     return model if about.rules is None else model.for_rules(about.rules)
 
 
-class _Player(FunctionAgent):
-    """A model whose rules and observation are known."""
-
-    thread_safe = True
-
-    def __init__(self, name: str, network: OnnxNetwork, layout: Layout, sample: bool) -> None:
-        super().__init__(
-            network,
-            layout.name,
-            history_length=layout.history_length,
-            sample=sample,
-            name=name,
-            state=network.state,
-        )
-        self.rules = self._last_checked = layout.rules
-
-    def for_rules(self, rules: Rules) -> Agent:
-        check_fit(self.name, self.rules, rules)
-        self._last_checked = rules
-        return self
-
-    def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
-        if rules != self._last_checked:
-            self.for_rules(rules)
-        return super().scores(rules, observations, masks)
-
-    def recur(
-        self, rules: Rules, observations: Observations, masks: Masks, states: States
-    ) -> tuple[NDArray[Any], States]:
-        if rules != self._last_checked:
-            self.for_rules(rules)
-        return super().recur(rules, observations, masks, states)
-
-
 class _Unfitted(WithoutRules):
     """Takes its rules from the game, and its observation from its size under them."""
 
@@ -81,7 +59,7 @@ class _Unfitted(WithoutRules):
 
     def __init__(self, name: str, network: OnnxNetwork, about: Metadata) -> None:
         self.name, self._network, self._about = name, network, about
-        self._latest: _Player | None = None
+        self._latest: ModelAgent | None = None
 
     def for_rules(self, rules: Rules) -> Agent:
         player = self._latest
@@ -94,7 +72,11 @@ class _Unfitted(WithoutRules):
                         "its scores are probabilities, and sampling takes their softmax: export "
                         "their logarithms, or the logits"
                     )
-            self._latest = player = _Player(self.name, self._network, layout, self._about.sample)
+            about, state = self._about, self._network.state
+            player = ModelAgent(
+                self._network, layout, about.sample, self.name, state, about.variants
+            )
+            player.thread_safe, self._latest = True, player
         return player
 
     def _layout(self, rules: Rules) -> Layout:

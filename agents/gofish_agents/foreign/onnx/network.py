@@ -1,18 +1,18 @@
 """An ONNX model's inputs and outputs, checked, and called as a batched function."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.foreign.onnx.files import OnnxFile
-from gofish_agents.scoring import Masks, Observations
+from gofish_agents.scoring import MAX_BATCH_SIZE, Masks, Observations, in_pieces
 from gofish_env import Batch, GoFishError, Layout
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming
 
-MAX_STATE, MAX_FIXED_BATCH = 2**16, 2**16
+MAX_STATE = 2**16
 _ROWS = 512
 """The most rows of one run, which bounds the memory that a model's layers take."""
 
@@ -21,8 +21,8 @@ _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"} | {
     f"tensor({name})": name
     for name in ("float16", "bool", "int8", "uint8", "int16", "int32", "int64")
 }
-_NOISE = 0.05
-"""How far a batch may move a score, as a share of the largest. Quantised models need this much."""
+_ROUNDING, _QUANTISING = 1e-4, 0.05
+"""How far each may move a score when its batch changes, as a share of the largest score."""
 
 
 class OnnxNetwork:
@@ -50,8 +50,10 @@ class OnnxNetwork:
             if key != "state" and len(shape) != 2:
                 raise GoFishError(f"its {key} must be shaped [batch, size], not {brief(shape)}")
         self._fixed_batch, self.size = shapes["observation"]
-        if self._fixed_batch is not None and not 1 <= self._fixed_batch <= MAX_FIXED_BATCH:
-            raise GoFishError(f"its batch must be of any size, or of 1 to {MAX_FIXED_BATCH:,}")
+        if self._fixed_batch is not None and not 1 <= self._fixed_batch <= MAX_BATCH_SIZE:
+            raise GoFishError(f"its batch must be of any size, or of 1 to {MAX_BATCH_SIZE:,}")
+        # Dynamic quantisation takes its scale from the whole batch, so each row needs its own.
+        self._rows = 1 if b"DynamicQuantize" in file.contents else self._fixed_batch or _ROWS
         self._outputs = file.outputs[:1]
         if self._outputs in ([], ["next_state"]):
             raise GoFishError("its first output must be a score for each action")
@@ -71,23 +73,26 @@ class OnnxNetwork:
         self._outputs.append("next_state")
         return np.zeros(sizes, self._types["state"])
 
-    def __call__(
-        self, observations: Observations, masks: Masks, states: NDArray[Any] | None = None
-    ) -> Any:
-        with blaming(self._name):
-            answers = self._answers(observations, masks, states)
-            if states is not None and np.isnan(answers[1]).any():
+    def __call__(self, *inputs: NDArray[Any]) -> Any:
+        try:
+            scores, *later = self._answers(*inputs)
+            if later and np.isnan(later[0]).any():
                 raise GoFishError("its next_state holds NaN")
-        return answers[0] if states is None else tuple(answers)
+        except GoFishError as error:
+            raise GoFishError(f"{self._name}: {error}") from None
+        return (scores, *later) if later else scores
 
     def try_out(self, layout: Layout) -> NDArray[Any]:
         """The scores of a few positions. Raises `GoFishError` if it cannot play them rightly."""
-        seen, masks = some_positions(layout, games=3, steps=1)
-        states = None if self.state is None else np.stack([self.state] * len(seen))
+        seen, masks = some_positions(layout, games=3, steps=3)
+        inputs = [
+            seen,
+            masks,
+            *([] if self.state is None else [np.stack([self.state] * len(seen))]),
+        ]
 
         def scores(rows: slice) -> NDArray[Any]:
-            given = (seen[rows], masks[rows], None if states is None else states[rows])
-            return self._answers(*given)[0].astype(float)
+            return self._answers(*(values[rows] for values in inputs))[0].astype(float)
 
         alone = np.concatenate([scores(slice(row, row + 1)) for row in range(len(seen))])
         legal = np.where(masks, alone, 0)
@@ -101,52 +106,42 @@ class OnnxNetwork:
         try:
             together = np.where(masks, scores(slice(None)), 0)
         except GoFishError:  # a tracer can fix a batch of one inside a model that declares any
-            self._fixed_batch = self._fixed_batch or 1
+            self._rows = 1
             return alone
         largest = np.abs(legal[np.isfinite(legal)]).max(initial=0)
-        if not np.allclose(together, legal, rtol=0, atol=_NOISE * largest + 1e-5):
+        if not np.allclose(together, legal, rtol=0, atol=_QUANTISING * largest + 1e-5):
             raise GoFishError(
                 "its scores for one position depend on the others in the batch: export it in "
                 "evaluation mode, with the batch as the first axis in every layer"
             )
+        if not np.allclose(together, legal, rtol=0, atol=_ROUNDING * largest + 1e-5):
+            self._rows = 1
         return alone
 
-    def _answers(
-        self, observations: Observations, masks: Masks, states: NDArray[Any] | None
-    ) -> list[NDArray[Any]]:
-        given = dict(zip(_INPUTS, (observations, masks, states), strict=True))
-        inputs = {key: np.asarray(given[key], kind) for key, kind in self._types.items()}
-        rows = self._fixed_batch or _ROWS
-        parts = []
-        for start in range(0, len(masks), rows):
-            part = {key: values[start : start + rows] for key, values in inputs.items()}
-            count = len(part["observation"])
-            if self._fixed_batch and count < rows:
-                part = {key: values[np.arange(rows) % count] for key, values in part.items()}
-            parts.append([answer[:count] for answer in self._run(part, masks.shape[1])])
-        if not parts:
-            return [np.zeros(masks.shape), inputs.get("state", masks)]
-        return [np.concatenate(answers) for answers in zip(*parts, strict=True)]
+    def _answers(self, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
+        return in_pieces(self._run, inputs, self._rows, self._fixed_batch)
 
-    def _run(self, inputs: dict[str, NDArray[Any]], actions: int) -> list[NDArray[Any]]:
-        answers = self._file.run(self._outputs, inputs)
-        found = [
-            f"{one.dtype} shaped {list(one.shape)}" if isinstance(one, np.ndarray) else "no tensor"
-            for one in answers
-        ]
-        shape = (len(inputs["observation"]), actions)
+    def _run(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+        given = dict(zip(_INPUTS, arrays, strict=False))
+        inputs = {key: np.asarray(given[key], kind) for key, kind in self._types.items()}
+        answers, shape = self._file.run(self._outputs, inputs), given["action_mask"].shape
         if getattr(answers[0], "shape", None) != shape or answers[0].dtype.kind not in "fiub":
             raise GoFishError(
-                f"its first output must be a score for each of this game's {actions} actions, "
-                f"shaped {list(shape)}, not {found[0]}"
+                f"its first output must be a score for each of this game's {shape[1]} actions, "
+                f"shaped {list(shape)}, not {_described(answers[0])}"
             )
         if (state := inputs.get("state")) is not None:
-            wanted = f"{state.dtype} shaped {list(state.shape)}"
-            if found[1] != wanted:
+            later = answers[1]
+            if getattr(later, "shape", None) != state.shape or later.dtype != state.dtype:
                 raise GoFishError(
-                    f"its next_state must be {wanted} as its state is, not {found[1]}"
+                    f"its next_state must be {_described(state)} as its state is, "
+                    f"not {_described(later)}"
                 )
         return answers
+
+
+def _described(one: object) -> str:
+    return f"{one.dtype} shaped {list(one.shape)}" if isinstance(one, np.ndarray) else "no tensor"
 
 
 def some_positions(layout: Layout, games: int, steps: int) -> tuple[Observations, Masks]:

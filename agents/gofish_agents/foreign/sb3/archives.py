@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from gofish_agents.agent import Agent
-from gofish_agents.foreign.inferred_layouts import WithoutRules, nearest_layout
+from gofish_agents.foreign.models import WithoutRules, nearest_layout
 from gofish_agents.foreign.sb3 import files as sb3_files
 from gofish_agents.foreign.sb3.description import Description
 from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage

@@ -13,7 +13,7 @@ from typing import Any
 from gofish_agents.foreign.sb3 import networks as networks
 from gofish_agents.foreign.sb3.description import KEYS, Description
 from gofish_agents.foreign.sb3.inputs import Normalize
-from gofish_agents.foreign.sb3.networks import torch  # type: ignore[attr-defined]
+from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
 from gofish_env.io.files import blaming, read_bytes
@@ -60,8 +60,8 @@ def _member(contents: bytes, name: str, limit: int) -> bytes:
 
 
 def _weights(contents: bytes) -> dict[str, Any]:
-    if torch.__version__ < "2.6":
-        raise GoFishError("PyTorch before 2.6 cannot read weights safely: upgrade torch")
+    if torch.__version__ < "2.10":  # CVE-2026-24747
+        raise GoFishError("PyTorch before 2.10 cannot read weights safely: upgrade torch")
     packed = _member(contents, "policy.pth", MAX_WEIGHT_BYTES)
     with _damage("its policy.pth is not plain weights"), warnings.catch_warnings(action="ignore"):
         _check_size(zipfile.ZipFile(io.BytesIO(packed)), MAX_WEIGHT_BYTES)
@@ -93,7 +93,7 @@ def _unpickled(about: dict[str, Any], weights: dict[str, Any]) -> networks.Score
         raise missing_extra("loading a Stable-Baselines3 .zip", "train") from None
 
     try:
-        with networks.generators_kept():
+        with generators_kept():
             parts = json_to_data(json.dumps({key: about[key] for key in KEYS[:4]}))
             make, seen, actions, keywords = (parts[key] for key in KEYS[:4])
             is_ars = make.__module__.startswith("sb3_contrib.ars")  # which has no optimiser
@@ -114,7 +114,7 @@ def read_statistics(path: Path) -> Normalize | None:
     contents = read_bytes(path, MAX_DATA_BYTES)
     with blaming(path):
         try:
-            with networks.generators_kept():
+            with generators_kept():
                 saved = pickle.loads(contents)
             is_on = vars(saved)["norm_obs"]  # without its environment, it cannot miss an attribute
             return Normalize(saved.obs_rms, saved.epsilon, saved.clip_obs) if is_on else None

@@ -1,25 +1,19 @@
 """A Stable-Baselines3 policy as the last stage: from its inputs to a score for each action."""
 
-import contextlib
 import itertools
 import math
-import random
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.foreign.sb3.inputs import Rows, Stage
+from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
 from gofish_agents.neural.networks import MAX_PARAMETERS
 from gofish_env import GoFishError
-from gofish_env.errors import brief, missing_extra
-
-try:
-    import torch
-except ImportError:
-    raise missing_extra("loading a Stable-Baselines3 .zip", "train") from None
+from gofish_env.errors import brief
 
 _Q_POLICIES = "stable_baselines3.dqn.policies"
 _POLICIES = (
@@ -137,18 +131,6 @@ class Standard(Scorer):
         return values.numpy(), np.hstack(later)
 
 
-@contextlib.contextmanager
-def generators_kept() -> Iterator[None]:
-    """Building a network draws from the global generators, and a user's code may."""
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
-
-
 class Custom(Scorer):
     """Any policy on the CPU, run by its own code. Raises unless our reading of it is its own."""
 
@@ -189,9 +171,9 @@ class Custom(Scorer):
         if self.memory:
             before = torch.as_tensor(kept).reshape(len(rows), 2, *self._lstm).permute(1, 2, 0, 3)
             starts = torch.zeros(len(rows))
-            chances, after = policy.get_distribution(seen, tuple(before.contiguous()), starts)
+            probs, after = policy.get_distribution(seen, tuple(before.contiguous()), starts)
             later = torch.stack(after).permute(2, 0, 1, 3).reshape(kept.shape)
-            return chances.distribution.logits.numpy(), later.numpy()
+            return probs.distribution.logits.numpy(), later.numpy()
         if hasattr(policy, "q_net"):
             scores = policy.q_net(seen)
         elif hasattr(policy, "quantile_net"):

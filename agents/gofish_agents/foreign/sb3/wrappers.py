@@ -10,11 +10,11 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper
 
 from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage, Transform
-from gofish_agents.foreign.sb3.networks import generators_kept
+from gofish_agents.foreign.torch_modules import generators_kept
 from gofish_env import GoFishError, Layout
 
-_LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib")
-_OURS = ("gofish_agents", "gofish_train")
+_LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
+_OURS = ("gofish_agents.envs.", "gofish_train.")
 _HARMLESS = {
     *("Monitor", "VecMonitor", "VecCheckNan", "VecVideoRecorder", "TimeLimit", "OrderEnforcing"),
     *("PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
@@ -62,7 +62,7 @@ def read_wrappers(model: Any) -> Wrapping:
 def _acting_class(env: object, homes: tuple[str, ...]) -> type | None:
     """The nearest class from `homes`, unless a subclass has changed what a policy sees or does."""
     for kind in type(env).__mro__:
-        if kind.__module__.partition(".")[0] in homes:
+        if kind.__module__.startswith(homes):
             return kind
         if _ACTING & vars(kind).keys():
             break
