@@ -12,7 +12,7 @@ from gofish_env.core.state import Records
 from gofish_env.errors import GoFishError
 from gofish_env.io.values import as_count
 from gofish_env.observations.blocks import NO_WANT
-from gofish_env.observations.registry import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS, WRITERS
+from gofish_env.observations.registry import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS
 from gofish_env.rules import Rules, RulesLike, as_rules, changes_from
 
 MAX_HISTORY_LENGTH = 1024
@@ -117,5 +117,5 @@ def reads_whole_log(observation: str) -> bool:
 
 def offsets_of(layout: Layout) -> Records:
     starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in BLOCKS]
-    writers = sum(1 << WRITERS.index(writer) for writer in OBSERVATIONS[layout.name].writers)
-    return np.array([(*starts, layout.size, layout.history_length, writers)], OFFSETS)
+    which = list(OBSERVATIONS).index(layout.name)
+    return np.array([(*starts, layout.size, layout.history_length, which)], OFFSETS)

@@ -25,7 +25,8 @@ from gofish_env.io.files import write_atomically
 from gofish_env.jit.fingerprints import current_fingerprint, describe, digest, fingerprint
 
 _HERE = Path(__file__).parent
-_TOOLKIT = [(_HERE / f"{name}.py").read_bytes() for name in ("decorators", "numba_passes", "simd")]
+_UNNAMED = ("decorators", "numba_passes", "simd")
+_TOOLKIT = [(_HERE / f"{name}.py").read_bytes() for name in _UNNAMED]
 """The sources that shape machine code without being named by it, as they were when imported."""
 
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
@@ -38,14 +39,15 @@ class Cache(caching.NullCache):  # type: ignore[misc]
     _trusted = True
     """False once a constant has changed in this process, after its function was fingerprinted."""
 
-    def __init__(self, function: Any, stored: bool, options: dict[str, object]) -> None:
+    def __init__(self, function: Any, stored: bool, options: dict[str, Any]) -> None:
         self._function, self._stored, self._options = function, stored, options
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         function = self._function
         context.refresh()
         # The linker goes by name, and would confuse two closures that different processes compiled.
-        function.__qualname__ = f"{function.__code__.co_qualname}_{fingerprint(function)[:12]}"
+        unique = digest((fingerprint(function), describe(signature)))[:12]
+        function.__qualname__ = f"{function.__code__.co_qualname}_{unique}"
         for path in self._paths(signature, context.codegen()):
             with contextlib.suppress(OSError):
                 data = path.read_bytes()

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import compiler, registry
 
 from gofish_env.jit.cache import Cache
-from gofish_env.jit.numba_passes import ShortLoops
+from gofish_env.jit.numba_passes import Part, Whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,8 +21,40 @@ Array = Any
 Arrays = tuple[Any, ...]
 """Arrays that travel together. A plain tuple, since passing a named one in costs microseconds."""
 
-_LEAN = {"_nrt": False, "pipeline_class": ShortLoops}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _WIDE: dict[object, Any] = {int: numba.int64, bool: numba.boolean}
+
+
+class Compiled(registry.CPUDispatcher):  # type: ignore[misc]
+    """A function, and its code for each signature that it has been called with."""
+
+    def __init__(self, function: Any, pipeline: type, **options: bool) -> None:
+        settings = _OPTIONS | {"_nrt": False, "forceinline": False} | options
+        super().__init__(function, {}, settings, pipeline)
+        self._pipeline = pipeline
+        self._cache = Cache(function, pipeline is not Part, settings)
+
+    @functools.cached_property
+    def _part(self) -> "Compiled":
+        return Compiled(self.py_func, Part, no_cpython_wrapper=True)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What a compiled caller calls."""
+        return numba.types.Dispatcher(self._part if self._pipeline is Whole else self)
+
+    def get_call_template(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Pass each `int` as 64 bits, or every narrower integer and constant compiles again."""
+        code, hints = self.py_func.__code__, self.py_func.__annotations__
+        wide = [_WIDE.get(hints.get(name)) for name in code.co_varnames[: code.co_argcount]]
+        args = tuple(to or arg for arg, to in zip(args, wide, strict=False))
+        return super().get_call_template(args, keywords)
+
+    def add_overload(self, result: Any) -> None:
+        if self._pipeline is not Part and result.metadata:  # just compiled, and not loaded
+            for environment in result._find_referenced_environments():  # `print` needs its own
+                result.codegen.set_env(environment.env_name, environment)
+        super().add_overload(result)
 
 
 def jit(function: Function) -> Function:
@@ -30,24 +63,24 @@ def jit(function: Function) -> Function:
     The function releases the GIL and checks no bounds. It cannot allocate, which spares it
     reference counting: its caller passes every array. A computed index must not be negative.
     """
-    return _compile(function, stored=True, forceinline=False, **_LEAN)
+    return cast(Function, Compiled(function, Whole))
 
 
 def jit_allocating(function: Function) -> Function:
     """Like `jit`, for a function that makes arrays of its own, or has long loops to vectorise."""
-    return _compile(function, stored=True, forceinline=False, _nrt=True)
+    return cast(Function, Compiled(function, compiler.Compiler, _nrt=True))
 
 
 def jit_inline(function: Function) -> Function:
     """Like `jit`, for a small step that is copied into its callers. Python cannot call it."""
-    compiled = _compile(function, stored=False, forceinline=True, no_cpython_wrapper=True, **_LEAN)
+    compiled = Compiled(function, Part, forceinline=True, no_cpython_wrapper=True)
 
-    # Leaving out the entry from Python halves the time to compile, but numba would crash on a call.
+    # It has no entry from Python, so numba would crash on a call.
     @functools.wraps(function)
     def refuse(*_: object) -> None:
         raise TypeError(f"{function.__name__} can be called from compiled code only")
 
-    vars(refuse).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    vars(refuse).update(_numba_type_=compiled._numba_type_, compiled=compiled)
     return cast(Function, refuse)
 
 
@@ -68,26 +101,3 @@ def jit_unchecked(function: Function) -> Function:
         return entry(*arguments)
 
     return cast(Function, call)
-
-
-def _compile(function: Function, stored: bool, **options: object) -> Function:
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(**settings | options)(function)
-    compiled._cache = Cache(function, stored, options)
-    _widen_arguments(compiled, function)
-    return cast(Function, compiled)
-
-
-def _widen_arguments(compiled: Any, function: Callable[..., Any]) -> None:
-    """Make compiled callers pass each `int` as 64 bits.
-
-    Otherwise numba compiles the function again for every narrower integer and every constant.
-    """
-    plain = compiled.get_call_template
-    names = function.__code__.co_varnames[: function.__code__.co_argcount]
-    wide = [_WIDE.get(function.__annotations__.get(name)) for name in names]
-
-    def get_call_template(args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return plain(tuple(to or arg for arg, to in zip(args, wide, strict=False)), keywords)
-
-    compiled.get_call_template = get_call_template

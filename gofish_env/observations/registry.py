@@ -6,7 +6,7 @@ from gofish_env.core import engine
 from gofish_env.core.state import Own, holds_cards, left_of, own
 from gofish_env.io.versions import Registry
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.dispatch import some_of
+from gofish_env.jit.dispatch import all_of, one_of
 from gofish_env.observations import hand, history, recent, summary
 from gofish_env.observations.blocks import put_held, put_set
 from gofish_env.rules import Rules
@@ -21,7 +21,6 @@ OBSERVATIONS = Registry(
     },
 )
 
-WRITERS = [*dict.fromkeys(writer for one in OBSERVATIONS.values() for writer in one.writers)]
 BLOCKS = [
     *dict.fromkeys(
         name
@@ -32,20 +31,20 @@ BLOCKS = [
 ]
 ABSENT = -1
 OFFSETS = np.dtype(
-    [(name, "i4") for name in (*BLOCKS, "size", "history_length", "writers")], align=True
+    [(name, "i4") for name in (*BLOCKS, "size", "history_length", "observation")], align=True
 )
-"""A layout for compiled code: each block's first index, or `ABSENT`, and a bit for each writer."""
+"""A layout for compiled code: each block's first index, or `ABSENT`, and which to write."""
 
-_write = some_of(WRITERS)
+_write = one_of("observations", [all_of(one.writers) for one in OBSERVATIONS.values()])
 
 
 @jit_inline
 def observe(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
     """Fill `out` with the layout whose offsets are `at`."""
-    _write(at.writers, public, me, log, at, out)
+    _write(at.observation, public, me, log, at, out)
 
 
-@jit
+@jit_inline
 def observe_seat(game: Record, log: Array, seat: int, at: Record, out: Array, mask: Array) -> None:
     observe(game.public, own(game, seat), log, at, out)
     write_mask(game.public, own(game, seat), mask)

@@ -5,7 +5,8 @@ import numpy as np
 from gofish_env.core import cards, knowledge, odds
 from gofish_env.core.state import Own, left_of
 from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit.decorators import Array, Record, jit_inline
+from gofish_env.jit.dispatch import jit_late
 from gofish_env.jit.simd import Lanes
 from gofish_env.observations import hand
 from gofish_env.observations.blocks import (
@@ -64,7 +65,7 @@ def _rank_summary(public: Record, me: Own, at: Record, out: Array) -> None:
         simd.store(out, at.odds + start, odds.rank_odds(public, seat, copies, places), public.ranks)
 
 
-@jit
+@jit_late
 def _card_summary(public: Record, me: Own, at: Record, out: Array) -> None:
     put_cards(public, out, at.booked, public.booked_cards | me.laid)
     put_tally(public, out, at.booked_ranks, public.booked + cards.tally(me.hidden))
@@ -76,13 +77,13 @@ def _card_summary(public: Record, me: Own, at: Record, out: Array) -> None:
             placed, places, unclaimed = odds.unplaced_cards(public, me if row else odds.spectator())
             at_large = at_large if row else ~placed
         unseen, asks = knowledge.unseen_by_card(public, seat), knowledge.asks_by_card(public, seat)
-        chances = odds.card_odds(public, seat, unseen, placed, places, unclaimed)
+        probs = odds.card_odds(public, seat, unseen, placed, places, unclaimed)
         unseen = simd.where(simd.from_cards(at_large), unseen, 0)
         put_by_card(public, out, at.known + start, simd.from_cards(public.known_cards[seat]))
         put_tally(public, out, at.known_ranks + row * public.ranks, public.known[seat])
         put_by_card(public, out, at.asks + start, _capped(asks, MOST_ASKS))
         put_by_card(public, out, at.unseen + start, _capped(unseen, MOST_UNSEEN))
-        put_by_card(public, out, at.odds + start, chances)
+        put_by_card(public, out, at.odds + start, probs)
 
 
 V0 = Observation(blocks, (hand.write_table, write))

@@ -1,15 +1,17 @@
 """The scripted bots that exist, and how one gets from its likings to an ask."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gofish_agents.bots import cheater, counter, expert, greedy, memory, random
-from gofish_agents.bots.strategy import NOTHING, Liking
+from gofish_agents.bots.strategy import NOTHING, Liking, Strategy
 from gofish_env.core import cards, engine
 from gofish_env.core.state import Own, holds_cards, left_of
 from gofish_env.io.versions import Registry
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.dispatch import one_of
+from gofish_env.jit.dispatch import jit_late, one_of
 from gofish_env.jit.random_streams import STREAM
 from gofish_env.rules import MAX_PLAYERS
 
@@ -31,25 +33,37 @@ MAX_SETTINGS = 16
 MIND = np.dtype([("stream", STREAM), ("liked", "i8", MAX_PLAYERS)], align=True)
 """A bot's random stream, and the wants that it likes at each place to its left."""
 
-_likes = one_of([strategy.likes for strategy in STRATEGIES.values()])
+
+def _weighing(strategy: Strategy) -> Callable[..., None]:
+    likes = strategy.likes
+
+    @jit
+    def weigh(public: Record, me: Own, settings: Array, mind: Record) -> None:
+        wants, best = engine.legal_wants(public, me.hand), NOTHING
+        for places in range(1, public.players):
+            target, liking = left_of(public, me.seat, places), (NOTHING, 0)
+            if holds_cards(public, target):
+                liking = likes(public, me, target, wants, settings, mind.stream)
+            best = _keep_best(mind, places, liking, best)
+
+    return weigh
+
+
+_weigh = one_of("bots", [_weighing(strategy) for strategy in STRATEGIES.values()])
 
 
 @jit_inline
 def weigh(public: Record, me: Own, kind: int, settings: Array, mind: Record) -> None:
     """Set `mind.liked` to the asks that a fair bot likes best."""
-    wants, best = engine.legal_wants(public, me.hand), NOTHING
-    for places in range(1, public.players):
-        target = left_of(public, me.seat, places)
-        if kind == RANDOM:  # it likes them all, so there is nothing to compare
-            mind.liked[places] = wants * holds_cards(public, target)
-            continue
-        liking = (NOTHING, 0)
-        if holds_cards(public, target):
-            liking = _likes(kind, public, me, target, wants, settings, mind.stream)
-        best = _keep_best(mind, places, liking, best)
+    if kind == RANDOM:  # it likes them all, so there is nothing to compare
+        wants = engine.legal_wants(public, me.hand)
+        for places in range(1, public.players):
+            mind.liked[places] = wants * holds_cards(public, left_of(public, me.seat, places))
+    else:
+        _weigh(kind, public, me, settings, mind)
 
 
-@jit
+@jit_late
 def weigh_cheating(game: Record, mind: Record) -> None:
     public = game.public
     wants, best = engine.legal_wants(public, game.hands[public.turn]), NOTHING

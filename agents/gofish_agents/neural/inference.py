@@ -35,7 +35,7 @@ PLAN = np.dtype(
     align=True,
 )
 
-_score = one_of([architecture.score for architecture in ARCHITECTURES.values()])
+_score = one_of("networks", [architecture.score for architecture in ARCHITECTURES.values()])
 
 
 def _padded(size: int, multiple: int) -> int:
