@@ -12,6 +12,7 @@ from gofish_agents import foreign
 from gofish_agents.agent import Agent, as_agent
 from gofish_agents.bots import bot
 from gofish_agents.bots.choosing import STRATEGIES
+from gofish_agents.foreign import hub
 from gofish_agents.neural import champions
 from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_agents.policy_files import ONNX_POLICY_FILE as ONNX_POLICY_FILE
@@ -76,9 +77,9 @@ _SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
 def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
     """An agent, checked against `rules` if they are given.
 
-    `agent` is an object with `act`; a built-in name; a run's folder, policy or checkpoint; an
-    ONNX model; a Stable-Baselines3 model or its `.zip`; an OpenSpiel policy or bot; or
-    `package.module:Name` or `file.py:Name`, which runs that code.
+    `agent` is an object with `act`; a built-in name or level; a run's folder, policy or
+    checkpoint; an ONNX model; a Stable-Baselines3 model or its `.zip`; `hf://owner/repo/file`; an
+    OpenSpiel policy or bot; or `package.module:Name` or `file.py:Name`, which runs that code.
     Settings follow a colon, as in `memory:recall=0.7` or `runs/a:sample=true`.
     """
     if isinstance(agent, os.PathLike):
@@ -115,6 +116,9 @@ def pinned(text: str, bare: str = "latest") -> str:
             settings["agent"] = pinned(settings["agent"], bare)
     elif name.lower() in LEVELS or BUILT_IN.knows(name):
         name = f"./{name}"
+    elif name.startswith(hub.PREFIX):
+        with blaming(name):
+            name = hub.download(name).name
     else:
         return text
     return f"{name}:{_joined(settings)}" if settings else name
@@ -129,9 +133,15 @@ def policy_in(folder: Path) -> Path | None:
 def own_rules(agent: Agent) -> Rules:
     """The game to play when nobody names one: a trained model's own, and otherwise `classic`.
 
-    A model from `foreign` gives them as `rules`. In a user's agent, that name may mean anything.
+    Raises `GoFishError` for a model that was trained for one game, and cannot say which.
     """
+    # In a user's agent, these names may mean anything.
     is_model = isinstance(agent, Policy) or type(agent).__module__.startswith(foreign.__name__)
+    if is_model and getattr(agent, "needs_rules", False):
+        raise GoFishError(
+            f"{agent.name} does not record its rules, and fits several games: name those that it "
+            'was trained on, as in --rules classic or rules="classic"'
+        )
     rules = getattr(agent, "rules", None) if is_model else None
     return rules if isinstance(rules, Rules) else Rules()
 
@@ -153,6 +163,8 @@ def _from_name(text: str) -> Agent:
         maker = BUILT_IN[BUILT_IN.full_name(built_in)].maker()
         with blaming(name.lower()):
             return _make(maker, settings)
+    if name.startswith(hub.PREFIX):
+        return _from_hub(name, settings)
     name = os.path.expanduser(name)
     if _is_stored(name):
         return _from_path(Path(name), settings)
@@ -220,7 +232,22 @@ def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Ag
     return _from_object(maker(*args, **settings))
 
 
-def _from_path(path: Path, settings: dict[str, str]) -> Agent:
+def _from_hub(name: str, settings: dict[str, str]) -> Agent:
+    with blaming(name):
+        if "trust" in settings or name.endswith(".py") or ".py:" in name:
+            raise GoFishError("no code runs from the hub: download the file, and name your copy")
+        file = hub.download(name)
+    try:
+        agent = _from_path(file.path, settings, file.neighbour)
+    except GoFishError as error:
+        raise type(error)(str(error).replace(str(file.path), file.name)) from None
+    agent.name = agent.name.replace(str(file.path), file.name)
+    return agent
+
+
+def _from_path(
+    path: Path, settings: dict[str, str], find_weights: Callable[[str], Path] | None = None
+) -> Agent:
     if policy := policy_in(path):
         path = policy
     elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):
@@ -233,7 +260,8 @@ def _from_path(path: Path, settings: dict[str, str]) -> Agent:
     if path.suffix == ".py":
         raise GoFishError(f"name the agent in {path} too, as {path}:Name")
     if path.suffix.lower() == ".onnx":
-        return _make(import_named("gofish_agents.foreign.onnx.models:load_onnx"), settings, path)
+        load_onnx = import_named("gofish_agents.foreign.onnx.models:load_onnx")
+        return _make(load_onnx, settings, path, find_weights)
     if _is_zip(path):
         return _make(import_named("gofish_agents.foreign.sb3.archives:load_zip"), settings, path)
     return _make(load_file, settings, path)

@@ -17,7 +17,6 @@ Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]
 States = NDArray[Any]
 Probs = NDArray[np.float64]
-Chances = Probs
 
 MAX_BATCH_SIZE = 2**16
 

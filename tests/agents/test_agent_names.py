@@ -1,3 +1,5 @@
+import functools
+import pickle
 import random
 import shutil
 import sys
@@ -133,6 +135,34 @@ def test_a_script_can_name_its_own_class(monkeypatch):
     exec(BOT, vars(script))
     monkeypatch.setitem(sys.modules, "__main__", script)
     assert isinstance(load("__main__:Bot").player, script.Bot)
+
+
+@pytest.mark.parametrize("library", ["gymnasium", "stable-baselines3"])
+def test_a_files_agent_reaches_spawned_workers(library):
+    agent = load("bot.py:Bot:pick=-1")
+    make = functools.partial(gymnasium.make, "gofish_env:GoFish-v0", opponents=agent, seat=1)
+    if library == "gymnasium":
+        envs = gymnasium.vector.AsyncVectorEnv([make], context="spawn")
+        seen = envs.reset(seed=5)[0]
+    else:
+        from stable_baselines3.common.vec_env import SubprocVecEnv
+
+        envs = SubprocVecEnv([make], "spawn")
+        envs.seed(5)
+        seen = envs.reset()
+    envs.close()
+    assert (seen[0] == make().reset(seed=5)[0]).all()
+
+
+def test_a_pickle_of_a_files_agent_never_runs_other_code():
+    agent = load("bot.py:Bot")
+    pickled = pickle.dumps(agent)
+    del sys.modules[type(agent.player).__module__]
+    assert pickle.loads(pickled).player.pick == 0
+    del sys.modules[type(agent.player).__module__]
+    Path("bot.py").write_text(BOT + "\n")
+    with pytest.raises(GoFishError, match=r"bot\.py has changed"):
+        pickle.loads(pickled)
 
 
 def test_an_edited_file_is_run_again():

@@ -4,7 +4,7 @@ The mask travels at the end of the observation. So every stored step keeps its o
 targets, which read the next observation, take their maximum over legal actions alone.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from gofish_agents import Policy
 from gofish_agents.neural.networks import Network
-from gofish_env import Layout
+from gofish_env import GoFishError, Layout
 from gofish_train.networks.actor_critic import ILLEGAL
 from gofish_train.policies import FlatPolicy
 from gofish_train.sb3.vec_env import GoFishVecEnv
@@ -83,14 +83,37 @@ class _MaskedDQNPolicy(DQNPolicy):
 class MaskedDQN(DQN):
     """DQN with the flat network's shape. It explores among legal actions, from its first step."""
 
-    def __init__(self, envs: GoFishVecEnv, **keywords: Any) -> None:
-        self.layout = envs.layout
+    layout: Layout
+
+    def __init__(self, envs: GoFishVecEnv | None = None, **keywords: Any) -> None:
+        if "policy" not in keywords:  # Stable-Baselines3's `load` gives it, and sets the rest
+            if envs is None:
+                raise GoFishError("MaskedDQN needs environments, from make_vec_env")
+            self.layout = envs.layout
+            keywords |= {"policy": _MaskedDQNPolicy, "env": WithMasks(envs)}
+        super().__init__(**keywords)
+
+    def _setup_model(self) -> None:
         network = {
             "net_arch": list(FlatPolicy.HIDDEN),
             "features_extractor_class": _WithoutMask,
-            "features_extractor_kwargs": {"features_dim": envs.layout.size},
+            "features_extractor_kwargs": {"features_dim": self.layout.size},
         }
-        super().__init__(_MaskedDQNPolicy, WithMasks(envs), policy_kwargs=network, **keywords)
+        if self.policy_kwargs:
+            raise GoFishError("MaskedDQN has a fixed network, so takes no policy_kwargs")
+        self.policy_kwargs = network
+        super()._setup_model()
+
+    @classmethod
+    def load(cls, path: Any, env: Any = None, *others: Any, **keywords: Any) -> Self:
+        """As `DQN.load`, which unpickles the file. To train it further, give `make_vec_env`'s."""
+        # These are the same in every archive, and older ones name them in a module that has gone.
+        fixed = {"policy_class": _MaskedDQNPolicy, "policy_kwargs": {}}
+        keywords["custom_objects"] = fixed | (keywords.get("custom_objects") or {})
+        if env is None:
+            return super().load(path, None, *others, **keywords)
+        game = {"layout": env.layout, "action_space": env.action_space}  # which records the rules
+        return super().load(path, WithMasks(env), *others, **game, **keywords)
 
     def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Any, Any]:
         assert isinstance(self._last_obs, np.ndarray)

@@ -8,9 +8,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
+from gofish_agents.foreign.sb3.description import AS_A_MODEL, Description
+from gofish_agents.foreign.sb3.live import described
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural import flat, shared
-from gofish_env import GoFishError
+from gofish_env import GoFishError, Layout
 from gofish_train.sb3.policy import GoFishPolicy
 
 
@@ -42,24 +44,31 @@ def to_policy(
         )
     if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
         raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")
-    changes = _observation_wrappers(model)
+    layout, changes = _read_environment(model)
     space: Any = model.observation_space
     if changes or space.low.any() or (space.high != 1).any():
         raise GoFishError(
             f"a policy cannot keep what {', '.join(changes) or 'a wrapper'} does to observations: "
             "pass the model itself as an agent"
         )
+    description = Description(described(model))
+    if model.get_vec_normalize_env() is None:
+        description.check_not_normalized(AS_A_MODEL)
+    layout = layout or description.layout or policy.layout
     about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
     weights, about = policy.net.weights(), about | dict(provenance or {})
-    return Policy(policy.network, weights, policy.layout, sample=sample, provenance=about)
+    return Policy(policy.network, weights, layout, sample=sample, provenance=about)
 
 
-def _observation_wrappers(model: BaseAlgorithm) -> list[str]:
-    """Those known to change observations. Any other wrapper of a user's own is theirs to judge."""
+def _read_environment(model: BaseAlgorithm) -> tuple[Layout | None, list[str]]:
+    """Its layout if that can be read, and the wrappers that are known to change observations.
+
+    Any other wrapper of a user's own is theirs to judge.
+    """
     if (envs := model.get_env()) is None:
-        return []
+        return None, []
     try:
-        return read_wrappers(model).labels
+        return read_wrappers(model)[:2]
     except GoFishError:
         env = envs.unwrapped.envs[0] if isinstance(envs.unwrapped, DummyVecEnv) else None
     changing = []
@@ -68,4 +77,4 @@ def _observation_wrappers(model: BaseAlgorithm) -> list[str]:
         if isinstance(env, gymnasium.ObservationWrapper) and not flattens:
             changing.append(type(env).__name__)
         env = env.env
-    return changing
+    return None, changing

@@ -83,23 +83,28 @@ def _plays_as(player: Any, number: int) -> bool:
 
 
 class _Policies(_Players):
+    @property
+    def needs_rules(self) -> bool:
+        """A C++ policy does not know its game, and in another may fall back on random play."""
+        return not self._own_games
+
     def probabilities(self, view: View) -> NDArray[np.float64]:
         check_turn(view)
         game, legal = self._game_for(view.rules), view.legal_actions()
-        chances = np.zeros(view.rules.num_actions)
+        probs = np.zeros(view.rules.num_actions)
         if len(legal) == 1:
-            chances[legal] = 1
-            return chances
+            probs[legal] = 1
+            return probs
         # A fixed seed makes even a policy that reads hidden cards a function of the view.
         stated = self._stated(game.sample_state(view, np.random.default_rng(0)))
-        chances[legal] = [stated.get(action, 0) for action in legal]
-        if chances.min() < 0 or not 0 < chances.sum() < np.inf:
+        probs[legal] = [stated.get(action, 0) for action in legal]
+        if probs.min() < 0 or not 0 < probs.sum() < np.inf:
             raise GoFishError(
                 f"{self.name} gave {brief(stated)}, which are no probabilities for the legal "
                 f"actions {legal}"
             )
-        chances /= chances.sum()  # Deep CFR's softmax also covers the illegal actions
-        return chances
+        probs /= probs.sum()  # Deep CFR's softmax also covers the illegal actions
+        return probs
 
     def _stated(self, state: GoFishState) -> dict[int, float]:
         try:

@@ -10,6 +10,7 @@ _OTHERS = {
     "step-N.safetensors": "one of a run's checkpoints",
     "policy.onnx": "an ONNX model; settings: sample, observation",
     "model.zip": "a Stable-Baselines3 model; settings: sample, frames, normalize, trust",
+    "hf://owner/repo/file": "any of those files, from the Hugging Face Hub",
     "file.py:Name": "your own class or object, with an act(view, rng) method",
     "package.module:Name": "the same, from an installed package",
 }
@@ -60,4 +61,4 @@ def agents(as_json: options.JsonOption = False) -> None:
         print(f"  {level:13}{name}")
     print("\nSettings follow a colon, as in memory:recall=0.7. These are agents too:")
     for name, summary in _OTHERS.items():
-        print(f"  {name:21}{summary}")
+        print(f"  {name:22}{summary}")

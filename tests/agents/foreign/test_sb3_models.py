@@ -3,7 +3,6 @@
 import copy
 import pickle
 import random
-import warnings
 from functools import partial
 
 import gymnasium
@@ -106,10 +105,8 @@ def own_play(model, positions=POSITIONS):
             moves, _ = model.predict(seen, action_masks=masks, deterministic=True)
         else:
             if state:
-                chances, state = policy.get_distribution(
-                    inputs, state, torch.tensor(starts).float()
-                )
-                scores = chances.distribution.logits
+                probs, state = policy.get_distribution(inputs, state, torch.tensor(starts).float())
+                scores = probs.distribution.logits
             elif isinstance(model, DQN | QRDQN):
                 scores = (
                     model.q_net(inputs)
@@ -141,12 +138,12 @@ def disagreements_in_batches(agent, played):
         inputs = RULES, np.stack([view.observation() for view in views])
         masks = np.stack([view.action_mask() for view in views])
         if agent.state is None:
-            chances = agent.batch_probabilities(*inputs, masks)
+            probs = agent.batch_probabilities(*inputs, masks)
         else:
             states[list(are_new)] = agent.state
-            chances, states = agent.recurring_probabilities(*inputs, masks, states)
-        wrong += (chances[range(tables), moves] == 0).sum()
-        assert (chances.max(axis=1) == 1).any()
+            probs, states = agent.recurring_probabilities(*inputs, masks, states)
+        wrong += (probs[range(tables), moves] == 0).sum()
+        assert (probs.max(axis=1) == 1).any()
     return wrong
 
 
@@ -191,7 +188,6 @@ KINDS = {
 }
 
 
-@pytest.mark.filterwarnings("error:.*VecNormalize")
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_move_is_the_librarys_own_and_no_global_generator_moves(kind, tmp_path):
     settings, recipe = KINDS[kind]
@@ -245,7 +241,7 @@ def test_a_model_is_accepted_wherever_an_agent_is(recurrent, tmp_path, gofish):
     result = evaluate(recurrent, "random", games=6)
     assert (result.rules, result.agent) == (RULES, "RecurrentPPO+VecNormalize+VecFrameStack(3)")
     name = f"{saved(recurrent, tmp_path)}:frames=3,{NORMALIZE}"
-    by_name = evaluate(name, "random", RULES, games=6)
+    by_name = evaluate(name, "random", games=6)
     assert by_name.agent == f"{tmp_path}/model.zip:frames=3,normalize={tmp_path}/statistics.pkl"
     assert by_name.win_share == result.win_share
     assert len(tournament([recurrent, name, "random"], RULES, games=3).ratings) == 3
@@ -263,7 +259,7 @@ def test_a_model_is_accepted_wherever_an_agent_is(recurrent, tmp_path, gofish):
 
 
 def test_the_benchmark_judges_a_model_that_trained_on_its_task():
-    spec = TASKS["duel-v0"]
+    spec = TASKS["duel-v1"]
     envs = stack_of_3(VecNormalize(Task(spec, 0, 64, None).make_sb3_env(4)))
     model = MaskablePPO("MlpPolicy", envs, n_steps=8, batch_size=32, seed=0).learn(32)
     expected = [evaluate(model, other, games=8, seed=5).win_share for other in spec.judges]
@@ -377,42 +373,62 @@ def test_an_archive_with_other_bounds_is_refused_with_the_way_to_load_it(wrap, t
 
 @pytest.mark.parametrize("algorithm", [MaskablePPO, DQN])
 @pytest.mark.parametrize("network", [{}, LEAKY], ids=["standard", "custom"])
-def test_missing_statistics_are_warned_of_only_if_they_matter(algorithm, network, tmp_path):
+def test_missing_statistics_are_refused_only_if_they_matter(algorithm, network, tmp_path):
     path = saved(trained(algorithm, outer=[VecNormalize], network=network, count=2), tmp_path)
-    with pytest.warns(UserWarning, match=r"model\.zip.*VecNormalize.*normalize=FILE"):
+    with pytest.raises(GoFishError, match=r"model\.zip.*VecNormalize.*normalize=FILE"):
         load(f"{path}:trust=true")
-    with pytest.warns(UserWarning, match="VecNormalize"):
+    with pytest.raises(GoFishError, match="VecNormalize"):
         load(algorithm.load(path))
     fresh = VecNormalize(DummyVecEnv([single]), training=False)
     with pytest.raises(GoFishError, match="VecNormalize has seen 0 observations"):
         load(algorithm.load(path, fresh))
     rewards_only = [partial(VecNormalize, norm_obs=False)]
     path = saved(trained(algorithm, outer=rewards_only, network=network, count=2), tmp_path)
-    with warnings.catch_warnings(action="error"):
-        load(f"{path}:trust=true"), load(f"{path}:{NORMALIZE}", RULES)
+    assert load(f"{path}:trust=true").rules == load(f"{path}:{NORMALIZE}").rules == RULES
 
 
-def test_a_model_that_has_lost_its_vec_normalize_is_warned_of(tmp_path):
+def test_a_model_that_has_lost_its_vec_normalize_is_refused(tmp_path):
     path = saved(trained(outer=[VecNormalize], count=2), tmp_path)
-    with pytest.warns(UserWarning, match="VecNormalize"):
+    with pytest.raises(GoFishError, match="VecNormalize"):
         load(MaskablePPO.load(path, single()))
 
 
 def test_a_stack_gets_a_hint_about_frames_even_if_a_history_has_its_size(tmp_path):
+    def unrecorded(model):
+        for space in (model.observation_space, model.action_space):
+            vars(space).pop("gofish", None)
+        return saved(model, tmp_path)
+
     summary, history = (
         single(rules="classic", players=2, **seen).layout for seen in ({}, SAME_SIZE)
     )
     assert history.size == 5 * summary.size
-    path = saved(trained(outer=[partial(VecFrameStack, n_stack=5)], rules="classic"), tmp_path)
+    path = unrecorded(trained(outer=[partial(VecFrameStack, n_stack=5)], rules="classic"))
     for name in (path, f"{path}:observation=history", f"{path}:frames=2"):
         with pytest.raises(GoFishError, match=r"5 stacked frames.*set frames=5") as refusal:
             load(name, "classic")
         assert "set observation=history" not in str(refusal.value)
-    path = saved(trained(rules="classic", **SAME_SIZE), tmp_path)
+    path = unrecorded(trained(rules="classic", **SAME_SIZE))
     for name in (path, f"{path}:frames=5"):
         with pytest.raises(GoFishError, match=r"history of 23 events.*observation=history"):
             load(name, "classic")
     assert load(f"{path}:observation=history", "classic").history_length == 23
+
+
+def test_a_model_behind_a_wrapper_says_why_it_is_no_policy_file(tmp_path):
+    with pytest.raises(GoFishError, match=r"PPO\+TransformObservation cannot be saved.*wrappers"):
+        load(PPO("MlpPolicy", single(clipped))).save(tmp_path / "policy.safetensors")
+
+
+def test_an_archive_whose_wrapper_changed_its_size_is_refused(tmp_path):
+    def shortened(env):
+        space = gymnasium.spaces.Box(0, 1, (9,))
+        return wrappers.TransformObservation(env, lambda seen: seen[:9], space)
+
+    model = PPO("MlpPolicy", single(shortened))
+    assert load(model).rules == RULES
+    with pytest.raises(GoFishError, match=r"9 inputs .* not those of summary-v0.*A wrapper"):
+        load(saved(model, tmp_path))
 
 
 def test_bad_statistics_are_refused_by_name_and_never_unpickled_without_trust(recurrent, tmp_path):
@@ -464,3 +480,12 @@ def test_to_policy_refuses_to_drop_a_wrapper(wrap):
     model = MaskablePPO(FlatPolicy, single(wrap), policy_kwargs={"layout": single().layout})
     with pytest.raises(GoFishError, match=r"cannot keep what (\w+Observation|Halved) does"):
         to_policy(model)
+
+
+def test_to_policy_stamps_the_rules_that_were_played_and_misses_no_statistics(tmp_path):
+    keywords = {"layout": single().layout, "hidden": [4]}
+    model = MaskablePPO(FlatPolicy, single(must_hold=False), policy_kwargs=keywords)
+    assert to_policy(model).rules == load(model).rules == RULES.replace(must_hold=False)
+    model = trained(outer=[VecNormalize], policy=FlatPolicy, network=keywords, count=2)
+    with pytest.raises(GoFishError, match="VecNormalize, and needs their statistics"):
+        to_policy(MaskablePPO.load(saved(model, tmp_path)))

@@ -18,7 +18,7 @@ from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from gofish_agents import Policy, evaluate, load
+from gofish_agents import Policy, UntrainedRulesWarning, evaluate, load
 from gofish_agents.foreign.sb3 import files
 from gofish_env import Game, GoFishError, Rules
 from tests.damage import damaged_bytes, damaged_tables
@@ -69,6 +69,13 @@ def as_bytes(weights):
 def description(path):
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("data"))
+
+
+def without_rules(path):
+    """As release 0.1.0 saved it."""
+    about = description(path)
+    del about["observation_space"]["gofish"], about["action_space"]["gofish"]
+    return rewritten(io.BytesIO(path.read_bytes()), path, {"data": json.dumps(about)})
 
 
 def check_same_play(model, name, rules, observation="summary", length=None):
@@ -126,11 +133,14 @@ def test_separate_actor_and_critic_load_as_a_policy_that_can_be_saved(path):
 @pytest.mark.parametrize("observation", ["hand", "summary", "history", "recent"])
 def test_the_observation_is_told_by_its_size(observation, path):
     model = saved(path, game={"observation": observation, "ask": "card"}, net_arch=[8])
+    without_rules(path)
     check_same_play(model, f"{path}:", Rules(ask="card"), observation)
 
 
-def test_a_history_of_another_length_must_be_named(path):
+def test_a_history_of_another_length_must_be_recorded_or_named(path):
     model = saved(path, game={"observation": "history", "history_length": 5})
+    check_same_play(model, f"{path}:", Rules(), "history", 5)
+    without_rules(path)
     with pytest.raises(GoFishError, match=r"history of 5 events.*observation=history"):
         load(path, "classic")
     check_same_play(model, f"{path}:observation=history,", Rules(), "history", 5)
@@ -140,10 +150,45 @@ def test_a_history_of_another_length_must_be_named(path):
 
 def test_the_wrong_table_is_refused_with_the_likely_one_named(path, gofish):
     saved(path, game={"players": 4})
-    finished = gofish("eval", path, "--games", 8)
+    finished = gofish("eval", without_rules(path), "--games", 8, "--rules", "classic")
     assert finished.code == 2
     assert "perhaps classic, players=4" in finished.err
-    assert gofish("eval", path, "--games", 8, "--players", 4).code == 0
+    assert gofish("eval", path, "--games", 8, "--rules", "classic", "--players", 4).code == 0
+
+
+def test_an_archive_plays_and_is_converted_under_the_rules_that_it_records(path):
+    model, pairs = saved(path, game={"rules": "pairs"}, net_arch=[4]), Rules.preset("pairs")
+    assert evaluate(path, games=2).rules == evaluate(PPO.load(path), games=2).rules == pairs
+    with pytest.warns(UntrainedRulesWarning, match="book_size=2"):
+        load(path, "classic").save(path.with_suffix(".safetensors"))
+    assert load(path.with_suffix(".safetensors")).rules == pairs
+    check_same_play(model, f"{path}:", pairs)
+
+
+def test_one_that_records_no_rules_needs_them_named(path, gofish):
+    saved(path, game={"rules": "pairs"}, net_arch=[4])
+    for command in (["eval", without_rules(path)], ["export", path, path.with_suffix(".onnx")]):
+        assert "does not record its rules" in gofish(*command).err
+    with pytest.raises(GoFishError, match="records no rules, so name them"):
+        load(path).save(path.with_suffix(".safetensors"))
+    assert list(path.parent.iterdir()) == [path]
+    assert evaluate(path, rules="pairs", games=2).rules == load(path, "pairs").rules != Rules()
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Acrobot-v1", "Pendulum-v1", "FrozenLake-v1"])
+def test_a_model_of_another_environment_is_refused_as_such(name, path):
+    model = PPO("MlpPolicy", name, policy_kwargs={"net_arch": [4]}, device="cpu")
+    model.save(path)
+    for agent in (path, model):
+        with pytest.raises(GoFishError, match="its spaces fit no Go Fish game"):
+            load(agent)
+
+
+def test_a_pytorch_that_cannot_read_weights_safely_never_sees_them(plain, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
+    monkeypatch.delattr(torch, "load")
+    with pytest.raises(GoFishError, match=r"PyTorch before 2\.10"):
+        load(plain)
 
 
 def test_it_sits_as_an_opponent(plain):
@@ -251,7 +296,6 @@ def test_bad_weights_are_refused(plain, path, tensor, message):
         load(rewritten(plain, path, {"policy.pth": as_bytes(weights)}))
 
 
-@pytest.mark.filterwarnings("ignore:.*VecNormalize")
 def test_a_damaged_archive_plays_or_is_refused_by_name(plain, path):
     rng, refusals, view = random.Random(0), [], Game(seed=0).view(0)
     tables = damaged_tables(description(plain), rng, 100)

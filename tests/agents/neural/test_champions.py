@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from benchmarks import strangers
+from benchmarks import held_out
 from benchmarks.strength import HOUSE_RULES
 from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, load
 from gofish_agents.neural import champions
@@ -34,31 +34,35 @@ def test_a_shipped_policy_is_the_finished_run_of_its_committed_config(path):
 @pytest.mark.parametrize("players", range(2, 7))
 def test_the_champion_beats_every_bot_at_classic(players):
     for bot in BOTS:
-        assert evaluate("champion", bot, games=4000, players=players).ci95[0] > 1 / players, bot
+        assert evaluate("champion-v0", bot, games=4000, players=players).ci95[0] > 1 / players, bot
 
 
 @pytest.mark.parametrize("players", range(2, 7))
 def test_no_bot_beats_the_champion_at_pairs(players):
     for bot in BOTS:
-        assert evaluate("champion", bot, "pairs", 2000, players=players).ci95[1] > 1 / players, bot
+        assert evaluate("champion-v0", bot, "pairs", 2000, players=players).ci95[1] > 1 / players, (
+            bot
+        )
 
 
 def test_robust_samples_and_the_champion_does_not():
     game = Game(Rules(), seed=0)
     view = game.view(game.turn)
     assert np.count_nonzero(load("robust").probabilities(view)) == len(view.legal_actions())
-    best, soft = (load(name).probabilities(view) for name in ("champion", "champion:sample=true"))
+    best, soft = (
+        load(name).probabilities(view) for name in ("champion-v0", "champion-v0:sample=true")
+    )
     assert set(np.flatnonzero(best)) == set(np.flatnonzero(soft == soft.max()))
-    assert load("champion").act(view, np.random.default_rng(0)) in np.flatnonzero(best)
-    assert evaluate("champion:sample=true", "robust", games=2).agent == "champion-v0:sample=true"
+    assert load("champion-v0").act(view, np.random.default_rng(0)) in np.flatnonzero(best)
+    assert evaluate("champion-v0:sample=true", "robust", games=2).agent == "champion-v0:sample=true"
 
 
 @pytest.mark.parametrize(
     ("name", "rules", "difference"),
-    [("champion", Rules(refill=3), "refill=1"), ("robust", Rules(players=3), "players=2")],
+    [("champion-v0", Rules(refill=3), "refill=1"), ("robust-v0", Rules(players=3), "players=2")],
 )
 def test_under_other_rules_that_fit_it_plays_and_says_so(name, rules, difference):
-    with pytest.warns(UntrainedRulesWarning, match=f"{name}-v0 was not trained.*{difference}"):
+    with pytest.warns(UntrainedRulesWarning, match=f"{name} was not trained.*{difference}"):
         assert evaluate(name, "random", rules, 300).ci95[0] > 1 / rules.players
 
 
@@ -67,7 +71,7 @@ def test_under_other_rules_that_fit_it_plays_and_says_so(name, rules, difference
 )
 def test_under_rules_that_do_not_fit_it_is_refused(rules, difference):
     with pytest.raises(GoFishError, match=f"champion-v0 does not fit this game.*{difference}"):
-        load("champion", rules)
+        load("champion-v0", rules)
 
 
 @examples(60)
@@ -101,11 +105,11 @@ def test_champion_v1_samples_where_that_hides_its_hand_and_is_the_latest():
     chosen = load("champion-v1:sample=no", "classic")
     assert (chosen.sample, chosen.name) == (False, "champion-v1:sample=false")
     assert pickle.loads(pickle.dumps(load("champion-v1"))).for_rules(Rules()).name == "champion-v1"
-    assert (load("champion").name, load("search").name) == ("champion-v0", "search-v0")
+    assert (load("champion").name, load("search").name) == ("champion-v1", "search-v1")
 
 
-@pytest.mark.parametrize("name", strangers.FAMILIES)
-def test_each_stranger_plays_in_its_own_way(name):
+@pytest.mark.parametrize("name", held_out.FAMILIES)
+def test_each_held_out_opponent_plays_in_its_own_way(name):
     rules = Rules(players=3)
-    books = {evaluate(one, "random", rules, 60).mean_books for one in strangers.family(name, rules)}
+    books = {evaluate(one, "random", rules, 60).mean_books for one in held_out.family(name, rules)}
     assert len(books) == 3

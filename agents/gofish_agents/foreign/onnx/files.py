@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -82,27 +82,29 @@ def _explaining(failure: str) -> Iterator[None]:
         raise GoFishError(f"{failure}: {cause[:300]}") from None
 
 
-def read_model(path: Path) -> tuple[bytes, dict[str, bytes]]:
-    """A model, and the files of weights that it names."""
+def read_model(
+    path: Path, find: Callable[[str], Path] | None = None
+) -> tuple[bytes, dict[str, bytes]]:
+    """A model, and the files of weights that it names. They are beside it, unless `find` says."""
     contents = read_bytes(path, MAX_BYTES)
-    with blaming(path):
-        return contents, _weights_beside(path, contents)
-
-
-def _weights_beside(path: Path, contents: bytes) -> dict[str, bytes]:
-    # A download cache links both files into one other folder.
-    folders = (path.parent.resolve(), path.resolve().parent)
     weights, room = dict[str, bytes](), MAX_BYTES - len(contents)
-    for name in weight_files(contents):
-        file = path.parent / name
-        if not name.isprintable() or Path(os.path.realpath(file)).parent not in folders:
-            raise GoFishError(
-                f"it keeps weights in {brief(name)}, and only a file beside it may be read: "
-                "save it again, with its weights inside it or beside it"
-            )
-        if not os.path.isfile(file):
-            raise GoFishError(f"it keeps weights in {brief(name)}: put that file beside it")
-        if (room := room - file.stat().st_size) < 0:
-            raise too_large(MAX_BYTES)
-        weights[name] = read_bytes(file, MAX_BYTES)
-    return weights
+    with blaming(path):
+        for name in weight_files(contents):
+            file = find(name) if find else _beside(path, name)
+            if (room := room - file.stat().st_size) < 0:
+                raise too_large(MAX_BYTES)
+            weights[name] = read_bytes(file, MAX_BYTES)
+    return contents, weights
+
+
+def _beside(path: Path, name: str) -> Path:
+    # A download cache links both files into one other folder.
+    file, folders = path.parent / name, (path.parent.resolve(), path.resolve().parent)
+    if not name.isprintable() or Path(os.path.realpath(file)).parent not in folders:
+        raise GoFishError(
+            f"it keeps weights in {brief(name)}, and only a file beside it may be read: "
+            "save it again, with its weights inside it or beside it"
+        )
+    if not os.path.isfile(file):
+        raise GoFishError(f"it keeps weights in {brief(name)}: put that file beside it")
+    return file

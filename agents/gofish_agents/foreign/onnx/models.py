@@ -1,6 +1,6 @@
 """An ONNX model as an agent."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,14 @@ from gofish_env.io.values import as_flag
 from gofish_env.observations.registry import OBSERVATIONS
 
 
-def load_onnx(path: Path, sample: object = None, observation: str | None = None) -> Agent:
-    contents, weights = read_model(path)
+def load_onnx(
+    path: Path,
+    find: Callable[[str], Path] | None,
+    sample: object = None,
+    observation: str | None = None,
+) -> Agent:
+    """As `from_bytes`, for a file. `find` gives its files of weights, if they are not beside it."""
+    contents, weights = read_model(path, find)
     return from_bytes(contents, str(path), weights, sample, observation)
 
 

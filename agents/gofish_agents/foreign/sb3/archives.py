@@ -1,15 +1,14 @@
-"""A Stable-Baselines3 `.zip` as an agent. An archive records no rules, so the game gives them."""
+"""A Stable-Baselines3 `.zip` as an agent."""
 
-import contextlib
 import dataclasses
 import itertools
 import os
 from pathlib import Path
 
 from gofish_agents.agent import Agent
-from gofish_agents.foreign.models import WithoutRules, nearest_layout
+from gofish_agents.foreign.models import WithoutRules
 from gofish_agents.foreign.sb3 import files as sb3_files
-from gofish_agents.foreign.sb3.description import Description
+from gofish_agents.foreign.sb3.description import AS_A_MODEL, MAX_FRAMES, Description
 from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage
 from gofish_agents.foreign.sb3.networks import Scorer
 from gofish_agents.foreign.sb3.player import player
@@ -17,9 +16,8 @@ from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io.files import as_path, blaming, read_bytes
 from gofish_env.io.values import as_choice, as_count, as_flag
 from gofish_env.observations.registry import OBSERVATIONS
-from gofish_env.rules import MAX_PLAYERS, PRESETS
 
-MAX_ZIP_BYTES, MAX_FRAMES = 2**30, 256
+MAX_ZIP_BYTES = 2**30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,22 +67,30 @@ def load_zip(
         statistics = sb3_files.read_statistics(kept) if kept else None
         if kept and not statistics and description.is_scaled:
             raise GoFishError(f"it was trained on scaled observations, but {kept} scales none")
-    if not kept:
-        cure = "Add the settings normalize=FILE,trust=true, with the file from VecNormalize.save"
-        description.warn_if_normalized(str(path), cure)
+        if not kept:
+            description.check_not_normalized(
+                "add the settings normalize=FILE,trust=true, with the file from VecNormalize.save. "
+                f"Or {AS_A_MODEL}"
+            )
     shown = {"observation": frames and observation, "frames": frames, "padding": padding}
     named = [f"{key}={value}" for key, value in (shown | {"normalize": kept}).items() if value]
     name = f"{path}:{','.join([*named, *['sample=true'] * sample])}".removesuffix(":")
     settings = Settings(observation, frames, padding, statistics, sample)
-    return Archive(name, description, network, settings)
+    return Archive(name, description, network, settings).seated()
 
 
 class Archive(WithoutRules):
-    """Takes its rules from the game, and its observation from its size under them."""
+    """One that records no rules takes the game's, and its observation from its size under them."""
+
+    needs_rules = True
 
     def __init__(self, name: str, about: Description, network: Scorer, settings: Settings) -> None:
         self.name, self._about, self._network, self._settings = name, about, network, settings
         self._seated: dict[Rules, Agent] = {}
+
+    def seated(self) -> Agent:
+        """The agent for the rules that it records, or with none recorded, itself."""
+        return self.for_rules(self._about.layout.rules) if self._about.layout else self
 
     def for_rules(self, rules: Rules) -> Agent:
         if rules not in self._seated:
@@ -111,17 +117,19 @@ class Archive(WithoutRules):
         return stages
 
     def _layout(self, rules: Rules) -> Layout:
-        named, frames, inputs = (
-            self._settings.observation,
-            self._settings.frames,
-            self._network.inputs,
-        )
-        fitting = self._readings(rules)
-        if not fitting:
+        about, named, frames = self._about, self._settings.observation, self._settings.frames
+        if (self._network.inputs, self._network.actions) != (about.inputs, about.actions):
+            raise GoFishError("its weights do not fit its spaces: copy or save it again")
+        if not (fitting := about.readings(rules, frames)):
+            sizes = f"its {about.inputs} inputs and {about.actions} actions"
+            if about.layout:
+                raise GoFishError(
+                    f"{sizes} are not those of {about.layout.name} under its rules ({rules}). A "
+                    f"wrapper changed them, which a .zip does not keep: {AS_A_MODEL}"
+                )
             raise GoFishError(
-                f"its {inputs} inputs and {self._network.actions} actions fit no observation of "
-                f"this game ({rules}). Play it under the rules that it was trained on"
-                + self._likely_rules()
+                f"{sizes} fit no observation of this game ({rules}). Play it under the rules that "
+                f"it was trained on, perhaps {about.likely_rules()}"
             )
         chosen = [
             layout
@@ -129,49 +137,13 @@ class Archive(WithoutRules):
             if count == (frames or 1) and named in (None, layout.name)
         ]
         # With the length free, a size can fit by chance, so such a history must be named.
-        if len(chosen) == 1 and (named or _is_usual(chosen[0])):
+        if len(chosen) == 1 and (named or about.layout or _is_usual(chosen[0])):
             return chosen[0]
         unnamed = (
             f", not of {named}" if named not in {None, *(one.name for one, _ in fitting)} else ""
         )
         readings = ", or ".join(itertools.starmap(_with_cure, fitting))
-        raise GoFishError(f"its {inputs} inputs are those of {readings}{unnamed}")
-
-    def _readings(self, rules: Rules) -> list[tuple[Layout, int]]:
-        """Each layout and number of frames that the model may have been trained on."""
-        inputs, shape = self._network.inputs, self._about.shape
-        if self._network.actions != rules.num_actions:
-            return []
-        usual = [Layout(rules, name) for name in OBSERVATIONS]
-        sizes = sorted({inputs, inputs // (self._settings.frames or 1)})
-        others = [
-            nearest_layout(rules, one.name, size)
-            for one in usual
-            if one.history_length
-            for size in sizes
-        ]
-        fitting = {
-            layout: inputs // layout.size
-            for layout in (*usual, *others)
-            if inputs % layout.size == 0
-            and inputs // layout.size <= MAX_FRAMES
-            and (layout in usual or layout.size in sizes)
-            and (len(shape) == 1 or shape[-1] == layout.size or inputs == layout.size)
-        }
-        # Its last inputs can show that it had frames, or that it had none.
-        stacks = {one: self._about.ends_in(one) for one, count in fitting.items() if count > 1}
-        proven = [layout for layout, verdict in stacks.items() if verdict]
-        possible = proven or [layout for layout in fitting if stacks.get(layout) is not False]
-        return [(layout, fitting[layout]) for layout in possible]
-
-    def _likely_rules(self) -> str:
-        seats = range(2, MAX_PLAYERS + 1)
-        for preset, ask, players in itertools.product(PRESETS, ("rank", "card"), seats):
-            with contextlib.suppress(GoFishError):  # small decks seat few
-                rules = Rules.preset(preset, ask=ask, players=players)
-                if self._readings(rules):
-                    return f", perhaps {rules}"
-        return ""
+        raise GoFishError(f"its {about.inputs} inputs are those of {readings}{unnamed}")
 
 
 def _is_usual(layout: Layout) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gofish_agents.foreign.sb3 import networks as networks
+from gofish_agents.foreign.sb3 import networks
 from gofish_agents.foreign.sb3.description import KEYS, Description
 from gofish_agents.foreign.sb3.inputs import Normalize
 from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
@@ -20,6 +20,8 @@ from gofish_env.io.files import blaming, read_bytes
 
 MAX_DATA_BYTES, MAX_WEIGHT_BYTES = 2**28, 2**29
 """Limits once unpacked. The description also holds the last observation of every environment."""
+
+OUR_POLICIES = "gofish_train.policies"
 
 ADD_TRUST = "runs code from the file. If you trust its author, add the setting trust=true"
 
@@ -74,6 +76,7 @@ def read_archive(contents: bytes, trust: bool) -> tuple[Description, networks.Sc
         with _damage("its description is damaged"):
             about = json.loads(_member(contents, "data", MAX_DATA_BYTES))
             description = Description(about)
+            description.check_game()
             description.check_bounds()
             activation = networks.standard_activation(about)
         with _damage("its weights are damaged"):
@@ -83,10 +86,12 @@ def read_archive(contents: bytes, trust: bool) -> tuple[Description, networks.Sc
     except networks.NotStandardError as reason:
         if not trust:
             raise GoFishError(f"not a standard MLP: {reason}. Loading it {ADD_TRUST}") from None
-    return description, _unpickled(about, _weights(contents))
+    return description, _unpickled(about, description, _weights(contents))
 
 
-def _unpickled(about: dict[str, Any], weights: dict[str, Any]) -> networks.Scorer:
+def _unpickled(
+    about: dict[str, Any], description: Description, weights: dict[str, Any]
+) -> networks.Scorer:
     try:
         from stable_baselines3.common.save_util import json_to_data
     except ImportError:
@@ -99,6 +104,8 @@ def _unpickled(about: dict[str, Any], weights: dict[str, Any]) -> networks.Score
             is_ars = make.__module__.startswith("sb3_contrib.ars")  # which has no optimiser
             policy = make(seen, actions, *([] if is_ars else [lambda _: 0.0]), **keywords)
             policy.load_state_dict(weights)
+            if make.__module__ == OUR_POLICIES:
+                description.layout = description.layout or policy.layout
             return networks.Custom(policy)
     except GoFishError:
         raise

@@ -10,9 +10,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import data_to_json
 
 from gofish_agents.agent import Agent
-from gofish_agents.foreign.sb3 import networks as networks
+from gofish_agents.foreign.sb3 import networks
 from gofish_agents.foreign.sb3.archives import Archive, Settings
 from gofish_agents.foreign.sb3.description import AS_A_MODEL, KEYS, Description
+from gofish_agents.foreign.sb3.files import OUR_POLICIES
 from gofish_agents.foreign.sb3.inputs import Stack
 from gofish_agents.foreign.sb3.player import player
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
@@ -32,21 +33,35 @@ def as_sb3_agent(model: Any) -> Agent:
         ours.name = name
         return ours
     with blaming(name):
-        about = json.loads(data_to_json({k: vars(model)[k] for k in KEYS if k in vars(model)}))
+        about = described(model)
         description = Description(about)
-        if model.get_env() is None:
-            description.check_bounds()
-            description.warn_if_normalized(name, f"To give it them, {AS_A_MODEL}")
-            return _Unwrapped(name, description, _network(model.policy, about), Settings())
-        layout, labels, stages = read_wrappers(model)
-        if model.get_vec_normalize_env() is None and all(
-            isinstance(stage, Stack) for stage in stages
-        ):
-            description.warn_if_normalized(name, f"To give it them, {AS_A_MODEL}")
         policy: Any = model.policy
-        if type(policy).__module__ == "gofish_train.policies" and not stages:
-            return Policy(policy.network, policy.net.weights(), policy.layout, name=name)
-        return player("+".join([name, *labels]), layout, stages, _network(policy, about))
+        is_ours = type(policy).__module__ == OUR_POLICIES
+        if model.get_env() is not None:
+            try:
+                layout, labels, stages = read_wrappers(model)
+            except GoFishError:
+                description.check_game()  # which would be the deeper cause
+                raise
+            only_stacks = all(isinstance(stage, Stack) for stage in stages)
+            if model.get_vec_normalize_env() is None and only_stacks:
+                description.check_not_normalized(AS_A_MODEL)
+            if is_ours and not stages:
+                return Policy(policy.network, policy.net.weights(), layout, name=name)
+            return player("+".join([name, *labels]), layout, stages, _network(policy, about))
+        if is_ours:
+            description.layout = description.layout or policy.layout
+        description.check_game()
+        description.check_bounds()
+        description.check_not_normalized(AS_A_MODEL)
+        unwrapped = _Unwrapped(name, description, _network(policy, about), Settings())
+    return unwrapped.seated()
+
+
+def described(model: BaseAlgorithm) -> dict[str, Any]:
+    """What we would read of its archive's JSON."""
+    kept = {key: value for key, value in vars(model).items() if key in KEYS}
+    return dict(json.loads(data_to_json(kept)))
 
 
 class _Unwrapped(Archive):

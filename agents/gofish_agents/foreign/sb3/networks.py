@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gofish_agents.foreign.sb3.description import is_masked_dqn
 from gofish_agents.foreign.sb3.inputs import Rows, Stage
 from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
 from gofish_agents.neural.networks import MAX_PARAMETERS
@@ -66,6 +67,8 @@ class Scorer(Stage):
 
 def standard_activation(about: Mapping[str, Any]) -> str:
     """From a model's description. Raises `NotStandardError` unless its policy is a usual one."""
+    if is_masked_dqn(about):
+        return "ReLU"
     module, keywords = about["policy_class"].get("__module__"), about.get("policy_kwargs") or {}
     if module not in (*_POLICIES, _Q_POLICIES):
         raise NotStandardError(f"its policy comes from {brief(module)}")
