@@ -52,31 +52,33 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit."""
-    with streams.guarded_stderr():
-        try:
-            with streams.guarded_stdout():
-                _run(arguments)
-        except streams.StdoutError as error:
-            if isinstance(error.__cause__, BrokenPipeError):  # its reader has all that it wants
-                sys.exit(1)
-            streams.note(f"Error: {error}")
-            sys.exit(2)
-
-
-def _run(arguments: Sequence[str] | None) -> None:
     logger, handler = logging.getLogger("gofish"), _ToStderr()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    streams.spell_with("backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: streams.note(f"Warning: {text}")
             build()(arguments, prog_name="gofish")
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         from gofish_env import GoFishError
 
-        if not isinstance(error, GoFishError):
+        if not isinstance(error, GoFishError | OSError):
             raise
+        _flush_results()  # which may be what failed
         streams.note(f"Error: {error}")
         sys.exit(2)
     finally:
         logger.removeHandler(handler)
+        _flush_results()
+
+
+def _flush_results() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        streams.discard(sys.stdout)
+        if isinstance(error, BrokenPipeError):  # its reader has all that it wants
+            sys.exit(1)
+        streams.note(f"Error: cannot print the results: {error.strerror}")
+        sys.exit(2)

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from gofish_env.core import cards, engine
 from gofish_env.core.log import ASK, BOOK, DEAL, EVENT
 from gofish_env.core.names import want_symbol
+from gofish_env.events import Event
 from gofish_env.jit.decorators import Array, Record, jit
 from gofish_env.layouts import Layout
 from gofish_env.rules import Rules
-from gofish_env.view import Event, decode_events
+from gofish_env.view import decode_events
 
 _SUMMARY = "summary-v0"
 _USUAL_TENSOR_ASKS = 256

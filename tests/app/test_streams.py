@@ -1,8 +1,10 @@
 """The command where its output is a closed pipe, a full disk, a narrow code page or a terminal."""
 
 import contextlib
+import errno
 import io
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -66,34 +68,21 @@ def test_output_to_a_full_disk_gets_one_message(capsys):
     assert "cannot print the results: No space left on device" in capsys.readouterr().err
 
 
-def test_results_that_cannot_be_saved_are_still_printed(gofish):
-    Path("d/tournament.csv").mkdir(parents=True)
+def test_results_that_cannot_be_saved_are_still_printed(gofish, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
     done = gofish(*TOURNAMENT)
-    assert (done.code, os.listdir("d")) == (2, ["tournament.csv"])
+    assert (done.code, os.listdir("d")) == (2, [])
     assert "memory-v0" in done.out
-    assert "cannot write d/tournament.csv" in done.err
+    assert re.search(r"cannot write d/tournament\.\w+: No space", done.err)
 
 
 def test_progress_that_cannot_be_shown_ends_no_work():
+    command = "exploit memory --rules tiny --train --games 2 --steps 1 --set num_envs=8 --out run"
     with closed_pipe() as pipe, contextlib.redirect_stderr(pipe):
-        assert (
-            exit_code(
-                "exploit",
-                "memory",
-                "--rules",
-                "tiny",
-                "--train",
-                "--games",
-                2,
-                "--steps",
-                1,
-                "--set",
-                "num_envs=8",
-                "--out",
-                "run",
-            )
-            == 0
-        )
+        assert exit_code(*command.split()) == 0
     assert Path("run/policy.safetensors").exists()
 
 
