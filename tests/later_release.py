@@ -141,21 +141,29 @@ def exploitability():
     assert holds(vars(Rules(**bound["rules"])), bound["rules"])
 
 
-def benchmark():
-    from gofish_train.bench.running import plan, results
-    from gofish_train.bench.tasks import suite
+def without_intervals(text):
+    """A stored benchmark's summary, less what the way of finding intervals decides."""
+    left_out = ("ci95", "notes")
+    return json.loads(text, object_hook=lambda one: {k: one[k] for k in one if k not in left_out})
 
-    for settings in suite.BASELINES.values():
-        settings["later"] = 0.5
-    shutil.copytree(FORMATS / "benchmark-v1", ".", dirs_exist_ok=True)
-    new = gofish("bench", "config.toml", "--out", "out", "--minutes", 0)
-    assert holds(new, stored("benchmark-v1/summary.json"))
+
+def benchmark():
+    from gofish_train.bench.running import results
+    from gofish_train.bench.tasks import suite
+    from tests.train.bench.plans import plan
+
+    for baseline in suite.EVERY_BASELINE.values():
+        baseline.settings["later"] = 0.5
+    for sample in FORMATS.glob("benchmark-v*"):
+        with contextlib.chdir(shutil.copytree(sample, sample.name)):
+            new = gofish("bench", "config.toml", "--out", "out", "--minutes", 0)
+        assert holds(new, without_intervals((sample / "summary.json").read_text()))
 
     shipped = results.shipped_curves()
-    for run in (run for name in ("quick", "full") for run in plan.plan({"suite": name})):
-        grown = (run, suite.TASKS[run.task], suite.SUITES["full-v0"], shipped[run.fingerprint][-1])
+    for run in (run for name in suite.SUITES for run in plan(name) if not run.replaces):
+        grown = (run, suite.TASKS[run.task], suite.SUITES["full-v1"], shipped[run.fingerprint][-1])
         assert ({one.later for one in grown}, run.settings["later"]) == ({7}, 0.5)
-    changed = plan.plan({"grid": {"later": [0.25]}})
+    changed = plan({"grid": {"later": [0.25]}})
     assert not shipped.keys() & {run.fingerprint for run in changed}
 
 

@@ -1,6 +1,6 @@
 """A recurrent algorithm for `gofish bench`, in one file: advantage actor-critic with a GRU.
 
-gofish bench quick-v1 --group memory --algorithm examples/bench/recurrent.py:train
+gofish bench quick --group memory --algorithm examples/bench/recurrent.py:train
 
 One small GRU keeps a state for each want, from that want's row of `layout.by_want`.
 """

@@ -1,6 +1,6 @@
 """An algorithm for `gofish bench`, in NumPy alone: REINFORCE with a linear policy.
 
-gofish bench quick-v1 --algorithm examples/bench/reinforce.py:train
+gofish bench quick --algorithm examples/bench/reinforce.py:train
 """
 
 import numpy as np
@@ -50,5 +50,5 @@ def train(
 
 
 def softmax(logits: Floats) -> Floats:
-    chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+    probs = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(probs / probs.sum(axis=1, keepdims=True))

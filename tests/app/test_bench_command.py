@@ -2,6 +2,10 @@ import contextlib
 import csv
 import json
 import os
+import shutil
+import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -14,31 +18,47 @@ from gofish_agents import evaluate
 from gofish_env import Rules
 from gofish_train.bench.reporting import plots, report
 from gofish_train.bench.running import results
+from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.suite import DEALS
+from tests.onnx_samples import written
 
-# It notes each run that starts, and a run whose seed has a `hold` file waits to be killed.
+ROOT = Path(__file__).parents[2]
+# It notes each run that starts, and a run whose seed has a `hold` file waits for a `released`.
 PLUGIN = """
 import os, pathlib, time
 import numpy as np
 from gofish_agents import FunctionAgent
 
 def train(task, seed, budget, notes, fault=""):
+    if budget == 4096:  # the rehearsal
+        raise ValueError
     with open(os.path.join(notes, "started"), "a") as file:
         print(seed, file=file)
     print("chatter")
     if (hold := pathlib.Path(notes, f"hold-{seed}")).exists():
         hold.write_text(str(os.getpid()))
         hold.rename(pathlib.Path(notes, "held"))
-        time.sleep(600)
+        while not pathlib.Path(notes, "released").exists():
+            time.sleep(0.05)
     if fault == "raises" and seed == 0:
         raise RuntimeError("<b>no</b>")
     if fault == "raises" and seed == 1:
+        if not os.fork():
+            pathlib.Path(notes, "child").write_text(str(os.getpid()))
+            time.sleep(600)
+        while not pathlib.Path(notes, "child").exists() or not os.path.getsize(f"{notes}/child"):
+            time.sleep(0.01)
         os._exit(3)
     envs = task.make_vec_env(64)
     weights = np.random.normal(size=(task.layout.size, task.rules.num_actions))
     weights += envs.step(envs.action_masks().argmax(axis=1))[0].mean(axis=0)[:, None]
     return FunctionAgent(lambda seen, masks: seen @ weights)
 """
+UNDRAWN = (
+    "import gofish_app.cli, gofish_train.bench.reporting.plots as plots;"
+    "plots.draw_all = lambda *_: {}; gofish_app.cli.main()"
+)
+"""The command, without its slow pictures."""
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 
 
@@ -123,6 +143,9 @@ def test_failed_runs_are_reported_and_stop_no_other(gofish, notes):
     assert raised["error"] == "RuntimeError: <b>no</b>"
     assert "raise RuntimeError" in Path(raised["details"]).read_text()
     assert "code 3" in crashed["error"]
+    with contextlib.suppress(psutil.NoSuchProcess):  # the child that it had forked
+        child = psutil.Process(int(Path("child").read_text()))
+        wait_for(lambda: has_ended(child))
     text = Path("out/report.md").read_text()
     assert "incomplete" in text
     assert "<b>" not in text
@@ -158,15 +181,121 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(gofish, notes, tmp
     wait_for(lambda: has_ended(held))
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs OpenSSL: apt-get install openssl")
+def test_the_slurm_script_admits_only_holders_of_its_key(notes):
+    stand_ins = {
+        "hostname": "echo 127.0.0.1",
+        "srun": 'echo "$@" > asked; shift; exec "$@" --host 127.0.0.1',
+        "dask": f'exec "{sys.executable}" -m dask "$@"',
+        "gofish": f'exec "{sys.executable}" -c "{UNDRAWN}" "$@"',
+    }
+    Path("bin").mkdir()
+    for name, line in stand_ins.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{line}\n")
+        Path("bin", name).chmod(0o755)
+    Path("hold-0").touch()
+    command = [
+        "bash",
+        ROOT / "examples/bench/slurm.sh",
+        "mine.toml",
+        "--seeds",
+        "1",
+        "--out",
+        "out",
+    ]
+    job = os.environ | {"PATH": f"{notes}/bin:{os.environ['PATH']}", "SLURM_CPUS_PER_TASK": "1"}
+    with subprocess.Popen(command, env=job, start_new_session=True) as script:
+        try:
+            wait_for(lambda: Path("held").exists() or script.poll() is not None)
+            parts = psutil.Process(script.pid).children()
+            found = [one for part in parts for one in part.net_connections()]
+            assert {one.laddr.ip for one in found} == {"127.0.0.1"}
+            cpus, *_, address = Path("asked").read_text().split()[:4]
+            assert (cpus, address[:16]) == ("--cpus-per-task=1", "tls://127.0.0.1:")
+            keyless = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            keyless.check_hostname, keyless.verify_mode = False, ssl.CERT_NONE
+            with (
+                socket.create_connection(("127.0.0.1", int(address[16:])), 60) as plain,
+                pytest.raises((ssl.SSLError, ConnectionError)),
+            ):
+                keyless.wrap_socket(plain, suppress_ragged_eofs=False).recv(1)
+            Path("released").touch()
+            assert script.wait(300) == 0
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(script.pid, signal.SIGKILL)  # as SLURM does
+    assert (len(scores("out")), [*Path().glob(".dask-keys-*")]) == (1, [])
+
+
+IMPORTING = """
+import gofish_helper, outside
+from gofish_agents import FunctionAgent
+
+def train(task, seed, budget, data):
+    open(data).read()
+    return FunctionAgent(lambda seen, masks: masks * outside.ORDER * gofish_helper.ONE)
+"""
+
+
+def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeypatch):
+    site = Path("site-packages").absolute()
+    used = {
+        "library/outside/__init__.py": "import tool\nORDER = range(13)",
+        "library/rival.py": "from gofish_agents import load\nrival = load('greedy')",
+        "site-packages/tool-1.dist-info/METADATA": "Name: tool\nVersion: 1",
+        "data.txt": "1",
+    }
+    others = {site / "tool.py": "", site / "tool-1.dist-info/top_level.txt": "tool"}
+    for name, text in (
+        used | others | {"gofish_helper.py": "ONE = 1", "mine.py": IMPORTING}
+    ).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    written(notes / "model.onnx", save_as_external_data=True, location="model.bin")
+    used["model.bin"] = ""
+    for folder in (notes / "library", site):
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    monkeypatch.setattr(own_tasks, "SCALE_GAMES", 200)
+    Path("mine.toml").write_text(
+        "seeds = 1\ngames = 200\nsteps = 4096\nbaselines = []\n"
+        "own_tasks.a = { opponents = ['rival:rival', 'model.onnx'], judges = 'random' }\n"
+        "algorithms.mine = { function = 'mine.py:train', settings = { data = 'data.txt' } }"
+    )
+
+    def notes_on(*more):
+        return str(
+            json.loads(gofish("bench", "mine.toml", "--out", "out", "--json", *more).out)["notes"]
+        )
+
+    assert "outdated" not in notes_on() + notes_on("--minutes", 0)
+    first = scores("out")
+    for name in used:
+        before = Path(name).read_bytes()
+        Path(name).write_bytes(
+            before[:-1] + b"\0"
+            if name == "model.bin"
+            else before + b"0" * ("py" not in name) + b"\n"
+        )
+        cause = "package tool" if "METADATA" in name else f"file {notes / name}"
+        assert f"outdated by a change to {cause}" in notes_on("--minutes", 0)
+        Path(name).write_bytes(before)
+
+    Path("library/outside/__init__.py").write_text("ORDER = range(13, 0, -1)")
+    assert "outdated" not in notes_on()
+    assert (scores("out").keys(), scores("out") != first) == (first.keys(), True)
+    assert len([*Path("out").glob("outdated/*/*.csv")]) == 1
+
+
 def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
-    example = f"{Path(__file__).parents[2]}/examples/bench/reinforce.py:train"
+    example = f"{ROOT}/examples/bench/reinforce.py:train"
     chosen = ("--algorithm", example, "--only", "selfplay", "--seeds", 1)
-    finished = gofish("bench", "quick", *chosen, "--out", tmp_path)
-    assert (finished.code, "1 of 15 runs to do" in finished.err) == (0, True)
+    finished = gofish("bench", *chosen, "--out", tmp_path)
+    assert (finished.code, "1 of 16 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
-        assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "dqn-v0"))
-        assert "12 of 15 runs are results that come with gofish-env" in shown
+        assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "duel-v1"))
+        assert "13 of 16 runs are results that come with gofish-env" in shown
     for picture in ("steps", "seconds", "scores", "profiles"):
         assert f"({picture}.png)" in text
         assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")
@@ -174,36 +303,40 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
 
 
 def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
-    example = f"{Path(__file__).parents[2]}/examples/bench/recurrent.py:train"
+    example = f"{ROOT}/examples/bench/recurrent.py:train"
     Path("short.toml").write_text("suite = 'quick-v1'\nsteps = 8192\nseeds = 1\ngames = 40\n")
     chosen = ("--group", "memory", "--algorithm", example, "--jobs", 1, "--out", "out", "--json")
     found = json.loads(gofish("bench", "short.toml", *chosen).out)
     assert (found["finished"], [*found["groups"]]) == (4, ["memory"])
     gaps = found["groups"]["memory"]["gaps"]
-    assert [gap["algorithm"] for gap in gaps] == ["ppo-recurrent-v0", "recurrent"]
+    assert [gap["algorithm"] for gap in gaps] == ["ppo-recurrent-v1", "recurrent"]
     assert "\nrecurrent & recent-table-v0 & " in Path("out/tables.tex").read_text()
     assert [kept["algorithm"][:4] for kept in found["agents"]] == ["ppo-"] * 3
     again = evaluate(found["agents"][0]["file"], "memory", Rules(players=4), 40, DEALS["test"])
     assert again.win_share == pytest.approx(gaps[0]["win_share"]["value"])
 
 
-@pytest.mark.parametrize(
-    ("suite", "runs", "shown"),
-    [
-        ("quick", 36, [0]),
-        ("full", 140, [0, 1]),
-        ("quick-v1", 39, [0, 3, 7]),
-        ("full-v1", 215, [0, 1, 3, 5, 7, 8]),
-    ],
-)
-def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes, suite, runs, shown):
-    pages = (Path(__file__).parents[2] / "docs").glob("benchmark*.md")
-    docs = "".join(page.read_text() for page in pages)
-    assert gofish("bench", suite, "--minutes", 0, "--out", "out").err.startswith(f"0 of {runs} ")
-    parts = Path("out/report.md").read_text().split("\n\n")
-    tables = [part for part in parts if part.startswith("| algorithm |")]
-    assert tables[0].startswith("| algorithm | IQM")
-    assert [number for number in shown if tables[number] in docs] == shown
+def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
+    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of 215 ")
+    reported = Path("runs/bench/full-v1/report.md").read_text().split("\n\n")
+    page = (ROOT / "docs/benchmark-results.md").read_text().split("\n\n")
+    shown = [part.strip() for part in page if part.startswith("|")]
+    assert len(shown) >= 3
+    assert [table for table in shown if table not in reported] == []
+
+
+def test_another_config_in_the_same_folder_loses_no_run(gofish, notes):
+    shutil.copytree(ROOT / "tests/data/formats/benchmark-v1", ".", dirs_exist_ok=True)
+    first = json.loads(gofish("bench", "config.toml", "--out", "out", "--json").out)
+    # As a run that shipped with a retired suite is stored: in runs.csv alone.
+    Path("out/finished/00f1c93fb2a2db7b28d4.csv").unlink()
+    Path("out/.gofish-bench").write_text("1\n")
+    assert gofish("bench", "--seeds", 1, "--out", "out").code == 0
+    assert "pairs-v0" not in Path("out/runs.csv").read_text()
+    assert json.loads(gofish("bench", "config.toml", "--out", "out", "--json").out) == first
+    more = json.loads(gofish("bench", "config.toml", "--seeds", 5, "--out", "out", "--json").out)
+    assert more["finished"] == 8
+    assert any("left out: the task pairs-v0 is retired" in note for note in more["notes"])
 
 
 def test_a_second_benchmark_in_one_folder_is_refused(gofish, notes):
@@ -214,7 +347,7 @@ def test_a_second_benchmark_in_one_folder_is_refused(gofish, notes):
 
 
 def test_a_name_stays_text_in_the_report(gofish, notes):
-    Path("new.toml").write_text("baselines = []\nalgorithms = { 'ppo _new_' = 'ppo-flat' }\n")
+    Path("new.toml").write_text("algorithms = { 'ppo _new_' = 'ppo-flat' }")
     assert gofish("bench", "new.toml", "--out", "out", "--minutes", 0).code == 0
     text = Path("out/report.md").read_text()
     assert (r"| ppo \_new\_ |" in text, "_new_" in text) == (True, False)

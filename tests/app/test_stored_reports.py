@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.later_release import holds, without_intervals
 from tests.variants import DATA
 
 FORMATS = DATA / "formats"
@@ -33,7 +34,7 @@ def test_a_stored_benchmark_repeats_no_run_and_gives_the_same_summary(gofish):
     shutil.copytree(FORMATS / "benchmark-v1", ".", dirs_exist_ok=True)
     done = gofish("bench", "config.toml", "--out", "out", "--json")
     assert done.err.startswith("0 of 8 runs to do")
-    assert rounded(done.out).items() >= rounded(Path("summary.json").read_text()).items()
+    assert holds(json.loads(done.out), without_intervals(Path("summary.json").read_text()))
     stored = {
         line for run in Path("out/finished").iterdir() for line in run.read_text().split("\n")
     }

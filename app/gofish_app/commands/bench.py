@@ -20,7 +20,7 @@ def register(app: typer.Typer) -> None:
 
 def bench(
     config: Annotated[
-        str, typer.Argument(help="A suite, such as quick-v1, or a TOML file.")
+        str, typer.Argument(help="A suite, quick or full, or a TOML file.")
     ] = "quick",
     algorithm: Annotated[
         list[str] | None,
@@ -63,6 +63,7 @@ def bench(
     from gofish_env.io.values import as_count, as_number
     from gofish_train.bench.reporting.report import Report
     from gofish_train.bench.running import executors, plan
+    from gofish_train.bench.running.config import BenchConfig
     from gofish_train.bench.running.results import Folder
     from gofish_train.bench.running.runner import Benchmark
 
@@ -72,26 +73,25 @@ def bench(
             raise GoFishError("--jobs is for local runs: a cluster does one for each thread")
     processes = _cores() if jobs is None else as_count("--jobs", jobs, 1, 1024)
     seconds = math.inf if minutes is None else 60 * as_number("--minutes", minutes, 0, 10**6)
-    table = plan.read_config(config)
+    settings, name = BenchConfig.named(config)
     if seeds is not None:
-        table["seeds"] = as_count("--seeds", seeds, 1, 1000)
+        settings = settings.replace(seeds=as_count("--seeds", seeds, 1, 1000))
     if group:
-        table["groups"] = ",".join(group)
+        settings = settings.replace(groups=",".join(group))
     with blaming(config):
-        runs = plan.plan(table, algorithm or [])
-    wanted = [run for name in only for run in plan.chosen_by(name, runs)] if only else runs
-    folder = Folder(Path("runs", "bench", Path(config).stem) if out is None else as_path(out))
+        runs = plan.plan(settings, algorithm or [])
+    wanted = plan.chosen_by(only or [], runs)
+    folder = Folder(Path("runs", "bench", name) if out is None else as_path(out))
+    where = executors.cluster(cluster) if cluster and seconds else executors.local(processes)
     with folder.held():
-        benchmark = Benchmark(runs, folder, shipped)
-        missing = benchmark.missing(wanted)
-        streams.note(f"{len(missing)} of {len(runs)} runs to do, in {folder.path}")
         try:
-            if missing and seconds:
-                where = (
-                    executors.local(processes) if cluster is None else executors.cluster(cluster)
-                )
-                with where as place:
-                    benchmark.work(missing, place, seconds)
+            with where as executor:
+                benchmark = Benchmark(runs, folder, shipped, executor.states, not seconds)
+                to_do = len(benchmark.missing(wanted))
+                streams.note(f"{to_do} of {len(benchmark.runs)} runs to do, in {folder.path}")
+                for cause in sorted({*benchmark.outdated.values()}):
+                    streams.note(f"Some results are outdated by a change to {cause}.")
+                benchmark.work(executor, seconds, wanted)
         except KeyboardInterrupt:
             streams.note("Stopped. Finished runs are kept, and the same command goes on.")
             raise typer.Exit(130) from None
@@ -117,11 +117,10 @@ def _show(report: "Report", as_json: bool) -> None:
         return
     print("Scores (random is 0, and the reference is 1), with 95% intervals")
     for group in report.groups:
-        if group.name:
-            print(f"\n{group.name}")
-        output.print_table(*tables.scores(group))
-        if gaps := tables.gaps(group):
-            output.print_table(*gaps)
+        print(f"\n{group.name}")
+        for header, rows in (tables.scores(group), tables.gaps(group), report.tuning(group)):
+            if rows:
+                output.print_table(header, rows)
     print(*report.notes(), sep="\n")
     for failure in report.failures():
         print(

@@ -1,27 +1,27 @@
 """Groups of tasks, tasks of a user's own, and what a run leaves behind."""
 
 import base64
+import os
+import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from gofish_agents import FunctionAgent, Pool, evaluate, load
+from gofish_agents.loading import pinned
+from gofish_agents.neural import champions
 from gofish_env import GoFishError, Rules
 from gofish_train import make_vec_env
 from gofish_train.bench import Task
-from gofish_train.bench.reporting import statistics, tables
-from gofish_train.bench.reporting.groups import Group
 from gofish_train.bench.running import saved_agents
-from gofish_train.bench.running.plan import plan
-from gofish_train.bench.running.results import Row
 from gofish_train.bench.running.worker import perform
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import CEILING, FLOOR, RECURRENT, TASKS
+from gofish_train.bench.tasks.suite import TASKS
 from tests.policies import random_policy
+from tests.train.bench.plans import plan
 
 UNSCORABLE = """
 import pathlib
@@ -48,7 +48,7 @@ def folder(tmp_path, monkeypatch):
 
 def entered(config, *plugins):
     groups = {}
-    for run in plan({"suite": "full-v1"} | config, plugins):
+    for run in plan({"suite": "full-v1"} | config, *plugins):
         groups.setdefault(run.algorithm, set()).add(run.spec.group)
     return groups
 
@@ -56,22 +56,15 @@ def entered(config, *plugins):
 def test_each_algorithm_enters_its_own_groups():
     mine = {"function": "mine.py:train", "groups": ["Memory"]}
     found = entered({"algorithms": {"a": mine}}, "mine.py:train")
-    assert (found["a"], found[RECURRENT], found["nfsp-v0"]) == (
+    assert (found["a"], found["ppo-recurrent-v0"], found["nfsp-v0"]) == (
         {"memory"},
         {"memory"},
         {"self-play"},
     )
     assert found["dqn-v0"] == {"control", "self-play"} == found["mine"] - {"memory"}
-    assert [*entered({"groups": "memory"})] == [RECURRENT, FLOOR, CEILING]
-
-
-def test_only_a_baselines_run_serves_a_task_and_its_twin():
-    config = {"tasks": ["duel-v0", "duel-v1"], "steps": 8192, "seeds": 1, "baselines": ["dqn"]}
-    old, old_mine, new, new_mine = plan(config | {"games": 40}, ["mine.py:train"])
-    assert old.fingerprint == new.fingerprint
-    assert old_mine.fingerprint != new_mine.fingerprint
-    first, second = ([row.value for row in perform(run, Path())[0]] for run in (old, new))
-    assert first == second
+    assert entered({"groups": "memory"}).keys() == {
+        f"ppo-{name}-v{version}" for name in ("recurrent", "floor", "ceiling") for version in "01"
+    }
 
 
 @pytest.mark.parametrize(
@@ -80,18 +73,45 @@ def test_only_a_baselines_run_serves_a_task_and_its_twin():
 )
 def test_an_agent_that_cannot_be_scored_is_refused_before_training(task, cause, tmp_path):
     config = {"suite": "full-v1", "tasks": [task], "seeds": 1, "baselines": []}
-    (run,) = plan(config, ["mine.py:train"])
+    (run,) = plan(config, "mine.py:train")
     with pytest.raises(GoFishError, match=f"refused before training.*{cause}"):
         perform(run, tmp_path / "scratch")
     assert Path("budgets").read_text().split() == ["4096"]
 
 
-@pytest.mark.parametrize("met", ["champion", {"memory:recall=0.9": 1}, Pool({"expert": 1})])
-def test_self_play_may_not_meet_its_panel(met):
+@pytest.fixture(scope="module")
+def old_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("old")
+    random_policy().save(folder / "trained.safetensors")
+    os.utime(folder / "trained.safetensors", (0, 0))
+    return folder
+
+
+HELD_OUT = {
+    "name": lambda _: "champion-v0",
+    "descendant": lambda _: "champion-v1",
+    "search": lambda _: "search-v0:rollouts=0",
+    "weights": lambda _: {"memory:recall=0.9": 1},
+    "pool": lambda _: Pool({"counter": 1, "random": 1}),
+    "copy": lambda _: shutil.copy(champions.FOLDER / "champion-v0-classic-2.safetensors", "a"),
+    "earlier run": lambda old: f"{old}/trained.safetensors:sample=true",
+}
+
+
+@pytest.mark.parametrize("met", HELD_OUT.values(), ids=HELD_OUT)
+def test_self_play_meets_nothing_that_the_run_did_not_make(met, old_files):
     envs = Task(TASKS["selfplay-classic-v0"], 0, 100, None).make_vec_env(1)
-    envs.set_opponents("counter")
-    with pytest.raises(GoFishError, match="is on the panel"):
-        envs.set_opponents(met)
+    with pytest.raises(GoFishError, match="only random and agents that this run made"):
+        envs.set_opponents(met(old_files))
+
+
+def test_self_play_meets_random_and_what_the_run_made():
+    task = Task(TASKS["selfplay-classic-v0"], 0, 100, None)
+    envs, mine = task.make_vec_env(8), FunctionAgent(lambda seen, masks: masks, name="memory")
+    random_policy().save("snapshot.safetensors")
+    envs.set_opponents(Pool([(one, 1) for one in ("random", mine, "snapshot.safetensors")]))
+    envs.step(envs.reset()[1]["action_mask"].argmax(axis=1))
+    assert task.steps_used == 8
 
 
 def own(**entry):
@@ -133,8 +153,8 @@ def test_an_own_tasks_fingerprint_follows_its_opponents_files_and_not_its_scale(
         ({"own_tasks": {"a": {"reference": "random"}}}, "no scale"),
         ({"own_tasks": {"a": {"group": "self-play"}}}, "exact exploitability"),
         ({"groups": ["memry"]}, "Did you mean 'memory'"),
-        ({"groups": ["memory"]}, "none of the tasks is in the group memory"),
-        ({"baselines": ["ppo-recurrent"]}, "holds none of these tasks"),
+        ({"groups": ["memory"], "tasks": ["duel"]}, "none of the tasks is in the group memory"),
+        ({"baselines": ["ppo-recurrent"], "tasks": ["duel"]}, "holds none of these tasks"),
         ({"baselines": ["mmd"]}, "no algorithm enters the group control"),
         ({"algorithms": {"a": {"function": "mmd", "groups": "control"}}}, "plays only itself"),
     ],
@@ -160,28 +180,10 @@ def test_an_agent_is_kept_only_in_a_file_that_plays_as_it_does(tmp_path):
     assert kept(FunctionAgent(lambda seen, masks: masks)) is None
 
 
-def memory_group(**shares):
-    runs = plan({"suite": "full-v1", "tasks": ["recent-table"], "seeds": 3})
-    blank = Row(*[0] * len(Row._fields))._replace(games=1, plays="sampling")
-    finals = [
-        blank._replace(algorithm=run.algorithm, task=run.task, value=value, score=value)
-        for run in runs
-        for value in [shares[run.algorithm.split("-")[1]][run.seed]]
-    ]
-    return Group("memory", runs, finals)
-
-
-def test_the_gap_runs_from_the_floor_to_the_ceiling():
-    group = memory_group(floor=[0.19, 0.2, 0.21], recurrent=[0.35] * 3, ceiling=[0.39, 0.4, 0.41])
-    closed = group.gaps[RECURRENT, "recent-table-v0"].closed
-    assert closed.ci95[0] < closed.value == pytest.approx(0.75)
-    assert [*group.improvement] == [(RECURRENT, FLOOR)]
-    assert r"& 35.0\% (35.0\% to 35.0\%) &" in tables.as_latex(tables.gaps(group), "")
-    shut = memory_group(floor=[0.2, 0.3, 0.4], recurrent=[0.35] * 3, ceiling=[0.39, 0.4, 0.41])
-    assert tables.gaps(shut)[1][0][-1] == "no clear gap"
-
-
-def test_a_profile_is_the_share_of_runs_above_each_score():
-    shares, low, high = statistics.profile(np.array([[0, 1], [2, 3.0]]), np.array([-1, 0, 2.5, 3]))
-    assert shares.tolist() == [1, 0.75, 0.25, 0]
-    assert (low.tolist(), high.tolist()) == ([1, 0.5, 0, 0], [1, 1, 0.5, 0])
+def test_an_own_task_keeps_the_fingerprint_that_a_config_of_version_1_gave_it():
+    entry = {"opponents": ["Champion", "memory:recall=0.7"], "judges": "expert-v0", "steps": 4096}
+    config = {"own_tasks": {"mine": entry}, "seeds": 1, "games": 4000, "baselines": ["dqn"]}
+    (first,), (newest,) = plan(config | {"version": 1}), plan(config)
+    assert first.fingerprint == "af6aa76bb3c128a6b636" != newest.fingerprint
+    assert first.spec.opponents == ("champion-v0", "memory-v0:recall=0.7")
+    assert newest.spec.opponents[0] == pinned("champion") != "champion-v0"

@@ -10,23 +10,24 @@ import torch
 from gofish_agents import FunctionAgent
 from gofish_env import GoFishError, IllegalActionError
 from gofish_train.bench import Task
-from gofish_train.bench.running.plan import plan
 from gofish_train.bench.running.worker import perform
+from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import judge
-from gofish_train.bench.tasks.suite import BASELINES, CEILING, ENTERS, FLOOR, RECURRENT, TASKS
+from gofish_train.bench.tasks.suite import BASELINES, MEMORY, SELF_PLAY, TASKS
 from gofish_train.masked import MaskedDQN
+from tests.train.bench.plans import plan
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
-LEARNERS = [name for name in BASELINES if name not in (RECURRENT, FLOOR, CEILING)]
-"""test_recurrence.py shows that those three learn."""
+LEARNERS = [name for name, one in BASELINES.items() if MEMORY not in one.groups]
+"""test_recurrence.py shows that the others learn."""
 
 
-def new_task(name="duel-v0", budget=800, seed=0, checkpoint=None):
+def new_task(name="duel-v1", budget=800, seed=0, checkpoint=None):
     return Task(TASKS[name], seed, budget, checkpoint)
 
 
 def test_every_kind_of_environment_draws_on_one_budget():
-    task = new_task("selfplay-v0", budget=16)
+    task = new_task("selfplay-v1", budget=16)
     env, vector, sb3 = task.make_env(), task.make_vec_env(2), task.make_sb3_env(4)
     batch, twin = task.make_batch(8), copy.deepcopy(env)
     sb3.reset()
@@ -43,7 +44,7 @@ def test_every_kind_of_environment_draws_on_one_budget():
 
 
 def test_a_step_that_only_resets_is_free():
-    task = new_task("selfplay-v0")
+    task = new_task("selfplay-v1")
     envs, ended, asks = task.make_vec_env(4), np.zeros(4, bool), 0
     for _ in range(30):
         asks += np.count_nonzero(~ended)
@@ -92,7 +93,7 @@ class Reads:
 
 
 def test_an_agent_sees_only_the_tasks_observation():
-    spec, sizes = TASKS["forgetful-v0"], set()
+    spec, sizes = TASKS["recent-duel-v0"], set()
     assert judge(Reads(lambda view: sizes.add(len(view.observation()))), spec, 4, 0).games == 4
     assert sizes == {new_task(spec.name).layout.size}
     for agent in (
@@ -101,7 +102,7 @@ def test_an_agent_sees_only_the_tasks_observation():
         Reads(lambda view: view.events),
         "memory",
     ):
-        with pytest.raises((GoFishError, AttributeError), match=r"hand-v0|in a benchmark"):
+        with pytest.raises((GoFishError, AttributeError), match=r"recent-v0|in a benchmark"):
             judge(agent, spec, 4, 0)
 
 
@@ -120,7 +121,7 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("task", ["table", "cards", "forgetful", "unseen"])
+@pytest.mark.parametrize("task", ["table", "cards", "unseen"])
 def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp_path):
     for run in plan({"suite": "full", "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
         rows, _ = perform(run, tmp_path)
@@ -142,7 +143,7 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
     "function",
     [
         *(
-            pytest.param(name, marks=[pytest.mark.long] if name in ("mmd-v0", "nfsp-v0") else [])
+            pytest.param(name, marks=[pytest.mark.long] if name in ("mmd-v1", "nfsp-v1") else [])
             for name in LEARNERS
         ),
         pytest.param(EXAMPLE, id="example"),
@@ -150,12 +151,14 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
 )
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
-    alone = ENTERS.get(function) == ("self-play",)
+    alone = function in BASELINES and BASELINES[function].groups == (SELF_PLAY,)
     entry = {"function": function, "groups": ["self-play" if alone else "control"]}
     config = {"baselines": [], "algorithms": {"it": entry}, "seeds": [7]}
-    config["tasks"] = ["selfplay" if alone else "pairs"]
-    steps = 131_072 if function in BASELINES else 262_144  # the example's steps cost far less
+    monkeypatch.setattr(own_tasks, "SCALE_GAMES", 2000)
+    config |= {"tasks": ["selfplay"]} if alone else {"own_tasks": {"easy": {"rules": "pairs"}}}
+    steps = 131_072 if alone else 65_536 if function in BASELINES else 262_144
     (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)[0]
     assert (first.steps, last.steps, last.final) == (0, run.budget, 1)
     assert last.score > max(first.score, 0) + 0.25
+    assert last.plays == ("sampling" if alone else "best action")

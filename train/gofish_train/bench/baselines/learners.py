@@ -1,6 +1,7 @@
 """The baselines that are our own learners, as `gofish train` runs them.
 
 Published scores depend on every number here, and on those learners: a change needs a new version.
+The fixed settings are those of their configs, developed on `tiny` for MMD and NFSP.
 """
 
 from typing import Any

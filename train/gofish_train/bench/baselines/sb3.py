@@ -1,6 +1,9 @@
 """The baselines. Each plugs in as a user's algorithm does, with `suite.BASELINES` as its settings.
 
 Published scores depend on every number here, so a change needs a new version.
+
+The fixed settings come from 6 runs of 2**18 steps and 4 of 2**21. The flat networks use short
+returns, since one ask moves the result far less than the luck of the draws does.
 """
 
 import functools
@@ -15,7 +18,7 @@ from stable_baselines3.common.logger import Logger
 
 from gofish_agents import Policy, Pool
 from gofish_train.bench.baselines import learners
-from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CEILING, FLOOR, RECURRENT
+from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT
 from gofish_train.bench.tasks.task import Task
 from gofish_train.masked import MaskedActorCritic, MaskedDQN, WithMasks
 from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
@@ -98,11 +101,11 @@ FUNCTIONS: dict[str, Callable[..., Policy]] = {
     "ppo-flat-v0": functools.partial(ppo, FlatPolicy, 0.3),
     "a2c-v0": a2c,
     "dqn-v0": dqn,
-    RECURRENT: functools.partial(learners.ppo, "recurrent-v0"),
-    FLOOR: functools.partial(learners.ppo, "stateless-v0"),
-    CEILING: functools.partial(learners.ppo, "recurrent-v0"),
-    "mmd-v0": learners.mmd,
-    "nfsp-v0": learners.nfsp,
+    "ppo-recurrent-v1": functools.partial(learners.ppo, "recurrent-v0"),
+    "ppo-floor-v1": functools.partial(learners.ppo, "stateless-v0"),
+    "ppo-ceiling-v1": functools.partial(learners.ppo, "recurrent-v0"),
+    "mmd-v1": learners.mmd,
+    "nfsp-v1": learners.nfsp,
 }
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gofish_train.bench.reporting import statistics
 from gofish_train.bench.reporting.groups import Group
 from gofish_train.bench.running.results import PICTURES, Curve
+from gofish_train.runs.curves import legible, line_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,12 +16,8 @@ if TYPE_CHECKING:
 
 _SCORE = "score (random 0, reference 1)"
 _AXES = {"steps": "steps", "seconds": "wall time in training (s)"}
-_MARKERS = "osD^vPX"
-
-
-def _style(algorithm: str, algorithms: Sequence[str]) -> dict[str, Any]:
-    place = algorithms.index(algorithm)
-    return {"color": f"C{place % 10}", "marker": _MARKERS[place % len(_MARKERS)], "markersize": 5}
+_MOST_IN_A_LEGEND = 12
+Styles = dict[str, dict[str, Any]]
 
 
 def _figure(width: float, height: float) -> "Figure":
@@ -30,14 +26,14 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def draw_all(
-    curves: Sequence[Curve], groups: Sequence[Group], algorithms: Sequence[str]
-) -> dict[str, bytes]:
+def draw_all(curves: Sequence[Curve], groups: Sequence[Group]) -> dict[str, bytes]:
     """Each picture, by its file's name."""
     from matplotlib import rc_context
 
-    figures = [_draw_curves(curves, algorithms, axis) for axis in _AXES]
-    figures += [_draw_scores(groups, algorithms), _draw_profiles(groups, algorithms)]
+    algorithms = dict.fromkeys(name for group in groups for name in group.algorithms)
+    styles = {name: line_style(number) for number, name in enumerate(algorithms)}
+    figures = [_draw_curves(curves, styles, axis) for axis in _AXES]
+    figures += [_draw_scores(groups, styles), _draw_profiles(groups, styles)]
     files = {}
     for name, figure in zip(PICTURES, figures, strict=True):
         for kind, about in (("png", None), ("pdf", {"CreationDate": None})):
@@ -47,7 +43,7 @@ def draw_all(
     return files
 
 
-def _draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) -> "Figure":
+def _draw_curves(curves: Sequence[Curve], styles: Styles, axis: str) -> "Figure":
     """A panel for each task, of scores against `steps` or `seconds`."""
     from matplotlib.ticker import EngFormatter
 
@@ -56,21 +52,24 @@ def _draw_curves(curves: Sequence[Curve], algorithms: Sequence[str], axis: str) 
         panels.setdefault(curve[0].task, {}).setdefault(curve[0].algorithm, []).append(curve)
     columns = min(max(len(panels), 1), 4)
     rows = max(-(-len(panels) // columns), 1)
-    across = 2 if max(map(len, algorithms)) > 20 else 5
+    across = 2 if max(map(len, styles), default=0) > 20 else 5
     drawn = len({curve[0].algorithm for curve in curves})
-    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.22 * -(-drawn // across))
+    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.3 * -(-drawn // across))
     lines = {}
-    for place, (task, panel) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, title=task, xlabel=_AXES[axis])
-        axes.set_ylabel(_SCORE if (place - 1) % columns == 0 else "")
+    for number, (task, panel) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, number, title=legible(task), xlabel=_AXES[axis])
+        axes.set_ylabel(_SCORE if (number - 1) % columns == 0 else "")
         axes.axhline(0, color="grey", linestyle=":")
         axes.grid(alpha=0.25)
         if axis == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         for name, seeds in panel.items():
-            lines[name] = _plot(axes, seeds, axis, _style(name, algorithms))
-    if names := [name for name in algorithms if name in lines]:
-        figure.legend([lines[n] for n in names], names, loc="outside lower center", ncols=across)
+            lines[name] = _plot(axes, seeds, axis, styles[name])
+    if names := [name for name in styles if name in lines]:
+        labels = list(map(legible, names))
+        figure.legend(
+            [lines[name] for name in names], labels, loc="outside lower center", ncols=across
+        )
     return figure
 
 
@@ -89,19 +88,19 @@ def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]
     return axes.plot(along, scores.mean(axis=0), **style)[0]
 
 
-def _draw_scores(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+def _draw_scores(groups: Sequence[Group], styles: Styles) -> "Figure":
     heights = [0.6 + 0.35 * len(group.iqm) for group in groups]
     figure = _figure(7, 0.4 + sum(heights))
     panels = figure.subplots(len(groups), squeeze=False, sharex=True, height_ratios=heights)
     for group, axes in zip(groups, panels[:, 0], strict=True):
         ranked = sorted(group.iqm.items(), key=lambda item: item[1].value)
-        for place, (name, found) in enumerate(ranked):
-            style = _style(name, algorithms)
-            axes.plot(found.value, place, **style)
+        for row, (name, found) in enumerate(ranked):
+            style = styles[name]
+            axes.plot(found.value, row, **style)
             if found.ci95:
-                axes.hlines(place, *found.ci95, color=style["color"], linewidth=2.5)
+                axes.hlines(row, *found.ci95, color=style["color"], linewidth=2.5)
         axes.axvline(0, color="grey", linestyle=":")
-        axes.set_yticks(range(len(ranked)), [name for name, _ in ranked])
+        axes.set_yticks(range(len(ranked)), [legible(name) for name, _ in ranked])
         axes.set_title(group.name)
         axes.margins(y=0.15)
         axes.grid(alpha=0.25, axis="x")
@@ -109,19 +108,17 @@ def _draw_scores(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure"
     return figure
 
 
-def _draw_profiles(groups: Sequence[Group], algorithms: Sequence[str]) -> "Figure":
+def _draw_profiles(groups: Sequence[Group], styles: Styles) -> "Figure":
     figure = _figure(max(4.5 * len(groups), 6), 3.8)
-    for place, group in enumerate(groups, 1):
-        axes = figure.add_subplot(1, len(groups), place, title=group.name, xlabel=_SCORE)
-        axes.set(ylabel="share of runs above it" if place == 1 else "", ylim=(-0.02, 1.02))
+    for number, group in enumerate(groups, 1):
+        axes = figure.add_subplot(1, len(groups), number, title=group.name, xlabel=_SCORE)
+        axes.set(ylabel="share of runs above it" if number == 1 else "", ylim=(-0.02, 1.02))
         axes.grid(alpha=0.25)
         every = np.concatenate([[0, 1], *(scores.ravel() for scores in group.whole.values())])
         levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
         for name, scores in group.whole.items():
-            shares, low, high = statistics.profile(scores, levels)
-            colour = _style(name, algorithms)["color"]
-            axes.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
-            axes.plot(levels, shares, color=colour, label=name)
-        if group.whole:
+            shares = (scores[..., None] > levels).mean(axis=(0, 1))
+            axes.plot(levels, shares, label=legible(name), **styles[name] | {"marker": ""})
+        if 0 < len(group.whole) <= _MOST_IN_A_LEGEND:
             axes.legend(fontsize="small", loc="lower left")
     return figure

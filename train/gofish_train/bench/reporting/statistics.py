@@ -1,30 +1,42 @@
-"""Statistics for few runs on several tasks.
+"""Statistics for few runs on several tasks, and their intervals. Scores are [..., tasks, seeds].
 
-They are those of Agarwal et al., "Deep Reinforcement Learning at the Edge of the Statistical
-Precipice" (2021). Scores are shaped [..., tasks, seeds].
+The statistics are those of Agarwal et al., "Deep Reinforcement Learning at the Edge of the
+Statistical Precipice" (2021). Their bootstrap alone covers too seldom with few seeds, so an
+interval here spans two:
+
+- a generalised pivotal interval, which takes each task's seeds to be normal, with a mean and a
+  spread that are both unsure. For one task's mean it is Student's. Its level is 99%, which leaves
+  the margin that skewed seeds need.
+- the 95% percentile interval of a bootstrap that redraws each task's seeds, which holds for any
+  shape once the seeds are many.
+
+No interval can allow for a kind of failure that none of the seeds showed.
 """
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy.stats
 from numpy.typing import NDArray
 
 Scores = NDArray[np.float64]
-RESAMPLES, _AT_ONCE = 10_000, 100
+FEWEST_SEEDS = 3
+_DRAWS, _RESAMPLES, _TAIL = 2048, 1000, 0.005
+_NORMAL = scipy.stats.norm.ppf((np.arange(16) + 0.5) / 16)
+"""Evenly likely values, which stand for a normal population."""
 
 
 class Estimate(NamedTuple):
     value: float
     ci95: tuple[float, float] | None
-    """None with one seed, which says nothing of how seeds differ."""
+    """None with under `FEWEST_SEEDS`."""
 
 
 def interquartile_mean(scores: Scores) -> Scores:
     """The mean of all runs but the lowest and the highest quarter, rounded down."""
-    ordered = np.sort(scores.reshape(*scores.shape[:-2], -1), axis=-1)
-    cut = ordered.shape[-1] // 4
-    return np.asarray(ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1))
+    return np.asarray(scipy.stats.trim_mean(scores.reshape(*scores.shape[:-2], -1), 0.25, axis=-1))
 
 
 def mean(scores: Scores) -> Scores:
@@ -33,8 +45,8 @@ def mean(scores: Scores) -> Scores:
 
 def improvement(ours: Scores, theirs: Scores) -> Scores:
     """The chance that one of our runs beats one of theirs on a random task. A tie counts half."""
-    wins = (np.sign(ours[..., :, None] - theirs[..., None, :]) + 1) / 2
-    return np.asarray(wins.mean(axis=(-3, -2, -1)))
+    wins = scipy.stats.mannwhitneyu(ours, theirs, axis=-1, method="asymptotic").statistic
+    return np.asarray(wins.mean(axis=-1) / ours.shape[-1] / theirs.shape[-1])
 
 
 def gap_closed(ours: Scores, floor: Scores, ceiling: Scores) -> Scores:
@@ -42,33 +54,45 @@ def gap_closed(ours: Scores, floor: Scores, ceiling: Scores) -> Scores:
     return np.asarray((mean(ours) - mean(floor)) / (mean(ceiling) - mean(floor)))
 
 
-def profile(scores: Scores, levels: Scores) -> tuple[Scores, Scores, Scores]:
-    """The share of all runs that score above each level, and the ends of its 95% interval."""
-
-    def above(sample: Scores) -> Scores:
-        return np.asarray((sample[..., None] > levels).mean(axis=(-3, -2)))
-
-    return above(scores), *_interval(above, [scores], RESAMPLES // 10)
-
-
 def estimate(statistic: Callable[..., Scores], *samples: Scores) -> Estimate:
-    """A statistic, with the percentile interval of a bootstrap that redraws each task's seeds."""
-    value = float(statistic(*samples))
-    if min(sample.shape[1] for sample in samples) < 2:
+    """A statistic of samples that are all [tasks, seeds], and its interval."""
+    value, (tasks, seeds) = float(statistic(*samples)), samples[0].shape
+    if seeds < FEWEST_SEEDS:
         return Estimate(value, None)
-    low, high = _interval(statistic, samples, RESAMPLES)
-    return Estimate(value, (float(low), float(high)))
+    stacked = np.stack(samples)
+    errors, scales = _pivots(len(samples), tasks, seeds)
+    deviations = stacked.std(axis=-1, ddof=1)[:, None]
+    means, spreads = stacked.mean(axis=-1)[:, None] + deviations * errors, deviations * scales
+    if statistic is improvement:  # `_NORMAL` is too coarse for a chance near 0 or 1
+        leads = (means[0] - means[1]) / (np.hypot(*spreads) + 1e-12)
+        drawn = scipy.stats.norm.cdf(leads).mean(axis=-1)
+    else:
+        drawn = statistic(*means[..., None] + spreads[..., None] * _NORMAL)
+    ends = [value, *np.quantile(drawn, [_TAIL, 1 - _TAIL]), *_bootstrap(statistic, stacked)]
+    return Estimate(value, (float(min(ends)), float(max(ends))))
 
 
-def _interval(
-    statistic: Callable[..., Scores], samples: Sequence[Scores], resamples: int
-) -> tuple[Scores, Scores]:
-    rng = np.random.default_rng(0)
+def _bootstrap(statistic: Callable[..., Scores], samples: Scores) -> tuple[float, float]:
+    def of_rows(*rows: Scores, axis: int) -> Scores:
+        by_sample = np.reshape(rows, (*samples.shape[:2], *rows[0].shape))
+        return statistic(*np.moveaxis(by_sample, 1, -2))
 
-    def redrawn(sample: Scores) -> Scores:
-        picks = rng.integers(sample.shape[1], size=(_AT_ONCE, *sample.shape))
-        return np.take_along_axis(sample[None], picks, axis=2)
+    rows = samples.reshape(-1, samples.shape[-1])
+    found = scipy.stats.bootstrap(
+        rows, of_rows, n_resamples=_RESAMPLES, method="percentile", random_state=0
+    )
+    return found.confidence_interval.low, found.confidence_interval.high
 
-    values = [statistic(*map(redrawn, samples)) for _ in range(resamples // _AT_ONCE)]
-    low, high = np.percentile(np.concatenate(values), [2.5, 97.5], axis=0)
-    return low, high
+
+@functools.cache
+def _pivots(samples: int, tasks: int, seeds: int) -> tuple[Scores, Scores]:
+    """Draws of a true mean's distance from the seeds' mean, and of the true spread.
+
+    Both are in standard deviations of the seeds, and are shaped [samples, draws, tasks].
+    """
+    even = scipy.stats.qmc.Sobol(2 * samples * tasks, seed=0).random(_DRAWS)
+    first, second = even.reshape(_DRAWS, samples, tasks, 2).transpose(3, 1, 0, 2)
+    t = scipy.stats.t.ppf(first, seeds - 1)
+    # Given Student's t, this is how the variance is distributed.
+    variances = (seeds - 1 + t**2) / scipy.stats.chi2.ppf(second, seeds)
+    return t / np.sqrt(seeds), np.sqrt(variances)

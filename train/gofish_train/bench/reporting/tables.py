@@ -1,4 +1,4 @@
-"""A group's tables, and their text in Markdown and in LaTeX."""
+"""A group's tables, and their text in Markdown."""
 
 import re
 from collections.abc import Sequence
@@ -32,8 +32,6 @@ def scores(group: Group) -> Table:
 
 
 def measures(group: Group) -> Table:
-    """The first suites' table has no word on how agents chose: `runs.csv` has it."""
-
     def cell(rows: Sequence[Row]) -> str:
         if not rows:
             return ""
@@ -43,10 +41,9 @@ def measures(group: Group) -> Table:
     def line(name: str) -> list[str]:
         cells = [group.cells.get((name, task), []) for task in group.tasks]
         plays = " or ".join(sorted({row.plays for rows in cells for row in rows}))
-        return [name, *map(cell, cells), *[plays] * bool(group.name)]
+        return [name, *map(cell, cells), plays]
 
-    header = ["algorithm", *group.tasks, *["scored by"] * bool(group.name)]
-    return header, list(map(line, group.algorithms))
+    return ["algorithm", *group.tasks, "scored by"], list(map(line, group.algorithms))
 
 
 def improvement(group: Group) -> Table:
@@ -54,7 +51,7 @@ def improvement(group: Group) -> Table:
     return ["algorithm", "beats", "probability"], [[*pair, _shown(one)] for pair, one in pairs]
 
 
-def gaps(group: Group) -> Table | None:
+def gaps(group: Group) -> Table:
     rows = [
         [
             *cell,
@@ -63,8 +60,8 @@ def gaps(group: Group) -> Table | None:
         ]
         for cell, gap in group.gaps.items()
     ]
-    header = ["algorithm", "task", "floor", "win share", "ceiling", "gap closed"]
-    return (header, rows) if rows else None
+    header = ["algorithm", "task", str(group.floor), "win share", str(group.ceiling), "gap closed"]
+    return header, rows
 
 
 def _shown(found: Estimate, style: str = "z.2f") -> str:
@@ -81,20 +78,3 @@ def as_markdown(table: Table) -> str:
     header, rows = table
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(plain, line))} |" for line in lines)
-
-
-def as_latex(table: Table, caption: str) -> str:
-    """With booktabs. Of LaTeX's special characters, a name or a figure can hold only these two."""
-
-    def escaped(text: str) -> str:
-        return re.sub(r"(?<![\w.])-(?=\d)", "$-$", re.sub(r"([_%])", r"\\\1", text))
-
-    header, *rows = (" & ".join(map(escaped, line)) + r" \\" for line in (table[0], *table[1]))
-    return "\n".join(
-        [
-            *(r"\begin{table}", r"\centering", rf"\caption{{{escaped(caption)}}}"),
-            rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            *(r"\end{tabular}", r"\end{table}"),
-        ]
-    )

@@ -1,7 +1,7 @@
 """Where runs go: local processes, or a Dask cluster.
 
 Either way a run happens in a `worker` process, with one thread. So a crash fails that run alone,
-runs share no global generator, and the scores are the same in both places.
+runs share no global generator, and the scores are the same on both.
 """
 
 import concurrent.futures
@@ -9,15 +9,17 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
+from gofish_train.bench.running import dependencies
 
 Message = dict[str, Any]
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -25,7 +27,7 @@ _CONNECT_SECONDS = 15
 
 
 class _Processes:
-    """Worker processes. Baselines reuse them; a plug-in may change anything, so gets its own."""
+    """Baselines reuse worker processes; a user's code may change anything, so gets its own."""
 
     def __init__(self) -> None:
         self._idle: list[subprocess.Popen[str]] = []
@@ -33,7 +35,7 @@ class _Processes:
         self._lock, self._closed = threading.Lock(), False
 
     def ask(self, request: Message) -> Message:
-        reusable = not request["run"]["sources"]
+        reusable = not (request["run"]["sources"] or request["run"]["own_task"])
         with self._lock:
             if self._closed:
                 raise concurrent.futures.CancelledError
@@ -60,7 +62,9 @@ class _Processes:
             stdout=subprocess.PIPE,
             text=True,
             env={**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "0"},
+            start_new_session=True,
         )
+        threading.Thread(target=_end_its_children, args=[process], daemon=True).start()
         self._all.add(process)
         return process
 
@@ -79,11 +83,19 @@ class _Processes:
                 self._end(self._idle.pop())
 
 
+def _end_its_children(process: "subprocess.Popen[str]") -> None:
+    """Once it has ended. They hold its pipes and our standard error open, and would do for ever."""
+    process.wait()
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 class Pending(Protocol):
     def done(self) -> bool: ...
 
 
-class Place(Protocol):
+class Executor(Protocol):
     def capacity(self) -> int:
         """How many runs can be under way at once."""
 
@@ -91,8 +103,13 @@ class Place(Protocol):
 
     def reply(self, pending: Any) -> Message: ...
 
+    def states(self, keys: Iterable[str]) -> dict[str, str]:
+        """`dependencies.states`, as a run would find them."""
+
 
 class _Local:
+    states = staticmethod(dependencies.states)
+
     def __init__(self, jobs: int) -> None:
         self.processes, self.threads = _Processes(), concurrent.futures.ThreadPoolExecutor(jobs)
         self._jobs = jobs
@@ -108,10 +125,10 @@ class _Local:
 
 
 @contextlib.contextmanager
-def local(jobs: int) -> Iterator[Place]:
-    place = _Local(jobs)
-    with place.threads, contextlib.closing(place.processes):
-        yield place
+def local(jobs: int) -> Iterator[Executor]:
+    executor = _Local(jobs)
+    with executor.threads, contextlib.closing(executor.processes):
+        yield executor
 
 
 _on_this_worker = _Processes()
@@ -147,6 +164,12 @@ class _Cluster:
         pending: Pending = self._client.submit(_ask_on_worker, json.dumps(request), key=key)
         return pending
 
+    def states(self, keys: Iterable[str]) -> dict[str, str]:
+        try:
+            return dict(self._client.submit(dependencies.states, [*keys], pure=False).result())
+        except concurrent.futures.CancelledError:
+            raise self._lost() from None
+
     def reply(self, pending: Any) -> Message:
         try:
             return dict(json.loads(pending.result()))
@@ -168,7 +191,7 @@ def check_address(address: str) -> None:
 
 
 @contextlib.contextmanager
-def cluster(address: str) -> Iterator[Place]:
+def cluster(address: str) -> Iterator[Executor]:
     check_address(address)
     try:
         import distributed
@@ -177,7 +200,7 @@ def cluster(address: str) -> Iterator[Place]:
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, TypeError) as error:  # the second, for tls:// with no certificates set
+    except (OSError, TypeError, RuntimeError) as error:  # the last two are faults of TLS settings
         raise GoFishError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     try:
         yield _Cluster(client)

@@ -2,14 +2,17 @@
 
 import ast
 import functools
+import json
 import re
 import symtable
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import as_path, blaming, read_text
+from gofish_env.io.files import Ambiguous, as_path, blaming, clean_key, read_text
+from gofish_train.bench.running.dependencies import OUR_PACKAGES
 
 MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500
 
@@ -44,7 +47,37 @@ def read_plugin(function: str) -> tuple[str, dict[str, str]]:
     return f"{main.name}:{name}", dict(sorted(sources.items()))
 
 
-def keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
+def as_keywords(given: dict[str, Any], function: str, sources: Mapping[str, str]) -> dict[str, Any]:
+    """Python minds a keyword's case, so a key changes only to a spelling that the function has."""
+    keywords = _keywords_of(function, sources)
+    spellings = {clean_key(keyword): keyword for keyword in keywords}
+    settings: dict[str, Any] = {}
+    for key, value in given.items():
+        keyword = key if key in keywords else spellings.get(clean_key(key), key)
+        if keyword in settings:
+            raise GoFishError(f"{keyword} is set twice")
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError, RecursionError):
+            raise GoFishError("settings may hold text, finite numbers, lists and tables") from None
+        # Only the plug-in knows whether a setting is a count.
+        for text in (text for text in texts_in(value) if isinstance(text, Ambiguous)):
+            thousands = text.replace(".", "")
+            raise GoFishError(f"{key} is ambiguous as {text}: write {float(text)} or {thousands}")
+        settings[keyword] = value
+    return settings
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """Those in a setting, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def _keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
     """The parameters of what `read_plugin` gave, if it is a plain `def` that names them all."""
     file, _, name = function.rpartition(":")
     for node in _parse(Path(file), sources[file])[0].body:
@@ -76,8 +109,7 @@ def _imports(tree: ast.Module) -> set[str]:
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             modules.append(node.module)
-    tops = {module.partition(".")[0] for module in modules}
-    return {top for top in tops if not top.startswith("gofish_")}
+    return {module.partition(".")[0] for module in modules}.difference(OUR_PACKAGES)
 
 
 def _files_of(module: Path) -> list[Path]:

@@ -2,9 +2,11 @@
 
 import contextlib
 import csv
+import functools
 import io
+import json
 import logging
-import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,12 +27,16 @@ from gofish_train.runs.folder_lock import holding
 VERSION = 1
 MAX_FILE_BYTES = 2**28
 SHIPPED = Path(__file__).parents[1] / "shipped"
-"""Each file there is the `runs.csv` of a benchmark of the baselines."""
+"""Each file there is the `runs.csv` of a benchmark of the baselines, whole or in part.
 
-BEST, SAMPLING, OWN = "best action", "sampling", "its own code"
+To ship results, copy one there. Later commands count its runs as finished.
+"""
+
 PICTURES = ("steps", "seconds", "scores", "profiles")
+FOLDER_VERSION = 2
+"""In version 1, shipped runs that this release no longer has are in `runs.csv` alone."""
 
-_HEADER = re.compile(r'(?im)^(?:.*?([,;\t]))?[" ]*version[" ]*(?:([,;\t])|$)')
+_HEADER = ("version", "algorithm", "budget")
 _NOT_WHOLE = "not a whole file of benchmark results"
 
 
@@ -91,11 +97,14 @@ def read_curves(path: Path) -> dict[str, Curve]:
 
 def _rows(text: str) -> Iterator[Row]:
     """As we wrote them, or as a spreadsheet saved them again. Columns are found by their names."""
-    if not (found := _HEADER.search(text)):
-        raise GoFishError(f"{_NOT_WHOLE}: it has no header row with a version column")
-    above, separator = text.count("\n", 0, found.start()), found[1] or found[2] or ","
-    lines = csv.reader(io.StringIO(text[found.start() :]), delimiter=separator, strict=True)
+    rows = text.split("\n")
+    headers = (n for n, row in enumerate(rows) if all(word in row.lower() for word in _HEADER))
+    above = next(headers, None)
+    if above is None:
+        raise GoFishError(f"{_NOT_WHOLE}: it has no header row with {', '.join(_HEADER)}")
     try:
+        separator = csv.Sniffer().sniff(rows[above], ",;\t").delimiter
+        lines = csv.reader(rows[above:], delimiter=separator, strict=True)
         header = [clean_key(name).replace(" ", "_") for name in next(lines)]
         for name in Row._fields:
             if header.count(name) > 1:
@@ -107,7 +116,7 @@ def _rows(text: str) -> Iterator[Row]:
                 cells = {name: cell.strip() for name, cell in zip(header, line, strict=False)}
                 yield _row(cells, decimal_comma=separator == ";")
     except csv.Error as error:
-        raise GoFishError(f"{_NOT_WHOLE}: line {above + lines.line_num}: {error}") from None
+        raise GoFishError(f"{_NOT_WHOLE}: {error}") from None
 
 
 def _row(cells: dict[str, str], decimal_comma: bool) -> Row:
@@ -130,6 +139,7 @@ def _row(cells: dict[str, str], decimal_comma: bool) -> Row:
     return Row(**values)
 
 
+@functools.cache
 def shipped_curves() -> dict[str, Curve]:
     files = sorted(SHIPPED.glob("*.csv"))
     return {run: curve for file in files for run, curve in read_curves(file).items()}
@@ -152,11 +162,26 @@ class Folder:
                 f"{self.path} is no benchmark, but holds {name}: choose another --out"
             )
         with holding(self.path, "run a benchmark", "finished", "failed", "agents"):
-            write_atomically(mark, f"{VERSION}\n")
+            with blaming(mark):
+                if mark.exists() and check_version(read_text(mark, 100), FOLDER_VERSION) == 1:
+                    self._migrate()
+            write_atomically(mark, f"{FOLDER_VERSION}\n")
             yield
 
+    def _migrate(self) -> None:
+        try:
+            reported = read_curves(self.path / "runs.csv")
+        except GoFishError:  # no report was written, or it held no run
+            return
+        for run in reported.keys() - shipped_curves().keys():
+            if not self._file(run, ".csv").exists():
+                self.keep(reported[run], {})
+
+    def _file(self, run: str, suffix: str) -> Path:
+        return self.path / "finished" / f"{Path(run).name}{suffix}"
+
     def finished(self, run: str) -> Curve | None:
-        path = self.path / "finished" / f"{run}.csv"
+        path = self._file(run, ".csv")
         try:
             return read_curves(path).get(run) if path.exists() else None
         except NewerFormatError:
@@ -165,8 +190,28 @@ class Folder:
             logging.getLogger("gofish").warning("%s. That run will be done again.", error)
             return None
 
-    def keep(self, curve: Curve) -> None:
-        write_atomically(self.path / "finished" / f"{curve[0].run}.csv", as_csv(curve))
+    def dependencies(self, run: str) -> dict[str, str]:
+        """A finished run's, if they were kept. A damaged list counts as one that has changed."""
+        if not (path := self._file(run, ".json")).exists():
+            return {}
+        try:
+            return {f"{kind}:{name}": one for kind, name, one in json.loads(read_text(path, 2**26))}
+        except (ValueError, TypeError, RecursionError):
+            return {f"file:{path}": "damaged"}
+
+    def set_aside(self, run: str) -> None:
+        """Move a run's files to `outdated/`, before it is kept anew."""
+        aside = self.path / "outdated" / f"{run}-{time.time_ns()}"
+        agents = self.path.glob(f"agents/{run}.*")
+        with best_effort():
+            aside.mkdir(parents=True)
+            for path in (self._file(run, ".csv"), self._file(run, ".json"), *agents):
+                path.rename(aside / path.name)
+
+    def keep(self, curve: Curve, dependencies: dict[str, str]) -> None:
+        if listed := [[*key.split(":", 1), state] for key, state in dependencies.items()]:
+            write_atomically(self._file(curve[0].run, ".json"), json.dumps(listed))
+        write_atomically(self._file(curve[0].run, ".csv"), as_csv(curve))
         with best_effort():
             self.failure_file(curve[0].run).unlink(missing_ok=True)
 

@@ -10,13 +10,19 @@ from typing import Any
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.suite import (
     ALWAYS_FINGERPRINTED,
-    BASELINES,
     CEILING,
     DEALS,
-    TASKS,
+    EVERY_BASELINE,
+    RETIRED,
+    SPECS,
     Spec,
     fields_in_use,
+    unversioned,
 )
+
+TRIAL_SEEDS = 1000
+"""Added to a trial's seed, so that a grid's choice gains nothing from a lucky one."""
+_LABELS = ("family", "trial", "replaces", "suite")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Run:
     """All that a worker needs. JSON can hold it."""
 
     algorithm: str
-    """A label, which the fingerprint leaves out."""
+    """A label. The fingerprint leaves it out, and the last four fields too."""
     function: str
     """A baseline's name, or `file.py:function`."""
     sources: Mapping[str, str]
@@ -35,35 +41,67 @@ class Run:
     games: int
     deals: str
     own_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    """What `own_tasks.read` made of a task that a config defines."""
+    """What `OwnTask.measured` made of a task that a config defines."""
+    family: str = ""
+    """The label, less its point of a grid."""
+    trial: bool = False
+    """Whether it serves only to choose a point of a grid."""
+    replaces: str = ""
+    """A suite's retired baseline. This run is needed only if results of that one are missing."""
+    suite: str = ""
+    """The one that chose its task, if any did."""
 
     @functools.cached_property
     def spec(self) -> Spec:
         """The task as this run meets it."""
-        spec = own_tasks.as_spec(self.own_task) if self.own_task else TASKS[self.task]
-        if self.function == CEILING:
+        spec = own_tasks.as_spec(self.own_task) if self.own_task else SPECS[self.task]
+        if unversioned(self.function) == CEILING:
             return dataclasses.replace(spec, observation="summary-v0")
         return spec
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        facts = fields_in_use(self) | {"algorithm": None, "deals": DEALS[self.deals]}
-        usual = BASELINES.get(self.function, {})
+        facts = {key: value for key, value in fields_in_use(self).items() if key not in _LABELS}
+        usual = {} if self.sources else EVERY_BASELINE[self.function].settings
+        facts |= {"algorithm": None, "deals": DEALS[self.deals]}
         facts["settings"] = {
             key: value
             for key, value in self.settings.items()
             if key in ALWAYS_FINGERPRINTED or key not in usual or value != usual[key]
         }
         if self.own_task:
-            facts["own_task"] = own_tasks.without_scale(self.own_task)
+            facts["own_task"] = own_tasks.describe(self.own_task)
         else:
             # A plug-in can tell such twins apart by `task.name`, so only baselines share runs.
             twin = "" if self.sources else self.spec.same_runs
-            facts["task"] = TASKS[twin or self.task].describe()
+            facts["task"] = SPECS[twin or self.task].describe()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
-    def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.task, self.family, self.algorithm
+
+    @property
+    def on_retired_task(self) -> bool:
+        return self.task in RETIRED and not self.own_task
+
+    @property
+    def retired(self) -> bool:
+        return self.on_retired_task or self.function in RETIRED
+
+    @property
+    def has_users_code(self) -> bool:
+        """An own task's opponents may be code too."""
+        return bool(self.sources or self.own_task)
+
+    def as_trial(self) -> "Run":
+        seed = (self.seed + TRIAL_SEEDS) % 2**32
+        return dataclasses.replace(self, seed=seed, deals="validation", trial=True)
+
+    def as_test(self) -> "Run":
+        """The inverse of `as_trial`."""
+        seed = (self.seed - TRIAL_SEEDS) % 2**32
+        return dataclasses.replace(self, seed=seed, deals="test", trial=False)
 
     def __str__(self) -> str:
         return f"{self.algorithm} on {self.task}, seed {self.seed}"

@@ -3,14 +3,20 @@
 import base64
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import asdict
+
+import scipy.stats
 
 import gofish_env
+from gofish_env import GoFishError
+from gofish_env.errors import visible
 from gofish_env.io.files import best_effort, write_atomically
-from gofish_train.bench.running.executors import Message, Pending, Place
-from gofish_train.bench.running.results import BEST, SAMPLING, Curve, Folder, Row, shipped_curves
+from gofish_train.bench.running import dependencies
+from gofish_train.bench.running.executors import Executor, Message, Pending
+from gofish_train.bench.running.results import Curve, Folder, Row, shipped_curves
 from gofish_train.bench.running.run import Run
-from gofish_train.bench.tasks.suite import baseline_samples
+from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS
 
 _POLL_SECONDS, _CAPACITY_SECONDS = 0.05, 1.0
 _log = logging.getLogger("gofish")
@@ -21,52 +27,156 @@ class Benchmark:
 
     Args:
         use_shipped: count the baselines' results that come with the package as finished.
+        states: `dependencies.states`, in the place where runs are done.
+        use_outdated: count a run as finished though something that it used has changed.
     """
 
-    def __init__(self, runs: Sequence[Run], folder: Folder, use_shipped: bool = True) -> None:
-        self.runs, self.folder = runs, folder
+    def __init__(
+        self,
+        plan: Sequence[Run],
+        folder: Folder,
+        use_shipped: bool = True,
+        states: Callable[[Iterable[str]], dict[str, str]] = dependencies.states,
+        use_outdated: bool = False,
+    ) -> None:
+        self.folder, self._states, self._use_outdated = folder, states, use_outdated
+        self._shipped = shipped_curves() if use_shipped else {}
+        self._looked_for: set[str] = set()
         self.curves: dict[str, Curve] = {}
         self.shipped: set[str] = set()
         self.failures: dict[str, str] = {}
-        shipped = shipped_curves() if use_shipped else {}
-        for key in (run.fingerprint for run in runs):
-            if own := folder.finished(key):
+        self.outdated: dict[str, str] = {}
+        """One dependency that has changed."""
+        self.unchecked: set[str] = set()
+        """Runs of a user's code that were stored without their dependencies."""
+        self._look_for(plan)
+        self.refusal = self._refusal(plan)
+        """Why some of the plan can never be done."""
+        lacking = {run.function for run in plan if run.retired and not self._has(run)}
+        lacking |= {run.replaces for run in plan if self._has(run)}
+        self._plan = [
+            run
+            for run in plan
+            if self._has(run) or not (run.retired or (run.replaces and run.replaces not in lacking))
+        ]
+        self._choose()
+
+    def _has(self, run: Run) -> bool:
+        return run.fingerprint in self.curves
+
+    def _look_for(self, runs: Iterable[Run]) -> None:
+        new = {run.fingerprint: run for run in runs if run.fingerprint not in self._looked_for}
+        self._looked_for.update(new)
+        used = {}
+        for key, run in new.items():
+            if own := self.folder.finished(key):
                 self.curves[key] = own
-            elif key in shipped:
-                self.curves[key] = shipped[key]
+                if run.has_users_code:
+                    used[key] = self.folder.dependencies(key)
+            elif key in self._shipped:
+                self.curves[key] = self._shipped[key]
                 self.shipped.add(key)
+        names = {name for then in used.values() for name in then}
+        now = self._states(names) if names else {}
+        for key, then in used.items():
+            if not then:
+                self.unchecked.add(key)
+            elif changed := [name for name in then if then[name] != now[name]]:
+                self.outdated[key] = visible(changed[0].replace(":", " ", 1))
+                if not self._use_outdated:
+                    del self.curves[key]
 
-    def missing(self, among: Sequence[Run]) -> list[Run]:
-        """Those that are not finished, and only once where two names share an algorithm."""
-        distinct = {run.fingerprint: run for run in among}
-        return [run for key, run in distinct.items() if key not in self.curves]
+    def _refusal(self, plan: Sequence[Run]) -> str:
+        """Raise it, unless the folder holds results under a retired name, which must open."""
+        replaced = {run.replaces for run in plan}
+        stuck = [run for run in plan if run.on_retired_task or run.function not in replaced]
+        stuck = [run for run in stuck if run.retired]
+        try:
+            for run in (run for run in stuck if not self._has(run)):
+                if run.on_retired_task and run.suite:
+                    SUITES.full_name(run.suite)
+                if run.on_retired_task:
+                    TASKS.full_name(run.task)
+                BASELINES.full_name(run.function)
+        except GoFishError as error:
+            if not any(self._has(run) and run.fingerprint not in self.shipped for run in stuck):
+                raise
+            return str(error)
+        return ""
 
-    def finished(self) -> list[Curve]:
-        """In the plan's order, under the plan's names and on its tasks' scales."""
+    def _choose(self) -> None:
+        """Once a grid's trials in a group have ended, add its best point's runs on the test deals.
+
+        A point with a failed trial is out.
+        """
+        grids: dict[tuple[str, str], dict[str, list[Run]]] = {}
+        for run in (run for run in self._plan if run.trial):
+            points = grids.setdefault((run.spec.group, run.family), {})
+            points.setdefault(run.algorithm, []).append(run)
+        self.tuning: dict[tuple[str, str], float] = {}
+        """The IQM of each point's trials, by its group and its label."""
+        chosen: list[Run] = []
+        for (group, _), points in grids.items():
+            iqms = {
+                point: scipy.stats.trim_mean([self.curve(run)[-1].score for run in trials], 0.25)
+                for point, trials in points.items()
+                if all(map(self._has, trials))
+            }
+            self.tuning |= {(group, point): float(iqm) for point, iqm in iqms.items()}
+            if iqms and all(self._has_ended(run) for trials in points.values() for run in trials):
+                chosen += [run.as_test() for run in points[max(iqms, key=iqms.__getitem__)]]
+        self._look_for(chosen)
+        self.runs = [*self._plan, *(run for run in chosen if self._has(run) or not run.retired)]
+
+    def _has_ended(self, run: Run) -> bool:
+        key = run.fingerprint
+        return self._has(run) or key in self.failures or self.folder.failure_file(key).exists()
+
+    def curve(self, run: Run) -> Curve:
+        """Under the plan's names and on its task's scale, since it may have been done on others."""
+        rows = [row._replace(algorithm=run.algorithm) for row in self.curves[run.fingerprint]]
+        if rows[0].task == run.task and not run.own_task:
+            return rows
         return [
-            [_as_planned(row, run) for row in self.curves[run.fingerprint]]
-            for run in self.runs
-            if run.fingerprint in self.curves
+            one._replace(task=run.task, score=round(run.spec.score(one.value), 6)) for one in rows
         ]
 
-    def work(self, runs: Sequence[Run], place: Place, seconds: float) -> None:
-        """Do runs, and keep each as it ends. None starts after that many seconds."""
-        waiting, deadline = list(reversed(runs)), time.monotonic() + seconds
+    def missing(self, only: Collection[str] = ()) -> list[Run]:
+        """Runs that this command has yet to try, and only once where two names share an algorithm.
+
+        Args:
+            only: if any, the algorithms and tasks whose runs are wanted.
+        """
+        wanted = (run for run in self.runs if not only or any(name in only for name in run.names))
+        distinct = {run.fingerprint: run for run in wanted if not self._has(run)}
+        return [run for key, run in distinct.items() if key not in self.failures]
+
+    def work(self, executor: Executor, seconds: float, only: Collection[str] = ()) -> None:
+        """Do the missing runs, and keep each as it ends. None starts after that many seconds."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and (runs := self.missing(only)):
+            # A choice waits for the trials that are tried again.
+            self._do([run for run in runs if run.trial] or runs, executor, deadline)
+            self._choose()
+
+    def _do(self, runs: Sequence[Run], executor: Executor, deadline: float) -> None:
+        waiting = list(reversed(runs))
         started: list[tuple[Run, Pending]] = []
         capacity, counted, ended = -1, -_CAPACITY_SECONDS, 0
         while started or (waiting and time.monotonic() < deadline):
             if time.monotonic() - counted >= _CAPACITY_SECONDS:
-                before, capacity, counted = capacity, place.capacity(), time.monotonic()
+                before, capacity, counted = capacity, executor.capacity(), time.monotonic()
                 if before and not capacity:
                     _log.info("The cluster has no workers. Waiting for one.")
             while waiting and len(started) < capacity and time.monotonic() < deadline:
                 run = waiting.pop()
-                started.append((run, place.submit(_request(run))))
+                about = {"version": gofish_env.__version__, "fingerprint": run.fingerprint}
+                started.append((run, executor.submit(about | {"run": asdict(run)})))
             time.sleep(_POLL_SECONDS)
             for run, pending in [pair for pair in started if pair[1].done()]:
                 started.remove((run, pending))
                 ended += 1
-                outcome = self._record(run, place.reply(pending))
+                outcome = self._record(run, executor.reply(pending))
                 _log.info("[%d/%d] %s: %s", ended, len(runs), run, outcome)
 
     def _record(self, run: Run, reply: Message) -> str:
@@ -75,26 +185,12 @@ class Benchmark:
             path = self.folder.failure_file(key)
             with best_effort():
                 write_atomically(path, f"{run}\n\n{reply['details']}".encode(errors="replace"))
-            printable = (letter if letter.isprintable() else " " for letter in reply["error"])
-            self.failures[key] = " ".join("".join(printable).split())[:300]
+            self.failures[key] = visible(" ".join(reply["error"].split()))[:300]
             return f"FAILED: {self.failures[key]} (see {path})"
-        curve = [Row(*row) for row in reply["rows"]]
+        if self.outdated.pop(key, None):
+            self.folder.set_aside(key)
+        curve = self.curves[key] = [Row(*row) for row in reply["rows"]]
         if agent := reply.get("agent"):
             self.folder.keep_agent(key, agent["suffix"], base64.b64decode(agent["contents"]))
-        self.folder.keep(curve)
-        self.curves[key] = curve
+        self.folder.keep(curve, reply["dependencies"])
         return f"score {curve[-1].score:.2f} after {curve[-1].seconds:.0f} s"
-
-
-def _as_planned(row: Row, run: Run) -> Row:
-    """A run may have been done under another name, on another scale, or before `plays` existed."""
-    row = row._replace(algorithm=run.algorithm)
-    if row.task != run.task or run.own_task:
-        row = row._replace(task=run.task, score=round(run.spec.score(row.value), 6))
-    if not row.plays and not run.sources:
-        row = row._replace(plays=SAMPLING if baseline_samples(run.function, run.spec) else BEST)
-    return row
-
-
-def _request(run: Run) -> Message:
-    return {"version": gofish_env.__version__, "fingerprint": run.fingerprint, "run": run.to_json()}

@@ -8,6 +8,7 @@ import platform
 import queue
 import random
 import re
+import signal
 import sys
 import tempfile
 import threading
@@ -20,10 +21,12 @@ from typing import Any
 import numpy as np
 
 import gofish_env
-from gofish_agents.loading import AgentLike, import_named
+from gofish_agents.loading import AgentLike, load
+from gofish_agents.user_code import import_named
 from gofish_env import GoFishError
 from gofish_env.io.files import blaming
-from gofish_train.bench.running import results, saved_agents
+from gofish_train.bench.running import plugins, results, saved_agents
+from gofish_train.bench.running.dependencies import Recorder
 from gofish_train.bench.running.results import Row
 from gofish_train.bench.running.run import Run
 from gofish_train.bench.tasks.evaluation import check_scorable, judge
@@ -34,16 +37,16 @@ from gofish_train.bench.tasks.task import Task
 def perform(run: Run, scratch: Path) -> tuple[list[Row], AgentLike]:
     """Train and score. This seeds the global generators, so it belongs in a process of its own."""
     train = _function(run, scratch)
-    if run.sources and run.spec.group and run.budget > BASELINE_ROLLOUT:
+    if run.sources and run.budget > BASELINE_ROLLOUT:
         _rehearse(train, run)
     _seed_globals(run.seed)
-    sheet = _Sheet(run)
-    task = Task(run.spec, run.seed, run.budget, sheet.add)
+    scorer = _Scorer(run)
+    task = Task(run.spec, run.seed, run.budget, scorer.add)
     task.make_vec_env(1)  # compiling the engine is no part of an algorithm's time
-    sheet.start_clock()
+    scorer.start_clock()
     agent = _returned(run, train(task, run.seed, run.budget, **run.settings))
-    sheet.add(lambda: agent, task.steps_used, final=True)
-    return sheet.rows, agent
+    scorer.add(lambda: agent, task.steps_used, final=True)
+    return scorer.rows, agent
 
 
 def _rehearse(train: Callable[..., AgentLike], run: Run) -> None:
@@ -90,7 +93,7 @@ def _clocks() -> Any:
     return np.array([time.perf_counter(), time.process_time()])
 
 
-class _Sheet:
+class _Scorer:
     """A run's rows, and its clocks, which stand still while an agent is scored."""
 
     def __init__(self, run: Run) -> None:
@@ -128,8 +131,17 @@ def _machine() -> str:
     return "; ".join([f"gofish-env {gofish_env.__version__}", *versions, processor])
 
 
+def _recorder(run: Run, scratch: Path) -> Recorder:
+    data = filter(os.path.exists, plugins.texts_in(dict(run.settings)))
+    recorder = Recorder(scratch, data)
+    with recorder.counting_every_read():  # a model may keep its weights in other files
+        for agent in (*run.spec.opponents, *run.spec.judges):
+            load(agent)
+    return recorder
+
+
 def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
-    """A run's `rows` and `agent`, or else its `error` and `details`."""
+    """A run's `rows`, `dependencies` and `agent`, or else its `error` and `details`."""
     try:
         run = Run(**request["run"])
         if (request["version"], request["fingerprint"]) != (
@@ -140,8 +152,10 @@ def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
                 f"this worker has another gofish-env ({gofish_env.__version__}) than the command "
                 f"({request['version']}): install the same one everywhere"
             )
+        recorder = _recorder(run, scratch) if run.has_users_code else None
         rows, agent = perform(run, scratch)
-        return {"rows": rows, "agent": saved_agents.as_message(agent, run.spec.rules, scratch)}
+        reply = {"rows": rows, "dependencies": recorder.found() if recorder else {}}
+        return reply | {"agent": saved_agents.as_message(agent, run.spec.rules, scratch)}
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, GoFishError) else f"{type(error).__name__}: "
         return {"error": f"{kind}{error}", "details": traceback.format_exc()}
@@ -149,14 +163,20 @@ def answer(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
 
 def main() -> None:
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    if sys.platform != "win32":  # the command waits for as long as any process holds that pipe
+        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, answers.fileno(), False))
     os.dup2(2, 1)  # what an algorithm prints is progress, not a result
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def listen() -> None:
         for line in requests:
             lines.put(line)
-        os._exit(0)  # whoever asked has gone, perhaps killed, so nobody would keep the result
+        # Whoever asked has gone, perhaps killed, so nobody would keep a result or end our children.
+        if sys.platform != "win32" and os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGKILL)
+        os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):

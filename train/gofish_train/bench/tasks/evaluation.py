@@ -12,9 +12,9 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.exact import check_states_probabilities, exploitability
 from gofish_env import GoFishError, Layout, View
 from gofish_env.layouts import layout_for
-from gofish_train.bench.running.results import BEST, OWN, SAMPLING
 from gofish_train.bench.tasks.suite import Spec
 
+BEST, SAMPLING, OWN = "best action", "sampling", "its own code"
 _TRIAL_GAMES = 4
 
 
@@ -68,7 +68,7 @@ def _confined(agent: Agent, layout: Layout) -> Agent:
     return agent
 
 
-class _Glimpse:
+class _TaskView:
     """Stands in for a `View`, with only what the task's environments show."""
 
     def __init__(self, view: View, layout: Layout) -> None:
@@ -97,19 +97,19 @@ class _Confined(Agent):
     def __init__(self, agent: Agent, layout: Layout) -> None:
         self._agent, self._layout, self.name = agent, layout, agent.name
 
-    def _glimpse(self, view: View) -> Any:
-        return _Glimpse(view, self._layout)
+    def _task_view(self, view: View) -> Any:
+        return _TaskView(view, self._layout)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
-        return self._agent.act(self._glimpse(view), rng)
+        return self._agent.act(self._task_view(view), rng)
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int]:
-        return self._agent.act_batch([self._glimpse(view) for view in views], rngs)
+        return self._agent.act_batch([self._task_view(view) for view in views], rngs)
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
-        return self._agent.probabilities(self._glimpse(view))
+        return self._agent.probabilities(self._task_view(view))
 
     def for_game(self) -> Agent:
         in_game = load(self._agent.for_game())

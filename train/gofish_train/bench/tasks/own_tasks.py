@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.loading import pinned, split_names
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io.files import blaming, read_bytes
@@ -26,69 +27,80 @@ _MAX_AGENT_BYTES = 2**30
 def _as_agents(name: str, value: object) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         raise GoFishError(f"{name} must be a list, whose agents all count equally")
-    return () if value == [] else tuple(values.as_opponents(name, value))
+    named = split_names(value) if isinstance(value, str) else value
+    listed = named if isinstance(named, list | tuple) else [named]
+    return tuple(dict.fromkeys(values.as_text(f"each of {name}", one, True) for one in listed))
 
 
 _Agents = Annotated[tuple[str, ...] | None, checked(_as_agents)]
+Steps = Annotated[int | None, checked(as_count, BASELINE_ROLLOUT, 10**12)]
 
 
-class _Entry(Settings):
+class OwnTask(Settings):
+    """A section [own_tasks.NAME], with its agents' names as they were typed."""
+
     rules: values.RulesSetting = Rules()
-    observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary"
+    observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary-v0"
     group: Annotated[str, checked(as_choice, GROUPS)] = CONTROL
     opponents: _Agents = None
     judges: _Agents = None
-    reference: Annotated[str, checked(values.as_agent_name)] = "expert-v0"
-    steps: Annotated[int | None, checked(as_count, BASELINE_ROLLOUT, 10**12)] = None
+    reference: Annotated[str, checked(values.as_text, True)] = "expert-v0"
+    steps: Steps = None
+
+    def measured(self, name: str, bare: str) -> dict[str, Any]:
+        """The task as JSON can hold it, with its scale. `bare` is the version of a bare name."""
+        if TASKS.knows(name) or not re.fullmatch(r"[^\W_][\w.-]{0,59}", name):
+            raise GoFishError(
+                "a task's name must not be a built-in task's, and holds at most 60 letters, digits "
+                "and _.-, of which the first is a letter or a digit"
+            )
+        self_play = self.group == SELF_PLAY
+        opponents = self.opponents or (("random-v0",) if self_play else ("memory-v0",))
+        judges = self.judges if self.judges is not None else () if self_play else opponents
+        if not judges and not self_play:
+            raise GoFishError(f"only a task in the group {SELF_PLAY} can do without judges")
+        typed = {"opponents": opponents, "judges": judges}
+        agents = {key: [pinned(one, bare) for one in names] for key, names in typed.items()}
+        for agent in (*agents["opponents"], *agents["judges"]):
+            load(agent, self.rules)
+        scale = self._scale(agents["judges"], pinned(self.reference, bare))
+        return {
+            "name": name,
+            "rules": changes_from("classic", self.rules),
+            "observation": Layout(self.rules, self.observation).name,
+            "group": self.group,
+            "files": _digests((*opponents, *judges)),
+            "spelling": {key: [_spelling(one, bare) for one in typed[key]] for key in typed},
+            **agents,
+            **dict(zip(_SCALE, scale, strict=True)),
+        }
+
+    def _scale(self, judges: list[str], reference: str) -> tuple[float, float]:
+        def share(agent: Agent) -> float:
+            met = [evaluate(agent, judge, self.rules, SCALE_GAMES, SCALE_SEED) for judge in judges]
+            return sum(result.win_share for result in met) / len(met)
+
+        if not judges:
+            if "reference" in self.model_fields_set:
+                raise GoFishError("with no judges the reference is an equilibrium: leave it out")
+            with blaming("with no judges it is scored by exact exploitability"):
+                low, high = exploitability("random-v0", self.rules).exploitability, 0.0
+            gap = low
+        else:
+            low, high = (share(load(one, self.rules)) for one in ("random-v0", reference))
+            gap = high - low
+        if gap < _NARROWEST_SCALE:
+            raise GoFishError(
+                f"the reference measures {high:.4f} and random {low:.4f}, which leaves no scale "
+                "for scores: choose a stronger reference, or other rules"
+            )
+        return low, high
 
 
-def read(name: str, table: Mapping[str, Any]) -> tuple[dict[str, Any], int | None]:
-    """A task as JSON can hold it, with its scale measured; and its budget, if it has its own."""
-    if TASKS.knows(name) or not re.fullmatch(r"[^\W_][\w.-]{0,59}", name):
-        raise GoFishError(
-            "a task's name must not be a built-in task's, and holds at most 60 letters, digits and "
-            "_.-, of which the first is a letter or a digit"
-        )
-    entry = _Entry(**table)
-    self_play = entry.group == SELF_PLAY
-    opponents = entry.opponents or (("random-v0",) if self_play else ("memory-v0",))
-    judges = entry.judges if entry.judges is not None else () if self_play else opponents
-    if not judges and not self_play:
-        raise GoFishError(f"only a task in the group {SELF_PLAY} can do without judges")
-    for agent in (*opponents, *judges):
-        load(agent, entry.rules)
-    task = {
-        "name": name,
-        "rules": changes_from("classic", entry.rules),
-        "observation": Layout(entry.rules, entry.observation).name,
-        "opponents": list(opponents),
-        "judges": list(judges),
-        "group": entry.group,
-        "files": _digests((*opponents, *judges)),
-    }
-    return task | dict(zip(_SCALE, _scale(entry, judges), strict=True)), entry.steps
-
-
-def _scale(entry: _Entry, judges: tuple[str, ...]) -> tuple[float, float]:
-    def share(agent: Agent) -> float:
-        met = [evaluate(agent, judge, entry.rules, SCALE_GAMES, SCALE_SEED) for judge in judges]
-        return sum(result.win_share for result in met) / len(met)
-
-    if not judges:
-        if "reference" in entry.model_fields_set:
-            raise GoFishError("with no judges the reference is an equilibrium: leave it out")
-        with blaming("with no judges it is scored by exact exploitability"):
-            low, high = exploitability("random-v0", entry.rules).exploitability, 0.0
-        gap = low
-    else:
-        low, high = (share(load(one, entry.rules)) for one in ("random-v0", entry.reference))
-        gap = high - low
-    if gap < _NARROWEST_SCALE:
-        raise GoFishError(
-            f"the reference measures {high:.4f} and random {low:.4f}, which leaves no scale for "
-            "scores: choose a stronger reference, or other rules"
-        )
-    return low, high
+def _spelling(agent: str, bare: str) -> str:
+    """An agent's name in a fingerprint, where a bare one means `v0` for good."""
+    full = pinned(agent, bare)
+    return agent if full == pinned(agent, "v0") and "-latest" not in agent.lower() else full
 
 
 def _digests(agents: tuple[str, ...]) -> dict[str, str]:
@@ -104,13 +116,14 @@ def _digests(agents: tuple[str, ...]) -> dict[str, str]:
     return digests
 
 
-def without_scale(task: Mapping[str, Any]) -> dict[str, Any]:
+def describe(task: Mapping[str, Any]) -> dict[str, Any]:
     """All that a run's raw result depends on."""
-    return {key: value for key, value in task.items() if key not in _SCALE}
+    facts = {key: value for key, value in task.items() if key not in (*_SCALE, "spelling")}
+    return facts | dict(task["spelling"])
 
 
 def as_spec(task: Mapping[str, Any]) -> Spec:
-    fields = {key: value for key, value in task.items() if key != "files"}
+    fields = {key: value for key, value in task.items() if key not in ("files", "spelling")}
     fields |= {key: tuple(task[key]) for key in ("opponents", "judges")}
     fields["rules"] = Rules(**task["rules"])
     return Spec(**fields)

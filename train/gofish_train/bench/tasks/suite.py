@@ -15,6 +15,22 @@ CHECKPOINTS = 8
 """A run is scored after each such part of its budget, on a share of the games until the last."""
 CHECKPOINT_SHARE = 4
 
+BASELINE_ROLLOUT = 4096
+"""The baselines spend their budgets in multiples of this many steps."""
+
+CONTROL, MEMORY, SELF_PLAY = GROUPS = ("control", "memory", "self-play")
+
+RETIRED = {
+    **{f"{name}-v0": f"{name}-v1" for name in ("quick", "full")},
+    **{f"{name}-v0": f"{name}-v1" for name in ("duel", "table", "cards", "unseen", "selfplay")},
+    "pairs-v0": "duel-v1",
+    "forgetful-v0": "recent-duel-v0",
+    **{f"ppo-{name}-v0": f"ppo-{name}-v1" for name in ("recurrent", "floor", "ceiling")},
+    **{f"{name}-v0": f"{name}-v1" for name in ("mmd", "nfsp")},
+}
+"""Suites, tasks and baselines that this release cannot run, each with its successor. Their
+definitions stay, as data, because stored results are found by a fingerprint of them."""
+
 
 def fields_in_use(instance: Any, always: Collection[str] = ()) -> dict[str, Any]:
     """A dataclass's fields, less those at their defaults: so adding one changes no fingerprint."""
@@ -27,9 +43,6 @@ def fields_in_use(instance: Any, always: Collection[str] = ()) -> dict[str, Any]
     return {name: one for name, one in values.items() if name in always or one != defaults[name]}
 
 
-CONTROL, MEMORY, SELF_PLAY = GROUPS = ("control", "memory", "self-play")
-
-
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """A task, but for its budget."""
@@ -37,7 +50,8 @@ class Spec:
     name: str
     rules: Rules
     random: float
-    """What `random` measures, which scores 0."""
+    """What `random` measures, which scores 0. A win share here is that of
+    `gofish eval AGENT --vs JUDGE --games 400000 --seed 6`, and is within 0.16 points at 95%."""
     reference: float
     """What the reference measures, which scores 1."""
     observation: str = "summary-v0"
@@ -45,53 +59,44 @@ class Spec:
     """In training. One of them is drawn for each game."""
     judges: tuple[str, ...] = ("memory-v0",)
     """The win share is the mean against each of these. With none, the measure is exploitability."""
-    group: str = ""
-    """One of `GROUPS`, which each have their own IQM. The first suites' tasks have none."""
+    group: str = CONTROL
     checkpoints: int = CHECKPOINTS
     same_runs: str = ""
     """An earlier task that this one only puts on another scale, so that one run serves both."""
 
     @property
-    def kind(self) -> str:
-        """Its group, or the one that it would be in."""
-        return self.group or (CONTROL if self.judges else SELF_PLAY)
-
-    @property
     def self_play(self) -> bool:
-        return self.kind == SELF_PLAY
+        return self.group == SELF_PLAY
 
     def score(self, value: float) -> float:
         return (value - self.random) / (self.reference - self.random)
 
     def describe(self) -> dict[str, Any]:
         """What a run's fingerprint covers of its task."""
-        facts = fields_in_use(self, always=("observation", "opponents", "judges"))
+        facts = fields_in_use(self, always=("observation", "opponents", "judges", "group"))
+        if self.name in RETIRED:  # which were fingerprinted without one
+            del facts["group"]
         return facts | {"rules": changes_from("classic", self.rules)}
 
 
-_V0 = (
-    Spec("duel-v0", Rules(), 0.3821, 0.6048),
-    Spec("table-v0", Rules(players=4), 0.0166, 0.3903),
-    Spec("pairs-v0", Rules.preset("pairs"), 0.1542, 0.4713),
-    Spec("cards-v0", Rules(ask="card"), 0.3489, 0.5097),
-    Spec("forgetful-v0", Rules(), 0.3821, 0.6048, observation="hand-v0"),
-    Spec(
-        "unseen-v0",
-        Rules(),
-        0.4333,
-        0.5564,
-        opponents=("random-v0", "greedy-v0", "memory-v0"),
-        judges=("counter-v0", "expert-v0"),
+_ALONE: dict[str, Any] = {"opponents": ("random-v0",), "judges": (), "group": SELF_PLAY}
+_BOTS = ("random-v0", "greedy-v0", "memory-v0")
+_V0 = {
+    "duel": Spec("duel-v0", Rules(), 0.3821, 0.6048),
+    "table": Spec("table-v0", Rules(players=4), 0.0166, 0.3903),
+    "pairs": Spec("pairs-v0", Rules.preset("pairs"), 0.1542, 0.4713),
+    "cards": Spec("cards-v0", Rules(ask="card"), 0.3489, 0.5097),
+    "forgetful": Spec("forgetful-v0", Rules(), 0.3821, 0.6048, observation="hand-v0"),
+    "unseen": Spec(
+        "unseen-v0", Rules(), 0.4333, 0.5564, opponents=_BOTS, judges=("counter-v0", "expert-v0")
     ),
-    Spec("selfplay-v0", Rules.preset("tiny"), 0.0654662, 0.0, opponents=("random-v0",), judges=()),
-)
+    "selfplay": Spec("selfplay-v0", Rules.preset("tiny"), 0.0654662, 0.0, **_ALONE),
+}
 
 
-def _rescaled(name: str, group: str, reference: float) -> Spec:
-    (first,) = (spec for spec in _V0 if spec.name == f"{name}-v0")
-    return dataclasses.replace(
-        first, name=f"{name}-v1", reference=reference, group=group, same_runs=first.name
-    )
+def _rescaled(name: str, reference: float) -> Spec:
+    first = _V0[name]
+    return dataclasses.replace(first, name=f"{name}-v1", reference=reference, same_runs=first.name)
 
 
 def _from_memory(task: Spec) -> Spec:
@@ -100,38 +105,52 @@ def _from_memory(task: Spec) -> Spec:
 
 
 # The references are champion-v0's win shares. It cannot play exact-card asks, so there it is the
-# mean of ppo-shared-v0's five runs in full-v0.
-_AGAINST_MEMORY = (
-    _rescaled("duel", CONTROL, 0.6076),
-    _rescaled("table", CONTROL, 0.4372),
-    _rescaled("cards", CONTROL, 0.7025),
-)
+# mean of ppo-shared-v0's five runs.
+_VS_MEMORY = (_rescaled("duel", 0.6076), _rescaled("table", 0.4372), _rescaled("cards", 0.7025))
+_PANEL = {"judges": ("memory-v0", "expert-v0", "champion-v0")}
 _V1 = (
-    *_AGAINST_MEMORY,
-    _rescaled("unseen", CONTROL, 0.6000),
-    *map(_from_memory, _AGAINST_MEMORY),
-    _rescaled("selfplay", SELF_PLAY, 0.0),
-    Spec(
-        "selfplay-small-v0",
-        Rules.preset("small"),
-        0.0553422,
-        0.0,
-        opponents=("random-v0",),
-        judges=(),
-        group=SELF_PLAY,
-        checkpoints=0,  # each exact answer takes a good part of a run's time
-    ),
-    Spec(
-        "selfplay-classic-v0",
-        Rules(),
-        0.3793,
-        0.5593,
-        opponents=("random-v0",),
-        judges=("memory-v0", "expert-v0", "champion-v0"),
-        group=SELF_PLAY,
-    ),
+    *_VS_MEMORY,
+    _rescaled("unseen", 0.6000),
+    *map(_from_memory, _VS_MEMORY),
+    _rescaled("selfplay", 0.0),
+    # Each exact answer takes a good part of a run's time, so there is no curve.
+    Spec("selfplay-small-v0", Rules.preset("small"), 0.0553422, 0.0, checkpoints=0, **_ALONE),
+    Spec("selfplay-classic-v0", Rules(), 0.3793, 0.5593, **_ALONE | _PANEL),
 )
-TASKS = Registry("task", {spec.name: spec for spec in (*_V0, *_V1)})
+SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1)}
+
+
+class Baseline(NamedTuple):
+    settings: dict[str, float]
+    """Those that a config may change. The configs/bench/tune*.toml chose them."""
+    groups: tuple[str, ...]
+    """Those that it enters, unless a config names others."""
+
+
+RECURRENT, FLOOR, CEILING = "ppo-recurrent", "ppo-floor", "ppo-ceiling"
+"""One learner: as it is, with no state, and shown `summary` in place of the task's observation."""
+
+
+def _baselines(version: int, groups: tuple[str, ...], rates: dict[str, float]) -> dict[str, Any]:
+    return {
+        f"{name}-v{version}": Baseline({"learning_rate": rate, "gamma": 1.0}, groups)
+        for name, rate in rates.items()
+    }
+
+
+def _our_learners(version: int) -> dict[str, Baseline]:
+    """In `v0` they left out the moves whose seat's next move fell after a rollout's end."""
+    memories = _baselines(version, (MEMORY,), dict.fromkeys((RECURRENT, FLOOR, CEILING), 1e-2))
+    return memories | _baselines(version, (SELF_PLAY,), {"mmd": 1e-2, "nfsp": 3e-3})
+
+
+_SB3 = _baselines(
+    0, (CONTROL, SELF_PLAY), {"ppo-shared": 1e-2, "ppo-flat": 1e-3, "a2c": 1e-3, "dqn": 3e-4}
+)
+EVERY_BASELINE: dict[str, Baseline] = _SB3 | _our_learners(0) | _our_learners(1)
+
+ALWAYS_FINGERPRINTED = ("learning_rate", "gamma")
+"""A baseline's other settings count only away from their defaults, so that one can be added."""
 
 
 class Suite(NamedTuple):
@@ -140,65 +159,34 @@ class Suite(NamedTuple):
     seeds: int
     games: int
     """For a run's final score, against each judge."""
-    baselines: tuple[str, ...] = ("ppo-shared-v0", "ppo-flat-v0", "a2c-v0", "dqn-v0")
+    baselines: tuple[str, ...]
 
 
-RECURRENT, FLOOR, CEILING = "ppo-recurrent-v0", "ppo-floor-v0", "ppo-ceiling-v0"
-"""One learner: as it is, with no state, and shown `summary` in place of the task's observation."""
-
-BASELINES = Registry(
-    "baseline",
-    {
-        "ppo-shared-v0": {"learning_rate": 1e-2, "gamma": 1.0},
-        "ppo-flat-v0": {"learning_rate": 1e-3, "gamma": 1.0},
-        "a2c-v0": {"learning_rate": 1e-3, "gamma": 1.0},
-        "dqn-v0": {"learning_rate": 3e-4, "gamma": 1.0},
-        **{name: {"learning_rate": 1e-2, "gamma": 1.0} for name in (RECURRENT, FLOOR, CEILING)},
-        "mmd-v0": {"learning_rate": 1e-2, "gamma": 1.0},
-        "nfsp-v0": {"learning_rate": 3e-3, "gamma": 1.0},
-    },
-)
-"""The settings that a config may change. The configs/bench/tune*.toml chose them."""
-
-ENTERS = {
-    **dict.fromkeys(BASELINES, (CONTROL, SELF_PLAY)),
-    **dict.fromkeys((RECURRENT, FLOOR, CEILING), (MEMORY,)),
-    **dict.fromkeys(("mmd-v0", "nfsp-v0"), (SELF_PLAY,)),
-}
-"""The groups that each baseline enters, unless a config names others."""
-
-
-def baseline_samples(baseline: str, spec: Spec) -> bool:
-    """Whether a baseline is scored by sampling. Exploitability punishes a predictable player."""
-    return spec.self_play and baseline != "dqn-v0"
-
-
-_TASKS_V0 = ("duel-v0", "table-v0", "pairs-v0", "cards-v0", "forgetful-v0", "unseen-v0")
+_QUICK_V0 = {"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}
+_FULL_V0 = {spec.name: 2**21 if spec.self_play else 2**22 for spec in _V0.values()}
+_QUICK_V1 = dict.fromkeys(("duel-v1", "recent-table-v0", "selfplay-v1"), 2**17)
 _FULL_V1 = {
     **{spec.name: 2**22 if spec.group == CONTROL else 2**21 for spec in _V1},
     **dict.fromkeys(("selfplay-small-v0", "selfplay-classic-v0"), 2**20),
 }
-_QUICK_V1 = dict.fromkeys(("duel-v1", "recent-table-v0", "selfplay-v1"), 2**17)
-_BASELINES_V1 = (
-    *Suite._field_defaults["baselines"],
-    RECURRENT,
-    FLOOR,
-    CEILING,
-    "mmd-v0",
-    "nfsp-v0",
-)
-SUITES = Registry(
-    "suite",
-    {
-        "quick-v0": Suite({"duel-v0": 2**18, "pairs-v0": 2**17, "selfplay-v0": 2**17}, 3, 4000),
-        "full-v0": Suite(dict.fromkeys(_TASKS_V0, 2**22) | {"selfplay-v0": 2**21}, 5, 20_000),
-        "quick-v1": Suite(_QUICK_V1, 3, 2000, _BASELINES_V1),
-        "full-v1": Suite(_FULL_V1, 5, 20_000, _BASELINES_V1),
-    },
-)
+EVERY_SUITE = {
+    "quick-v0": Suite(_QUICK_V0, 3, 4000, (*_SB3,)),
+    "full-v0": Suite(_FULL_V0, 5, 20_000, (*_SB3,)),
+    "quick-v1": Suite(_QUICK_V1, 3, 2000, (*_SB3, *_our_learners(0))),
+    "full-v1": Suite(_FULL_V1, 5, 20_000, (*_SB3, *_our_learners(0))),
+}
 
-ALWAYS_FINGERPRINTED = ("learning_rate", "gamma")
-"""A baseline's other settings count only away from their defaults, so that one can be added."""
 
-BASELINE_ROLLOUT = 4096
-"""The baselines spend their budgets in multiples of this many steps."""
+def _in_use(what: str, items: dict[str, Any]) -> Registry[Any]:
+    retired = {name: RETIRED[name] for name in items if name in RETIRED}
+    return Registry(what, {name: items[name] for name in items if name not in retired}, retired)
+
+
+TASKS: Registry[Spec] = _in_use("task", SPECS)
+BASELINES: Registry[Baseline] = _in_use("baseline", EVERY_BASELINE)
+SUITES: Registry[Suite] = _in_use("suite", EVERY_SUITE)
+
+
+def unversioned(name: str) -> str:
+    stem, _, version = name.rpartition("-v")
+    return stem if stem and version.isdigit() else name

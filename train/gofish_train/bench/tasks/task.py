@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from gofish_agents import Pool, load
+from gofish_agents import Pool
 from gofish_agents.envs.gym_env import GoFishGymEnv
 from gofish_agents.envs.vector_env import GoFishVectorEnv
 from gofish_agents.loading import AgentLike
-from gofish_agents.pool import Opponents, weighted_opponents
+from gofish_agents.pool import Opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
+from gofish_train.bench.tasks.self_play import OwnOpponents
 from gofish_train.bench.tasks.suite import Spec
 
 if TYPE_CHECKING:
@@ -26,10 +27,11 @@ class Task:
     choice: `win`, `books`, or weights.
 
     Attributes:
-        name: such as `duel-v0`.
+        name: such as `duel-v1`.
         rules: the game.
         layout: the observation, which is all that the finished agent may see.
-        self_play: whether the algorithm chooses its own opponents.
+        self_play: whether the algorithm chooses its opponents, with an environment's
+            `set_opponents`. They may be `random`, which is the first, and agents that the run made.
     """
 
     def __init__(
@@ -37,7 +39,7 @@ class Task:
     ) -> None:
         self.name, self.rules, self.self_play = spec.name, spec.rules, spec.self_play
         self.layout = Layout(spec.rules, spec.observation)
-        self._spec, self._checkpoint = spec, checkpoint
+        self._spec, self._checkpoint, self._opponents = spec, checkpoint, OwnOpponents(spec)
         self._seeds = np.random.default_rng([seed, *(spec.same_runs or spec.name).encode()])
         self._budget, self._used, self._next_checkpoint = budget, 0, 0
         self._watched: Callable[[], AgentLike] | None = None
@@ -53,7 +55,8 @@ class Task:
     def watch(self, current_agent: Callable[[], AgentLike]) -> None:
         """Get a learning curve. The function is called inside `step`, at even parts of the budget.
 
-        Its agent is scored with the clock stopped, and the algorithm is not told the score.
+        Its agent is scored with the clock stopped, and the algorithm is not told the score. A point
+        on the curve plays a quarter of the final score's games.
         """
         if not callable(current_agent):
             raise GoFishError("watch takes a function that returns the agent, not the agent itself")
@@ -109,14 +112,6 @@ class Task:
         if not self.self_play:
             raise GoFishError(f"the opponents of {self.name} are fixed: test task.self_play first")
 
-    def _check_strangers(self, opponents: Opponents) -> None:
-        if not self._spec.judges:
-            return
-        agents, _, _ = weighted_opponents(opponents, self.rules)
-        panel = {load(judge).name.partition(":")[0] for judge in self._spec.judges}
-        for name in panel & {agent.name.partition(":")[0] for agent in agents}:
-            raise GoFishError(f"{name} is on the panel of {self.name}, so training may not meet it")
-
     def _spend(self, steps: int) -> None:
         if steps > self.steps_left:
             raise GoFishError(
@@ -145,7 +140,7 @@ class _Opposed:
 
     def set_opponents(self, opponents: Opponents) -> None:
         self.task._check_self_play()
-        self.task._check_strangers(opponents)
+        self.task._opponents.check(opponents)
         super().set_opponents(opponents)  # type: ignore[misc]
 
 

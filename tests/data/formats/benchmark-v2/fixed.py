@@ -1,0 +1,8 @@
+import numpy as np
+
+from gofish_agents import FunctionAgent
+
+
+def train(task, seed, budget, sample, sign):
+    scores = sign * seed * np.arange(task.rules.num_actions)
+    return FunctionAgent(lambda seen, masks: masks * scores, sample=sample)
