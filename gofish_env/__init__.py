@@ -3,7 +3,7 @@
 import gymnasium
 import pettingzoo
 
-from gofish_env.advantages import seat_advantages
+from gofish_env.advantages import seat_advantages, waiting_moves
 from gofish_env.aec import GoFishEnv
 from gofish_env.batch import Batch, BatchStep
 from gofish_env.errors import GoFishError, IllegalActionError
@@ -29,6 +29,7 @@ __all__ = [
     "env",
     "read_records",
     "seat_advantages",
+    "waiting_moves",
     "write_records",
 ]
 

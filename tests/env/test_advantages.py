@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from gofish_env import Batch, Game, GoFishError, Rules, seat_advantages
+from gofish_env import Batch, Game, GoFishError, Rules, seat_advantages, waiting_moves
 
 REWARD = {"win": 0.5, "books": 0.15}
 
@@ -77,6 +77,45 @@ def test_advantages_follow_each_seats_own_moves(players, options, gamma, gae_lam
     assert (seats[1:] == seats[:-1])[~terminated[:-1]].any()
 
 
+@pytest.mark.parametrize("length", [1, 7])
+@pytest.mark.parametrize("players", [2, 4, 6])
+@pytest.mark.parametrize("options", [{}, {"book_size": 2, "refill": 0}], ids=["classic", "sit-out"])
+def test_with_its_waiting_moves_a_rollout_loses_none(players, options, length):
+    """Cut into rollouts, each move is known once, and as the whole game reckons it."""
+    rules = Rules(players=players, ranks=8, hand_size=4, **options)
+    seats, actions, rewards, terminated, deals = rollout(rules, 140)
+    values = np.random.default_rng(2).normal(size=seats.shape)
+    whole = (seats, rewards, terminated, values, np.arange(seats.size).reshape(seats.shape))
+    found, waiting = {}, [array[:0] for array in whole]
+    for first in range(0, len(seats), length):
+        parts = zip(waiting, whole, strict=True)
+        arrays = [np.concatenate([old, new[first : first + length]]) for old, new in parts]
+        advantages, known = seat_advantages(arrays[0], arrays[3], *arrays[1:3], 0.9, 0)
+        assert found.keys().isdisjoint(arrays[4][known])
+        found |= zip(arrays[4][known], advantages[known], strict=True)
+        waiting = waiting_moves(*arrays)
+    expected = {
+        whole[4][first + number, index]: total
+        for index, games in enumerate(deals)
+        for first, deck in games
+        for number, (_, total) in enumerate(
+            reckoned(rules, deck, actions[first:, index], values[first:, index], 0.9, 0)
+        )
+        if total is not None
+    }
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_last_values_bootstrap_each_waiting_seat_from_its_own():
+    rewards = [[[0, 0, 0]], [[1, 2, 3]], [[10, 20, 30]]]
+    advantages, known = seat_advantages(
+        [[0], [1], [1]], [[1], [2], [4]], rewards, [[0]] * 3, 0.5, 0.5, [[100, 200, 300]]
+    )
+    last = 20 + 0.5 * 200 - 4
+    assert advantages.ravel().tolist() == [11 + 0.5 * 100 - 1, 2 + 0.5 * 4 - 2 + last / 4, last]
+    assert known.all()
+
+
 def test_a_game_that_ends_on_anothers_move_pays_the_last_move_of_each_seat():
     rewards = [[[0, 0, 0]], [[-0.5, 1, -0.5]], [[0, 0, 0]]]
     advantages, known = seat_advantages(
@@ -95,6 +134,7 @@ def test_a_game_that_ends_on_anothers_move_pays_the_last_move_of_each_seat():
         ({"values": np.full((4, 3), np.nan)}, "values must hold finite"),
         ({"rewards": np.zeros((4, 3))}, "steps, games, players"),
         ({"terminated": "no"}, "terminated must be an array of numbers"),
+        ({"last_values": np.zeros(3)}, r"last_values must have shape \(3, 2\)"),
         ({"gamma": 1.5}, "gamma must be a number from 0 to 1"),
     ],
 )
