@@ -1,4 +1,4 @@
-"""Tune a training config with Optuna, and keep every trial as an ordinary run.
+"""Tune a training config with Optuna, which stops poor trials early. Each is an ordinary run.
 
 python examples/optuna_sweep.py --trials 12 --steps 1000000
 
@@ -11,7 +11,7 @@ from pathlib import Path
 import optuna
 
 from gofish_agents import evaluate
-from gofish_train import Config, train
+from gofish_train import Config, Progress, train
 
 TUNING_SEED, REPORT_SEED = 1, 2
 """The best of many trials owes part of its lead to its deals, so it is reported on others."""
@@ -34,10 +34,18 @@ def main() -> None:
             entropy=trial.suggest_float("entropy", 1e-3, 0.1, log=True),
             gae_lambda=trial.suggest_float("gae_lambda", 0.5, 1),
             seed=trial.number,
-            curve_games=args.games // 10,
+            checkpoint_every=max(args.steps // 8, 1),
+            curve_games=max(args.games // 10, 2),
             report_games=0,
         )
-        policy = train(config, args.out / f"trial-{trial.number}")
+
+        def prune(now: Progress) -> None:
+            if now.saved:
+                trial.report(now.metrics["win_share/memory-v0"], now.steps)
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+
+        policy = train(config, args.out / f"trial-{trial.number}", progress=prune)
         return evaluate(policy, "memory", games=args.games, seed=TUNING_SEED).win_share
 
     args.out.mkdir(parents=True, exist_ok=True)
@@ -46,6 +54,7 @@ def main() -> None:
         study_name="sweep",
         storage=optuna.storages.JournalStorage(journal),
         direction="maximize",
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
         load_if_exists=True,
     )
     study.sampler = optuna.samplers.TPESampler(seed=len(study.trials))  # not the first trials again

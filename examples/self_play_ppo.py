@@ -37,36 +37,36 @@ def network(observations, masks):
     return logits.log_softmax(dim=1), critic(rows.mean(dim=1)).squeeze(1)
 
 
-step = batch.observe()
+step, rollout = batch.observe(), []
 for update in range(args.updates):
     optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - update / args.updates)
-    rollout = []
     for _ in range(STEPS):
         with torch.no_grad():
-            log_chances, value = network(step.observation, step.action_mask)
-        action = torch.multinomial(log_chances.exp(), 1)
-        chosen = (action, log_chances.gather(1, action).squeeze(1), value)
+            log_probs, value = network(step.observation, step.action_mask)
+        action = torch.multinomial(log_probs.exp(), 1)
+        chosen = (action, log_probs.gather(1, action).squeeze(1), value)
         # To mix in a bot, take its actions for some seats, and leave those moves out of `known`:
         # np.where(step.seat == 0, ours, gofish_agents.choose("memory", batch, rng))
         before, step = step, batch.step(action.squeeze(1).numpy())
-        row = (*before[:3], *chosen, step.rewards, step.terminated)
-        rollout.append([torch.as_tensor(column) for column in row])
-    columns = [torch.stack(column) for column in zip(*rollout, strict=True)]
-    seats, seen, masks, actions, old_log_chances, values, rewards, terminated = columns
+        rollout.append((before.seat, step.rewards, step.terminated, *before[1:3], *chosen))
+    columns = [torch.stack([*map(torch.as_tensor, one)]) for one in zip(*rollout, strict=True)]
+    seats, rewards, terminated, seen, masks, actions, old_log_probs, values = columns
 
-    # A move is credited with all that its own seat earns, up to that seat's next move.
+    # A move is credited with all that its own seat earns, up to that seat's next move. Those that
+    # still wait for that begin the next rollout.
     found = gofish_env.seat_advantages(seats, values, rewards, terminated, gae_lambda=0.8)
+    rollout = list(zip(*gofish_env.waiting_moves(*columns), strict=True))
     advantages, known = map(torch.as_tensor, found)
-    moves = (seen, masks, actions, old_log_chances, advantages, values + advantages)
+    moves = (seen, masks, actions, old_log_probs, advantages, values + advantages)
     moves = [column[known] for column in moves]
 
     for part in torch.randperm(int(known.sum())).chunk(MINIBATCHES):
-        seen, masks, actions, old_log_chances, gains, targets = (one[part] for one in moves)
-        log_chances, values = network(seen, masks)
-        ratios = (log_chances.gather(1, actions).squeeze(1) - old_log_chances).exp()
+        seen, masks, actions, old_log_probs, gains, targets = (one[part] for one in moves)
+        log_probs, values = network(seen, masks)
+        ratios = (log_probs.gather(1, actions).squeeze(1) - old_log_probs).exp()
         gains = (gains - gains.mean()) / (gains.std() + 1e-8)
         objective = torch.min(ratios * gains, ratios.clamp(1 - CLIP, 1 + CLIP) * gains).mean()
-        entropy = -(log_chances.exp() * log_chances).sum(dim=1).mean()
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1).mean()
         loss = 0.5 * (values - targets).square().mean() - objective - ENTROPY * entropy
         optimizer.zero_grad()
         loss.backward()

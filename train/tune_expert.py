@@ -11,7 +11,8 @@ import numpy as np
 
 from gofish_agents import evaluate
 from gofish_agents.bots import Bot
-from gofish_agents.strategies import EXPERT, EXPERT_TERMS
+from gofish_agents.bots.choosing import EXPERT
+from gofish_agents.bots.expert import TERMS
 
 OPPONENTS = {"memory": 0.7, "counter": 0.15, "random": 0.15}
 FIRST_SEED = 1_000_000
@@ -36,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
 
     rng = np.random.default_rng(0)
-    mean, spread = np.zeros(len(EXPERT_TERMS)), np.full(len(EXPERT_TERMS), 0.7)
+    mean, spread = np.zeros(len(TERMS)), np.full(len(TERMS), 0.7)
     for generation in range(args.generations):
         candidates = rng.normal(mean, spread, (args.population, len(mean)))
         seed = FIRST_SEED + generation
@@ -46,7 +47,7 @@ def main() -> None:
         spread = 0.7 * spread + 0.3 * np.sqrt(((elite - mean) ** 2).mean(axis=0))
         mean = elite.mean(axis=0)
         print(f"generation {generation}: mean win share {np.mean(scores):.3f}", flush=True)
-    print(dict(zip(EXPERT_TERMS, mean.round(2).tolist(), strict=True)))
+    print(dict(zip(TERMS, mean.round(2).tolist(), strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,17 @@
 """Showing how training is going."""
 
-import sys
-
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from gofish_env.io.files import StrPath, as_path
+from gofish_app import streams
 from gofish_train import Config, trainer
 from gofish_train.runs.final_report import FinalReport, games_to_play
+from gofish_train.runs.folder import RunFolder
 
 
-def train_with_bar(config: Config, out: StrPath, resume: bool, overwrite: bool) -> FinalReport:
+def train_with_bar(config: Config, folder: RunFolder, resume: bool, overwrite: bool) -> FinalReport:
     """Train, and show progress on stderr: a bar, or in a log a line per checkpoint."""
-    folder, steps = as_path(out), config.steps
-    console = Console(stderr=True)
+    steps, console = config.steps, Console(stderr=True)
     status = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), status)
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
@@ -22,12 +20,12 @@ def train_with_bar(config: Config, out: StrPath, resume: bool, overwrite: bool) 
         def show(now: trainer.Progress) -> None:
             nonlocal begun
             if not begun:
-                print(f"Training in {folder}", file=sys.stderr)
+                streams.note(f"Training in {folder.path}")
             share = "" if now.win_share is None else f", win share {now.win_share:.1%}"
             text = f"{now.steps_per_second:,.0f} steps/s{share}"
             bar.update(task, completed=now.steps, description=text)
             if now.saved and not console.is_terminal:
-                print(f"{now.steps:,} of {steps:,} steps, {text}", file=sys.stderr, flush=True)
+                streams.note(f"{now.steps:,} of {steps:,} steps, {text}")
             begun = True
 
         measuring = bar.add_task("measuring", False, games_to_play(config), visible=False)

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from gofish_agents import load
 from gofish_env import Rules
+from gofish_train import trainer
 
 SMOKE = Path(__file__).parents[2] / "configs" / "smoke.toml"
 QUICK = ("--steps", "2048", "--set", "report_games=60")
@@ -15,6 +17,7 @@ QUICK = ("--steps", "2048", "--set", "report_games=60")
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gofish_train.runs.curves.draw", lambda *_: None)
 
 
 def test_training_reports_what_gofish_eval_confirms(gofish):
@@ -35,6 +38,32 @@ def test_a_second_run_gets_its_own_folder_and_resume_finds_the_latest(gofish):
     assert (first.rules, first.provenance["steps"]) == (Rules(), 2048)
     assert (latest.rules, latest.provenance["steps"]) == (Rules.preset("pairs", players=3), 4096)
     assert latest.provenance["config"]["seed"] == 7
+
+
+def test_runs_that_start_together_each_get_a_folder(gofish, monkeypatch):
+    learner_for = trainer.learner_for
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(trainer, "learner_for", learner_for)
+        assert gofish("train", SMOKE, *QUICK, "--seed", 2).code == 0
+        return learner_for(*arguments)
+
+    monkeypatch.setattr(trainer, "learner_for", overtaken)
+    assert gofish("train", SMOKE, *QUICK, "--seed", 1).code == 0
+    seeds = [load(f"runs/{name}").provenance["config"]["seed"] for name in ("smoke", "smoke-2")]
+    assert seeds == [2, 1]
+
+
+def test_the_hint_for_resuming_can_be_pasted_into_a_shell(gofish, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "Progress", interrupt)
+        stopped = gofish("train", SMOKE, *QUICK, "--out", "my run's $HOME")
+    assert stopped.code == 130
+    assert gofish(*shlex.split(stopped.err.partition("To go on: gofish")[2])).code == 0
+    assert load("my run's $HOME").provenance["steps"] == 2048
 
 
 def test_choosing_the_rules_keeps_the_configs_number_of_players(gofish):

@@ -24,7 +24,10 @@ def test_the_default_config_file_holds_the_defaults():
 
 
 def test_the_manual_names_every_setting():
-    pages = [(ROOT / "docs" / name).read_text() for name in ("training.md", "self-play.md")]
+    pages = [
+        (ROOT / "docs" / name).read_text()
+        for name in ("training.md", "self-play.md", "extending.md")
+    ]
     named = set(re.findall(r"`(\w+)`", "".join(pages)))
     assert {*Config.model_fields, *LeagueConfig.model_fields} <= named
 
@@ -35,7 +38,7 @@ def test_assignments_reach_into_tables():
     )
     assert config.rules == Rules.preset("pairs", players=4)
     assert (config.steps, config.hidden, config.league.focus) == (10**6, (64, 64), 1)
-    assert config.opponents == {**Config().opponents, "expert": 2}
+    assert config.opponents == {**Config().opponents, "expert-v0": 2}
     assert tomllib.loads(config.to_toml())["rules"]["book_size"] == 2
 
 
@@ -64,6 +67,12 @@ def test_a_preset_assigned_on_its_own_or_in_the_table_is_the_same_game():
         ("hidden=[32,64]", "equally wide"),
         ("league.current_share=0.9", "add up to more than 1"),
         ("rollout_steps=1e6", "lower num_envs or rollout_steps"),
+        ("keep_checkpoints=0", "keep_checkpoints, unless it is 'all', must be a whole number"),
+        ("network=net.py", "as net.py:Name"),
+        ("reward=shape.py", "as shape.py:Name"),
+        ("network_settings.width=8", "network_settings is for a network of your own"),
+        ("network_settings.width=1.000", "width is ambiguous"),
+        ("network_settings.when=2020-01-01", "must hold only finite numbers"),
         ("batch_size=32767", "a last batch of one step"),
     ],
 )
@@ -85,7 +94,8 @@ def test_a_bad_setting_is_named(assignment, message):
         ("algorithm=nfsp opponents.memory=1", "must be 'self' alone"),
         ("algorithm=mmd league=true", "league needs an agent beside 'self'"),
         ("algorithm=mmd opponents.memory=1 num_envs=1", "num_envs must be at least 2"),
-        ("algorithm=ppo rollout_steps=1", "rollout_steps must be at least 2"),
+        ("network=net.py:Net hidden=8", "hidden is for our networks"),
+        ("network=net.py:Net table_sizes=2,3", "table_sizes needs network='shared'"),
         ("algorithm=nfsp reservoir_size=1e7", "reservoir_size may be at most"),
         ("algorithm=nfsp replay_size=1e9", "replay_size may be at most"),
     ],
@@ -100,7 +110,7 @@ def test_another_algorithm_brings_its_defaults_and_keeps_what_was_given():
     assert config == Config(algorithm="mmd", sample=False, seed=3)
     assert (config.opponents, config.sample) == ({"self": 1}, False)
     mixed = Config().with_assignments(["algorithm=mmd", "opponents.expert=3"])
-    assert mixed.opponents == {"self": 1, "expert": 3}
+    assert mixed.opponents == {"self": 1, "expert-v0": 3}
 
 
 @pytest.mark.parametrize("algorithm", ["maskable-ppo", "ppo", "mmd", "nfsp"])
@@ -113,3 +123,45 @@ def test_a_stored_config_spells_out_the_settings_that_apply_and_no_others(algori
 def test_an_entropy_that_stays_is_stored_as_one():
     config = Config(algorithm="mmd", entropy=0.3, final_entropy=None)
     assert Config(**config.to_table()).final_entropy == 0.3
+
+
+NAMES = """
+network = "flat"
+observation = "hand"
+start_from = "champion"
+opponents = { champion = 1, "search:rollouts=9,agent=champion" = 2, "./champion" = 3 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "version"), [("version = 1", "v0"), ("version = 2", "v1"), ("", "v1")]
+)
+def test_a_bare_name_is_the_newest_but_in_version_1_and_is_stored_in_full(tmp_path, head, version):
+    (tmp_path / "run.toml").write_text(head + NAMES)
+    stored = tomllib.loads(Config.from_file(tmp_path / "run.toml").to_toml())
+    champion = f"champion-{version}"
+    assert (stored["version"], stored["start_from"]) == (2, champion)
+    assert (stored["network"], stored["observation"]) == ("flat-v0", "hand-v0")
+    search = f"search-{version}:rollouts=9,agent={champion}"
+    assert stored["opponents"] == {champion: 1, search: 2, "./champion": 3}
+
+
+def test_the_defaults_are_stored_in_full_and_a_bare_name_reaches_them():
+    stored = Config().with_assignments(["opponents.memory=2"]).to_table()
+    assert stored["opponents"] == {"memory-v0": 2, "random-v0": 0.1, "counter-v0": 0.1}
+    assert (stored["network"], stored["observation"]) == ("shared-v0", "summary-v0")
+
+
+def test_the_shipped_champions_were_trained_against_the_first():
+    paths = [path for path in SHIPPED if path.parent.name == "champions"]
+    named = {name for path in paths for name in Config.from_file(path).opponents}
+    assert {name for name in named if name.startswith("champion")} == {"champion-v0"}
+
+
+def test_a_class_and_a_function_are_kept_and_are_stored_by_name():
+    config = Config(network=Path, reward=re.sub).with_assignments(["network_settings.Wide=[1]"])
+    assert (config.network, config.reward) == (Path, re.sub)
+    stored = config.replace(seed=1).to_table()
+    assert re.fullmatch(r".*pathlib.*:Path", stored["network"])
+    assert stored["network_settings"] == {"Wide": [1]}
+    assert Config(**stored).differences(config).keys() == {"seed"}

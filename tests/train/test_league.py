@@ -33,7 +33,7 @@ def test_the_fair_share_is_no_lead_and_ten_to_one_is_400_points():
 
 def test_without_a_league_the_weights_are_the_configs_whatever_the_results():
     league = new_league(opponents={"memory": 3, "random": 1}, league=False)
-    play(league, league.opponents["memory"], 0.99)
+    play(league, league.opponents["memory-v0"], 0.99)
     assert list(weights(league, load("greedy")).values()) == [3, 1]
 
 
@@ -59,9 +59,9 @@ def test_the_snapshot_that_is_easiest_to_beat_makes_way():
 def test_ratings_are_anchored_on_memory():
     league = new_league()
     league.rate_opponents()
-    assert league.standings["memory"].rating == 0
-    assert league.standings["random"].rating == pytest.approx(elo(0.38, 2), abs=35)
-    play(league, league.opponents["memory"], 10 / 11)
+    assert league.standings["memory-v0"].rating == 0
+    assert league.standings["random-v0"].rating == pytest.approx(elo(0.38, 2), abs=35)
+    play(league, league.opponents["memory-v0"], 10 / 11)
     assert league.rating() == pytest.approx(400, abs=1)
     league.add_snapshot(1, load("random"))
     assert league.standings[1].rating == pytest.approx(400, abs=1)
@@ -92,9 +92,9 @@ def test_the_exploiter_learns_against_the_policy_and_takes_its_seat():
     )
     learner = learner_for(config, None)
     learner.optimizer.step = lambda: None  # the policy stays as weak as it began
-    shares = [learner.improve()[1].figures["train/exploiter_win_share"] for _ in range(12)]
+    shares = [learner.improve()[1].metrics["train/exploiter_win_share"] for _ in range(12)]
     assert shares[-1] > 0.7 > shares[0]
-    league = learner.tables[0].league
+    league = learner.rulesets[0].league
     assert weights(league, load("greedy"))[league.exploiter] == 0.4
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.torch_layers import NatureCNN
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from gofish_agents import load
@@ -41,21 +41,23 @@ def test_load_takes_the_keywords_that_training_had(policy, tmp_path):
         {"net_arch": [256, 256, 256]},
         {"net_arch": {"pi": [8], "vf": [8]}},
         {"activation_fn": torch.nn.ELU},
-        {"features_extractor_class": NatureCNN},
+        {"features_extractor_class": type("Own", (FlattenExtractor,), {})},
         {"ortho_init": False},
     ],
     ids=lambda keywords: next(iter(keywords)),
 )
 def test_a_keyword_that_would_be_ignored_is_refused(policy, keywords):
     with pytest.raises(GoFishError, match=f"cannot honour {next(iter(keywords))}.*hidden="):
-        model_of(policy, **keywords)
+        model_of(policy, **keywords).learn(8)
 
 
 def test_an_archive_that_names_an_ignored_keyword_still_opens_as_it_was_trained(tmp_path):
     model = model_of(FlatPolicy, hidden=[8], net_arch=[8], activation_fn=torch.nn.ReLU)
     model.policy_kwargs |= {"net_arch": [99], "activation_fn": torch.nn.Tanh}
     model.save(tmp_path / "model")
-    assert MaskablePPO.load(tmp_path / "model").policy.network == model.policy.network
+    seen = model.env.reset()
+    loaded = MaskablePPO.load(tmp_path / "model")
+    assert np.array_equal(*(one.predict(seen, deterministic=True)[0] for one in (loaded, model)))
     assert load(f"{tmp_path}/model:trust=true", "classic").name.endswith("model.zip")
 
 
@@ -75,6 +77,6 @@ def test_the_shared_policy_refuses_vec_normalize_at_once_and_the_flat_one_trains
 def test_the_shared_policy_refuses_gymnasiums_changes_too():
     env, wrappers = gymnasium.make("GoFish-v0"), gymnasium.wrappers
     with pytest.raises(GoFishError, match="a wrapper"):
-        model_of(SharedPolicy, wrappers.NormalizeObservation(env))
+        model_of(SharedPolicy, wrappers.NormalizeObservation(env)).learn(8)
     with pytest.raises(GoFishError, match="a wrapper"):
         model_of(SharedPolicy, wrappers.TransformObservation(env, np.zeros_like, None)).learn(8)

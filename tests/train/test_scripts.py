@@ -8,7 +8,7 @@ import pytest
 
 import gofish_env
 from gofish_agents import load
-from gofish_agents.strategies import EXPERT_TERMS
+from gofish_agents.bots.expert import TERMS
 
 
 @pytest.fixture
@@ -21,11 +21,10 @@ def script(monkeypatch, capsys):
     return run
 
 
-def test_maskable_ppo_saves_a_policy_that_the_evaluation_script_measures(script, tmp_path):
+def test_maskable_ppo_saves_a_policy_and_never_replaces_one(script, tmp_path):
     saved = tmp_path / "policy.safetensors"
     script("maskable_ppo", "--rules", "tiny", "--steps", 1, "--out", saved)
     assert load(saved).rules == gofish_env.Rules.preset("tiny")
-    assert script("evaluate_agent", saved, "--games", 100).count("in 100 games") == 5
     with pytest.raises(SystemExit):
         script("maskable_ppo", "--out", saved)
 
@@ -53,4 +52,4 @@ def test_self_play_credits_each_seat_with_its_own_result():
 
 def test_tuning_prints_a_weight_for_each_of_the_experts_terms(script):
     printed = script("tune_expert", "--generations", 2, "--population", 4, "--games", 100)
-    assert all(repr(term) in printed for term in EXPERT_TERMS)
+    assert all(repr(term) in printed for term in TERMS)

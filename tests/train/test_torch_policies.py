@@ -4,10 +4,8 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 
-from gofish_agents.neural.networks import Network
 from gofish_env import Batch, GoFishError, Rules
-from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
-from gofish_train.networks import actor_critic
+from gofish_train import FlatPolicy, SharedPolicy, make_network, make_vec_env, to_policy
 from tests.variants import every_variant
 
 
@@ -29,7 +27,7 @@ def mid_game(rules, games=64):
     return step.observation, step.action_mask
 
 
-def chances(model, seen, masks=None):
+def probs(model, seen, masks=None):
     with torch.no_grad():
         return model.policy.get_distribution(torch.tensor(seen), masks).distribution.probs.numpy()
 
@@ -45,13 +43,13 @@ def chances(model, seen, masks=None):
 def test_a_policy_plays_without_pytorch_as_it_does_with(rules, kind, architecture):
     model, (seen, masks) = scrambled_model(kind, rules, **architecture), mid_game(rules)
     compiled = to_policy(model, sample=True).batch_probabilities(rules, seen, masks)
-    np.testing.assert_allclose(compiled, chances(model, seen, masks), atol=1e-5)
+    np.testing.assert_allclose(compiled, probs(model, seen, masks), atol=1e-5)
 
 
 @every_variant
 def test_the_shared_network_finds_the_legal_asks_with_no_mask(rules):
     seen, masks = mid_game(rules)
-    assert np.array_equal(chances(scrambled_model(SharedPolicy, rules), seen) > 0, masks)
+    assert np.array_equal(probs(scrambled_model(SharedPolicy, rules), seen) > 0, masks)
 
 
 def test_permuting_the_ranks_permutes_the_output():
@@ -60,14 +58,14 @@ def test_permuting_the_ranks_permutes_the_output():
     blocks = model.policy.layout.split(seen).values()
     moved = [block[..., order] if block.shape[-1] == 13 else block for block in blocks]
     permuted = np.concatenate([block.reshape(len(seen), -1) for block in moved], axis=1)
-    before, after = (chances(model, one).reshape(-1, 2, 13) for one in (seen, permuted))
+    before, after = (probs(model, one).reshape(-1, 2, 13) for one in (seen, permuted))
     np.testing.assert_allclose(after, before[..., order], atol=1e-6)
     assert not np.allclose(after, before, atol=1e-3)
 
 
 def test_sampling_follows_the_probabilities_and_reports_them():
     model, (seen, masks) = scrambled_model(FlatPolicy, Rules()), mid_game(Rules(), 1)
-    expected, many = chances(model, seen, masks)[0], torch.tensor(seen).expand(40_000, -1)
+    expected, many = probs(model, seen, masks)[0], torch.tensor(seen).expand(40_000, -1)
     with torch.no_grad():
         actions, _, logs = model.policy(many, action_masks=masks.repeat(40_000, axis=0))
         _, again, entropy = model.policy.evaluate_actions(
@@ -85,11 +83,11 @@ def test_the_shared_networks_gradients_are_those_of_its_output():
     seen, masks = mid_game(Rules(players=3), 8)
     layout, legal = Batch(Rules(players=3), 1).layout, torch.tensor(masks == 1)
     torch.manual_seed(0)
-    net = actor_critic.ActorCritic(Network(hidden=(8, 8, 8)), layout)
+    net = make_network("shared", layout, hidden=(8, 8, 8))
     torch.nn.init.normal_(net.layers[-1].weight)
 
     def total():
-        logits, values = net(torch.tensor(seen), layout)
+        logits, values = net(torch.tensor(seen), legal)
         return logits[legal].square().mean() + values.sum()
 
     total().backward()
@@ -115,7 +113,7 @@ def test_a_model_survives_stable_baselines_own_save_and_load(tmp_path):
     model, (seen, masks) = scrambled_model(SharedPolicy, Rules()), mid_game(Rules())
     model.learn(64).save(tmp_path / "model.zip")
     loaded = MaskablePPO.load(tmp_path / "model.zip", device="cpu")
-    assert np.array_equal(chances(loaded, seen, masks), chances(model, seen, masks))
+    assert np.array_equal(probs(loaded, seen, masks), probs(model, seen, masks))
 
 
 def test_a_missing_or_foreign_layout_is_refused():

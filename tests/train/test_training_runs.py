@@ -2,6 +2,7 @@ import csv
 import importlib.metadata
 import json
 import random
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -33,6 +34,11 @@ LEAGUE = BRIEF.replace(league={"snapshot_every": 1024, "snapshots": 2}, table_si
 
 class Killed(BaseException):
     pass
+
+
+class Illegal:
+    def act(self, view, rng):
+        return 99
 
 
 def kill_at(steps):
@@ -91,7 +97,7 @@ def test_training_from_python_writes_its_results(finished):
     assert report["results"][-1] == json.loads(json.dumps(measured.to_json()))
 
 
-def test_reports_that_another_program_holds_open_do_not_end_a_run(run, monkeypatch, caplog):
+def test_reports_and_pictures_that_are_held_open_do_not_end_a_run(run, monkeypatch, caplog):
     held = {run / name for name in ("curve.csv", "curve.png", "results.json")}
 
     def unless_held(change):
@@ -147,6 +153,33 @@ def test_an_existing_run_is_replaced_only_when_asked(run):
         "step-0000000001024.safetensors"
     ]
     assert (run / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"opponents": [f"memory:recall={n / 2000}" for n in range(1001)]}, "at most 1,000"),
+        (
+            {"opponents": [f"memory:recall={n / 2000}" for n in range(990)], "league": {}},
+            "at most 987 in this league",
+        ),
+        ({"opponents": "tests.train.test_training_runs:Illegal"}, "Illegal"),
+        ({"reward": lambda *_: "much"}, "a number for each move"),
+    ],
+)
+def test_a_config_that_cannot_run_never_costs_the_old_run(run, changes, message):
+    before = contents(run)
+    with pytest.raises(GoFishError, match=message):
+        train(BRIEF.replace(**changes), run, overwrite=True)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize("name", ["policy.safetensors", "policy.onnx", "results.json", "curve.csv"])
+def test_a_folder_with_other_results_is_refused_even_with_overwrite(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(GoFishError, match=f"is no run, but holds {name}"):
+        train(BRIEF, tmp_path, overwrite=True)
+    assert contents(tmp_path) == {tmp_path / name: b"mine"}
 
 
 def test_a_folder_with_other_peoples_files_of_our_names_is_refused(tmp_path):
@@ -205,7 +238,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, caplog):
 
 
 def test_a_later_releases_checkpoint_is_refused_and_not_skipped(run):
-    write_tensors(max((run / "checkpoints").iterdir()), "gofish-checkpoint", 2, {}, {})
+    write_tensors(max((run / "checkpoints").iterdir()), "gofish-checkpoint", 99, {}, {})
     with pytest.raises(GoFishError, match="upgrade gofish-env"):
         train(BRIEF, run, resume=True)
 
@@ -214,6 +247,38 @@ def test_a_finished_run_gets_its_policy_back_and_can_be_lengthened(finished, run
     (run / "policy.safetensors").unlink()
     assert same_weights(train(BRIEF, run, resume=True).weights, load(finished).weights)
     assert train(BRIEF.replace(steps=5120), run, resume=True).provenance["steps"] == 5120
+
+
+def test_a_lengthened_run_keeps_the_policy_that_had_finished_and_says_where(finished, run, caplog):
+    for steps in (8192, 12_288):
+        train(BRIEF.replace(steps=steps, curve_games=0), run, resume=True)
+    kept = [Path(name) for name in re.findall(r"kept as (\S+)\.", caplog.text)]
+    assert [load(path).provenance["steps"] for path in kept] == [4096, 8192]
+    assert same_weights(load(kept[0]).weights, load(finished).weights)
+    assert kept[0].with_suffix(".json").read_text() == (finished / "results.json").read_text()
+
+
+def test_resuming_a_finished_run_without_a_report_leaves_its_results(finished, run):
+    train(BRIEF.replace(report_games=0), run, resume=True)
+    assert (run / "results.json").read_text() == (finished / "results.json").read_text()
+
+
+@pytest.mark.parametrize(("keep", "kept"), [(1, [4096]), ("ALL", [1024, 2048, 3072, 4096])])
+def test_it_keeps_as_many_checkpoints_as_it_is_told(tmp_path, keep, kept):
+    train(BRIEF.replace(keep_checkpoints=keep, curve_games=0), tmp_path)
+    files = sorted((tmp_path / "checkpoints").iterdir())
+    assert [load(path).provenance["steps"] for path in files] == kept
+
+
+def test_a_run_of_version_1_goes_on_against_the_first_champion(tmp_path):
+    run = shutil.copytree(STORED_RUN.with_name("run-champion-v1"), tmp_path / "run")
+    config = RunFolder(run).config()
+    assert (config.start_from, list(config.opponents)) == ("champion-v0", ["champion-v0"])
+    (ruleset,) = learner_for(config, RunFolder(run).last_checkpoint()).rulesets
+    assert ruleset.league.standings["champion-v0"].games > 0
+    policy = train(config.replace(steps=config.steps + 1), run, resume=True)
+    assert policy.provenance["config"]["opponents"] == {"champion-v0": 1}
+    assert "champion-v0" in (run / "config.toml").read_text()
 
 
 def test_a_run_stored_in_version_1_resumes_with_its_league(tmp_path):

@@ -23,7 +23,7 @@ CONFIG = Config(
     exact_points=0,
     report_games=12,
 )
-TABLES = [
+RULES = [
     Rules(),
     Rules(3),
     Rules(must_hold=False),
@@ -33,9 +33,9 @@ TABLES = [
 
 
 def test_a_variant_without_players_is_played_at_every_table_size_on_its_own_deals(tmp_path):
-    assert [layout.rules for layout in CONFIG.layouts] == TABLES
+    assert [layout.rules for layout in CONFIG.layouts] == RULES
     learner = learner_for(CONFIG, None)
-    assert len(set(map(learner.deal_seed, learner.tables))) == len(TABLES)
+    assert len(set(map(learner.deal_seed, learner.rulesets))) == len(RULES)
     (tmp_path / "config.toml").write_text(CONFIG.to_toml())
     assert Config.from_file(tmp_path / "config.toml") == CONFIG
 
@@ -47,11 +47,11 @@ def test_a_variant_without_players_is_played_at_every_table_size_on_its_own_deal
 def test_the_saved_policy_plays_each_variant_and_warns_of_others(changes, tmp_path):
     train(CONFIG.replace(**changes), tmp_path)
     policy = Policy.load(tmp_path / "policy.safetensors")
-    assert policy.variants == TABLES[2:]
+    assert policy.variants == RULES[2:]
     results = json.loads((tmp_path / "results.json").read_text())["results"]
-    assert {Rules(**result["rules"]) for result in results} == {*TABLES}
+    assert {Rules(**result["rules"]) for result in results} == {*RULES}
     with pytest.warns(UntrainedRulesWarning, match="players=4"):
-        evaluate(policy, "random", TABLES[4].replace(players=3), 6)
+        evaluate(policy, "random", RULES[4].replace(players=3), 6)
     with pytest.raises(GoFishError, match="does not fit"):
         evaluate(policy, "random", "tiny", 6)
 

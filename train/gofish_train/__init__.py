@@ -1,4 +1,4 @@
-"""Training Go Fish agents with Stable-Baselines3. This package needs the `train` extra."""
+"""Training Go Fish agents. This package needs the `train` extra."""
 
 import importlib
 import importlib.util
@@ -8,17 +8,29 @@ from gofish_env.errors import missing_extra
 
 if TYPE_CHECKING:
     from gofish_train.config.training import Config
+    from gofish_train.networks.actor_critic import make_network
     from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
     from gofish_train.sb3.vec_env import make_vec_env
-    from gofish_train.trainer import train
+    from gofish_train.trainer import Progress, train
 
-__all__ = ["Config", "FlatPolicy", "SharedPolicy", "make_vec_env", "to_policy", "train"]
+__all__ = [
+    "Config",
+    "FlatPolicy",
+    "Progress",
+    "SharedPolicy",
+    "make_network",
+    "make_vec_env",
+    "to_policy",
+    "train",
+]
 
 _NEEDS = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "tomli_w", "filelock")
 _HOMES = {
     "Config": "config.training",
     "FlatPolicy": "policies",
+    "Progress": "trainer",
     "SharedPolicy": "policies",
+    "make_network": "networks.actor_critic",
     "make_vec_env": "sb3.vec_env",
     "to_policy": "policies",
     "train": "trainer",

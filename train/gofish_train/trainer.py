@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import itertools
+import logging
 import random
 import signal
 import threading
@@ -12,22 +14,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from gofish_agents import Policy, evaluate, exploitability, load
-from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.game_tree import TooLargeError
 from gofish_env import GoFishError
 from gofish_env.io.files import StrPath, best_effort
 from gofish_train.algorithms.league import TUNING_SEED, Standing
-from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Saved, Table
+from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Ruleset, Saved
 from gofish_train.algorithms.mmd import MMD
 from gofish_train.algorithms.nfsp import NFSP
 from gofish_train.algorithms.ppo import PPO
 from gofish_train.config.training import Config
+from gofish_train.networks.model import PLAYING, Saving
 from gofish_train.runs import curves
 from gofish_train.runs import folder as runs
 from gofish_train.runs.board import Board
 from gofish_train.runs.curves import Point
-from gofish_train.runs.final_report import FinalReport, report_on
+from gofish_train.runs.final_report import FinalReport
 from gofish_train.runs.folder import RunFolder
 from gofish_train.sb3.learner import MaskablePPOLearner
 
@@ -38,18 +41,24 @@ _LEARNERS: dict[str, type[Learner]] = {
     "mmd": MMD,
     "nfsp": NFSP,
 }
-_YARDSTICKS = ("memory", "expert")
+_YARDSTICKS = ("memory-v0", "expert-v0")
 """Whom the curve measures against, where training has no opponent but the learner itself."""
 
 
 class Progress(NamedTuple):
+    """How a run stands after a rollout."""
+
     steps: int
     steps_per_second: float
     win_share: float | None
     """In the latest training games, where the learner samples. None until a game against another
     agent has ended."""
     saved: bool
-    """Whether a checkpoint has just been written."""
+    """Whether a checkpoint has just been written, and so the curve has a new point."""
+    metrics: dict[str, float]
+    """The latest of each: the update's `train/loss`, `train/entropy` and others, and the curve's
+    `win_share/OPPONENT`, `rating` and `exploitability`. With several table sizes, each name ends
+    as `/3 players` does."""
 
 
 def train(
@@ -59,32 +68,33 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: Callable[[Progress], object] | None = None,
-) -> Policy:
+) -> Any:
     """Train with `config.algorithm` in the folder `out`, and return the policy that is saved there.
 
+    That is a `Policy`, or for a network of your own, an agent with the trained `module`.
     It ends with `config.report_games` games against each scripted bot, for `results.json`.
     Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`. If the loss stops
     being finite it raises `GoFishError`, and the last checkpoint stays as it was.
 
     Args:
         resume: go on from the folder's last whole checkpoint. `config` must be the run's own, but
-            for `steps`, `device`, `threads` and how often and how well it is measured.
+            for `steps`, `device`, `threads` and how often and how well it is measured and saved. A
+            finished run that is given more steps keeps its policy among the checkpoints.
         overwrite: replace the run that the folder holds.
-        progress: called after each rollout.
+        progress: called after each rollout. What it raises ends the run, and reaches the caller.
     """
-    return train_and_report(config, out, resume, overwrite, progress).policy
+    return train_and_report(config, RunFolder(out), resume, overwrite, progress).policy
 
 
 def train_and_report(
     config: Config,
-    out: StrPath,
+    folder: RunFolder,
     resume: bool,
     overwrite: bool,
     progress: Callable[[Progress], object] | None,
     measuring: Callable[[int], None] | None = None,
 ) -> FinalReport:
     """As `train`. `measuring` is called with each number of the report's games that has ended."""
-    folder = RunFolder(out)
     if resume and overwrite:
         raise GoFishError("choose one of --resume and --overwrite")
 
@@ -93,20 +103,23 @@ def train_and_report(
 
     check()
     with _own_globals(config.threads):
-        # Whatever can refuse the config does so before the folder is touched.
-        fresh = None if resume else learner_for(config, None)
+        fresh = None if resume else _Run(folder, config, None)
         with folder.held():
             check()
             saved = folder.last_checkpoint() if resume else None
-            run = _Run(folder, fresh or learner_for(config, saved), saved[1] if saved else {})
+            run = fresh or _Run(folder, config, saved)
             if overwrite:
                 folder.clear()
+            if saved and folder.config().steps <= (done := saved[1]["steps"]) < config.steps:
+                logging.getLogger("gofish").warning(
+                    "The policy that finished at step %s is kept as %s. With more steps, the "
+                    "learning rate rises again.",
+                    f"{done:,}",
+                    folder.keep_finished(done),
+                )
             folder.describe(config)
-            try:
-                run.train(progress or (lambda _: None))
-            except DivergedError as error:
-                raise GoFishError(f"{error}. {run.what_is_kept()}") from None
-            return report_on(folder.path, config, measuring, run.exploitability())
+            run.train(progress or (lambda _: None))
+            return run.report(measuring)
 
 
 def learner_for(config: Config, saved: Saved | None) -> Learner:
@@ -120,42 +133,49 @@ class _Tally:
 
 
 class _Run:
-    def __init__(self, folder: RunFolder, learner: Learner, saved: dict[str, Any]) -> None:
-        self._folder, self._learner, self._config = folder, learner, learner.config
-        self._points = [Point(*point) for point in saved.get("curve", [])]
-        self._began = time.perf_counter() - saved.get("seconds", 0.0)
-        self._began_cpu = time.process_time() - saved.get("cpu_seconds", 0.0)
-        main = learner.tables[: len(learner.config.main_rules)]  # the curve leaves out variants
-        self._since_point = {table: _Tally() for table in main}
+    """Making one touches no file. It exports the policy and learns from a first rollout, so that a
+    config that cannot run is refused before it has cost an older run, or left a folder."""
+
+    def __init__(self, folder: RunFolder, config: Config, saved: Saved | None) -> None:
+        self._folder, self._config = folder, config
+        self._learner = learner = learner_for(config, saved)
+        about = saved[1] if saved else {}
+        self._points = [Point(*point) for point in about.get("curve", [])]
+        self._began = time.perf_counter() - about.get("seconds", 0.0)
+        self._began_cpu = time.process_time() - about.get("cpu_seconds", 0.0)
+        main = learner.rulesets[: len(config.main_rules)]  # the curve leaves out variants
+        self._since_point = {ruleset: _Tally() for ruleset in main}
         self._recent = Standing()
-        self._saved_steps = learner.steps
+        self._metrics: dict[str, float] = {}
+        for point in self._points:
+            self._add_metric(point)
+        self._saved_steps, self._saving = learner.steps, self._new_saving()
         self._solvable = True
+        self._start = learner.steps, time.perf_counter()
+        rollouts = self._improve()
+        self._rollouts = itertools.chain(list(itertools.islice(rollouts, 1)), rollouts)
 
-    def what_is_kept(self) -> str:
-        if not self._saved_steps:
-            return "It had reached no checkpoint"
-        return (
-            f"{self._folder.path} keeps its last good checkpoint, from step {self._saved_steps:,}"
-        )
-
-    def exploitability(self) -> float | None:
-        """The policy's as it is now, if the curve has it."""
-        now = (self._learner.steps, curves.EXPLOITABILITY)
-        return next((one.value for one in self._points if (one.steps, one.measure) == now), None)
+    def _improve(self) -> Iterator[tuple[Ruleset, Outcome]]:
+        try:
+            while self._learner.steps < self._config.steps:
+                yield self._learner.improve()
+        except DivergedError as error:
+            kept = "It had reached no checkpoint"
+            if steps := self._saved_steps:
+                kept = f"{self._folder.path} keeps its last good checkpoint, from step {steps:,}"
+            raise GoFishError(f"{error}. {kept}") from None
 
     def train(self, progress: Callable[[Progress], object]) -> None:
         learner, config, path = self._learner, self._config, self._folder.path
-        first_step, began = learner.steps, time.perf_counter()
+        first_step, began = self._start
         drawn = began
-        if learner.steps >= config.steps:  # a kill may have come between the last two writes
-            self._policy().save(path / POLICY_FILE)
-        else:
+        if first_step < config.steps:
             with best_effort():
                 (path / runs.RESULTS_FILE).unlink(missing_ok=True)
         board = Board(path / runs.TENSORBOARD, first_step + 1)
-        with contextlib.closing(board), _stop_requests() as stop:
-            while learner.steps < config.steps and not stop.is_set():
-                self._log(board, *learner.improve())
+        with _stop_requests() as stop:
+            for ruleset, outcome in self._rollouts:
+                self._log(board, ruleset, outcome)
                 last = learner.steps >= config.steps or stop.is_set()
                 if saving := last or learner.has_passed(config.checkpoint_every):
                     self._checkpoint(board, measure=not stop.is_set())
@@ -164,45 +184,65 @@ class _Run:
                         drawn = time.perf_counter()
                 speed = (learner.steps - first_step) / (time.perf_counter() - began)
                 share = self._recent.wins / self._recent.games if self._recent.games else None
-                progress(Progress(learner.steps, speed, share, saving))
-                if stop.is_set() and not saving:
-                    self._checkpoint(board, measure=False)
+                progress(Progress(learner.steps, speed, share, saving, dict(self._metrics)))
+                if stop.is_set():
+                    if not saving:
+                        self._checkpoint(board, measure=False)
+                    break
             curves.write_table(path, self._points)
             curves.draw(path, self._points)
         if stop.is_set():
             raise KeyboardInterrupt
 
-    def _log(self, board: Board, table: Table, outcome: Outcome) -> None:
-        games, wins, figures = outcome
+    def report(self, measuring: Callable[[int], None] | None) -> FinalReport:
+        """Measure the finished policy, as `gofish eval` would find it in the folder."""
+        # A checkpoint's failure to write it is only logged, and a kill may have come before that.
+        file, steps = self._saving.write(self._folder.path), self._learner.steps
+        own = self._learner.policy(self._config.sample)
+        own.name = str(file)
+        stored = own if self._saving.needs_trust else load(file)
+        assert isinstance(stored, ScoringAgent)
+        now = (steps, curves.EXPLOITABILITY)
+        exact = next((one.value for one in self._points if (one.steps, one.measure) == now), None)
+        report = FinalReport(file, stored, steps, exact, []).measured(self._config, measuring)
+        return report._replace(policy=own) if self._config.has_own_network else report
+
+    def _log(self, board: Board, ruleset: Ruleset, outcome: Outcome) -> None:
+        games, wins, metrics = outcome
         self._recent.add(games, wins)
-        if table not in self._since_point:
+        if ruleset not in self._since_point:
             return
-        self._since_point[table].games += games
-        self._since_point[table].wins += wins
+        self._since_point[ruleset].games += games
+        self._since_point[ruleset].wins += wins
         logged = {"train/win_share": wins / games} if games else {}
-        for name, value in (logged | figures).items():
-            board.add_scalar(
-                self._tag(name, table.layout.rules.players), value, self._learner.steps
-            )
+        for name, value in (logged | metrics).items():
+            tag = self._tag(name, ruleset.layout.rules.players)
+            self._metrics[tag] = value
+            board.add_scalar(tag, value, self._learner.steps)
+
+    def _add_metric(self, point: Point) -> None:
+        if point.measure != curves.TRAINING:
+            name = point.measure.replace(curves.AGAINST, "win_share/", 1)
+            self._metrics[self._tag(name, point.players)] = point.value
 
     def _tag(self, name: str, players: int) -> str:
         return f"{name}/{players} players" if len(self._since_point) > 1 else name
 
     def _checkpoint(self, board: Board, measure: bool) -> None:
-        policy = self._policy()
-        for point in self._measure(policy) if measure else ():
+        self._saving = saving = self._new_saving()
+        for point in self._measure(self._learner.policy(self._config.sample)) if measure else ():
             self._points.append(point)
+            self._add_metric(point)
             tag = self._tag(f"curve/{point.measure}", point.players)
             board.add_scalar(tag, point.value, point.steps)
         tensors, about = self._learner.state()
-        about |= self._cost() | {"curve": self._points, "policy": policy.metadata()}
-        self._folder.save_checkpoint(tensors, about)
+        about |= saving.about | self._cost() | {"curve": self._points}
+        keep = self._config.keep_checkpoints
+        self._folder.save_checkpoint({**tensors, **saving.tensors}, about, keep)
         self._saved_steps = self._learner.steps
-        finished = self._learner.steps >= self._config.steps
-        with contextlib.nullcontext() if finished else best_effort():
-            policy.save(self._folder.path / POLICY_FILE)
+        with best_effort():
+            saving.write(self._folder.path)
         curves.write_table(self._folder.path, self._points)
-        board.flush()
 
     def _cost(self) -> dict[str, float]:
         return {
@@ -210,23 +250,22 @@ class _Run:
             "cpu_seconds": round(time.process_time() - self._began_cpu, 1),
         }
 
-    def _policy(self) -> Policy:
+    def _new_saving(self) -> Saving:
         about = {"algorithm": self._learner.NAME, "steps": self._learner.steps, **self._cost()}
         about |= {"config": self._config.to_table(), "versions": runs.versions()}
-        return self._learner.policy(self._config.sample, provenance=about)
+        return self._learner.models[PLAYING].saving(about)
 
-    def _measure(self, policy: Policy) -> Iterator[Point]:
+    def _measure(self, policy: Agent) -> Iterator[Point]:
         config, seconds = self._config, self._cost()["seconds"]
-        for table, tally in self._since_point.items():
-            rules, league = table.layout.rules, table.league
+        for (layout, league), tally in self._since_point.items():
+            rules = layout.rules
             where = (self._learner.steps, seconds, rules.players)
             if tally.games:
                 yield Point(*where, curves.TRAINING, tally.wins / tally.games, tally.games)
             if tally.games and config.league:
                 yield Point(*where, curves.RATING, league.rating(), tally.games)
             tally.games, tally.wins = 0, 0.0
-            agents = league.opponents.values() or [load(bot) for bot in _YARDSTICKS]
-            for agent in agents if config.curve_games else ():
+            for agent in (league.opponents.values() or _YARDSTICKS) if config.curve_games else ():
                 met = evaluate(
                     policy, agent, rules, config.curve_games, TUNING_SEED, config.threads
                 )

@@ -1,10 +1,11 @@
-"""The `recurrent` network: the `shared` one, with *notes* on each seat and want as its state.
+"""The `recurrent` network: the `shared` one, with a hidden state of one cell a seat and want.
 
-At each of a seat's asks, one minGRU (Feng et al., arXiv 2410.01201) updates every note from what
-the observation says of its seat and its want. Each legal ask then adds a *reading* of the notes
-that concern it to the first layer. No weight belongs to a rank or to a number of players.
+At each of a seat's asks, one minGRU (Feng et al., arXiv 2410.01201) updates every cell from what
+the observation says of its seat and its want. Each legal ask then adds a reading of the cells that
+concern it to the first layer. No weight belongs to a rank or to a number of players.
 
-`stateless` is the same network with its notes wiped before every ask.
+`stateless` is the same network with its state wiped before every ask. Policy files store the
+weights of both steps under `notes`.
 """
 
 import functools
@@ -22,8 +23,8 @@ from gofish_env.jit import simd
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
 from gofish_env.jit.simd import LANES, Lanes
 
-NOTE = 8
-"""The numbers in one note. A state is [seats, wants, NOTE], flattened."""
+CELL = 8
+"""The numbers in one cell. A state is [seats, wants, CELL], flattened."""
 _GAIN, _SHUT = 4.0, 3.0
 """A gate starts nearly shut, and small weights can open it."""
 
@@ -33,14 +34,14 @@ _ITS_OWN = (
     *("has", "lacks", "asked_for", "was_asked", "gained", "laid", "drawn"),
 )
 _THE_OBSERVERS = ("known", "asks", "odds", "has", "gained", "turn")
-"""A note reads these blocks at its own seat, and these at the observer's, where they exist. The
+"""A cell reads these blocks at its own seat, and these at the observer's, where they exist. The
 last input is always 1, and serves as a bias."""
 _BY_SEAT = ("hand_sizes", "books", "turn", "drawn")
 
 
 @functools.lru_cache(maxsize=256)
 def sources(layout: Layout) -> NDArray[np.int64]:
-    """The places in an observation that each note reads, as [notes, inputs]."""
+    """The places in an observation that each cell reads, as [cells, inputs]."""
     rules = layout.rules
     places = layout.split(np.arange(layout.size))  # type: ignore[arg-type]
     places |= {name: places[name][:, None] for name in _BY_SEAT if name in places}
@@ -54,28 +55,28 @@ def sources(layout: Layout) -> NDArray[np.int64]:
 def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
     if layout.name not in _READS:
         raise GoFishError(
-            "a network with notes reads the recent, summary or hand observation: "
+            "the recurrent network reads the recent, summary or hand observation: "
             f"use the flat network for {layout.name}"
         )
     *playing, critic = shared.stacks(hidden).items()
-    sizes = (sources(layout).shape[1], 2 * NOTE), (FEATURES, hidden[0])
-    notes = [Dense(inputs, outputs, 1, bias=False) for inputs, outputs in sizes]
-    return dict([*playing, ("notes", notes), critic])
+    sizes = (sources(layout).shape[1], 2 * CELL), (FEATURES, hidden[0])
+    cells = [Dense(inputs, outputs, 1, bias=False) for inputs, outputs in sizes]
+    return dict([*playing, ("notes", cells), critic])
 
 
 def remember(net: Any, inputs: Any, states: Tensor | None) -> Tensor:
     seen = inputs.take(sources(inputs.layout))
-    to_gates, to_news = net.notes[0].weight.split(NOTE)
+    to_gates, to_news = net.notes[0].weight.split(CELL)
     gates, news = (seen @ (_GAIN * to_gates.T)).sub_(_SHUT).sigmoid_(), seen @ to_news.T
-    notes = gates * news if states is None else states.reshape(-1, NOTE).lerp(news, gates)
-    return notes.reshape(-1, state_size(inputs.layout))
+    cells = gates * news if states is None else states.reshape(-1, CELL).lerp(news, gates)
+    return cells.reshape(-1, state_size(inputs.layout))
 
 
 def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
     rules, asks = inputs.layout.rules, inputs.asks()
     states = remember(net, inputs, None) if inputs.states is None else inputs.states
-    notes = states.reshape(-1, rules.players, rules.ranks, rules.width // rules.ranks, NOTE)
-    mine, theirs = notes.split([1, rules.players - 1], dim=1)
+    cells = states.reshape(-1, rules.players, rules.ranks, rules.width // rules.ranks, CELL)
+    mine, theirs = cells.split([1, rules.players - 1], dim=1)
     anyones = theirs.sum(dim=1, keepdim=True)
     by_rank = [
         part.mean(dim=3, keepdim=True) if rules.ask == "card" else part
@@ -86,7 +87,7 @@ def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
 
 
 def state_size(layout: Layout) -> int:
-    return layout.rules.players * layout.rules.width * NOTE
+    return layout.rules.players * layout.rules.width * CELL
 
 
 def _constants(layout: Layout) -> NDArray[np.int64]:
@@ -131,28 +132,28 @@ def _score_afresh(
     asks: Array,
     scores: Array,
 ) -> None:
-    notes = work[plan.scratch - rules.players * rules.ranks * rules.planes * NOTE :]
-    for index in range(len(notes)):
-        notes[index] = 0
-    score(rules, plan, weights, seen, notes, work, asks, scores)
+    cells = work[plan.scratch - rules.players * rules.ranks * rules.planes * CELL :]
+    for index in range(len(cells)):
+        cells[index] = 0
+    score(rules, plan, weights, seen, cells, work, asks, scores)
 
 
 @jit_inline
 def _update(
     rules: Record, plan: Record, weights: Array, seen: Array, state: Array, work: Array
 ) -> None:
-    notes, layer = rules.players * rules.ranks * rules.planes, 2 * plan.depth
-    constants, out = plan.first_weight + plan.constants, (notes + 1) * LANES
-    for index in range(notes * LANES):
+    cells, layer = rules.players * rules.ranks * rules.planes, 2 * plan.depth
+    constants, out = plan.first_weight + plan.constants, (cells + 1) * LANES
+    for index in range(cells * LANES):
         work[index] = seen[np.uint32(weights[constants + index])]
-    multiply_rows(plan, layer, weights, work, 0, LANES, notes, out)
-    for note in range(notes):
-        gate = _sigmoid(simd.load_half(work, out + note * BLOCK) * _GAIN - _SHUT)
+    multiply_rows(plan, layer, weights, work, 0, LANES, cells, out)
+    for cell in range(cells):
+        gate = _sigmoid(simd.load_half(work, out + cell * BLOCK) * _GAIN - _SHUT)
         news, old = (
-            simd.load_half(work, out + note * BLOCK + NOTE),
-            simd.load_half(state, note * NOTE),
+            simd.load_half(work, out + cell * BLOCK + CELL),
+            simd.load_half(state, cell * CELL),
         )
-        simd.store(state, note * NOTE, old + gate * (news - old), NOTE)
+        simd.store(state, cell * CELL, old + gate * (news - old), CELL)
 
 
 @jit_inline
@@ -162,7 +163,7 @@ def _write_readings(
     """A row for each ask, in the order of `forward`'s."""
     width = rules.ranks * rules.planes
     for seat in range(1, rules.players):
-        simd.store(work, spare + seat * NOTE, _sum(state, seat * width, width, 1) / width, NOTE)
+        simd.store(work, spare + seat * CELL, _sum(state, seat * width, width, 1) / width, CELL)
     target = 1
     for ask in range(count):
         while asks[ask] >= target * width:
@@ -173,22 +174,22 @@ def _write_readings(
         for seat in range(2, rules.players):
             anyones += _sum(state, seat * width + rank, rules.planes, 1)
         parts = (
-            simd.load_half(state, (target * width + want) * NOTE),
+            simd.load_half(state, (target * width + want) * CELL),
             _sum(state, width + want, rules.players - 1, width),
             _sum(state, target * width + rank, rules.planes, 1) / rules.planes,
             anyones / rules.planes,
             _sum(state, rank, rules.planes, 1) / rules.planes,
-            simd.load_half(work, spare + target * NOTE),
+            simd.load_half(work, spare + target * CELL),
         )
         for place, part in enumerate(parts):
-            simd.store(work, ask * FEATURES + place * NOTE, part, NOTE)
+            simd.store(work, ask * FEATURES + place * CELL, part, CELL)
 
 
 @jit_inline
-def _sum(state: Array, first: int, notes: int, stride: int) -> Lanes:
-    total = simd.load_half(state, first * NOTE)
-    for index in range(1, notes):
-        total += simd.load_half(state, (first + index * stride) * NOTE)
+def _sum(state: Array, first: int, cells: int, stride: int) -> Lanes:
+    total = simd.load_half(state, first * CELL)
+    for index in range(1, cells):
+        total += simd.load_half(state, (first + index * stride) * CELL)
     return total
 
 

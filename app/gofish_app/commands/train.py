@@ -1,16 +1,14 @@
 """`gofish train`."""
 
-import itertools
-import sys
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gofish_app import options
+from gofish_app import options, streams
 
 if TYPE_CHECKING:
-    from gofish_train import Config
     from gofish_train.runs.final_report import FinalReport
 
 RUNS = Path("runs")
@@ -65,20 +63,19 @@ def train(
         rules=options.chosen_rules(rules, players, chosen.rules),
         **{key: value for key, value in flags.items() if value is not None},
     ).with_assignments(settings or [])
-    folder = RunFolder(out if out is not None else latest or _new_run(config, chosen)).path
+    if (named := out if out is not None else latest) is not None:
+        folder = RunFolder(named)
+    else:
+        name = Path(config).stem if config else str(chosen.rules).partition(",")[0]
+        folder = RunFolder(RUNS / name, numbered=True)
     try:
         report = train_with_bar(chosen, folder, resume, overwrite)
     except KeyboardInterrupt:
-        if RunFolder(folder).holds_run():
-            print(f"Stopped. To go on: gofish train --resume --out {folder}", file=sys.stderr)
+        if folder.holds_run() and not folder.config().differences(chosen):
+            where = shlex.quote(str(folder.path))
+            streams.note(f"Stopped. To go on: gofish train --resume --out {where}")
         raise typer.Exit(130) from None
     _print(report, as_json)
-
-
-def _new_run(config: str | None, chosen: "Config") -> Path:
-    name = Path(config).stem if config else str(chosen.rules).partition(",")[0]
-    folders = (RUNS / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def _latest_run(config: str | None) -> Path:
@@ -96,16 +93,15 @@ def _latest_run(config: str | None) -> Path:
 
 
 def _print(report: "FinalReport", as_json: bool) -> None:
-    from gofish_agents.neural.policy import POLICY_FILE
     from gofish_app import output
 
     if as_json:
         output.print_json(report.to_json())
         return
-    for results in report.tables:
+    for results in report.results:
         output.print_results(results)
         print()
     if report.exploitability is not None:
         print(f"Exact exploitability: {report.exploitability:.4g}")
     play = "samples its actions" if report.policy.sample else "takes its best action"
-    print(f"Saved {report.folder / POLICY_FILE}, which {play}.")
+    print(f"Saved {report.file}, which {play}.")

@@ -27,11 +27,10 @@ def in_pytorch(policy, rules):
 
     @torch.no_grad()
     def play(seen, masks, states):
-        seen = torch.as_tensor(seen)
-        later = net.remember(seen, layout, torch.as_tensor(states))
-        return net.logits(seen, layout, later).numpy(), later.numpy()
+        logits, _, later = net(*map(torch.as_tensor, (seen, masks != 0, states)))
+        return logits.numpy(), later.numpy()
 
-    blank = np.zeros(policy.network.architecture.state_size(layout), np.float32)
+    blank = np.zeros(net.state_size, np.float32)
     return FunctionAgent(play, layout.name, state=blank)
 
 

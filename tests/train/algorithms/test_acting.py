@@ -3,30 +3,34 @@ import pytest
 import torch
 
 from gofish_agents import choose
-from gofish_agents.neural.networks import Network
 from gofish_env import Batch, Rules
-from gofish_train.algorithms.acting import Actor, draw, masked_forward
-from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
+from gofish_train import Config
+from gofish_train.algorithms.base import draw
+from gofish_train.networks import built_in
+from gofish_train.networks.actor_critic import ILLEGAL
 
 
 @pytest.mark.parametrize(
-    ("rules", "network", "observation"),
+    "settings",
     [
-        (Rules(), Network(), "summary"),
-        (Rules(players=5, must_hold=False), Network("shared", (40, 40, 40)), "summary"),
-        (Rules(players=3, ask="card"), Network("shared", (7,)), "hand"),
-        (Rules.preset("tiny"), Network("flat", (8,), "tanh"), "history"),
+        {},
+        {"rules": Rules(players=5, must_hold=False), "hidden": (40, 40, 40)},
+        {"rules": Rules(players=3, ask="card"), "hidden": 7, "observation": "hand"},
+        {"rules": "tiny", "network": "flat", "activation": "tanh", "observation": "history"},
     ],
+    ids=str,
 )
-def test_rollouts_see_the_network_that_the_update_sees(rules, network, observation):
-    batch, rng = Batch(rules, 64, seed=0, observation=observation), np.random.default_rng(0)
+def test_rollouts_see_the_network_that_the_update_sees(settings):
+    config, rng = Config(threads=2, **settings), np.random.default_rng(0)
+    batch = Batch(config.rules, 64, seed=0, observation=config.observation)
     for _ in range(25):
         now = batch.step(choose("random", batch, rng))
-    net = ActorCritic(network, batch.layout)
-    for weights in net.parameters():
+    model = built_in.maker(config, None, torch.device("cpu"))()
+    for weights in model.module.parameters():
         weights.data = torch.tensor(rng.normal(0, 0.3, weights.shape), dtype=torch.float)
-    logits, values = Actor(net, batch.layout, threads=2)(now.observation, now.action_mask)
-    expected = masked_forward(net, batch.layout, now.observation, now.action_mask)
+    states = np.zeros((64, 0), np.float32)
+    logits, values = model.actor(batch.layout)(now.observation, now.action_mask, states)
+    expected = model.outputs(batch.layout, now.observation, now.action_mask)
     torch.testing.assert_close((logits, values), expected, rtol=1e-4, atol=1e-4)
     assert np.array_equal(logits.T != ILLEGAL, now.action_mask)
 

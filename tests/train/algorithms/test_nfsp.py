@@ -36,7 +36,7 @@ def test_the_best_response_learns_and_the_average_follows_it():
         learner = learner_for(config, None)
     while learner.steps < config.steps:
         learner.improve()
-    for policy in (learner.policy(False, learner.q.weights()), learner.policy(sample=True)):
+    for policy in (learner.q.policy(False), learner.policy(sample=True)):
         assert evaluate(policy, "random", games=2000).ci95[0] > 0.7
     offered = learner.reservoir.offered / config.steps
     assert 0.3 < offered < config.anticipation

@@ -7,7 +7,9 @@ import torch
 from gofish_agents import evaluate, load
 from gofish_env import GoFishError
 from gofish_train import Config
-from gofish_train.algorithms.acting import Actor, draw
+from gofish_train.algorithms.base import draw
+from gofish_train.algorithms.recurrence import replayed_states
+from gofish_train.networks.model import Model
 from gofish_train.trainer import learner_for
 
 CONFIG = Config(
@@ -21,25 +23,31 @@ CONFIG = Config(
 )
 
 
-@pytest.mark.parametrize("compiled", [True, False])
-def test_a_replay_gives_each_move_the_state_that_it_was_played_with(compiled):
+@pytest.mark.parametrize("path", ["compiled", "pytorch", "any module"])
+def test_a_replay_gives_each_move_the_outputs_that_it_was_played_with(path):
     learner, rng = learner_for(CONFIG, None), np.random.default_rng(0)
-    (table,) = learner.tables
-    games, states = learner.games[table], learner.states[table]
-    actor = Actor(learner.net, table.layout, 1)
-    actor._compiled = actor._compiled if compiled else None
+    (ruleset,), model = learner.rulesets, learner.model
+    games, layout = learner.games[ruleset], ruleset.layout
+    torch.nn.init.normal_(model.module.layers[-1].weight)
+    actor = model.actor(layout) if path == "compiled" else Model.actor(model, layout)
+    if path == "any module":
+        model.advance, model.outputs = Model.advance.__get__(model), Model.outputs.__get__(model)
     for _ in range(2):  # the second starts in the middle of games
-        rollout, played = games.begin(learner.rival()), []
-        for step in range(CONFIG.rollout_steps):
-            seen, masks = games.observe(rollout, step)
-            played.append(states.take(rollout, step))
-            games.play(rollout, step, draw(actor(seen, masks, played[-1])[0], rng))
-            states.put(rollout, step, played[-1])
+        rollout = games.begin(learner.rival())
+        for step in games.steps:
+            seen, masks, states = games.observe(rollout, step)
+            logits, values = actor(seen, masks, states)
+            rollout.logits[step], rollout.values[step] = logits.T, values
+            games.play(rollout, step, draw(logits, rng), states)
+        games.finish(rollout)
         assert rollout.terminated.any()
-        moves = rng.permutation(CONFIG.rollout_size)[:100]
-        replayed = states.replay(learner.net, table.layout, rollout, moves)
-        np.testing.assert_allclose(replayed.detach(), np.concatenate(played)[moves], atol=1e-5)
-    (slope,) = torch.autograd.grad(replayed.sum(), learner.net.notes[0].weight)
+        moves = rng.permutation(np.flatnonzero(rollout.seats >= 0))[:150]
+        replayed = replayed_states(model, layout, rollout, moves)
+        seen, masks, *played = rollout.take(moves, "observations", "masks", "logits", "values")
+        logits, values = model.outputs(layout, seen, masks, replayed)
+        np.testing.assert_allclose(logits.T.detach(), played[0], atol=1e-3)
+        np.testing.assert_allclose(values.detach(), played[1], atol=1e-4)
+    (slope,) = torch.autograd.grad(replayed.sum(), model.module.notes[0].weight)
     assert slope.any()
 
 
@@ -55,10 +63,10 @@ def test_a_state_is_worth_much_where_the_observation_forgets():
     assert shares[0].ci95[0] > shares[1].ci95[1]
 
 
-def test_a_shared_policy_grows_notes_without_changing_its_play():
-    config = Config(algorithm="ppo", network="recurrent", start_from="champion", num_envs=8)
+def test_a_shared_policy_grows_a_state_without_changing_its_play():
+    config = Config(algorithm="ppo", network="recurrent", start_from="champion-v0", num_envs=8)
     grown = learner_for(config, None).policy(sample=True)
-    ours, theirs = (evaluate(one, games=300) for one in (grown, load("champion:sample=true")))
+    ours, theirs = (evaluate(one, games=300) for one in (grown, load("champion-v0:sample=true")))
     assert grown.state is not None
     assert ours.mean_books == pytest.approx(theirs.mean_books, abs=0.3)
 

@@ -2,21 +2,27 @@ import numpy as np
 import pytest
 
 from gofish_agents import load
+from gofish_env import GoFishError, Layout, Rules
 from gofish_train import Config
 from gofish_train.algorithms.league import League
-from gofish_train.algorithms.learner import Table
-from gofish_train.algorithms.rollouts import Games
+from gofish_train.algorithms.learner import Ruleset
+from gofish_train.algorithms.rollouts import Games, Rollout
+from gofish_train.trainer import learner_for
+
+RULES = Rules.preset("small", players=3)
 
 
 def played(**settings):
-    config = Config(algorithm="ppo", rules={"preset": "small", "players": 3}, **settings)
-    table = Table(config.layouts[0], League(config, config.rules))
-    games, rng = Games(config, table, seed=0), np.random.default_rng(0)
+    """A first rollout, without the rows for waiting moves."""
+    config = Config(algorithm="ppo", rules=RULES, **settings)
+    ruleset = Ruleset(config.layouts[0], League(config, config.rules))
+    games, rng = Games(config, ruleset, seed=0), np.random.default_rng(0)
     rollout = games.begin(load("random"))
-    for step in range(config.rollout_steps):
-        _, masks = games.observe(rollout, step)
-        games.play(rollout, step, (masks * (1 + rng.random(masks.shape))).argmax(axis=1))
-    return rollout, games.finish(), table.league
+    for step in games.steps:
+        _, masks, states = games.observe(rollout, step)
+        games.play(rollout, step, (masks * (1 + rng.random(masks.shape))).argmax(axis=1), states)
+    counted = games.finish(rollout)
+    return Rollout(*(array[games.steps.start :] for array in rollout)), counted, ruleset.league
 
 
 @pytest.mark.parametrize(("weight", "alone"), [(3, 6), (1e-6, 1), (1e6, 7)])
@@ -32,6 +38,100 @@ def test_in_a_mix_every_seat_is_paid_and_only_games_against_others_are_counted()
     assert abs(own.sum(axis=2)).max() < 1e-6
     assert not rollout.rewards[~rollout.terminated].any()
     assert not others[..., 1:].any()
-    assert games == rollout.terminated[:, 16:].sum() == league.standings["memory"].games
+    assert games == rollout.terminated[:, 16:].sum() == league.standings["memory-v0"].games
     returns = others[..., 0][rollout.terminated[:, 16:]]
     assert wins == pytest.approx(np.where(returns == 0, 1 / 3, returns.clip(min=0)).sum())
+
+
+@pytest.mark.parametrize("players", [2, 4, 6])
+@pytest.mark.parametrize("algorithm", ["ppo", "mmd", "nfsp"])
+def test_self_play_learns_from_every_move_but_each_seats_latest(algorithm, players, monkeypatch):
+    sizes = {"num_envs": 8, "rollout_steps": 4, "batch_size": 32, "rules": {"players": players}}
+    more = {"replay_size": 1} if algorithm == "nfsp" else {"update_share": 1}
+    learner = learner_for(Config(algorithm=algorithm, opponents="self", **sizes, **more), None)
+    learnt, take = [], Rollout.take
+
+    def spy(rollout, moves, *fields):
+        learnt.extend(moves if "observations" in fields else ())
+        return take(rollout, moves, *fields)
+
+    monkeypatch.setattr(Rollout, "take", spy)
+    for _ in range(20):
+        learner.improve()
+    assert learner.steps - 8 * players <= len(learnt) < learner.steps
+
+
+ALL = {
+    "maskable-ppo": {"opponents": "memory"},
+    "ppo": {"opponents": ["self", "memory"]},
+    "mmd": {},
+    "nfsp": {},
+}
+
+
+def shaped(algorithm, reward, rollouts=1):
+    sizes = {"num_envs": 6, "rollout_steps": 5, "batch_size": 30}
+    config = Config(algorithm=algorithm, rules=RULES, reward=reward, **sizes, **ALL[algorithm])
+    learner = learner_for(config, None)
+    for _ in range(rollouts):
+        learner.improve()
+    return learner
+
+
+@pytest.mark.parametrize("algorithm", ALL)
+def test_a_reward_function_gets_each_ask_and_the_same_seats_next_position(algorithm):
+    calls = []
+
+    def spy(*arrays):
+        calls.append(arrays)
+        return arrays[3]
+
+    steps = shaped(algorithm, spy, rollouts=15).steps
+    before, actions, after, rewards = map(np.concatenate, zip(*calls, strict=True))
+    assert steps - 6 * 3 <= len(actions) <= steps
+    was, now = Layout(RULES).split(before), Layout(RULES).split(after)
+    ranks = actions % RULES.ranks
+    assert was["hand"][np.arange(len(ranks)), ranks].all()
+    assert (now["books"] >= was["books"]).all()
+    # By the rules: the game is over when every book is laid, and the most books win it.
+    over = np.isclose(now["books"].sum(axis=1), 1)
+    assert over.sum() > 20
+    assert not rewards[~over].any()
+    best = now["books"][over] == now["books"][over].max(axis=1, keepdims=True)
+    assert np.array_equal(rewards[over] > 0, best[:, 0] & ~best.all(axis=1))
+    # The observer asked for that rank, so its own row of asks has grown, unless a book wiped it.
+    grown = (now["asks"] > was["asks"])[np.arange(len(ranks)), 0, ranks]
+    assert (grown | (now["booked"][np.arange(len(ranks)), ranks] > 0))[~over].all()
+
+
+@pytest.mark.parametrize("algorithm", ALL)
+def test_a_learner_does_what_its_reward_function_pays_for(algorithm):
+    def first_opponent(before, actions, after, rewards):
+        return actions < RULES.ranks
+
+    settings = {"num_envs": 64, "rollout_steps": 8, "batch_size": 32, "learning_rate": 0.01}
+    settings |= {"anticipation": 0.9} if algorithm == "nfsp" else {"gae_lambda": 0}
+    config = Config(algorithm=algorithm, rules=RULES, reward=first_opponent, gamma=0, **settings)
+    learner = learner_for(config.replace(**ALL[algorithm]), None)
+    for _ in range(6):
+        learner.improve()
+    rollout, _, _ = played(opponents="self", num_envs=16)
+    seen, masks = rollout.observations[1], rollout.masks[1]
+    free = masks[:, : RULES.ranks].any(axis=1)
+    probs = learner.policy(sample=False).batch_probabilities(RULES, seen[free], masks[free])
+    assert probs[:, : RULES.ranks].sum(axis=1).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("reward", "message"),
+    [
+        (lambda before, actions, after, rewards: None, r"for each move, shaped \[\d+\], not None"),
+        (lambda before, actions, after, rewards: rewards[:, None], r"not shaped \[\d+, 1\]"),
+        (lambda before, actions, after, rewards: rewards * np.nan, "returned NaN"),
+        (lambda rewards: rewards, r"called with \(before, actions, after, rewards\).*TypeError"),
+    ],
+)
+@pytest.mark.parametrize("algorithm", ["maskable-ppo", "mmd"])
+def test_a_bad_reward_function_is_named(algorithm, reward, message):
+    with pytest.raises(GoFishError, match=f"reward .*:lambda: .*{message}"):
+        shaped(algorithm, reward)

@@ -11,7 +11,6 @@ from gofish_agents import exploitability, load
 from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.networks.actor_critic import ActorCritic
-from gofish_train.runs import curves
 from gofish_train.runs.folder import RunFolder
 from gofish_train.trainer import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
@@ -37,12 +36,6 @@ def assert_close(one, other):
     assert one.keys() == other.keys()
     for name in one:
         np.testing.assert_allclose(one[name], other[name], atol=1e-5, err_msg=name)
-
-
-@pytest.fixture(autouse=True)
-def no_pictures(monkeypatch, request):
-    if "picture" not in request.node.name:
-        monkeypatch.setattr(curves, "draw", lambda *_: None)
 
 
 @pytest.mark.parametrize(
@@ -75,9 +68,9 @@ def test_a_killed_run_resumes_with_all_that_it_had(tmp_path, changes):
     assert not same_weights(playing, policy.weights)
 
 
-@pytest.mark.parametrize("algorithm", OURS)
-def test_a_run_stored_in_version_1_resumes(tmp_path, algorithm):
-    run = RunFolder(shutil.copytree(STORED / f"run-{algorithm}-v1", tmp_path / "run"))
+@pytest.mark.parametrize("name", ["run-ppo-v1", "run-mmd-v1", "run-nfsp-v1", "run-v2"])
+def test_a_stored_run_resumes(tmp_path, name):
+    run = RunFolder(shutil.copytree(STORED / name, tmp_path / "run"))
     config, (tensors, about) = run.config(), run.last_checkpoint()
     assert_close(learner_for(config, (tensors, about)).state()[0], tensors)
     assert train(config.replace(steps=1536), run.path, resume=True).provenance["steps"] == 1536
@@ -122,7 +115,7 @@ def test_a_run_can_start_from_a_policy(tmp_path, algorithm):
 def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_its_last_checkpoint(
     tmp_path, monkeypatch, algorithm
 ):
-    config, good, forward = CLASSIC.replace(algorithm=algorithm), {}, ActorCritic.forward
+    config, good, forward = CLASSIC.replace(algorithm=algorithm), {}, ActorCritic.read
 
     def spoilt(*arguments):
         outputs = forward(*arguments)
@@ -131,13 +124,13 @@ def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_its_last_checkpoint(
     def spoil(now):
         if now.steps == 1024:
             good.update(contents(tmp_path / "checkpoints"), policy=load(tmp_path).weights)
-            monkeypatch.setattr(ActorCritic, "forward", spoilt)
+            monkeypatch.setattr(ActorCritic, "read", spoilt)
 
     with pytest.raises(GoFishError, match=r"its loss is no longer finite.*from step 1,024"):
         train(config, tmp_path, progress=spoil)
     assert same_weights(good.pop("policy"), load(tmp_path).weights)
     assert contents(tmp_path / "checkpoints") == good
-    monkeypatch.setattr(ActorCritic, "forward", forward)
+    monkeypatch.setattr(ActorCritic, "read", forward)
     assert train(config, tmp_path, resume=True).provenance["steps"] == 2048
 
 
@@ -148,3 +141,15 @@ def test_a_network_that_overflows_is_stopped_before_it_moves(tmp_path):
     config = CLASSIC.replace(algorithm="mmd", hidden=(), start_from=tmp_path / "huge.safetensors")
     with pytest.raises(GoFishError, match=r"output is no longer finite.*reached no checkpoint"):
         train(config, tmp_path / "run")
+
+
+@pytest.mark.parametrize("algorithm", ["maskable-ppo", *OURS])
+def test_progress_has_the_losses_the_entropy_and_the_curves_latest_win_shares(tmp_path, algorithm):
+    config, seen = CLASSIC.replace(algorithm=algorithm, curve_games=20, checkpoint_every=1024), []
+    train(config, tmp_path, progress=lambda now: seen.append(now.metrics))
+    assert all(math.isfinite(one["train/loss"]) for one in seen)
+    assert all(0 < one["train/entropy"] < math.log(13) for one in seen)
+    first, last = (
+        float(row["value"]) for row in curve(tmp_path) if row["measure"].endswith("memory-v0")
+    )
+    assert [one.get("win_share/memory-v0") for one in seen] == [None, first, first, last]

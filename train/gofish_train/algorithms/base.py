@@ -1,30 +1,46 @@
-"""What our own algorithms share beyond `Learner`: making a network, and a gradient step."""
+"""What our own algorithms share beyond `Learner`: drawing actions, and the gradient step."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from gofish_train.algorithms.learner import ADAM, Learner
-from gofish_train.algorithms.standardising import StandardisedActorCritic
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.algorithms.learner import DivergedError, Learner
 
 
 class TorchLearner(Learner):
-    def add_net(self, group: str, optimizer: str) -> tuple[ActorCritic, torch.optim.Optimizer]:
-        """A new network and its Adam, which checkpoints keep under these names."""
-        net = StandardisedActorCritic(self.network, self.config.layouts).to(self.device)
-        self.nets[group] = net
-        self.optimizers[optimizer] = net, torch.optim.Adam(net.parameters(), **ADAM)
-        return self.optimizers[optimizer]
+    """How often it calls `descend` follows from the config alone, and never from the games."""
 
-    def descend(self, optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
-        """One step down the loss's clipped gradient, at the present learning rate."""
+    def descend(self, optimizer: torch.optim.Optimizer, loss: Tensor | None) -> None:
+        """One step down the loss's clipped gradient. A minibatch with no move has no loss."""
         settings = optimizer.param_groups[0]
         settings["lr"] = self.learning_rate
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(settings["params"], self.config.max_grad_norm, foreach=True)
+        if loss is not None:
+            torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(settings["params"], self.config.max_grad_norm)
         optimizer.step()
 
-    def tensor(self, array: NDArray[np.generic]) -> torch.Tensor:
+    def minibatches(self, share: float = 1.0) -> int:
+        """Into how many an epoch is cut, if it learns from this share of a rollout's moves."""
+        return max(round(share * self.config.rollout_size / self.config.batch_size), 1)
+
+    def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
+
+
+def finite(outputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """An `Actor`'s logits and values. Raises `DivergedError` if any is not finite."""
+    if not (outputs[0].sum() + outputs[1].sum()).isfinite():
+        raise DivergedError("the network's output")
+    return outputs
+
+
+def draw(logits: Tensor, rng: np.random.Generator) -> NDArray[np.int64]:
+    """An action for each column of [actions, batch]."""
+    running = logits.softmax(dim=0).numpy()
+    for action in range(1, len(running)):  # this vectorises, and `cumsum` does not
+        running[action] += running[action - 1]
+    # The draw lies in (0, total], so it can never fall on an action of probability 0.
+    drawn = (1 - rng.random(running.shape[1], np.float32)) * running[-1]
+    return np.asarray((running < drawn).sum(axis=0, dtype=np.int16), np.int64)

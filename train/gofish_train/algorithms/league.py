@@ -1,4 +1,4 @@
-"""Whom the learner meets at one table, and how it has fared against each of them."""
+"""Whom the learner meets under one set of rules, and how it has fared against each of them."""
 
 import dataclasses
 import math
@@ -10,21 +10,22 @@ from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
 from gofish_agents.bots import Bot, expert
+from gofish_agents.bots.choosing import EXPERT
 from gofish_agents.evaluation.ratings import elo, odds
-from gofish_agents.strategies import EXPERT
+from gofish_agents.loading import pinned
 from gofish_env import GoFishError, Rules
 from gofish_env.io.files import below_a_table, clean_key
 from gofish_train.config.algorithms import SELF
-from gofish_train.config.training import Config
+from gofish_train.config.training import STYLES_AT_ONCE, Config
 
 TUNING_SEED = 2**40
 """Training measures itself on the evaluation deals of this seed, which no report uses."""
 
 _MEMORY_GAMES = 4000
 """Results fade, so that about this many of the latest games against an opponent count."""
+_ANCHOR = "memory-v0"
 _PRIOR_GAMES = 20
 _RATING_GAMES = 1000
-_STYLES_AT_ONCE = 8
 
 
 @dataclasses.dataclass
@@ -65,8 +66,8 @@ class League:
 
     def rate_opponents(self) -> None:
         for name, agent in self.opponents.items():
-            result = evaluate(agent, "memory", self.rules, _RATING_GAMES, TUNING_SEED)
-            is_anchor = agent.name == "memory-v0"
+            result = evaluate(agent, _ANCHOR, self.rules, _RATING_GAMES, TUNING_SEED)
+            is_anchor = agent.name == _ANCHOR
             self.standings[name].rating = (
                 0 if is_anchor else elo(result.win_share, self.rules.players)
             )
@@ -77,7 +78,7 @@ class League:
             return Pool(zip(self.opponents.values(), self._weights.values(), strict=True), False)
         now, past = self._settings.current_share, self._settings.snapshot_share
         rest, styled = max(0.0, 1 - self._settings.shares), self._settings.style_share
-        styles = [_style(self.rules, self._rng) for _ in range(_STYLES_AT_ONCE if styled else 0)]
+        styles = [_style(self.rules, self._rng) for _ in range(STYLES_AT_ONCE if styled else 0)]
         return Pool(
             [
                 (current, now if self.snapshots else now + past),
@@ -96,16 +97,16 @@ class League:
         assert self._settings is not None
         leads = {key: self.standings[key].lead(self.rules.players) for key in agents}
         focus = self._settings.focus
-        chances = {key: weights[key] * odds(-focus * leads[key]) for key in agents}
-        return [(agents[key], share * chances[key] / sum(chances.values())) for key in agents]
+        priorities = {key: weights[key] * odds(-focus * leads[key]) for key in agents}
+        return [(agents[key], share * priorities[key] / sum(priorities.values())) for key in agents]
 
     def record(self, seated: list[Agent | None], games: NDArray[Any], wins: NDArray[Any]) -> None:
         """Count finished games, given for each of the environment's agents."""
-        places = {id(agent): place for place, agent in enumerate(seated)}
+        indices = {id(agent): index for index, agent in enumerate(seated)}
         members: dict[Any, Agent] = {**self.opponents, **self.snapshots}
         for key, agent in members.items():
-            if (place := places.get(id(agent))) is not None:
-                self.standings[key].add(int(games[place]), float(wins[place]))
+            if (index := indices.get(id(agent))) is not None:
+                self.standings[key].add(int(games[index]), float(wins[index]))
 
     def record_games(
         self, seated: list[Agent | None], opponents: NDArray[Any], shares: NDArray[Any]
@@ -134,7 +135,10 @@ class League:
         return [[key, *dataclasses.astuple(one)] for key, one in self.standings.items()]
 
     def restore(self, standings: list[list[Any]], snapshots: Mapping[int, Agent]) -> None:
-        self.standings = {key: Standing(*numbers) for key, *numbers in standings}
+        self.standings = {  # only a checkpoint of version 1 has bare names
+            key if isinstance(key, int) else pinned(key, "v0"): Standing(*numbers)
+            for key, *numbers in standings
+        }
         self.snapshots = {key: snapshots[key] for key in self.standings if isinstance(key, int)}
 
 

@@ -1,30 +1,31 @@
-"""What every algorithm shares: the network, the tables and leagues, schedules and checkpoints."""
+"""What every algorithm shares: its models, rules and leagues, schedules and checkpoints."""
 
 import abc
-import dataclasses
 import math
-from collections.abc import Mapping
+import random
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 
-from gofish_agents import Policy, load
-from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
-from gofish_agents.neural.tensor_files import Tensors
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout
-from gofish_env.io.files import blaming
 from gofish_train.algorithms.league import League
 from gofish_train.config.training import Config
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import built_in
+from gofish_train.networks.model import PLAYING, Model, Weights
 
-Saved = tuple[Tensors, Mapping[str, Any]]
-"""A checkpoint's tensors, each named `group/name`, and its metadata."""
+Saved = tuple[Weights, Mapping[str, Any]]
+"""A checkpoint's tensors, each named `group/name`, and its metadata. The groups are:
 
-PLAYING = "network"
-"""The group that holds the weights of the run's policy, whatever the algorithm."""
-ADAM: dict[str, Any] = {"eps": 1e-5, "fused": True}
-LOSS = "train/loss"
+- `network`, the saved policy's weights, and `current`, those of `mmd` before averaging;
+- `q` and `reservoir`, the best response of `nfsp` and its sample of moves;
+- `exploiter` and `snapshot:STEPS`, a league's;
+- `adam:…`, `q-adam:…` and `exploiter-adam:…`, the optimisers' moments.
+"""
+
+LOSS, ENTROPY = "train/loss", "train/entropy"
 
 
 class DivergedError(GoFishError):
@@ -35,8 +36,8 @@ class DivergedError(GoFishError):
         )
 
 
-class Table(NamedTuple):
-    """The rules, or a variant of them, at one table size."""
+class Ruleset(NamedTuple):
+    """The rules, or a variant of them, with one number of players."""
 
     layout: Layout
     league: League
@@ -49,65 +50,70 @@ class Outcome(NamedTuple):
     """How many games against other agents ended."""
     wins: float
     """The learner's total win share in those."""
-    figures: dict[str, float]
-    """For TensorBoard. `LOSS` is among them if anything was learnt."""
+    metrics: dict[str, float]
+    """`LOSS` is among them if anything was learnt."""
 
 
 class Learner(abc.ABC):
-    """An algorithm and all that its checkpoint keeps. It seeds PyTorch's global generator.
+    """An algorithm and all that its checkpoint keeps. It seeds the global generators.
 
     Args:
         saved: a checkpoint to go on from.
+        make_model: in place of the config's network.
     """
 
     NAME: ClassVar[str]
     """As a policy's provenance gives it."""
 
-    def __init__(self, config: Config, saved: Saved | None) -> None:
+    def __init__(
+        self, config: Config, saved: Saved | None, make_model: Callable[[], Model] | None = None
+    ) -> None:
         self.config = config
         self.steps: int = saved[1]["steps"] if saved else 0
-        start = _starting_policy(config) if config.start_from and not saved else None
-        self.network = Network(**saved[1]["network"]) if saved else _network(config, start)
         self.device = _device(config.device)
+        self.make_model = make_model or _maker(config, saved[1] if saved else None, self.device)
         # A resumed run takes new streams, so that it does not play its first deals over again.
         self._seeds = np.random.SeedSequence([config.seed, self.steps]).generate_state(8).tolist()
-        self.tables = [
-            Table(layout, League(config, layout.rules, self._seeds[7] + place))
-            for place, layout in enumerate(config.layouts)
+        self.rulesets = [
+            Ruleset(layout, League(config, layout.rules, self._seeds[7] + index))
+            for index, layout in enumerate(config.layouts)
         ]
-        self.nets: dict[str, ActorCritic] = {}
-        """Each network, by its group in a checkpoint. `PLAYING` must be one."""
-        self.optimizers: dict[str, tuple[ActorCritic, torch.optim.Optimizer]] = {}
-        """Each optimiser, after its network, by the prefix of its groups in a checkpoint."""
-        torch.manual_seed(self._seeds[0])
+        self.models: dict[str, Model] = {}
+        """Each model, by its group in a checkpoint. `PLAYING` must be one."""
+        self.optimizers: dict[str, tuple[Model, torch.optim.Optimizer]] = {}
+        """Each optimiser, after its model, by the prefix of its groups in a checkpoint."""
+        self._snapshots: dict[int, Weights] = {}
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(self._seeds[0])
         self.build(self._seeds[0])
-        for table in self.tables if config.league and not saved else ():
-            table.league.rate_opponents()
-        if start:
-            for net in self.nets.values():
-                own = net.weights()
-                if "notes.1.weight" in own:  # a shared network's play, until the notes are of use
-                    own["notes.1.weight"][:] = 0
-                playing = {name: one for name, one in own.items() if not name.startswith(CRITIC)}
-                net.load_weights(playing | start.weights)
         if saved:
             groups: dict[str, dict[str, Any]] = {}
             for key, values in saved[0].items():
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = values
             self.restore(groups, saved[1])
+        elif config.league:
+            for ruleset in self.rulesets:
+                ruleset.league.rate_opponents()
 
     @abc.abstractmethod
     def build(self, seed: int) -> None:
-        """Make each table's games, and fill `nets` and `optimizers`."""
+        """Make each ruleset's games, and call `add_model`."""
 
     @abc.abstractmethod
-    def learn(self, table: Table) -> Outcome:
-        """Play one rollout at a table, and learn from it."""
+    def learn(self, ruleset: Ruleset) -> Outcome:
+        """Play one rollout, and learn from it."""
 
-    def deal_seed(self, table: Table) -> int:
-        rules = table.layout.rules
-        variant = 0 if rules in self.config.main_rules else self.config.layouts.index(table.layout)
+    def add_model(self, group: str, optimizer: str) -> tuple[Model, torch.optim.Optimizer]:
+        """A new model and its Adam, which checkpoints keep under these names."""
+        self.models[group] = model = self.make_model()
+        adam = torch.optim.Adam(model.module.parameters(), eps=1e-5, fused=True)
+        self.optimizers[optimizer] = model, adam
+        return model, adam
+
+    def deal_seed(self, ruleset: Ruleset) -> int:
+        rules, layouts = ruleset.layout.rules, self.config.layouts
+        variant = 0 if rules in self.config.main_rules else layouts.index(ruleset.layout)
         return int(self._seeds[rules.players] << 32 | self._seeds[1] ^ variant << 1)
 
     def scheduled(self, first: float, last: float | None) -> float:
@@ -123,69 +129,83 @@ class Learner(abc.ABC):
     def entropy(self) -> float:
         return self.scheduled(self.config.entropy, self.config.final_entropy)
 
-    def improve(self) -> tuple[Table, Outcome]:
-        """One rollout and its update, at the next table. Raises `DivergedError`."""
+    def improve(self) -> tuple[Ruleset, Outcome]:
+        """One rollout and its update, under the next ruleset. Raises `DivergedError`."""
         config = self.config
-        table = self.tables[self.steps // config.rollout_size % len(self.tables)]
-        outcome = self.learn(table)
-        if not math.isfinite(outcome.figures.get(LOSS, 0)):
+        ruleset = self.rulesets[self.steps // config.rollout_size % len(self.rulesets)]
+        outcome = self.learn(ruleset)
+        if not math.isfinite(outcome.metrics.get(LOSS, 0)):
             raise DivergedError("its loss")
-        if not all(one.isfinite().all() for net in self.nets.values() for one in net.parameters()):
-            raise DivergedError("a weight")
+        for model in self.models.values():
+            if not all(one.isfinite().all() for one in model.module.parameters()):
+                raise DivergedError("a weight")
         self.steps += config.rollout_size
         if config.league and self.has_passed(config.league.snapshot_every):
-            snapshot = self.policy(config.sample)
-            for each in self.tables:
-                each.league.add_snapshot(self.steps, snapshot)
-        return table, outcome
+            self._take_snapshot()
+        return ruleset, outcome
+
+    def _take_snapshot(self) -> None:
+        self._snapshots[self.steps] = self.models[PLAYING].weights()
+        snapshot = self.policy(self.config.sample)
+        for ruleset in self.rulesets:
+            ruleset.league.add_snapshot(self.steps, snapshot)
+        kept = {steps for ruleset in self.rulesets for steps in ruleset.league.snapshots}
+        self._snapshots = {steps: self._snapshots[steps] for steps in sorted(kept)}
 
     def has_passed(self, interval: int) -> bool:
         """Whether the last rollout reached a multiple of `interval` steps."""
         return self.steps % interval < self.config.rollout_size
 
-    def policy(self, sample: bool, weights: Tensors | None = None, **more: Any) -> Policy:
-        """The run's policy as it is now, or with other weights."""
-        weights = weights or self.nets[PLAYING].weights()
-        main, layouts = self.config.main_rules, self.config.layouts
-        more["table_sizes"] = [rules.players for rules in main]
-        more["variants"] = [layout.rules for layout in layouts[len(main) :]]
-        return Policy(self.network, weights, layouts[0], sample=sample, **more)
+    def policy(self, sample: bool) -> ScoringAgent:
+        """A copy of the run's policy as it is now."""
+        return self.models[PLAYING].policy(sample)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """A checkpoint's tensors and metadata."""
-        groups: dict[str, Tensors] = {group: net.weights() for group, net in self.nets.items()}
-        for prefix, (net, optimizer) in self.optimizers.items():
-            for name, parameter in net.named_parameters():
+        """A checkpoint's tensors and metadata, but for those of `Model.saving`."""
+        groups = {group: model.weights() for group, model in self.models.items()}
+        for prefix, (model, optimizer) in self.optimizers.items():
+            for name, parameter in model.module.named_parameters():
                 moments = optimizer.state.get(parameter, {}).items()
                 groups[f"{prefix}:{name}"] = {key: values.cpu().numpy() for key, values in moments}
-        for table in self.tables:
-            for steps, snapshot in table.league.snapshots.items():
-                assert isinstance(snapshot, Policy)
-                groups[f"snapshot:{steps}"] = snapshot.weights
+        groups |= {f"snapshot:{steps}": weights for steps, weights in self._snapshots.items()}
         tensors = {
             f"{group}/{name}": values for group in groups for name, values in groups[group].items()
         }
-        leagues = [table.league.to_json() for table in self.tables]
-        return tensors, {"steps": self.steps, "network": vars(self.network), "leagues": leagues}
+        leagues = [ruleset.league.to_json() for ruleset in self.rulesets]
+        return tensors, {"steps": self.steps, "leagues": leagues}
 
-    def restore(self, groups: Mapping[str, Tensors], about: Mapping[str, Any]) -> None:
+    def restore(self, groups: Mapping[str, Weights], about: Mapping[str, Any]) -> None:
         """The inverse of `state`, with the tensors sorted into their groups."""
-        for group, net in self.nets.items():
-            net.load_weights(groups[group])
-        for prefix, (net, optimizer) in self.optimizers.items():
+        for group, model in self.models.items():
+            model.load_weights(groups[group])
+        for prefix, (model, optimizer) in self.optimizers.items():
             adam = optimizer.state_dict()
-            for index, (name, _) in enumerate(net.named_parameters()):
+            for index, (name, _) in enumerate(model.module.named_parameters()):
                 # A weight that no loss has reached yet has no moments.
                 if moments := groups.get(f"{prefix}:{name}"):
                     adam["state"][index] = {key: torch.tensor(moments[key]) for key in moments}
             optimizer.load_state_dict(adam)
-        snapshots = {
-            int(group.partition(":")[2]): self.policy(self.config.sample, weights)
+        self._snapshots = {
+            int(group.partition(":")[2]): weights
             for group, weights in groups.items()
             if group.startswith("snapshot:")
         }
-        for table, standings in zip(self.tables, about["leagues"], strict=True):
-            table.league.restore(standings, snapshots)
+        snapshots = {
+            steps: self.models[PLAYING].policy(self.config.sample, weights)
+            for steps, weights in self._snapshots.items()
+        }
+        for ruleset, standings in zip(self.rulesets, about["leagues"], strict=True):
+            ruleset.league.restore(standings, snapshots)
+
+
+def _maker(
+    config: Config, saved: Mapping[str, Any] | None, device: torch.device
+) -> Callable[[], Model]:
+    if not config.has_own_network:
+        return built_in.maker(config, saved, device)
+    from gofish_train.networks import own  # which waits for the ONNX libraries
+
+    return own.maker(config, saved, device)
 
 
 def _device(name: str) -> torch.device:
@@ -197,26 +217,3 @@ def _device(name: str) -> torch.device:
     if (device.index or 0) >= found[device.type]:
         raise GoFishError(f"PyTorch finds no device {name!r} here: set device to cpu or auto")
     return device
-
-
-def _starting_policy(config: Config) -> Policy:
-    with blaming("start_from"):
-        start = load(config.start_from, config.layouts[0].rules)
-        if not isinstance(start, Policy):
-            raise GoFishError(f"{start.name} is not a trained policy, so has no weights")
-        return start
-
-
-def _network(config: Config, start: Policy | None) -> Network:
-    usual = ARCHITECTURES[ARCHITECTURES.full_name(config.network)].hidden
-    hidden = config.hidden or (start.network.hidden if start else usual)
-    network, layout = Network(config.network, hidden, config.activation), config.layouts[0]
-    grows = start and start.network.kind == "shared-v0" and network.recurrent
-    like = dataclasses.replace(network, kind="shared-v0") if grows else network
-    wanted = (like, layout.name, layout.history_length)
-    if start and (start.network, start.observation, start.history_length) != wanted:
-        raise GoFishError(
-            f"start_from: {start.name} is {start.network} on {start.observation}, but the config "
-            f"asks for {network} on {layout.name}: make the config match"
-        )
-    return network

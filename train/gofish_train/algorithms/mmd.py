@@ -5,12 +5,11 @@ step's term is the divergence KL(new ‖ old) from the policy that played the ro
 policy is a moving average of the weights, which smooths the cycles and noise of self-play.
 """
 
-import copy
-
 import torch
 
-from gofish_train.algorithms.learner import PLAYING, Outcome, Table
+from gofish_train.algorithms.learner import Outcome, Ruleset
 from gofish_train.algorithms.ppo import PPO
+from gofish_train.networks.model import PLAYING
 
 
 class MMD(PPO):
@@ -20,15 +19,17 @@ class MMD(PPO):
     def build(self, seed: int) -> None:
         super().build(seed)
         self.kl_weight = self.config.kl_weight
-        self.nets[PLAYING] = copy.deepcopy(self.net)
+        self.models[PLAYING] = self.model.copy()
 
-    def learn(self, table: Table) -> Outcome:
-        outcome = super().learn(table)
+    def learn(self, ruleset: Ruleset) -> Outcome:
+        outcome = super().learn(ruleset)
         # Early on the average forgets faster, so that the untrained weights do not linger in it.
         rollouts = self.steps // self.config.rollout_size
         decay = min(self.config.average_decay, rollouts / (rollouts + 10))
-        pairs = zip(self.nets[PLAYING].parameters(), self.net.parameters(), strict=True)
+        average, current = self.models[PLAYING].module, self.model.module
         with torch.no_grad():
-            for average, current in pairs:
-                average.lerp_(current, 1 - decay)
+            for mean, latest in zip(average.parameters(), current.parameters(), strict=True):
+                mean.lerp_(latest, 1 - decay)
+            for kept, buffer in zip(average.buffers(), current.buffers(), strict=True):
+                kept.copy_(buffer)
         return outcome

@@ -1,7 +1,13 @@
 """Neural fictitious self-play (Heinrich and Silver, arXiv 1603.01121).
 
 One network learns a best response by Q-learning, and another, the run's policy, learns to imitate
-the average of all past best responses. Every seat shares both.
+the average of all past best responses. It differs from the paper in these ways:
+
+- All seats share both networks, and both learn by Adam.
+- Each epoch is one pass of Q-learning over a stored rollout, drawn at random. The target network
+  is the Q-network as that pass begins.
+- The reservoir keeps the best response's own choice, even where it explored, and no forced move.
+- A resumed run keeps its reservoir, and starts with an empty replay memory.
 """
 
 import collections
@@ -11,14 +17,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.neural.tensor_files import Tensors
-from gofish_env import Layout, seat_advantages
-from gofish_train.algorithms.acting import Actor, draw, masked_forward
-from gofish_train.algorithms.base import TorchLearner
-from gofish_train.algorithms.learner import LOSS, PLAYING, Outcome, Table
+from gofish_env import Layout
+from gofish_train.algorithms.base import TorchLearner, draw, finite
+from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome, Ruleset
 from gofish_train.algorithms.rollouts import Games, Rollout
 from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks.model import PLAYING, Weights
 
+_Q_LOSS, _AVERAGE_LOSS = "train/q_loss", "train/average_policy_loss"
 _RESERVOIR = "reservoir"
 
 
@@ -26,26 +32,26 @@ class NFSP(TorchLearner):
     NAME = "NFSP"
 
     def build(self, seed: int) -> None:
-        config, (table,) = self.config, self.tables
-        self.layout, self.rng = table.layout, np.random.default_rng(seed)
-        self.average, self.average_optimizer = self.add_net(PLAYING, "adam")
-        self.q, self.q_optimizer = self.add_net("q", "q-adam")  # its logits are the Q-values
-        self.games = Games(config, table, self.deal_seed(table))
+        config, (ruleset,) = self.config, self.rulesets
+        self.layout, self.rng = ruleset.layout, np.random.default_rng(seed)
+        self.average, self.average_optimizer = self.add_model(PLAYING, "adam")
+        self.q, self.q_optimizer = self.add_model("q", "q-adam")  # its logits are the Q-values
+        self.games = Games(config, ruleset, self.deal_seed(ruleset))
         rollouts = -(-config.replay_size // config.rollout_size)
         self.replay = collections.deque[Rollout](maxlen=rollouts)
-        self.reservoir = Reservoir(config.reservoir_size, table.layout)
+        self.reservoir = Reservoir(config.reservoir_size, ruleset.layout)
         self.responding = self._draw_roles(config.num_envs)
 
-    def learn(self, table: Table) -> Outcome:
+    def learn(self, ruleset: Ruleset) -> Outcome:
         self.replay.append(self._play())
-        q_losses, average_losses = list[float](), list[float]()
+        logged = collections.defaultdict[str, list[float]](list)
         for _ in range(self.config.epochs):
-            q_losses += self._learn_response(self.replay[self.rng.integers(len(self.replay))])
-            average_losses += self._learn_average()
-        losses = {"train/q_loss": q_losses, "train/average_policy_loss": average_losses}
-        figures = {name: float(np.mean(found)) for name, found in losses.items() if found}
-        figures |= {LOSS: sum(figures.values()), "train/learning_rate": self.learning_rate}
-        return Outcome(0, 0.0, figures)
+            rollout = self.replay[self.rng.integers(len(self.replay))]
+            for name, value in (*self._learn_response(rollout), *self._learn_average()):
+                logged[name].append(value)
+        metrics = {name: float(np.mean(values)) for name, values in logged.items()}
+        metrics[LOSS] = metrics.get(_Q_LOSS, 0.0) + metrics.get(_AVERAGE_LOSS, 0.0)
+        return Outcome(0, 0.0, metrics | {"train/learning_rate": self.learning_rate})
 
     def _draw_roles(self, games: int) -> NDArray[np.bool_]:
         """For each seat of new games, whether it plays the best response throughout."""
@@ -54,59 +60,63 @@ class NFSP(TorchLearner):
     def _play(self) -> Rollout:
         config, rng = self.config, self.rng
         rollout = self.games.begin(self.policy(sample=True))
-        average, q = (Actor(net, self.layout, config.threads) for net in (self.average, self.q))
+        average, q = self.average.actor(self.layout), self.q.actor(self.layout)
         exploration = self.scheduled(config.exploration, 0)
-        for step in range(config.rollout_steps):
-            observations, masks = self.games.observe(rollout, step)
-            actions = draw(average(observations, masks)[0], rng)
+        for step in self.games.steps:
+            observations, masks, states = self.games.observe(rollout, step)
+            actions = draw(finite(average(observations, masks, states))[0], rng)
 
             responding = self.responding[np.arange(config.num_envs), rollout.seats[step]]
-            games = np.flatnonzero(responding & (masks.sum(axis=1) > 1))
-            seen, legal = observations[games], masks[games]
-            # Asks that look alike have equal values, and the noise picks evenly among them.
-            noise = rng.random(legal.shape)
-            worth = q(seen, legal)[0].numpy().T
-            best = np.where(worth == worth.max(axis=1, keepdims=True), noise, -1).argmax(axis=1)
-            any_legal = np.where(legal, noise, ILLEGAL).argmax(axis=1)
-            actions[games] = np.where(rng.random(len(games)) < exploration, any_legal, best)
-            self.reservoir.add(seen, legal, best, rng)
+            if len(games := np.flatnonzero(responding & (masks.sum(axis=1) > 1))):
+                seen, legal = observations[games], masks[games]
+                # Asks that look alike have equal values, and the noise picks evenly among them.
+                noise = rng.random(legal.shape)
+                worth = finite(q(seen, legal, states[games]))[0].numpy().T
+                best = np.where(worth == worth.max(axis=1, keepdims=True), noise, -1).argmax(axis=1)
+                any_legal = np.where(legal, noise, ILLEGAL).argmax(axis=1)
+                actions[games] = np.where(rng.random(len(games)) < exploration, any_legal, best)
+                self.reservoir.add(seen, legal, best, rng)
 
-            self.games.play(rollout, step, actions)
+            self.games.play(rollout, step, actions, states)
             ended = np.flatnonzero(rollout.terminated[step])
             self.responding[ended] = self._draw_roles(len(ended))
+        self.games.finish(rollout)
         return rollout
 
-    def _learn_response(self, rollout: Rollout) -> Iterator[float]:
-        """One pass of Q-learning. The target network is the Q-network as the pass finds it."""
-        target = Actor(self.q, self.layout, self.config.threads)
-        steps = zip(rollout.observations, rollout.masks, strict=True)
-        best = np.stack([target(*step)[0].amax(dim=0).numpy() for step in steps])
+    def _learn_response(self, rollout: Rollout) -> Iterator[tuple[str, float]]:
+        """One pass of Q-learning."""
+        target = self.q.actor(self.layout)
+        steps = zip(rollout.observations, rollout.masks, rollout.states, strict=True)
+        best = np.stack([finite(target(*step))[0].amax(dim=0).numpy() for step in steps])
         # With λ = 0, an advantage is the reward plus the seat's next best value, less this one's.
-        errors, known = seat_advantages(
-            rollout.seats, best, rollout.rewards, rollout.terminated, self.config.gamma, 0.0
-        )
+        errors, known = rollout.advantages(best, self.config.gamma, 0.0)
         targets, order = best + errors, self.rng.permutation(np.flatnonzero(known))
-        parts = max(round(len(order) / self.config.batch_size), 1)
-        for moves in np.array_split(order, parts) if len(order) else ():
-            observations, masks, actions = rollout.take(moves)
-            worth, _ = masked_forward(self.q, self.layout, observations, masks)
-            chosen = worth.gather(0, self.tensor(actions)[None])[0]
-            wanted = self.tensor(targets.take(moves))
-            loss = (chosen - wanted).square().mean()
+        for moves in np.array_split(order, self.minibatches()):
+            loss = None
+            if len(moves):
+                observations, masks, actions = rollout.take(
+                    moves, "observations", "masks", "actions"
+                )
+                worth, _ = self.q.outputs(self.layout, observations, masks)
+                chosen = worth.gather(0, self.tensor(actions)[None])[0]
+                loss = (chosen - self.tensor(targets.take(moves))).square().mean()
+                yield _Q_LOSS, loss.item()
             self.descend(self.q_optimizer, loss)
-            yield loss.item()
 
-    def _learn_average(self) -> Iterator[float]:
+    def _learn_average(self) -> Iterator[tuple[str, float]]:
         """Imitate about as many of the reservoir's moves as best responses make in a rollout."""
-        config = self.config
-        batches = max(round(config.anticipation * config.rollout_size / config.batch_size), 1)
-        for _ in range(batches if self.reservoir.offered else 0):
-            observations, masks, actions = self.reservoir.sample(config.batch_size, self.rng)
-            logits, _ = masked_forward(self.average, self.layout, observations, masks)
-            action = self.tensor(actions)[None]
-            loss = -logits.log_softmax(dim=0).gather(0, action).mean()
+        for _ in range(self.minibatches(self.config.anticipation)):
+            loss = None
+            if self.reservoir.offered:
+                observations, masks, actions = self.reservoir.sample(
+                    self.config.batch_size, self.rng
+                )
+                logits, _ = self.average.outputs(self.layout, observations, masks)
+                log_probs = logits.log_softmax(dim=0)
+                loss = -log_probs.gather(0, self.tensor(actions)[None]).mean()
+                yield _AVERAGE_LOSS, loss.item()
+                yield ENTROPY, -(logits.softmax(dim=0) * log_probs).sum(dim=0).mean().item()
             self.descend(self.average_optimizer, loss)
-            yield loss.item()
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The replay memory is left out: it holds only recent play, and soon fills again."""
@@ -114,7 +124,7 @@ class NFSP(TorchLearner):
         tensors |= {f"{_RESERVOIR}/{name}": kept for name, kept in self.reservoir.kept().items()}
         return tensors, about | {_RESERVOIR: self.reservoir.offered}
 
-    def restore(self, groups: Mapping[str, Tensors], about: Mapping[str, Any]) -> None:
+    def restore(self, groups: Mapping[str, Weights], about: Mapping[str, Any]) -> None:
         super().restore(groups, about)
         self.reservoir.offered = about[_RESERVOIR]
         for name, kept in self.reservoir.kept().items():
@@ -143,13 +153,13 @@ class Reservoir:
         rng: np.random.Generator,
     ) -> None:
         numbers = self.offered + np.arange(len(actions))
-        places = np.where(numbers < self._size, numbers, rng.integers(numbers + 1))
-        stays = places < self._size
+        slots = np.where(numbers < self._size, numbers, rng.integers(numbers + 1))
+        stays = slots < self._size
         moves: list[NDArray[Any]] = [observations, masks, actions]
         for array, new in zip(self._arrays.values(), moves, strict=True):
-            array[places[stays]] = new[stays]
+            array[slots[stays]] = new[stays]
         self.offered += len(actions)
 
     def sample(self, count: int, rng: np.random.Generator) -> list[NDArray[Any]]:
-        places = rng.integers(min(self.offered, self._size), size=count)
-        return [array.take(places, axis=0) for array in self._arrays.values()]
+        slots = rng.integers(min(self.offered, self._size), size=count)
+        return [array.take(slots, axis=0) for array in self._arrays.values()]

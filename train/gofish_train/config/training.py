@@ -4,12 +4,14 @@ import copy
 import functools
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 import tomli_w
 
+from gofish_agents.loading import pinned
 from gofish_agents.neural.networks import ARCHITECTURES, Network
+from gofish_agents.pool import MAX_POOL
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.checks import as_batch_size
 from gofish_env.errors import brief
@@ -18,7 +20,6 @@ from gofish_env.io.files import (
     blaming,
     clean_key,
     clean_keys,
-    read_settings,
     toml_value,
 )
 from gofish_env.io.values import as_choice, as_count, as_flag, as_number
@@ -34,11 +35,12 @@ from gofish_train.config.algorithms import (
     foreign_settings,
 )
 from gofish_train.config.settings import Settings, checked
+from gofish_train.config.values import Code
 
-VERSION = 1
 MAX_STEPS = 10**12
 MAX_ROLLOUT_BYTES = 2**33
 MAX_RESERVOIR_BYTES = 2**29
+STYLES_AT_ONCE = 8
 
 
 Fraction = Annotated[float, checked(as_number, 0, 1)]
@@ -77,12 +79,23 @@ class LeagueConfig(Settings):
     def shares(self) -> float:
         return self.current_share + self.snapshot_share + self.style_share + self.exploiter_share
 
+    @property
+    def members(self) -> int:
+        """The most agents that it adds to the opponents."""
+        styles = STYLES_AT_ONCE if self.style_share else 0
+        return 1 + self.snapshots + styles + bool(self.exploiter_share)
+
 
 class Config(Settings):
     """What `train` does. The defaults train two-player `classic` against scripted bots.
 
-    Some defaults depend on `algorithm`, and a setting that does not apply to it is refused.
+    Some defaults depend on `algorithm`, and a setting that does not apply to it is refused. Every
+    name is kept in full, so `champion` becomes its newest version, such as `champion-v1`.
     """
+
+    model_config = pydantic.ConfigDict(validate_default=True)
+
+    VERSION: ClassVar[int] = 2
 
     algorithm: Annotated[str, checked(as_choice, ALGORITHMS)] = MASKABLE_PPO
     """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
@@ -96,10 +109,12 @@ class Config(Settings):
     observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary"
     history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
     """Events in a `history` observation. 0 takes the environment's default."""
-    reward: Annotated[dict[str, float], checked(values.as_reward)] = pydantic.Field(
+    reward: Annotated[dict[str, float] | str | Code, checked(values.as_reward)] = pydantic.Field(
         default={"win": 0.5, "books": 0.15}
     )
-    """`win`, `books`, or a table of their weights."""
+    """`win`, `books`, or a table of their weights. Or a function, or its `file.py:name`, which
+    takes (before, actions, after, rewards) for a batch of moves, and returns what they earn.
+    The rewards that it is given are those of `win`."""
     opponents: Annotated[dict[str, float], checked(values.as_opponents)] = pydantic.Field(
         default={"memory": 0.8, "random": 0.1, "counter": 0.1}
     )
@@ -108,8 +123,13 @@ class Config(Settings):
     league: Annotated[LeagueConfig | None, checked(values.as_optional_table)] = None
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
-    network: Annotated[str, checked(values.as_versioned, ARCHITECTURES)] = "shared"
-    """`shared`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no memory."""
+    network: Annotated[str | Code, checked(values.as_network)] = "shared"
+    """`shared`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no memory. Or the
+    class of a PyTorch module, or its `file.py:Name`."""
+    network_settings: Annotated[dict[str, Any], checked(values.as_network_settings)] = (
+        pydantic.Field(default={})
+    )
+    """The keywords that such a class gets, after the layout."""
     hidden: Annotated[tuple[int, ...], checked(values.as_counts, 1, 2**20)] = ()
     """The hidden layers' widths. By default those of `start_from`, or else the network's own."""
     activation: Text = "relu"
@@ -159,6 +179,8 @@ class Config(Settings):
     """For PyTorch and for the environments."""
     checkpoint_every: Steps = 250_000
     """Steps between checkpoints, each of which is also a point on the learning curve."""
+    keep_checkpoints: Annotated[int | str, checked(values.as_checkpoints_kept)] = 3
+    """How many of the latest to keep, or `all`."""
     curve_games: Annotated[int, checked(as_count, 0, 10**9)] = 2000
     """Games against each of `opponents` for each point. With 0, the curve shows training alone."""
     exact_points: Annotated[int, checked(as_count, 0, 10**6)] = 0
@@ -175,19 +197,13 @@ class Config(Settings):
         if self.final_entropy is None and "final_entropy" in defaults:  # TOML cannot store None
             vars(self)["final_entropy"] = self.entropy
         self._check_opponents()
-        network = Network(self.network, self.hidden or (1,), self.activation)
-        if len(self.layouts) > 1 and not network.shared:
-            key = "variants" if self.variants else "table_sizes"
-            raise GoFishError(f"{key} needs network='shared', which fits any table")
-        if network.recurrent and self.algorithm not in ("ppo", "mmd"):
-            raise GoFishError(
-                f"algorithm {self.algorithm!r} cannot train a network with a state: set algorithm "
-                "to ppo or mmd"
-            )
+        network = self._checked_network()
         for layout in self.layouts:
-            network.shapes(layout)
+            numbers = layout.size
+            if network:
+                network.shapes(layout)
+                numbers += network.architecture.state_size(layout)
             as_batch_size("num_envs", self.num_envs, layout.size)
-            numbers = layout.size + network.architecture.state_size(layout)
             if 4 * numbers * self.rollout_size > MAX_ROLLOUT_BYTES:
                 raise GoFishError(
                     f"a rollout may take at most {MAX_ROLLOUT_BYTES // 2**30} GiB: "
@@ -195,11 +211,6 @@ class Config(Settings):
                 )
             if self.algorithm == "nfsp":
                 self._check_memories(4 * (layout.size + layout.rules.num_actions + 1))
-        if self.algorithm != MASKABLE_PPO and self.rollout_steps < 2:
-            raise GoFishError(
-                f"rollout_steps must be at least 2 for algorithm {self.algorithm!r}, which learns "
-                "from a move only if the rollout holds that seat's next"
-            )
         if self.algorithm == MASKABLE_PPO and self.rollout_size % self.batch_size == 1:
             raise GoFishError(
                 "num_envs × rollout_steps leaves a last batch of one step, which has no variance "
@@ -208,6 +219,11 @@ class Config(Settings):
         return self
 
     def _check_opponents(self) -> None:
+        most = MAX_POOL - (self.league.members if self.league else 0)
+        if sum(weight > 0 for name, weight in self.opponents.items() if name != SELF) > most:
+            raise GoFishError(
+                f"opponents may be at most {most:,}" + " in this league" * bool(self.league)
+            )
         if self.self_share and self.algorithm == MASKABLE_PPO:
             raise GoFishError(
                 f"opponents: {SELF!r} does not apply to algorithm {MASKABLE_PPO!r}, which has one "
@@ -222,6 +238,34 @@ class Config(Settings):
         if 0 < self.self_share < 1 and self.num_envs < 2:
             raise GoFishError(f"num_envs must be at least 2 to mix {SELF!r} with other opponents")
 
+    def _checked_network(self) -> Network | None:
+        """Ours, at any size. The user's is checked when it is made, since that runs its code."""
+        if self.has_own_network:
+            if self.hidden or self.activation != "relu":
+                key = "hidden" if self.hidden else "activation"
+                raise GoFishError(f"{key} is for our networks: give yours network_settings")
+            network = None
+        elif self.network_settings:
+            raise GoFishError(
+                f"network_settings is for a network of your own: give {self.network} hidden and "
+                "activation"
+            )
+        else:
+            network = Network(str(self.network), self.hidden or (1,), self.activation)
+            if network.recurrent:
+                self.check_trains_a_state()
+        if len(self.layouts) > 1 and not (network and network.shared):
+            key = "variants" if self.variants else "table_sizes"
+            raise GoFishError(f"{key} needs network='shared', which fits any table")
+        return network
+
+    def check_trains_a_state(self) -> None:
+        if self.algorithm not in ("ppo", "mmd"):
+            raise GoFishError(
+                f"algorithm {self.algorithm!r} cannot train a network with a state: set algorithm "
+                "to ppo or mmd"
+            )
+
     def _check_memories(self, move_bytes: int) -> None:
         limits = {"replay_size": MAX_ROLLOUT_BYTES, "reservoir_size": MAX_RESERVOIR_BYTES}
         for key, limit in limits.items():
@@ -230,6 +274,10 @@ class Config(Settings):
                     f"{key} may be at most {most:,} for this observation, which is "
                     f"{limit / 2**30:g} GiB"
                 )
+
+    @property
+    def has_own_network(self) -> bool:
+        return not (isinstance(self.network, str) and self.network in ARCHITECTURES)
 
     @property
     def self_share(self) -> float:
@@ -244,65 +292,76 @@ class Config(Settings):
 
     @functools.cached_property
     def layouts(self) -> list[Layout]:
-        """The observation at each table: those of `main_rules`, and then the variants'."""
-        tables = dict.fromkeys(self.main_rules)
+        """The observation under each of `main_rules`, and then under each variant."""
+        every = dict.fromkeys(self.main_rules)
         for changes in self.variants:
             with blaming(f"variant {brief(changes)}"):
-                tables |= dict.fromkeys(rules.replace(**changes) for rules in self.main_rules)
-        return [Layout(rules, self.observation, self.history_length or None) for rules in tables]
+                every |= dict.fromkeys(rules.replace(**changes) for rules in self.main_rules)
+        return [Layout(rules, self.observation, self.history_length or None) for rules in every]
 
     @property
     def rollout_size(self) -> int:
         return self.num_envs * self.rollout_steps
 
     @classmethod
-    def from_file(cls, path: StrPath, /, **changes: Any) -> "Config":
+    def from_file(cls, path: StrPath, /, **changes: Any) -> Self:
         """Read a TOML file, with any settings changed."""
-        table = read_settings(path, VERSION)
-        with blaming(path):
-            config = cls(**table)
-        return config.replace(**changes)
+        return super().from_file(path).replace(**changes)
 
-    def replace(self, /, **changes: Any) -> "Config":
+    @classmethod
+    def migrated(cls, settings: dict[str, Any], version: int) -> dict[str, Any]:
+        """In version 1, a bare name means `v0`."""
+        if version > 1:
+            return settings
+        full: dict[str, Any] = {}
+        if "opponents" in settings:
+            full["opponents"] = values.as_opponents("opponents", settings["opponents"], "v0")
+        if "start_from" in settings:
+            full["start_from"] = values.as_agent_name("start_from", settings["start_from"], "v0")
+        for key, registry in (("network", ARCHITECTURES), ("observation", OBSERVATIONS)):
+            if key in settings:
+                full[key] = registry.pinned(settings[key], "v0")
+        return settings | full
+
+    def replace(self, /, **changes: Any) -> Self:
         """With another `algorithm`, the settings that were never given take its defaults."""
         return type(self)(**self._given() | clean_keys(changes))
 
     def _given(self) -> dict[str, Any]:
-        table = self.to_table()
-        return {key: table.get(key) for key in {"rules", *self.model_fields_set}}
+        settings = self.to_table() | {"network": self.network, "reward": self.reward}
+        return {key: settings.get(key) for key in {"rules", *self.model_fields_set}}
 
     def with_assignments(self, assignments: Sequence[str]) -> "Config":
         """Apply `key=value` texts. A dot reaches into a table, as in `rules.players=4`."""
-        table = self._given()
+        settings = self._given()
         for assignment in assignments:
             if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
                 raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
             key, inner, value = clean_key(found[1]), found[2], toml_value(found[3])
             if inner is None:
-                table[key] = value
+                settings[key] = value
             elif (key, clean_key(inner)) == ("rules", "preset"):
-                table[key] = {
-                    "preset": value,
-                    "players": values.as_rules_setting(table[key]).players,
-                }
-            elif isinstance(section := _section(table, key), dict | str):
-                section = (
-                    _rules_table(values.as_rules_setting(section)) if key == "rules" else section
+                players = values.as_rules_setting(settings[key]).players
+                settings[key] = {"preset": value, "players": players}
+            elif isinstance(section := _section(settings, key), dict):
+                name = (
+                    inner.strip() if key in ("opponents", "network_settings") else clean_key(inner)
                 )
-                name = inner.strip() if key == "opponents" else clean_key(inner)
-                table[key] = ({section: 1} if isinstance(section, str) else section) | {name: value}
+                settings[key] = section | {pinned(name) if key == "opponents" else name: value}
             else:
                 raise GoFishError(f"{brief(assignment)}: {key} is not a table")
-        return type(self)(**table)
+        return type(self)(**settings)
 
     def to_table(self) -> dict[str, Any]:
         """Every setting that applies and is not None, as TOML and JSON can hold it."""
         left_out = {"rules", *foreign_settings(self.algorithm)}
-        table = self.model_dump(mode="json", exclude=left_out, exclude_none=True)
-        return table | {"rules": _rules_table(self.rules)}
+        code = {key: values.name_of(value) for key, value in self if callable(value)}
+        plain = self.model_copy(update=code)
+        settings = plain.model_dump(mode="json", exclude=left_out, exclude_none=True)
+        return settings | {"rules": _rules_settings(self.rules)}
 
     def to_toml(self) -> str:
-        return tomli_w.dumps({"version": VERSION, **self.to_table()})
+        return tomli_w.dumps({"version": self.VERSION, **self.to_table()})
 
     def differences(self, other: "Config") -> Mapping[str, tuple[Any, Any]]:
         ours, theirs = self.to_table(), other.to_table()
@@ -310,12 +369,18 @@ class Config(Settings):
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _section(table: Mapping[str, Any], key: str) -> Any:
+def _section(settings: Mapping[str, Any], key: str) -> Any:
     """What a dotted assignment reaches into: the setting as given, or else its default."""
-    defaults = Config(algorithm=table.get("algorithm", MASKABLE_PPO)).to_table()
-    section = table.get(key, defaults.get(key))
+    defaults = Config(algorithm=settings.get("algorithm", MASKABLE_PPO)).to_table()
+    section = settings.get(key, defaults.get(key))
+    if key == "rules":
+        return _rules_settings(values.as_rules_setting(section))
+    if key == "opponents":
+        return values.as_opponents(key, section)
+    if key == "reward" and isinstance(section, str):
+        return values.as_reward(key, section)
     return {} if section is None else section
 
 
-def _rules_table(rules: Rules) -> dict[str, Any]:
+def _rules_settings(rules: Rules) -> dict[str, Any]:
     return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}

@@ -1,23 +1,33 @@
 """Checks for the config's settings that are more than one number, in the manner of `values`."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
+import sys
+import tomllib
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
+import tomli_w
 from pydantic import PlainValidator
 
 from gofish_agents.loading import pinned, split_names
+from gofish_agents.neural.networks import ARCHITECTURES
+from gofish_agents.user_code import CODE_NAME, import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming, clean_keys
+from gofish_env.io.files import Ambiguous, blaming, clean_keys
 from gofish_env.io.values import as_count, as_flag, as_number
 from gofish_env.io.versions import Registry
 from gofish_env.rules import as_rules, rules_from_table
 from gofish_train.config.algorithms import SELF
 
 MAX_VARIANTS = 100
+ALL = "all"
+
+Code = Callable[..., Any]
+"""A class or a function of the user's own."""
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:
@@ -29,11 +39,12 @@ def as_text(name: str, value: object, is_path: bool = False) -> str:
 
 
 def as_versioned(name: str, value: object, registry: Registry[Any]) -> str:
-    return registry.pinned(as_text(name, value))
+    return registry.full_name(as_text(name, value))
 
 
-def as_agent_name(name: str, value: object) -> str:
-    return pinned(as_text(name, value, is_path=True))
+def as_agent_name(name: str, value: object, bare: str = "latest") -> str:
+    text = as_text(name, value, is_path=True)
+    return text and pinned(text, bare)
 
 
 def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
@@ -63,12 +74,75 @@ def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
     )
 
 
-def as_reward(name: str, value: Any) -> dict[str, float]:
+def as_network(name: str, value: object) -> str | Code:
+    """One of our networks by its full name, or the user's. That is imported only to be trained."""
+    if hasattr(value, "state_dict") and not isinstance(value, type):
+        raise GoFishError(
+            f"{name} must be a module's class, not an instance: pass {type(value).__name__}, "
+            "and its settings as network_settings"
+        )
+    return _as_code(name, value) or ARCHITECTURES.full_name(as_text(name, value))
+
+
+def as_network_settings(name: str, value: object) -> dict[str, Any]:
+    """As a run's config will give them back, so that a resumed run makes the same network."""
+    if not isinstance(value, Mapping):
+        raise GoFishError(f"{name} must be a table, such as {{ width = 64 }}, not {brief(value)}")
+    for key, setting in value.items():
+        if isinstance(setting, Ambiguous):
+            raise GoFishError(
+                f"{name}: {key} is ambiguous as {setting}: write it without the zeros"
+            )
+    try:
+        return dict(json.loads(json.dumps(tomllib.loads(tomli_w.dumps(value)), allow_nan=False)))
+    except (TypeError, ValueError, RecursionError):
+        raise GoFishError(
+            f"{name} must hold only finite numbers, flags, text, and lists and tables of those, so "
+            f"that the run can store it, not {brief(value)}"
+        ) from None
+
+
+def as_reward(name: str, value: Any) -> dict[str, float] | str | Code:
+    if code := _as_code(name, value):
+        return code
     with blaming(name):
         return dict(zip(REWARDS, reward_weights(value), strict=True))
 
 
-def as_opponents(name: str, value: object) -> dict[str, float]:
+def _as_code(name: str, value: object) -> str | Code | None:
+    if callable(value):
+        return value
+    text = as_text(name, value, is_path=True) if isinstance(value, str | os.PathLike) else ""
+    if text.endswith(".py"):
+        raise GoFishError(f"{name} must say what to take from that file, as {text}:Name")
+    return text if CODE_NAME.fullmatch(text) else None
+
+
+def name_of(code: str | Code) -> str:
+    """A class or a function as a config file names it: `file.py:Name` or `package.module:Name`."""
+    if isinstance(code, str):
+        return code
+    named = code if hasattr(code, "__name__") else type(code)
+    source, name = named.__module__, re.sub(r"\W", "", named.__name__)
+    file = getattr(sys.modules.get(source), "__file__", None)
+    if file and not re.fullmatch(r"\w+(\.\w+)+", source):  # in no package
+        source = os.path.abspath(file).removeprefix(os.getcwd() + os.sep)
+    return full if CODE_NAME.fullmatch(full := f"{source}:{name}") else f"__main__:{name}"
+
+
+def imported(code: str | Code) -> Code:
+    """What a setting names. This runs the user's file."""
+    found: Code = import_named(code) if isinstance(code, str) else code
+    return found
+
+
+def as_checkpoints_kept(name: str, value: object) -> int | str:
+    if isinstance(value, str) and value.strip().lower() == ALL:
+        return ALL
+    return as_count(f"{name}, unless it is {ALL!r},", value, 1, 10**9)
+
+
+def as_opponents(name: str, value: object, bare: str = "latest") -> dict[str, float]:
     """Each opponent's name and weight. The agents are loaded later, since that can run code."""
     named = split_names(value) if isinstance(value, str) else value
     if isinstance(named, Mapping):
@@ -77,7 +151,7 @@ def as_opponents(name: str, value: object) -> dict[str, float]:
         pairs = [(one, 1) for one in (named if isinstance(named, list | tuple) else [named])]
     weights: dict[str, float] = {}
     for agent, weight in pairs:
-        key = as_agent_name(f"each of {name}", agent)
+        key = as_agent_name(f"each of {name}", agent, bare)
         key = SELF if key.lower() == SELF else key
         if isinstance(weight, dict):
             raise GoFishError(f"{name}: put quotes round a name with a dot in it, such as {key}.…")

@@ -1,5 +1,6 @@
 """Our networks in PyTorch, for training. `gofish_agents.neural` defines each of them."""
 
+import copy
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,45 +12,76 @@ from torch import Tensor, nn
 
 from gofish_agents.neural.features import AskFeatures
 from gofish_agents.neural.layers import Dense, run_stack
-from gofish_agents.neural.networks import CRITIC, Network
-from gofish_env import Layout
+from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
+from gofish_env import GoFishError, Layout
+from gofish_env.errors import brief
 from gofish_train.networks.tracing import DenseAsks, is_traced
 
 ILLEGAL = -1e8
 """The logit of an illegal action. It is finite, so that its share of the entropy is 0, not NaN."""
 
 
+def make_network(
+    name: str, layout: Layout, hidden: Sequence[int] | None = None, activation: str = "relu"
+) -> "ActorCritic":
+    """One of our networks, freshly initialised, as a module that `Config(network=…)` could train.
+
+    Args:
+        name: `shared`, `flat`, `recurrent` or `stateless`.
+        hidden: the hidden layers' widths. By default, the network's own.
+        activation: `relu`, or for the flat network `tanh`.
+    """
+    if not isinstance(layout, Layout):
+        raise GoFishError(f"layout must be a gofish_env.Layout, not {brief(layout)}")
+    kind = ARCHITECTURES.full_name(name)
+    widths: Any = ARCHITECTURES[kind].hidden if hidden is None else hidden
+    return ActorCritic(Network(kind, widths, activation), layout)
+
+
 class ActorCritic(nn.Module):
-    """Maps observations [batch, size] to logits [batch, actions] and values [batch, 1]."""
+    """One of our networks. It reads no mask, since the observation tells which asks are legal."""
 
     def __init__(self, network: Network, layout: Layout) -> None:
         """A freshly initialised network. Raises `GoFishError` if it cannot read the layout."""
         super().__init__()
-        self.network = network
+        self.network, self.layout = network, layout
         network.shapes(layout)
         for name, layers in network.architecture.layers(network.hidden, layout).items():
             self.add_module(name, nn.ModuleList(map(_linear, layers)))
 
+    @property
+    def state_size(self) -> int:
+        return self.network.architecture.state_size(self.layout)
+
     def forward(
-        self, observations: Tensor, layout: Layout, states: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """A recurrent network takes the `states` that `remember` gave for these observations."""
-        inputs = Inputs(observations, layout, states)
-        logits, for_critic = self.network.architecture.forward(self, inputs)
-        return logits, run_stack(self.value, self.network.activation, for_critic())
+        self, observations: Tensor, masks: Tensor | None, states: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        """The logits [batch, actions], the values [batch], and any next states."""
+        if not self.network.recurrent:
+            return self.read(observations)
+        if states is None:
+            raise GoFishError(f"{self.network.kind} needs the states, [batch, {self.state_size}]")
+        states = self.remember(observations, states)
+        return *self.read(observations, states), states
 
-    def logits(self, observations: Tensor, layout: Layout, states: Tensor | None = None) -> Tensor:
-        inputs = Inputs(observations, layout, states)
-        logits: Tensor = self.network.architecture.forward(self, inputs)[0]
-        return logits
-
-    def remember(self, observations: Tensor, layout: Layout, states: Tensor) -> Tensor:
-        """A recurrent network's states [batch, size] after these observations."""
+    def remember(self, observations: Tensor, states: Tensor) -> Tensor:
+        """The first half of a recurrent network's `forward`: the next states."""
         assert self.network.architecture.remember
-        later: Tensor = self.network.architecture.remember(
-            self, Inputs(observations, layout), states
-        )
+        inputs = Inputs(observations, self.layout)
+        later: Tensor = self.network.architecture.remember(self, inputs, states)
         return later
+
+    def read(self, observations: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The second half: the logits and the values, given those next states."""
+        inputs = Inputs(observations, self.layout, states)
+        logits, for_critic = self.network.architecture.forward(self, inputs)
+        return logits, run_stack(self.value, self.network.activation, for_critic()).squeeze(1)
+
+    def at(self, layout: Layout) -> "ActorCritic":
+        """A shared network under other rules, with the very same parameters."""
+        twin = copy.copy(self)
+        twin.layout = layout
+        return twin
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of every weight, under the names that policy files use."""
@@ -60,8 +92,8 @@ class ActorCritic(nn.Module):
         own = self.state_dict()
         given = {name: torch.tensor(values) for name, values in weights.items()}
         critics = [
-            {name: values.shape for name, values in table.items() if name.startswith(CRITIC)}
-            for table in (own, given)
+            {name: values.shape for name, values in one.items() if name.startswith(CRITIC)}
+            for one in (own, given)
         ]
         if critics[0] != critics[1]:
             given = {name: (own if name.startswith(CRITIC) else given)[name] for name in own}

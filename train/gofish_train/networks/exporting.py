@@ -1,9 +1,11 @@
-"""Writing our policies as ONNX models. This needs the `export` extra."""
+"""Writing policies as ONNX models, each checked against the policy that it is made from."""
 
 import contextlib
+import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,71 +15,97 @@ from torch import Tensor, nn
 import gofish_env
 from gofish_agents import Policy
 from gofish_agents.foreign.onnx import metadata
-from gofish_agents.foreign.onnx.files import OnnxFile
+from gofish_agents.foreign.onnx.models import from_bytes
 from gofish_agents.foreign.onnx.network import some_positions
+from gofish_agents.foreign.torch_modules import ModuleAgent
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io.files import StrPath, replacing
 from gofish_train.networks.actor_critic import ActorCritic
 
 OPSET = 18
-_OUTPUTS = ["scores", "next_state"]
-
-
-class _Scores(nn.Module):
-    def __init__(self, policy: Policy, layout: Layout) -> None:
-        super().__init__()
-        with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
-            self.net, self._layout = ActorCritic(policy.network, layout), layout
-        self.net.load_weights(policy.weights)
-
-    def forward(self, observation: Tensor, state: Tensor | None = None) -> tuple[Tensor, ...]:
-        if state is None:
-            return (self.net.logits(observation, self._layout),)
-        later = self.net.remember(observation, self._layout, state)
-        return self.net.logits(observation, self._layout, later), later
 
 
 def export(policy: Policy, rules: Rules, path: StrPath) -> None:
     """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
     layout = policy.layout(rules)
-    about = metadata.Metadata(rules, layout.name, layout.history_length, policy.sample)
+    with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
+        net = ActorCritic(policy.network, layout)
+    net.load_weights(policy.weights)
     provenance = {
-        "gofish_env": gofish_env.__version__,
         "trained_rules": vars(policy.rules),
         "network": vars(policy.network),
         "training": policy.provenance,
     }
     with replacing(path) as scratch:
-        model = _traced(_Scores(policy, layout).eval(), _inputs(policy, layout))
-        model.metadata_props[metadata.KEY] = about.to_json(provenance)
-        model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
-        contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
-        _check_scores(OnnxFile(contents, {}), policy, layout)
-        scratch.write_bytes(contents)
+        model = _traced(net, layout, takes_masks=False, optimize=True)
+        try:
+            scratch.write_bytes(_checked(model, policy, layout, provenance))
+        except GoFishError as error:
+            raise GoFishError(f"{policy.name}: {error}, so nothing was written") from None
 
 
-def _inputs(policy: Policy, layout: Layout) -> dict[str, int]:
-    """The model's inputs, and their sizes."""
-    state = policy.network.architecture.state_size(layout)
-    return {"observation": layout.size} | ({"state": state} if state else {})
+class Exporter:
+    """Exports one module again and again as it trains.
+
+    Tracing takes seconds, so it is done once, and only the weights are replaced. The graph is left
+    for onnxruntime to optimise, since that would fold weights into constants.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._model: ir.Model | None = None
+
+    def contents(self, policy: ModuleAgent, provenance: Mapping[str, Any]) -> bytes:
+        """The ONNX file. Raises `GoFishError` if there can be none that plays as `policy` does."""
+        if self._model is None:
+            self._model = _traced(policy.module, self._layout, takes_masks=True, optimize=False)
+        for name, tensor in policy.module.state_dict().items():
+            if weight := self._model.graph.initializers.get(f"net.{name}"):
+                weight.const_value = ir.tensor(tensor.numpy(), name=weight.name)
+        return _checked(self._model, policy, self._layout, {"training": provenance})
 
 
-def _traced(module: nn.Module, inputs: dict[str, int]) -> ir.Model:
-    # Unless the batch has a bound, PyTorch 2.6 falls back to a trace that fixes it.
+class _Scores(nn.Module):
+    """A module without its values, which takes the inputs that are named, in order."""
+
+    def __init__(self, net: nn.Module, takes_masks: bool) -> None:
+        super().__init__()
+        self.net, self._takes_masks = net, takes_masks
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        given = inputs if self._takes_masks else (inputs[0], None, *inputs[1:])
+        logits, _, *states = self.net(*given)
+        return logits, *states
+
+
+def _traced(net: nn.Module, layout: Layout, takes_masks: bool, optimize: bool) -> ir.Model:
+    seen, masks = some_positions(layout, games=3, steps=1)  # one row would fix the batch at one
+    inputs, outputs = {"observation": torch.tensor(seen)}, ["scores"]
+    if takes_masks:
+        inputs["action_mask"] = torch.tensor(masks != 0)
+    if size := getattr(net, "state_size", 0):
+        inputs["state"] = torch.zeros(len(seen), size)
+        outputs.append("next_state")
     batch = torch.export.Dim("batch", max=2**31)
-    with _quietly():
-        program = torch.onnx.export(
-            module,
-            # An example of one row would fix the batch at one.
-            tuple(torch.zeros(2, size) for size in inputs.values()),
-            input_names=list(inputs),
-            output_names=_OUTPUTS[: len(inputs)],
-            dynamic_shapes=tuple({0: batch} for _ in inputs),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
+    try:
+        with _quietly():
+            program = torch.onnx.export(
+                _Scores(net, takes_masks).eval(),
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=outputs,
+                dynamic_shapes=(tuple({0: batch} for _ in inputs),),
+                opset_version=OPSET,
+                dynamo=True,
+                optimize=optimize,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise GoFishError(f"PyTorch's exporter failed: {cause[:300]}") from None
     assert program is not None
+    ir.passes.common.RemoveUnusedNodesPass()(program.model)
     # PyTorch leaves a stack trace on each node, with the paths of the user's machine.
     ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     return program.model
@@ -85,30 +113,42 @@ def _traced(module: nn.Module, inputs: dict[str, int]) -> ir.Model:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own deprecations, and of packages that our networks do not use."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    """The exporter warns of its own deprecations, and prints the whole graph when it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
-        logger.setLevel(level)
+        logging.disable(level)
 
 
-def _check_scores(file: OnnxFile, policy: Policy, layout: Layout) -> None:
-    seen, masks = some_positions(layout, games=16, steps=128)
-    legal, inputs = masks != 0, _inputs(policy, layout)
-    size = inputs.get("state", 0)
-    states = np.zeros((len(seen), 0 if policy.state is None else len(policy.state)), np.float32)
-    states = policy.recur(layout.rules, seen, masks, states)[1][::-1]  # any that are not blank
-    scores, later = policy.recur(layout.rules, seen, masks, states)
-    given = dict(zip(inputs, (seen, states[:, :size].copy()), strict=False))
-    scored, *kept = file.run(_OUTPUTS[: len(inputs)], given)  # a fixed batch fails here
-    expected = np.concatenate([scores[legal], later[:, :size].ravel()])
-    found = np.concatenate([scored[legal], *(state.ravel() for state in kept)])
+def _checked(
+    model: ir.Model, policy: ScoringAgent, layout: Layout, provenance: Mapping[str, Any]
+) -> bytes:
+    """The model's file, once it has loaded as any other does, and has scored as `policy` does."""
+    about = metadata.Metadata(layout.rules, layout.name, layout.history_length, policy.sample)
+    provenance = {"gofish_env": gofish_env.__version__, **provenance}
+    model.metadata_props[metadata.KEY] = about.to_json(provenance)
+    model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
+    contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
+
+    exported = from_bytes(contents, "its ONNX model")
+    assert isinstance(exported, ScoringAgent)
+    seen, masks = some_positions(layout, games=8, steps=128)
+    inputs, legal = (layout.rules, seen, masks), masks != 0
+    if policy.state is None or exported.state is None:
+        expected, found = (one.scores(*inputs)[legal] for one in (policy, exported))
+    else:
+        size, blank = exported.state.size, np.stack([policy.state] * len(seen))
+        states = policy.recur(*inputs, blank)[1][::-1]  # any that are not blank
+        both = (
+            policy.recur(*inputs, states.copy()),
+            exported.recur(*inputs, states[:, :size].copy()),
+        )
+        expected, found = (np.append(scores[legal], later[:, :size]) for scores, later in both)
     if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
         raise GoFishError(
-            f"{policy.name} does not score as its ONNX model does, so nothing was written: they "
-            f"differ by up to {np.abs(found - expected).max():.2g}"
+            f"the scores of its ONNX model differ by up to {np.abs(found - expected).max():.2g}"
         )
+    return contents

@@ -1,7 +1,7 @@
 """The legal asks and their features in plain tensor operations, which an exporter can record.
 
-`networks.Asks` gets them from compiled code, which no tracer can follow. This is its slower twin,
-and each number must equal that of `gofish_agents.neural.features`.
+`actor_critic.Asks` gets them from compiled code, which no tracer can follow. This is its slower
+twin, and each number must equal that of `gofish_agents.neural.features`.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def is_traced() -> bool:
 
 
 class DenseAsks:
-    """`networks.Asks` with a row for every action, so that no shape depends on the cards.
+    """`actor_critic.Asks` with a row for every action, so that no shape depends on the cards.
 
     Args:
         illegal: the logit of an illegal action. Its row counts in no sum.

@@ -30,11 +30,6 @@ class Board:
     def add_scalar(self, tag: str, value: float, step: int) -> None:
         self._write(step=step, summary={"value": [{"tag": tag, "simple_value": float(value)}]})
 
-    def flush(self) -> None:
-        """Nothing waits to be written."""
-
-    close = flush
-
     def _write(self, **fields: Any) -> None:
         if self._stopped:
             return

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import itertools
 import json
 import logging
 import platform
@@ -14,16 +15,16 @@ from typing import Any
 import gofish_env
 from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
 from gofish_agents.neural.policy import POLICY_FILE
-from gofish_agents.neural.tensor_files import Tensors, read_tensors, write_tensors
+from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, Tensors, read_tensors, write_tensors
+from gofish_agents.policy_files import ONNX_POLICY_FILE
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
-from gofish_env.io.files import StrPath, as_path, best_effort, write_atomically
+from gofish_env.io.files import StrPath, as_path, best_effort, read_bytes, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.runs.folder_lock import LOCK, holding
 
-CHECKPOINTS_KEPT = 3
 MAY_CHANGE = {
-    *("steps", "device", "threads"),
+    *("steps", "device", "threads", "keep_checkpoints"),
     *("checkpoint_every", "curve_games", "exact_points", "report_games"),
 }
 """The settings that a resumed run may change."""
@@ -32,7 +33,8 @@ CONFIG_FILE, ABOUT_FILE, RESULTS_FILE = "config.toml", "run.json", "results.json
 CURVE_TABLE, CURVE_PICTURE, TENSORBOARD = "curve.csv", "curve.png", "tensorboard"
 _CHECKPOINTS = "checkpoints"
 _REPORTS = (RESULTS_FILE, CURVE_TABLE, CURVE_PICTURE, TENSORBOARD)
-_OUTPUTS = (_CHECKPOINTS, POLICY_FILE, *_REPORTS)
+_WEIGHTS = (_CHECKPOINTS, POLICY_FILE, ONNX_POLICY_FILE)
+_OUTPUTS = (*_WEIGHTS, *_REPORTS)
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
 
 
@@ -42,11 +44,19 @@ def versions() -> dict[str, str]:
 
 
 class RunFolder:
-    def __init__(self, path: StrPath) -> None:
-        self.path = as_path(path)
+    """The files of one run.
+
+    Args:
+        numbered: stand for a new folder: `path`, or else `path-2` and so on. Which one is settled
+            only by `held`, so that runs that start together each get their own.
+    """
+
+    def __init__(self, path: StrPath, numbered: bool = False) -> None:
+        self.path, self._unclaimed = as_path(path), numbered
 
     def holds_run(self) -> bool:
-        return (self.path / ABOUT_FILE).is_file() and (self.path / CONFIG_FILE).is_file()
+        files = (self.path / ABOUT_FILE, self.path / CONFIG_FILE)
+        return not self._unclaimed and all(map(Path.is_file, files))
 
     def config(self) -> Config:
         if not self.holds_run():
@@ -65,6 +75,8 @@ class RunFolder:
 
     def check_free(self, overwrite: bool) -> None:
         """Refuse to start where something would be lost. Other files in the folder are safe."""
+        if self._unclaimed:
+            return
         taken = [
             name for name in (ABOUT_FILE, CONFIG_FILE, *_OUTPUTS) if (self.path / name).exists()
         ]
@@ -81,12 +93,14 @@ class RunFolder:
 
     def held(self) -> contextlib.AbstractContextManager[None]:
         """Keep a second trainer out."""
+        if self._unclaimed:
+            self.path, self._unclaimed = _new_folder(self.path), False
         return holding(self.path, "train", _CHECKPOINTS)
 
     def clear(self) -> None:
         """Remove what training wrote, the checkpoints first, so that none outlives its config."""
         try:
-            for name in (_CHECKPOINTS, POLICY_FILE):
+            for name in _WEIGHTS:
                 _remove(self.path / name)
         except OSError as error:
             raise GoFishError(f"cannot remove {error.filename}: {error.strerror}") from None
@@ -105,10 +119,23 @@ class RunFolder:
         ours = [path for path in found if re.fullmatch(r"step-\d{13}\.safetensors", path.name)]
         return sorted(ours, reverse=True)
 
-    def save_checkpoint(self, tensors: Tensors, about: Mapping[str, Any]) -> None:
-        path = self.path / _CHECKPOINTS / f"step-{about['steps']:013}.safetensors"
+    def _checkpoint(self, steps: int, kind: str = "step") -> Path:
+        return self.path / _CHECKPOINTS / f"{kind}-{steps:013}.safetensors"
+
+    def keep_finished(self, steps: int) -> Path:
+        """Set aside the checkpoint and the results of a finished run, which is about to go on."""
+        kept, results = self._checkpoint(steps, "finished"), self.path / RESULTS_FILE
+        write_atomically(kept, read_bytes(self._checkpoint(steps), MAX_FILE_BYTES))
+        if results.is_file():
+            write_atomically(kept.with_suffix(".json"), read_bytes(results, MAX_FILE_BYTES))
+        return kept
+
+    def save_checkpoint(self, tensors: Tensors, about: Mapping[str, Any], keep: int | str) -> None:
+        """Write it, and remove all but the latest `keep`, unless that is `all`."""
+        path = self._checkpoint(about["steps"])
         write_tensors(path, CHECKPOINT, CHECKPOINT_VERSION, tensors, about)
-        for old in [other for other in self._checkpoints() if other <= path][CHECKPOINTS_KEPT:]:
+        earlier = [other for other in self._checkpoints() if other <= path]
+        for old in earlier[keep:] if isinstance(keep, int) else ():
             with best_effort():
                 old.unlink()
 
@@ -128,6 +155,20 @@ class RunFolder:
                 f"no checkpoint in {self.path} is whole: start again with --overwrite"
             )
         return None
+
+
+def _new_folder(stem: Path) -> Path:
+    """Only one process can make a folder, so that is the test of whether its name is free."""
+    try:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            folder = Path(f"{stem}-{number}") if number > 1 else stem
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                break
+    except OSError as error:
+        raise GoFishError(f"cannot train in {stem}: {error.strerror}") from None
+    return folder
 
 
 def _remove(path: Path) -> None:

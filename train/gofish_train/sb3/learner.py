@@ -1,24 +1,65 @@
-"""One network that MaskablePPO improves a rollout at a time, at one table size or at several."""
+"""One network that MaskablePPO improves a rollout at a time, under one ruleset or several."""
 
-import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from torch import Tensor, nn
 
-from gofish_train.algorithms.learner import ADAM, PLAYING, Learner, Outcome, Table
-from gofish_train.sb3.policy import GoFishPolicy, policy_keywords
+from gofish_train.algorithms.learner import ENTROPY, Learner, Outcome, Ruleset
+from gofish_train.algorithms.shaping import Shaping, rewards_of
+from gofish_train.networks.model import PLAYING
+from gofish_train.sb3.policy import ModulePolicy
 from gofish_train.sb3.vec_env import GoFishVecEnv, make_vec_env
 
 _NEVER = 2
-"""Logging every second rollout of a call that makes one leaves its figures to be read here."""
+"""Logging every second rollout of a call that makes one leaves its metrics to be read here."""
 
 
 class _QuietPPO(MaskablePPO):
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
         """`_Results` counts the results, without this loop over every environment at every step."""
+
+
+class _RunsPolicy(ModulePolicy):
+    def __init__(
+        self, *arguments: Any, module: nn.Module, latest_masks: Callable[[], Any], **keywords: Any
+    ) -> None:
+        self._given = module, latest_masks
+        super().__init__(*arguments, **keywords)
+
+    def make_net(self) -> nn.Module:
+        return self._given[0]
+
+    def predict_values(self, obs: Any) -> Tensor:
+        """MaskablePPO asks only of a rollout's last observations, and gives no masks."""
+        return self._judge(obs, self._given[1]())[1]
+
+
+class _Shaped(VecEnvWrapper):
+    def __init__(self, envs: GoFishVecEnv, shaping: Shaping) -> None:
+        super().__init__(envs)
+        self._envs, self._shaping = envs, shaping
+
+    def reset(self) -> Any:
+        self._before = self._envs.reset()
+        return self._before
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = np.array(actions, np.int64)
+        super().step_async(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        seen: Any
+        seen, rewards, ended, infos = self._envs.step_wait()
+        after = np.where(ended[:, None], self._envs.latest.last_observations, seen)
+        before, self._before = self._before.copy(), seen
+        return seen, self._shaping(before, self._actions, after, rewards), ended, infos
 
 
 class _Results(BaseCallback):
@@ -38,36 +79,29 @@ class _Results(BaseCallback):
 
 
 class MaskablePPOLearner(Learner):
-    """It seeds Python's and NumPy's global generators too, which Stable-Baselines3 uses."""
-
     NAME = "MaskablePPO"
 
     def build(self, seed: int) -> None:
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        self._models = {table: self._model(table) for table in self.tables}
-        first = self._models[self.tables[0]][1].policy
-        assert isinstance(first, GoFishPolicy)
-        self.nets[PLAYING], self.optimizers["adam"] = first.net, (first.net, first.optimizer)
-        for table, (envs, ppo) in self._models.items():
-            ppo.policy.net, ppo.policy.optimizer = first.net, first.optimizer
-            envs.seed(self.deal_seed(table))
+        self.model, self.optimizer = self.add_model(PLAYING, "adam")
+        self._learners = {ruleset: self._learner(ruleset) for ruleset in self.rulesets}
 
-    def _model(self, table: Table) -> tuple[GoFishVecEnv, MaskablePPO]:
-        config, layout = self.config, table.layout
+    def _learner(self, ruleset: Ruleset) -> tuple[GoFishVecEnv, MaskablePPO]:
+        config, layout = self.config, ruleset.layout
+        reward, shaping = rewards_of(config)
         envs = make_vec_env(
             layout.rules,
             config.num_envs,
+            self.deal_seed(ruleset),
             observation=layout.name,
             history_length=layout.history_length,
-            reward=config.reward,
+            reward=reward,
             on_illegal="raise",
             threads=config.threads,
             copy=False,
         )
         ppo = _QuietPPO(
-            GoFishPolicy,
-            envs,
+            _RunsPolicy,
+            _Shaped(envs, shaping) if shaping else envs,
             n_steps=config.rollout_steps,
             batch_size=config.batch_size,
             n_epochs=config.epochs,
@@ -76,20 +110,22 @@ class MaskablePPOLearner(Learner):
             clip_range=config.clip_range,
             vf_coef=config.value_weight,
             max_grad_norm=config.max_grad_norm,
-            policy_kwargs={"optimizer_kwargs": dict(ADAM), **policy_keywords(self.network, layout)},
+            policy_kwargs={"module": self.model.at(layout), "latest_masks": envs.action_masks},
             device=self.device,
         )
+        ppo.policy.optimizer = self.optimizer
         ppo.set_logger(Logger(None, []))
         return envs, ppo
 
-    def learn(self, table: Table) -> Outcome:
-        envs, ppo = self._models[table]
-        envs.set_opponents(table.league.pool(self.policy(sample=True)))
+    def learn(self, ruleset: Ruleset) -> Outcome:
+        envs, ppo = self._learners[ruleset]
+        envs.set_opponents(ruleset.league.pool(self.policy(sample=True)))
         rate, results = self.learning_rate, _Results(envs)
         ppo.lr_schedule, ppo.ent_coef = (lambda _: rate), self.entropy
-        # The shared network scores legal asks alone, so needs no mask, and stacking them is slow.
-        masked = not self.network.shared
+        masked = self.model.reads_masks  # stacking them is slow
         ppo.learn(1, results, log_interval=_NEVER, reset_num_timesteps=False, use_masking=masked)
         opponents, shares = np.concatenate(results.opponents), np.concatenate(results.shares)
-        table.league.record_games(envs.learners.agents, opponents, shares)
-        return Outcome(len(shares), float(shares.sum()), dict(ppo.logger.name_to_value))
+        ruleset.league.record_games(envs.learners.agents, opponents, shares)
+        metrics = {name: float(value) for name, value in ppo.logger.name_to_value.items()}
+        metrics[ENTROPY] = -metrics["train/entropy_loss"]
+        return Outcome(len(shares), float(shares.sum()), metrics)

@@ -1,6 +1,5 @@
-"""MaskablePPO's policy around one of our networks."""
+"""MaskablePPO's policy around a module that gives the logits itself."""
 
-import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -14,8 +13,7 @@ from torch import Tensor
 
 from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout
-from gofish_train.networks import actor_critic
-from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
 from gofish_train.networks.tracing import is_traced
 
 _SCALED = (
@@ -24,24 +22,67 @@ _SCALED = (
 )
 
 
-def _is_being_loaded() -> bool:
-    """A stored model must still open, even if it names a setting that was ignored in training."""
-    return any(
-        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name)
-        in (("stable_baselines3", "load"), ("gofish_agents", "load_zip"))
-        for frame, _ in traceback.walk_stack(None)
-    )
-
-
-def policy_keywords(network: Network, layout: Layout) -> dict[str, Any]:
-    """What makes a `GoFishPolicy` hold this network."""
-    shape = {"kind": network.kind, "hidden": network.hidden, "activation": network.activation}
-    return {"layout": layout, **shape}
-
-
-class GoFishPolicy(MaskableActorCriticPolicy):
+class ModulePolicy(MaskableActorCriticPolicy):
     """Stable-Baselines3's policies end in a dense layer, which would undo any weight sharing, so
-    this one takes its logits straight from one of our networks.
+    this one takes its logits straight from a module, which a subclass makes."""
+
+    def make_net(self) -> torch.nn.Module:
+        raise NotImplementedError
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.net: Any = self.make_net()
+        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """The log-probabilities, as [actions, batch], and the values, as [batch, 1].
+
+        Sums over actions vectorise in that order, and `torch.distributions` is slower still.
+        """
+        legal = None
+        if masks is not None:
+            legal = (
+                torch.as_tensor(masks, device=self.device).reshape(observations.shape[0], -1) != 0
+            )
+            if not is_traced() and not legal.any(dim=1).all():
+                raise GoFishError("an action mask allows no action: is that game over?")
+        logits, values = self._outputs(observations.float(), legal)
+        masked = logits if legal is None else logits.masked_fill(~legal, ILLEGAL)
+        return masked.T.log_softmax(dim=0), values[:, None]
+
+    def _outputs(self, observations: Tensor, legal: Tensor | None) -> tuple[Tensor, Tensor]:
+        logits, values = self.net(observations, legal)
+        return logits, values
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probs, values = self._judge(obs, action_masks)
+        if deterministic:
+            actions = log_probs.argmax(dim=0)
+        else:
+            running = log_probs.softmax(dim=0).cumsum(dim=0)
+            # The draw lies in (0, total], so it can never fall on an action of probability 0.
+            actions = (running < (1 - torch.rand_like(running[-1])) * running[-1]).sum(dim=0)
+        return actions, values, log_probs.gather(0, actions[None])[0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probs, values = self._judge(obs, action_masks)
+        entropy = -(log_probs.softmax(dim=0) * log_probs).sum(dim=0)
+        return values, log_probs.gather(0, actions.long().reshape(1, -1)).squeeze(0), entropy
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        log_probs, _ = self._judge(obs, action_masks)
+        return self.action_dist.proba_distribution(action_logits=log_probs.T)
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self._judge(obs, None)[1]
+
+
+class GoFishPolicy(ModulePolicy):
+    """One of our networks.
 
     Args:
         layout: the environment's `layout`. Pass it in `policy_kwargs`.
@@ -76,14 +117,17 @@ class GoFishPolicy(MaskableActorCriticPolicy):
             raise GoFishError(
                 f'MaskablePPO cannot train {kind}, which has a state: use algorithm = "ppo"'
             )
-        if not _is_being_loaded():
-            self._refuse_ignored(keywords)
-            ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]
-            if self.network.shared and observation_space != ours:
-                raise GoFishError(_SCALED)
+        ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]
+        is_scaled = self.network.shared and observation_space != ours
+        self._refusal = _SCALED if is_scaled else self._ignored(keywords)
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
 
-    def _refuse_ignored(self, keywords: Mapping[str, Any]) -> None:
+    def load_state_dict(self, *arguments: Any, **keywords: Any) -> Any:
+        """A new policy is refused at its first use. Stored weights play as they were trained."""
+        self._refusal = None
+        return super().load_state_dict(*arguments, **keywords)
+
+    def _ignored(self, keywords: Mapping[str, Any]) -> str | None:
         """Stable-Baselines3's settings for its own network, unless they happen to describe ours."""
         widths, activation = self.network.hidden, self.network.activation
         ours: dict[str, tuple[Any, ...]] = {
@@ -96,61 +140,27 @@ class GoFishPolicy(MaskableActorCriticPolicy):
         }
         for key in sorted(keywords.keys() & ours):
             if keywords[key] not in ours[key]:
-                raise GoFishError(
+                return (
                     f"{type(self).__name__} builds its own network, so cannot honour {key}. Set "
                     'hidden=[64, 64] or activation="tanh" in policy_kwargs, or use "MlpPolicy"'
                 )
+        return None
 
-    def _build(self, lr_schedule: Schedule) -> None:
-        self.net = actor_critic.ActorCritic(self.network, self.layout)
-        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
-        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+    def make_net(self) -> torch.nn.Module:
+        return ActorCritic(self.network, self.layout)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | policy_keywords(self.network, self.layout)
+        shape = {key: getattr(self.network, key) for key in ("kind", "hidden", "activation")}
+        return super()._get_constructor_parameters() | {"layout": self.layout, **shape}
 
-    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """The log-probabilities, as [actions, batch], and the values.
-
-        Sums over actions vectorise in that order, and `torch.distributions` is slower still.
-        """
-        logits, values = self.net(observations.float(), self.layout)
+    def _outputs(self, observations: Tensor, legal: Tensor | None) -> tuple[Tensor, Tensor]:
+        if self._refusal:
+            raise GoFishError(self._refusal)
+        logits, values = super()._outputs(observations, legal)
         # `VecNormalize` keeps our bounds in its space, so only the numbers can give it away. They
         # are checked when acting, which spares the updates.
-        checks = self.network.shared and not torch.is_grad_enabled() and not is_traced()
-        if checks and not 0 <= observations.min() <= observations.max() <= 1:
-            raise GoFishError(_SCALED)
-        if masks is None:
-            return logits.T.log_softmax(dim=0), values
-        legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).float()
-        if not is_traced() and not legal.sum(dim=1).all():
-            raise GoFishError("an action mask allows no action: is that game over?")
-        if checks and (logits * legal).min() <= ILLEGAL:
-            raise GoFishError(_SCALED)
-        return (logits.T + (1 - legal.T) * ILLEGAL).log_softmax(dim=0), values
-
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_chances, values = self._judge(obs, action_masks)
-        if deterministic:
-            actions = log_chances.argmax(dim=0)
-        else:
-            running = log_chances.softmax(dim=0).cumsum(dim=0)
-            # The draw lies in (0, total], so it can never fall on an action of probability 0.
-            actions = (running < (1 - torch.rand_like(running[-1])) * running[-1]).sum(dim=0)
-        return actions, values, log_chances.gather(0, actions[None])[0]
-
-    def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_chances, values = self._judge(obs, action_masks)
-        entropy = -(log_chances.softmax(dim=0) * log_chances).sum(dim=0)
-        return values, log_chances.gather(0, actions.long().reshape(1, -1)).squeeze(0), entropy
-
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        log_chances, _ = self._judge(obs, action_masks)
-        return self.action_dist.proba_distribution(action_logits=log_chances.T)
-
-    def predict_values(self, obs: Any) -> Tensor:
-        return self._judge(obs, None)[1]
+        if self.network.shared and not torch.is_grad_enabled() and not is_traced():
+            in_range = 0 <= observations.min() <= observations.max() <= 1
+            if not in_range or (legal is not None and (logits * legal).min() <= ILLEGAL):
+                raise GoFishError(_SCALED)
+        return logits, values

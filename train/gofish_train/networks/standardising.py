@@ -32,7 +32,7 @@ class StandardisedActorCritic(ActorCritic):
         first, seen = self.get_submodule("layers.0"), []
         with first.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
             for layout in layouts:
-                self.logits(torch.from_numpy(_random_play(layout)), layout)
+                self.at(layout).read(torch.from_numpy(_random_play(layout)))
         self.get_submodule("layers").add_module("0", _Standardising(first, torch.cat(seen)))
 
     def weights(self) -> dict[str, NDArray[np.float32]]:

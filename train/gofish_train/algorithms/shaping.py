@@ -1,0 +1,49 @@
+"""A reward function of the user's own."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gofish_agents.scoring import Observations
+from gofish_agents.user_code import explaining
+from gofish_env import GoFishError
+from gofish_env.errors import brief
+from gofish_env.io.files import blaming
+from gofish_train.config.training import Config
+from gofish_train.config.values import Code, imported, name_of
+
+
+def rewards_of(config: Config) -> "tuple[dict[str, float], Shaping | None]":
+    """What the environments are to pay, and any function that then changes it."""
+    if isinstance(config.reward, dict):
+        return config.reward, None
+    return {"win": 1.0}, Shaping(config.reward)
+
+
+class Shaping:
+    def __init__(self, function: str | Code) -> None:
+        self._name = f"reward {name_of(function)}"
+        with blaming("reward"):
+            self._function = imported(function)
+
+    def __call__(
+        self,
+        before: Observations,
+        actions: NDArray[np.int64],
+        after: Observations,
+        rewards: NDArray[np.float32],
+    ) -> NDArray[np.float32]:
+        """What each move earns. The function may change the arrays, so they must be copies."""
+        with blaming(self._name):
+            with explaining("called with (before, actions, after, rewards), it failed"):
+                answer: Any = self._function(before, actions, after, rewards)
+                shaped = np.asarray(answer)
+            if shaped.dtype.kind not in "fiub" or shaped.shape != rewards.shape:
+                found = f"shaped {list(shaped.shape)}" if shaped.ndim else brief(answer)
+                raise GoFishError(
+                    f"it must return a number for each move, shaped [{len(rewards)}], not {found}"
+                )
+            if not (np.abs(shaped) <= np.finfo(np.float32).max).all():
+                raise GoFishError(f"it returned {'NaN' if np.isnan(shaped).any() else 'infinity'}")
+        return shaped.astype(np.float32)

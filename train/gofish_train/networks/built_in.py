@@ -1,0 +1,123 @@
+"""Our own networks as models: they fit several layouts, and play by their compiled twins."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gofish_agents import Policy, load
+from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
+from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents.scoring import Masks, Observations
+from gofish_env import GoFishError, Layout
+from gofish_env.io.files import blaming
+from gofish_train.config.algorithms import MASKABLE_PPO
+from gofish_train.config.training import Config
+from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks.compiled import CompiledActor
+from gofish_train.networks.model import Actor, Model, Saving, Weights
+from gofish_train.networks.standardising import StandardisedActorCritic
+
+
+def maker(
+    config: Config, saved: Mapping[str, Any] | None, device: torch.device
+) -> Callable[[], Model]:
+    """What makes each of a run's models. `saved` is the metadata of a checkpoint to go on from."""
+    start = _starting_policy(config) if config.start_from and not saved else None
+    network = Network(**saved["network"]) if saved else _network(config, start)
+    return lambda: BuiltInModel(network, config, device, start)
+
+
+class BuiltInModel(Model):
+    module: ActorCritic
+
+    def __init__(
+        self, network: Network, config: Config, device: torch.device, start: Policy | None
+    ) -> None:
+        if config.algorithm == MASKABLE_PPO:
+            module = ActorCritic(network, config.layouts[0])
+        else:
+            module = StandardisedActorCritic(network, config.layouts)
+        super().__init__(module, config, device)
+        self.reads_masks = not network.shared
+        if start:
+            own = module.weights()
+            if "notes.1.weight" in own:  # a shared network's play, until its state is of use
+                own["notes.1.weight"][:] = 0
+            playing = {name: one for name, one in own.items() if not name.startswith(CRITIC)}
+            module.load_weights(playing | start.weights)
+
+    def policy(self, sample: bool, weights: Weights | None = None) -> Policy:
+        main, layouts = self.config.main_rules, self.config.layouts
+        return Policy(
+            self.module.network,
+            weights or self.weights(),
+            layouts[0],
+            sample=sample,
+            table_sizes=[rules.players for rules in main],
+            variants=[layout.rules for layout in layouts[len(main) :]],
+        )
+
+    def saving(self, provenance: Mapping[str, Any]) -> Saving:
+        policy = self.policy(self.config.sample)
+        policy.provenance = dict(provenance)
+
+        def write(folder: Path) -> Path:
+            policy.save(folder / POLICY_FILE)
+            return folder / POLICY_FILE
+
+        return Saving({}, {"network": vars(policy.network), "policy": policy.metadata()}, write)
+
+    def weights(self) -> Weights:
+        return self.module.weights()
+
+    def load_weights(self, weights: Weights) -> None:
+        self.module.load_weights(weights)
+
+    def at(self, layout: Layout) -> ActorCritic:
+        return self.module if layout is self.module.layout else self.module.at(layout)
+
+    def outputs(
+        self, layout: Layout, observations: Observations, masks: Masks, states: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        seen, legal = self._inputs(observations, masks, None)
+        logits, values = self.at(layout).read(seen, states)
+        return self._masked(logits, legal), values
+
+    def advance(
+        self, layout: Layout, observations: Observations, masks: Masks, states: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Most moves are run only for their states, so the rest of `forward` is spared."""
+        later = self.at(layout).remember(torch.as_tensor(observations, device=self.device), states)
+        return later, later
+
+    def actor(self, layout: Layout) -> Actor:
+        if self.module.network.shared and self.device.type == "cpu":
+            return CompiledActor(self.at(layout), self.config.threads)
+        return super().actor(layout)
+
+
+def _starting_policy(config: Config) -> Policy:
+    with blaming("start_from"):
+        start = load(config.start_from, config.layouts[0].rules)
+        if not isinstance(start, Policy):
+            raise GoFishError(f"{start.name} is not a trained policy of one of our networks")
+        return start
+
+
+def _network(config: Config, start: Policy | None) -> Network:
+    kind, layout = str(config.network), config.layouts[0]
+    hidden = config.hidden or (start.network.hidden if start else ARCHITECTURES[kind].hidden)
+    network = Network(kind, hidden, config.activation)
+    grows = start and start.network.kind == "shared-v0" and network.recurrent
+    like = dataclasses.replace(network, kind="shared-v0") if grows else network
+    wanted = (like, layout.name, layout.history_length)
+    if start and (start.network, start.observation, start.history_length) != wanted:
+        raise GoFishError(
+            f"start_from: {start.name} is {start.network} on {start.observation}, but the config "
+            f"asks for {network} on {layout.name}: make the config match"
+        )
+    return network

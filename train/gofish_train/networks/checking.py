@@ -1,0 +1,108 @@
+"""Trying a user's module on random play, so that its faults show before any training."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gofish_agents.foreign.onnx.network import MAX_STATE, some_positions
+from gofish_agents.user_code import explaining
+from gofish_env import GoFishError, Layout
+from gofish_env.errors import brief
+from gofish_env.io.values import as_count
+
+_GAMES, _STEPS = 4, 127
+"""A batch whose length is no other axis's, so that a transposed output has the wrong shape."""
+
+
+def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
+    """A new module from `make`. Raises `GoFishError`, naming the cause, if it is unfit to train."""
+    module, twin = _made(make), _made(make)
+    size = as_count("its state_size", getattr(module, "state_size", 0), 0, MAX_STATE)
+    seen, masks = some_positions(layout, _GAMES, _STEPS)
+    inputs = [torch.tensor(seen), torch.tensor(masks != 0)]
+    with torch.no_grad():
+        if size:  # any that are not blank
+            blank = torch.zeros(len(seen), size)
+            inputs.append(_outputs(module.eval(), [*inputs, blank])[2].flip(0))
+        outputs = _outputs(module.eval(), inputs)
+        if not _alike(outputs, _outputs(module, inputs)):
+            raise GoFishError(
+                "its outputs for one position change from call to call in eval() mode, so no seed "
+                "could repeat its games. Is dropout left on? Use nn.Dropout, or pass "
+                "training=self.training"
+            )
+        for rows in (slice(1), slice(-3, None)):
+            alone = _outputs(module, [one[rows] for one in inputs])
+            if not _alike([one[rows] for one in outputs], alone, 1e-3):
+                raise GoFishError(
+                    "its outputs for one position depend on the others in the batch: keep the "
+                    "batch as the first axis in every layer, with batch_first=True where offered"
+                )
+        twin.load_state_dict(module.state_dict())
+        if not _alike(outputs, _outputs(twin.eval(), inputs)):
+            raise GoFishError(
+                "it has weights outside its state_dict(), which are neither trained nor saved: "
+                "put a list of layers in nn.ModuleList, and a random tensor in register_buffer"
+            )
+    _check_gradients(twin.train(), inputs)
+    with explaining("it cannot be copied"):
+        copy.deepcopy(twin)
+    return module
+
+
+def _made(make: Callable[[], Any]) -> nn.Module:
+    with explaining("cannot make it from the layout and network_settings"):
+        module = make()
+    if not isinstance(module, nn.Module):
+        raise GoFishError(f"it must be a torch.nn.Module, not {type(module).__name__}")
+    return module
+
+
+def _outputs(module: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
+    """The checked outputs, with 0 for the logits of illegal actions."""
+    given = [one.clone() for one in inputs]
+    arguments = ("observations", "masks", "states")[: len(given)]
+    with explaining(f"forward({', '.join(arguments)}) failed"):
+        outputs = module(*given)
+    if not all(map(torch.equal, given, inputs)):
+        raise GoFishError(
+            "it changes its inputs in place, and training needs them: copy them first"
+        )
+    masks, *states = inputs[1:]
+    shapes = {"logits": masks.shape, "values": masks.shape[:1]}
+    shapes |= {"states": states[0].shape} if states else {}
+    if not isinstance(outputs, tuple | list) or len(outputs) != len(shapes):
+        hint = "" if states else ". A module with a state says so by its state_size"
+        raise GoFishError(f"forward must return ({', '.join(shapes)}){hint}")
+    for (name, shape), output in zip(shapes.items(), outputs, strict=True):
+        is_tensor = isinstance(output, Tensor)
+        if not is_tensor or output.shape != shape or output.dtype != torch.float32:
+            found = f"{output.dtype} shaped {list(output.shape)}" if is_tensor else brief(output)
+            raise GoFishError(
+                f"for a batch of {len(masks)}, its {name} must be torch.float32 shaped "
+                f"{list(shape)}, not {found}"
+            )
+    outputs = [outputs[0].masked_fill(~masks, 0), *outputs[1:]]
+    for name, output in zip(shapes, outputs, strict=True):
+        if not output.isfinite().all():
+            raise GoFishError(f"its {name} hold {'NaN' if output.isnan().any() else 'infinity'}")
+    return outputs
+
+
+def _alike(ones: list[Tensor], others: list[Tensor], tolerance: float = 1e-6) -> bool:
+    pairs = zip(ones, others, strict=True)
+    return all((a - b).abs().max() <= tolerance * a.abs().max() + 1e-6 for a, b in pairs)
+
+
+def _check_gradients(module: nn.Module, inputs: list[Tensor]) -> None:
+    logits, values, *_ = _outputs(module, inputs)
+    if not logits.requires_grad:
+        raise GoFishError("its logits have no gradient, so it could not learn: is one detached?")
+    with explaining("its backward pass failed"):
+        torch.autograd.backward(logits.sum() + values.sum())
+    for name, parameter in module.named_parameters():
+        if parameter.grad is not None and not parameter.grad.isfinite().all():
+            raise GoFishError(f"the gradient of {name} holds NaN or infinity")
