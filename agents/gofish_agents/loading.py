@@ -15,10 +15,8 @@ from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.foreign import hub
 from gofish_agents.neural import champions
 from gofish_agents.neural.policy import POLICY_FILE, Policy
-from gofish_agents.policy_files import ONNX_POLICY_FILE as ONNX_POLICY_FILE
-from gofish_agents.policy_files import load_file
-from gofish_agents.user_code import CODE_NAME, explaining
-from gofish_agents.user_code import import_named as import_named
+from gofish_agents.policy_files import ONNX_POLICY_FILE, load_file
+from gofish_agents.user_code import CODE_NAME, explaining, import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
 from gofish_env.io.files import as_path, blaming, clean_key

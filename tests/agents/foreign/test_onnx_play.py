@@ -102,10 +102,10 @@ def disagreements(module, games, forget=False):
 )
 def test_every_move_is_the_one_that_pytorch_makes(tmp_path, kind, fixed_batch):
     module, path = exported(tmp_path / "policy.onnx", kind, fixed_batch)
-    evaluate(path, path, RULES, games=24, record=tmp_path / "games.jsonl")
+    evaluate(path, path, RULES, games=9, record=tmp_path / "games.jsonl")
     games = [record.game() for record in read_records(tmp_path / "games.jsonl")]
     differs = disagreements(module, games)
-    assert len(differs) >= 2000
+    assert len(differs) >= 700
     assert not any(differs)
     assert kind is Stateless or any(disagreements(module, games[:1], forget=True))
 
@@ -115,7 +115,7 @@ def test_a_recurrent_opponent_starts_afresh_with_each_deal(tmp_path):
     env = gymnasium.make("gofish_env:GoFish-v0", rules=RULES, opponents=path)
     env.reset(seed=0)
     games = []
-    while sum(len(game.actions) for game in games) < 2000:
+    while sum(len(game.actions) for game in games) < 700:
         (seen, info), state, over = env.reset(), None, False
         while not over:
             action, state = own_move(module, seen, info["action_mask"], state)

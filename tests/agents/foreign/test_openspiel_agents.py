@@ -52,6 +52,8 @@ def test_a_cpp_solvers_policy_is_as_exploitable_here(solver):
     average = solver.average_policy()
     theirs = pyspiel.exploitability(GAME, average)
     assert theirs != pytest.approx(UNIFORM)
+    with pytest.raises(GoFishError, match="does not record its rules"):
+        gofish_agents.evaluate(average, games=2)
     assert measured_here(average) == pytest.approx(theirs, abs=1e-12)
 
 
@@ -187,18 +189,18 @@ def test_other_rules_are_refused_but_not_another_spelling_of_the_same():
 
 
 class Fixed(policy.Policy):
-    def __init__(self, chances):
+    def __init__(self, probs):
         super().__init__(GAME, [0, 1])
-        self.chances = chances
+        self.probs = probs
 
     def action_probabilities(self, state, player_id=None):
-        return dict(enumerate(self.chances))
+        return dict(enumerate(self.probs))
 
 
-@pytest.mark.parametrize("chances", [(0, 0), (-1, 2), (np.nan, 1), (np.inf, 1)])
-def test_numbers_that_are_no_probabilities_are_refused(chances):
+@pytest.mark.parametrize("probs", [(0, 0), (-1, 2), (np.nan, 1), (np.inf, 1)])
+def test_numbers_that_are_no_probabilities_are_refused(probs):
     with pytest.raises(GoFishError, match="no probabilities"):
-        gofish_agents.load(Fixed(chances)).probabilities(asking(RULES, 0).view(0))
+        gofish_agents.load(Fixed(probs)).probabilities(asking(RULES, 0).view(0))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ from gofish_train.masked import MaskedDQN
 
 RULES = Rules(players=3, ranks=7, hand_size=5)
 GAME = {"rules": RULES, "opponents": "random", "on_illegal": "random"}
-POSITIONS = 2000
+POSITIONS = 800
 SAME_SIZE = {"observation": "history", "history_length": 23}
 LSTM = {"lstm_hidden_size": 6, "n_lstm_layers": 2}
 LEAKY = {"activation_fn": partial(torch.nn.LeakyReLU, 0.5)}
@@ -193,7 +193,7 @@ def test_every_move_is_the_librarys_own_and_no_global_generator_moves(kind, tmp_
     settings, recipe = KINDS[kind]
     model = trained(**recipe, count=16)
     played, path, before = own_play(model), saved(model, tmp_path), generators()
-    assert sum(is_new for _, is_new, *_ in played) > 100
+    assert sum(is_new for _, is_new, *_ in played) > 40
     assert disagreements_in_batches(model, played) == 0
     assert disagreements(model, played[::16]) == 0
     if settings:

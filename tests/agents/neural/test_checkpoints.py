@@ -40,7 +40,7 @@ def test_a_stored_checkpoint_makes_every_move_that_pytorch_does():
     network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
     step = batch.observe()
     for _ in range(40):
-        logits = network.logits(torch.as_tensor(step.observation), batch.layout).detach().numpy()
+        logits = network(torch.as_tensor(step.observation), None)[0].detach().numpy()
         moves = agent.batch_probabilities(batch.rules, step.observation, step.action_mask).argmax(1)
         assert np.allclose(logits[range(50), moves], logits.max(axis=1), rtol=0, atol=1e-6)
         step = batch.step(moves)

@@ -59,10 +59,10 @@ def test_the_stored_samples_play_as_they_did_when_saved(sample):
     records = read_records(FORMATS / "policy-play.jsonl")
     (record,) = (one for one in records if one.about["policy"] == sample.name)
     best, sampling, game = Policy.load(sample, False), Policy.load(sample, True), record.game(0)
-    for action, chance in zip(record.actions, record.about["chances"], strict=True):
+    for action, prob in zip(record.actions, record.about["chances"], strict=True):
         view = game.view(game.turn)
         assert best.probabilities(view)[action] > 0
-        assert sampling.probabilities(view)[action] == pytest.approx(chance, abs=1e-4)
+        assert sampling.probabilities(view)[action] == pytest.approx(prob, abs=1e-4)
         game.step(action)
 
 
