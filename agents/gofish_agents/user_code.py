@@ -83,7 +83,7 @@ def _module_name(path: Path, source: bytes) -> str:
 
 
 class _FileImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         parent, _dot, child = name.rpartition(".")
         if parent != __name__ or "@" not in child:
             return None

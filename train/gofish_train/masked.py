@@ -105,15 +105,14 @@ class MaskedDQN(DQN):
         super()._setup_model()
 
     @classmethod
-    def load(cls, path: Any, env: Any = None, *others: Any, **keywords: Any) -> Self:
+    def load(cls, path: Any, env: Any = None, **keywords: Any) -> Self:  # type: ignore[override]
         """As `DQN.load`, which unpickles the file. To train it further, give `make_vec_env`'s."""
         # These are the same in every archive, and older ones name them in a module that has gone.
         fixed = {"policy_class": _MaskedDQNPolicy, "policy_kwargs": {}}
         keywords["custom_objects"] = fixed | (keywords.get("custom_objects") or {})
-        if env is None:
-            return super().load(path, None, *others, **keywords)
-        game = {"layout": env.layout, "action_space": env.action_space}  # which records the rules
-        return super().load(path, WithMasks(env), *others, **game, **keywords)
+        if env is not None:  # the action space records the rules
+            keywords |= {"layout": env.layout, "action_space": env.action_space}
+        return super().load(path, None if env is None else WithMasks(env), **keywords)
 
     def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Any, Any]:
         assert isinstance(self._last_obs, np.ndarray)

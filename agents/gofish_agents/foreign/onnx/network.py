@@ -85,11 +85,9 @@ class OnnxNetwork:
     def try_out(self, layout: Layout) -> NDArray[Any]:
         """The scores of a few positions. Raises `GoFishError` if it cannot play them rightly."""
         seen, masks = some_positions(layout, games=3, steps=3)
-        inputs = [
-            seen,
-            masks,
-            *([] if self.state is None else [np.stack([self.state] * len(seen))]),
-        ]
+        inputs: list[NDArray[Any]] = [seen, masks]
+        if self.state is not None:
+            inputs.append(np.stack([self.state] * len(seen)))
 
         def scores(rows: slice) -> NDArray[Any]:
             return self._answers(*(values[rows] for values in inputs))[0].astype(float)
