@@ -27,7 +27,7 @@ def test_the_shipped_policies_take_under_two_megabytes():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_shipped_policy_is_the_finished_run_of_its_committed_config(path):
     config, made = Config.from_file(CONFIGS / f"{path.stem}.toml"), load(path).provenance
-    assert Config(**made["config"]) == config
+    assert Config(**Config.migrated(made["config"], 1)).differences(config) == {}
     assert made["steps"] >= config.steps
 
 
