@@ -30,8 +30,9 @@ class Scripted:
         score, done = self.score(run), Future()
         row = Row(1, run.fingerprint, run.algorithm, run.task, run.seed, 1, run.budget, *[0] * 12)
         row = row._replace(score=score, value=score, games=1, deals=run.deals, plays="sampling")
+        used = {"package:mine": str(score)}
         failure = {"error": "no", "details": "no"}
-        done.set_result(failure if score is None else {"rows": [row], "dependencies": {}})
+        done.set_result(failure if score is None else {"rows": [row], "dependencies": used})
         return done
 
     def reply(self, pending):
@@ -79,6 +80,13 @@ def test_a_grid_of_version_1_keeps_its_meaning_and_the_report_says_what_that_cos
     report, runs = bench(GRID | {"version": 1, "tasks": ["duel-v1"], "steps": 4096})
     assert [run.deals for run in runs] == ["test"] * 9
     assert "A whole grid was scored on the test deals" in report.notes()[-1]
+
+
+def test_code_that_changes_between_a_commands_runs_is_reported(bench):
+    Path("mine.py").write_text("def train(): ...")
+    config = {"tasks": ["duel"], "baselines": [], "algorithms": {"a": "mine.py:train"}}
+    report, _ = bench(config, lambda run: min(run.seed, 1))
+    assert report.notes() == ["1 of 3 runs are outdated by a change to package mine."]
 
 
 def test_a_reports_work_grows_in_step_with_a_grid(bench, monkeypatch):

@@ -50,7 +50,9 @@ def draw(folder: Path, points: Sequence[Point]) -> None:
         line = f"{point.players} players" if apart else point.measure.removeprefix("win share ")
         panel = panels.setdefault(point.measure if apart else point.players, {})
         panel.setdefault(line, []).append(point)
-    figure, every_axes = panels_of(len(panels), max(panels.values(), key=len, default=()))
+    figure, every_axes = panels_of(
+        len(panels), {name for lines in panels.values() for name in lines}
+    )
     for axes, (subject, lines) in zip(every_axes, panels.items(), strict=True):
         plot(axes, lines, {TRAINING.removeprefix("win share "): _IN_TRAINING})
         if isinstance(subject, int):

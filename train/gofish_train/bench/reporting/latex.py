@@ -60,7 +60,7 @@ def _escaped(text: str) -> str:
 
 
 def _letter(found: re.Match[str]) -> str:
-    base, *marks = unicodedata.normalize("NFD", letter := found[0])
+    base, *marks = list(unicodedata.normalize("NFD", letter := found[0]))
     if base.isascii() and (accent := _ACCENTS.get("".join(marks))):
         return f"\\{accent}{{{base}}}"
     return _LETTERS.get(letter, f"(U+{ord(letter):04X})")

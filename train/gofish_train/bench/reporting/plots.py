@@ -118,7 +118,7 @@ def _draw_profiles(groups: Sequence[Group], styles: Styles) -> "Figure":
         levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
         for name, scores in group.whole.items():
             shares = (scores[..., None] > levels).mean(axis=(0, 1))
-            axes.plot(levels, shares, label=legible(name), **styles[name] | {"marker": ""})
+            axes.plot(levels, shares, label=legible(name), markevery=[], **styles[name])
         if 0 < len(group.whole) <= _MOST_IN_A_LEGEND:
             axes.legend(fontsize="small", loc="lower left")
     return figure

@@ -55,7 +55,7 @@ class Report:
             ),
             f"are outdated by a change to {min(outdated, default='')}": len(outdated),
             "were stored without a list of their imports, so changes to those go unseen": sum(
-                row.run in benchmark.unchecked for row in finals
+                benchmark.used.get(row.run) == {} for row in finals
             ),
             "used under half of their budget in the task's environments": sum(
                 2 * row.steps < row.budget for row in finals

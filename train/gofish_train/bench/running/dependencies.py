@@ -60,7 +60,7 @@ class Recorder:
     def __init__(self, scratch: Path, data: Iterable[str]) -> None:
         specs = filter(None, map(importlib.util.find_spec, OUR_PACKAGES))
         ours = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
-        ignored = (*ours, scratch, sysconfig.get_path("stdlib"), "/proc", "/sys")
+        ignored = (*ours, str(scratch), sysconfig.get_path("stdlib"), "/proc", "/sys")
         self._ignored = tuple(os.path.join(os.path.abspath(folder), "") for folder in ignored)
         self._data = tuple(map(os.path.abspath, data))
         self._began, self._temporary = time.time(), tempfile.gettempdir()

@@ -47,8 +47,9 @@ class Benchmark:
         self.failures: dict[str, str] = {}
         self.outdated: dict[str, str] = {}
         """One dependency that has changed."""
-        self.unchecked: set[str] = set()
-        """Runs of a user's code that were stored without their dependencies."""
+        self.used: dict[str, dict[str, str]] = {}
+        """The dependencies of each run of a user's code, or none if it was stored without them."""
+        self._latest: dict[str, str] = {}
         self._look_for(plan)
         self.refusal = self._refusal(plan)
         """Why some of the plan can never be done."""
@@ -67,23 +68,21 @@ class Benchmark:
     def _look_for(self, runs: Iterable[Run]) -> None:
         new = {run.fingerprint: run for run in runs if run.fingerprint not in self._looked_for}
         self._looked_for.update(new)
-        used = {}
         for key, run in new.items():
             if own := self.folder.finished(key):
                 self.curves[key] = own
                 if run.has_users_code:
-                    used[key] = self.folder.dependencies(key)
+                    self.used[key] = self.folder.dependencies(key)
             elif key in self._shipped:
                 self.curves[key] = self._shipped[key]
                 self.shipped.add(key)
-        names = {name for then in used.values() for name in then}
-        now = self._states(names) if names else {}
-        for key, then in used.items():
-            if not then:
-                self.unchecked.add(key)
-            elif changed := [name for name in then if then[name] != now[name]]:
+        if unknown := {name for used in self.used.values() for name in used} - self._latest.keys():
+            self._latest |= self._states(unknown)
+        # A change while this command runs is reported, and the next command mends it.
+        for key, used in self.used.items():
+            if changed := [name for name in used if used[name] != self._latest[name]]:
                 self.outdated[key] = visible(changed[0].replace(":", " ", 1))
-                if not self._use_outdated:
+                if key in new and not self._use_outdated:
                     del self.curves[key]
 
     def _refusal(self, plan: Sequence[Run]) -> str:
@@ -193,4 +192,7 @@ class Benchmark:
         if agent := reply.get("agent"):
             self.folder.keep_agent(key, agent["suffix"], base64.b64decode(agent["contents"]))
         self.folder.keep(curve, reply["dependencies"])
+        if run.has_users_code:
+            self.used[key] = reply["dependencies"]
+            self._latest |= self.used[key]
         return f"score {curve[-1].score:.2f} after {curve[-1].seconds:.0f} s"

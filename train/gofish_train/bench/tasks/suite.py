@@ -107,7 +107,7 @@ def _from_memory(task: Spec) -> Spec:
 # The references are champion-v0's win shares. It cannot play exact-card asks, so there it is the
 # mean of ppo-shared-v0's five runs.
 _VS_MEMORY = (_rescaled("duel", 0.6076), _rescaled("table", 0.4372), _rescaled("cards", 0.7025))
-_PANEL = {"judges": ("memory-v0", "expert-v0", "champion-v0")}
+_PANEL: dict[str, Any] = _ALONE | {"judges": ("memory-v0", "expert-v0", "champion-v0")}
 _V1 = (
     *_VS_MEMORY,
     _rescaled("unseen", 0.6000),
@@ -115,7 +115,7 @@ _V1 = (
     _rescaled("selfplay", 0.0),
     # Each exact answer takes a good part of a run's time, so there is no curve.
     Spec("selfplay-small-v0", Rules.preset("small"), 0.0553422, 0.0, checkpoints=0, **_ALONE),
-    Spec("selfplay-classic-v0", Rules(), 0.3793, 0.5593, **_ALONE | _PANEL),
+    Spec("selfplay-classic-v0", Rules(), 0.3793, 0.5593, **_PANEL),
 )
 SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1)}
 
