@@ -1,3 +1,5 @@
+import collections
+
 import platformdirs
 import pytest
 
@@ -27,21 +29,33 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def visitor(browser, server, known_decks):
-    """Opens browsers, and afterwards checks that none had an error or went anywhere else."""
-    visitors = []
+@pytest.fixture(scope="module")
+def spare_visitors(browser):
+    """By device. A used browser has the page's files cached, and costs far less than a new one."""
+    return collections.defaultdict(list)
 
-    def visit(path, device=DESKTOP, prepare=None, **options):
-        visitors.append(Visitor(browser, device, **options))
+
+@pytest.fixture
+def visitor(browser, spare_visitors, server, known_decks):
+    """Opens browsers, and afterwards checks that none had an error or went anywhere else."""
+    visitors = {}
+
+    def visit(path, device=DESKTOP, prepare=None):
+        spares = [] if prepare else spare_visitors[repr(device)]
+        one = spares.pop() if spares else Visitor(browser, device)
+        visitors[one] = spares, prepare
         if prepare:
-            prepare(visitors[-1].page)
-        visitors[-1].page.goto(server.url + path.removeprefix(server.url))
-        return visitors[-1]
+            prepare(one.page)
+        one.page.goto(server.url + path.removeprefix(server.url))
+        return one
 
     yield visit
-    for each in visitors:
-        each.context.close()
-    for each in visitors:
-        assert each.errors == []
-        assert {address.split("/")[2] for address in each.addresses} == {f"127.0.0.1:{server.port}"}
+    errors = [error for each in visitors for error in each.errors]
+    hosts = {address.split("/")[2] for each in visitors for address in each.addresses}
+    for each, (spares, prepared) in visitors.items():
+        if prepared or each.page.is_closed():
+            each.context.close()
+        else:
+            each.forget_all()
+            spares.append(each)
+    assert (errors, hosts) == ([], {f"127.0.0.1:{server.port}"})

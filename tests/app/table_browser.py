@@ -1,6 +1,7 @@
 """Real Chromium, and a person's way of using the page."""
 
 import contextlib
+import json
 import shutil
 
 import pytest
@@ -31,12 +32,12 @@ _FLAGS = [
 
 @contextlib.contextmanager
 def chromium():
-    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    how = "`apt install chromium` and `pip install playwright`, then `pytest tests/app -k web_page`"
+    reason = f"the browser's tests need Chromium on PATH, and Playwright: run {how}"
+    playwright = pytest.importorskip("playwright.sync_api", reason=reason)
     path = next(filter(None, map(shutil.which, _NAMES)), None)
     if path is None:
-        pytest.skip(
-            "no Chromium on PATH: install it (Debian: apt install chromium) to test the page"
-        )
+        pytest.skip(reason)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=path, args=_FLAGS, timeout=1000 * PATIENCE)
         yield browser
@@ -46,10 +47,10 @@ def chromium():
 class Visitor:
     """A browser of its own. It notes each error, and each address and frame on the wire."""
 
-    def __init__(self, browser, device=DESKTOP, pace="instant"):
+    def __init__(self, browser, device=DESKTOP):
         self.context = browser.new_context(**device, reduced_motion="reduce")
         self.context.set_default_timeout(1000 * PATIENCE)
-        self.context.add_init_script(f"try {{ localStorage.pace ??= '{pace}' }} catch {{}}")
+        self.context.add_init_script("try { localStorage.pace ??= 'instant' } catch {}")
         self.page = page = self.context.new_page()
         self.errors, self.addresses, self.frames = [], [], []
         page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -61,8 +62,21 @@ class Visitor:
         self.addresses.append(socket.url)
         socket.on("framereceived", lambda frame: self.frames.append(frame))
 
+    def forget_all(self):
+        self.page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        self.page.goto("about:blank")
+        self.errors, self.addresses, self.frames = [], [], []
+
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def double_click(self, name):
+        self.page.get_by_role("button", name=name, exact=True).dblclick()
+
+    def heard(self, kind):
+        """The messages of one type that the page has had."""
+        messages = map(json.loads, self.frames)
+        return [message for message in messages if message["type"] == kind]
 
     def wait(self, *states, move=0):
         """Wait until every step up to `move` has been shown. Returns the state and the move."""

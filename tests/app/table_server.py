@@ -1,5 +1,6 @@
 """A real server on the loopback, and a client that speaks to it as the page does."""
 
+import asyncio
 import contextlib
 import json
 import shutil
@@ -7,11 +8,12 @@ import threading
 import time
 
 import httpx
+from starlette.datastructures import MutableHeaders
 from websockets.sync.client import connect
 
 from gofish_app.web import serving
 from gofish_app.web.settings import Rate, Settings
-from gofish_env import Game
+from gofish_env import Game, GameRecord
 
 PATIENCE = 300
 """Seconds. Only a fault takes this long, even on a busy machine that has to compile."""
@@ -29,7 +31,7 @@ def wait_until(condition):
 class Server:
     def __init__(self, server, port, http, stack):
         self._server, self.port, self.http, self._stack = server, port, http, stack
-        self.hall = server.config.app.state.hall
+        self.tables = server.config.app.state.tables
         self.url = f"http://127.0.0.1:{port}"
 
     def open(self, *players, **setup):
@@ -55,11 +57,40 @@ class Server:
         return host, guest
 
     def on_loop(self, function):
-        """Call a function on the server's own thread."""
-        self._server.servers[0].get_loop().call_soon_threadsafe(function)
+        """What a function returns on the server's own thread."""
+
+        async def call():
+            result = function()
+            return await result if asyncio.iscoroutine(result) else result
+
+        wait_until(lambda: self._server.started)
+        loop = self._server.servers[0].get_loop()
+        return asyncio.run_coroutine_threadsafe(call(), loop).result(PATIENCE)
 
     def table(self, token):
-        return self.hall.find(token)[0]
+        return self.on_loop(lambda: self.tables.find(token))[0]
+
+    def records(self, token):
+        answer = self.http.get(f"/api/seats/{token}/record")
+        return [GameRecord.from_line(line) for line in answer.text.splitlines()]
+
+    def age(self, token, days):
+        """Make a table's last use that much older, and let the server tidy up."""
+        table = self.table(token)
+
+        def age():
+            table.active_at -= days * 86_400
+            table._changed = True
+            self.tables.tidy()
+
+        self.on_loop(age)
+
+    def hang_up(self, *clients):
+        """Returns once the server has noticed."""
+        for client in clients:
+            seat = self.table(client.token).seats[client.seat]
+            client.socket.close()
+            wait_until(lambda seat=seat: not seat.visit)
 
     def link(self, token, seat):
         """The page of another seat at a token's table."""
@@ -74,10 +105,28 @@ class Server:
         return match.game
 
 
+def _cached_files(app):
+    """Lets a browser keep the page's files, which cannot change during a test."""
+
+    async def answer(scope, receive, send):
+        async def send_for_keeps(message):
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["cache-control"] = "max-age=3600"
+            await send(message)
+
+        is_file = scope.get("path", "").startswith("/static/")
+        await app(scope, receive, send_for_keeps if is_file else send)
+
+    return answer
+
+
 @contextlib.contextmanager
 def running(port=0, **settings):
-    settings = Settings(**{"requests": UNLIMITED, "messages": UNLIMITED, **settings})
+    """Whatever `host` is given, it listens on the loopback alone."""
+    lenient = {"requests": UNLIMITED, "messages": UNLIMITED, "ping_seconds": PATIENCE}
+    settings = Settings(**lenient | settings)
     server = serving.make_server(settings)
+    server.config.app.add_middleware(_cached_files)
     with serving.listen("127.0.0.1", port) as listener, contextlib.ExitStack() as stack:
         port = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -127,6 +176,10 @@ class Client:
         move, asks = self.now["move"], self.now["asks"]
         target, want = (asks[part][move % len(asks[part])] for part in ("targets", "wants"))
         return {"move": move, "target": target, "want": want}
+
+    def ready(self):
+        """Be ready for the next round, which for a player alone starts it."""
+        self.send("ready", move=self.now["move"])
 
     def ask(self):
         ask = self.an_ask()

@@ -8,12 +8,15 @@ import pytest
 from hypothesis import given
 
 from gofish_agents import Agent
+from gofish_agents.loading import pinned
 from gofish_app.table import match as matches
 from gofish_app.table.match import Match, shuffled
-from gofish_app.table.players import as_name, at_level, caught_up, first_champion, table_names
+from gofish_app.table.players import as_name, at_level, caught_up, table_names
 from gofish_app.table.scenes import Sighting
-from gofish_app.table.wording import Narrator, how_to_play, mixed_number, round_title
+from gofish_app.table.wording import Narrator, mixed_number, round_title
 from gofish_env import Game, GoFishError, Rules
+from gofish_env.text.answers import why_not
+from gofish_env.text.wording import how_to_play
 from tests.variants import VARIANTS, any_rules, every_variant, examples, seeds
 
 NAMES = ["Ana", "Ben", "Cy", "Di", "Ed", "Flo"]
@@ -159,11 +162,11 @@ def test_a_game_in_words():
 
 @every_variant
 def test_an_ask_is_refused_exactly_when_the_engine_forbids_it(rules):
-    game, narrator, rng = Game(rules, 0), Narrator(rules, NAMES, None), random.Random(0)
+    game, rng = Game(rules, 0), random.Random(0)
     while not game.over:
         view = game.view(game.turn)
         asks = [(seat, want) for seat in range(-1, 7) for want in range(-1, rules.width + 1)]
-        allowed = [view.action(*ask) for ask in asks if not narrator.why_not(view, *ask)]
+        allowed = [view.action(*ask) for ask in asks if not why_not(view, *ask, NAMES)]
         assert sorted(allowed) == game.legal_actions()
         for _ in range(9):
             if not game.over:
@@ -183,16 +186,10 @@ def test_every_house_rule_changes_how_to_play():
 @pytest.mark.parametrize("rules", [Rules(players=4), Rules(ask="card"), Rules.preset("tiny")])
 def test_the_top_levels_play_any_rules(rules):
     found = [at_level(level, rules) for level in ("hard", "master")]
-    assert [(one.agent.name, one.note) for one in found] == [("champion-v1", ""), ("search-v1", "")]
-
-
-def test_the_bare_champion_is_the_first_where_it_fits_and_says_when_it_is_not():
-    assert first_champion(Rules(players=4)).agent.name == "champion-v0"
-    assert first_champion(Rules.preset("pairs")).note == ""
-    assert "not trained" in first_champion(Rules(must_hold=False)).note
-    for rules in (Rules(ask="card"), Rules.preset("tiny")):
-        assert first_champion(rules).agent.name == "expert-v0"
-        assert "expert bot stands in" in first_champion(rules).note
+    assert [(one.agent.name, one.note) for one in found] == [
+        (pinned("champion"), ""),
+        (pinned("search"), ""),
+    ]
 
 
 def test_an_agent_that_joins_a_game_in_play_is_shown_its_seats_earlier_turns():

@@ -40,7 +40,7 @@ def test_one_click_starts_a_whole_game_against_bots_with_a_record_and_a_replay(v
         for card in game.hand(0)
     ]
     ana.press("Hint")
-    ana.page.get_by_text(re.compile(r"The champion would ask .* about \d+%")).wait_for()
+    ana.page.get_by_text(re.compile(r"The hard bot would ask .* about \d+%")).wait_for()
     assert ana.page.locator(".hinted").count() == 2
     while state == "asking":
         ana.ask(move)
@@ -155,10 +155,12 @@ def test_exact_cards_can_be_asked_for_by_keyboard_alone_and_everything_is_named(
 
 
 def test_steps_are_shown_one_at_a_time_until_they_are_skipped(visitor, server):
-    ana = visitor("/", pace="normal")
-    ana.page.clock.install(time=0)
-    ana.page.clock.pause_at(10**6)
-    ana.page.goto(f"{server.url}/table#{server.open('easy', 'easy')}")
+    def prepare(page):
+        page.add_init_script("localStorage.pace = 'normal'")
+        page.clock.install(time=0)
+        page.clock.pause_at(10**6)
+
+    ana = visitor(f"/table#{server.open('easy', 'easy', rules={'ranks': 6})}", prepare=prepare)
     ana.page.get_by_role("button", name="Skip").wait_for()
     for shown in (1, 2, 3):
         assert len(ana.log()) == shown

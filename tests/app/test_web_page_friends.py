@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from websockets.exceptions import ConnectionClosed
 
+from gofish_app.web.settings import Settings
 from gofish_env import read_records
 from tests.app.table_browser import SMALL_PHONE
 from tests.app.table_server import PATIENCE, play_on, running, wait_until
@@ -21,9 +23,9 @@ def server():
 @pytest.fixture
 def shorten(server):
     """Make one of the server's waits brief for this test."""
-    settings = vars(server.hall._settings)
+    settings = vars(server.tables._settings)
     before = dict(settings)
-    yield lambda name: settings.update({name: 0.2})
+    yield lambda name, seconds=0.05: settings.update({name: seconds})
     settings.update(before)
 
 
@@ -39,6 +41,133 @@ def test_when_the_host_closes_the_tab_another_player_becomes_host(visitor, serve
     ben.wait("asking")
     server.sit(token)
     ben.see("Ana is now the host.")
+
+
+def test_whoever_is_kept_waiting_can_seat_a_bot_though_the_new_host_does_nothing(
+    visitor, server, shorten
+):
+    token = server.open(ANA, BEN, "person")
+    ana, _ = server.sit(token), server.sit(server.table(token).seats[1].token)
+    cy = visitor(server.link(token, 2))
+    cy.see("Waiting for Ana")
+    shorten("return_seconds")
+    ana.socket.close()
+    cy.see("Ben is now the host.")
+    cy.press("Let a bot play")
+    cy.see("Waiting for Ben")
+
+
+def test_a_host_who_opens_an_invitation_is_told_whose_it_is_and_leaves_it_unused(visitor, server):
+    token = server.open(ANA, BEN)
+    ana = visitor(f"/table#{token}")
+    invitation = ana.page.get_by_label("Link for Ben").input_value()
+    ana.page.goto(invitation)
+    ana.see("This is Ben's link")
+    assert ana.page.get_by_role("button").count() == 0
+    assert (len(ana.heard("welcome")), server.table(token).seats[1].stays) == (1, 0)
+    ana.page.get_by_role("link", name="Back to your seat").click()
+    assert ana.page.get_by_label("Link for Ben").input_value() == invitation
+
+
+def test_a_browser_whose_seat_has_moved_to_its_owner_can_take_its_own(server):
+    host = server.sit(server.open(ANA, BEN, "person"))
+    bens, own = (seat["invite"] for seat in host.now["seats"][1:])
+    server.sit(f"{bens}.cy")
+    opening = f"{own}.cy?others={bens}.cy"
+    assert json.loads(server.connect(opening).recv(PATIENCE))["own"] == bens
+    server.sit(f"{bens}.ben?insist=true")
+    assert server.sit(opening).seat == 2
+
+
+@pytest.mark.parametrize("seat", [0, 1], ids=["host", "guest"])
+def test_anyone_can_replace_their_own_link_and_play_on(visitor, server, seat):
+    table = server.table(server.open(ANA, BEN, dealer=1 - seat))
+    other, old = server.sit(table.seats[1 - seat].token), table.seats[seat].token
+    player = visitor(f"/table#{old}")
+    player.wait("asking")
+    hand = player.hand()
+    player.double_click("Players")
+    player.double_click("Replace my link")
+    player.see("the old one no longer works")
+    with pytest.raises(ConnectionClosed, match="4410"):
+        server.connect(old).recv(PATIENCE)
+    assert old not in player.page.url
+    player.reload("asking")
+    assert (player.hand(), table.announced) == (hand, 1)
+    assert "has replaced their own link" in other.until(lambda now: now["announced"])["notes"][0]
+    assert table.seats[seat].token not in "".join(other.heard)
+
+
+def test_a_player_who_was_away_sees_how_the_match_ended_and_who_played(visitor, server):
+    ana, ben = server.friends(rules=SHORT, dealer=0)
+    server.hang_up(ben)
+    ana.send("hand_over", seat=1)
+    play_on(ana)
+    (record,) = server.records(ana.token)
+    asks = sum(record.game(move).turn == 1 for move in range(len(record.actions)))
+    ana.ready()
+    ana.until(lambda now: "result" not in now)
+    page = visitor(f"/table#{ben.token}", SMALL_PHONE)
+    page.press("It is mine: move it here")
+    page.see("While you were away")
+    assert page.in_view("#missed tr, #missed-dialog button")
+    rows = [page.page.locator(f"#missed [data-seat='{seat}']") for seat in (0, 1)]
+    assert [int(row.locator("td").inner_text()) for row in rows] == list(record.books)
+    marks = [row.locator("small").all_inner_texts() for row in rows]
+    assert marks == [[], [f"medium bot stood in for {asks} asks"]]
+    page.press("Carry on")
+    wait_until(lambda: page.page.evaluate("1") and not server.table(ana.token).seats[1].missed)
+    page.reload("asking", "playing")
+    assert not page.page.is_visible("#missed")
+
+
+def test_a_double_click_is_one_press_and_no_error(visitor, server):
+    token = server.open(ANA, BEN, "person", "person")
+    table, ana = server.table(token), visitor(f"/table#{token}")
+    ana.wait("waiting")
+    ana.page.evaluate("""() => {
+        const send = WebSocket.prototype.send;
+        window.sent = [];
+        WebSocket.prototype.send = function (text) {
+            sent.push(JSON.parse(text).type);
+            send.call(this, text);
+        };
+    }""")
+    ana.double_click("Let a bot play for Ben")
+    ana.see("medium bot standing in")
+    ana.page.fill("#my-name", "Anna")
+    ana.double_click("Change")
+    ana.see("Anna")
+    ana.double_click("Let a bot play for Player 3")
+    ana.double_click("Let a bot play for Player 4")
+    ana.double_click("Hint")
+    ana.see("would ask")
+    assert ana.page.evaluate("sent") == ["hand_over", "rename", "hand_over", "hand_over", "hint"]
+    assert (ana.heard("refused"), table.started) == ([], True)
+
+
+def test_a_connection_that_dies_without_closing_shows_within_five_seconds(visitor, server, shorten):
+    shorten("ping_seconds", Settings.ping_seconds)
+    alive = [True]
+
+    def network(route):
+        far = route.connect_to_server()
+        route.on_message(lambda message: alive and far.send(message))
+
+    def prepare(page):
+        page.route_web_socket("**", network)
+        page.clock.install(time=0)
+        page.clock.pause_at(10**6)
+
+    ana = visitor(f"/table#{server.open(ANA, 'easy')}", prepare=prepare)
+    ana.see("Your turn!")
+    alive.clear()
+    ana.page.clock.run_for(5000)
+    assert ana.in_view("#connection")
+    assert "Your turn" not in ana.page.inner_text("body")
+    alive.append(True)
+    ana.page.clock.run_for(1000)
+    ana.see("Your turn!")
 
 
 def test_a_device_that_comes_back_online_leaves_the_seat_to_the_newer_one(visitor, server):
@@ -104,7 +233,7 @@ def test_the_host_cannot_open_a_claimed_seat_but_can_replace_its_link(visitor, s
     assert ana.page.locator(".invite").count() == 0
 
     ana.page.goto(invitation)
-    ana.see("This is Ben's seat")
+    ana.see("This is Ben's link")
     assert ana.page.get_by_role("button").count() == 0
     scenes = [json.loads(frame).get("scene") for frame in ana.frames]
     assert {scene["hands"][1] for scene in scenes if scene} == {None}
@@ -180,7 +309,9 @@ def test_the_record_says_which_asks_a_stand_in_made(visitor, server):
         {"seat": 1, "from_action": taken_at, "agent": "memory-v0"},
         {"seat": 1, "from_action": own_again, "agent": None},
     ]
+    stood_in = f"medium bot stood in for {returned_at - taken_at} ask"
+    assert stood_in in page.page.inner_text("#scores [data-seat='1']")
     page.page.goto(f"{server.url}/replay#{table.id}")
     page.press("End")
     page.see("Game over")
-    assert sum("(memory-v0)" in line for line in page.log()) == returned_at - taken_at
+    assert sum("(medium bot)" in line for line in page.log()) == returned_at - taken_at

@@ -2,7 +2,6 @@
 
 import pytest
 
-from gofish_env import GameRecord
 from tests.app.table_browser import DESKTOP, PHONE_ON_ITS_SIDE, SMALL_PHONE
 from tests.app.table_server import play_on, running
 
@@ -46,9 +45,6 @@ def test_the_logo_leads_to_a_home_page_with_the_way_back(visitor, server):
     ana.page.get_by_role("link", name="Back to your table").click()
     ana.wait("asking")
     assert ana.hand() == hand
-    server.table(token).active_at = 0
-    server.on_loop(server.hall.close_idle)
-    ana.see("This table is gone")
 
 
 def test_a_double_tap_is_one_choice_and_typing_10_chooses_tens(visitor, server):
@@ -70,6 +66,35 @@ def test_a_double_tap_is_one_choice_and_typing_10_chooses_tens(visitor, server):
     ana.wait("asking", move=2)
     keyboard.press("0")
     assert (game.actions, chosen(ana)) == ([9], [])
+
+
+def test_a_ranks_key_works_wherever_the_focus_is_left_but_not_in_a_dialog(visitor, server):
+    token = server.open("person", "easy", rules={"hand_size": 2})
+    server.stack(token, [0, 36], [37, 8])
+    ana = visitor(f"/table#{token}")
+    ana.wait("asking")
+    ana.click("#open-rules")
+    ana.page.keyboard.press("t")
+    assert chosen(ana) == []
+    ana.click("#rules-dialog [data-close]")
+    ana.page.keyboard.press("t")
+    assert chosen(ana) == ["ten of clubs"]
+    ana.page.focus("#pace")
+    ana.page.keyboard.press("a")
+    assert chosen(ana) == ["ace of clubs"]
+
+
+def test_a_hint_for_an_exact_card_stays_until_the_ask_is_made(visitor, server):
+    ana = visitor(f"/table#{server.open('person', 'easy', rules={'ask': 'card'})}", SMALL_PHONE)
+    ana.press("Hint")
+    ana.see("The hard bot would ask")
+    ana.click(".hand .hinted")
+    ana.page.keyboard.press("Escape")
+    for part in (".hand", "#suits", ".opponents"):
+        assert ana.in_view(f"#advice, {part} .hinted"), part
+        ana.page.locator(f"{part} .hinted").press("Enter")
+    ana.wait("asking", move=2)
+    assert ana.page.text_content("#advice") == ""
 
 
 def test_a_hint_with_no_chance_of_a_catch_gives_its_reason(visitor, server):
@@ -120,6 +145,15 @@ def test_the_next_thing_to_tap_is_in_view_on_a_small_phone(visitor, server, phon
     assert ana.in_view("#controls :is(button, select)")
 
 
+@pytest.mark.parametrize("phone", [SMALL_PHONE, PHONE_ON_ITS_SIDE], ids=["upright", "on its side"])
+def test_a_replays_buttons_stay_in_view_of_its_grids_on_a_phone(visitor, server, phone):
+    watcher = server.sit(server.open("easy", "easy", rules={"ranks": 6}))
+    watcher.until(lambda now: "result" in now)
+    ana = visitor(f"/replay#{watcher.token}", phone)
+    ana.page.locator("#beliefs .grid").scroll_into_view_if_needed()
+    assert ana.in_view("#beliefs .grid, .transport button")
+
+
 @pytest.mark.parametrize("device", [SMALL_PHONE, DESKTOP], ids=["phone", "desktop"])
 def test_the_longest_names_can_be_read_in_full(visitor, server, device):
     def check(selector, count):
@@ -159,7 +193,7 @@ def test_a_match_ends_with_the_standings(visitor, server):
         watcher.until(lambda now, move=move: now["move"] > move)
     ana = visitor(f"/table#{watcher.token}")
     ana.see("Final standings")
-    rounds = [*map(GameRecord.from_line, server.table(watcher.token).history.records)]
+    rounds = server.records(watcher.token)
     shares = [record.game().win_shares() for record in rounds]
     wins = [round(sum(seat), 6) for seat in zip(*shares, strict=True)]
     expected = [

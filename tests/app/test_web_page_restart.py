@@ -5,7 +5,9 @@ import contextlib
 import pytest
 
 from gofish_app.table.players import NamedAgent
+from gofish_env import Rules
 from tests.app.table_server import copy_as_a_kill_would_leave_it, play_on, running
+from tests.policies import random_policy
 
 OFFLINE = ("WebSocket", "net::ERR_")
 
@@ -75,6 +77,25 @@ def test_open_pages_reconnect_to_the_same_hand_log_match_and_seats(visitor, serv
         page.allow(*OFFLINE)
 
 
+def test_a_policy_keeps_its_label_when_others_are_served_beside_it(visitor, server, tmp_path):
+    paths = [tmp_path / run / "model.safetensors" for run in ("old", "new")]
+    for path in paths:
+        path.parent.mkdir()
+        random_policy(Rules()).save(path)
+    old, new = (NamedAgent(str(path)) for path in paths)
+    host = (first := server.start(agents=(old,))).sit(first.open("agent-1", "person"))
+    play_on(host)
+    server.stop()
+    server.start(agents=(new, old))
+    ana = visitor(f"/table#{host.token}")
+    ana.wait("match_over")
+    assert ana.page.text_content(".opponents small") == "model"
+    ana.page.goto(f"{server.url}/replay#{host.token}")
+    ana.see("model in Marina's seat")
+    assert ana.page.locator("#agent option").all_text_contents()[-2:] == ["model (new)", "model"]
+    assert ana.page.input_value("#agent") == "agent-2"
+
+
 def test_a_table_says_when_its_agent_is_gone_and_when_it_is_gone_itself(visitor, server):
     token = server.start(agents=(NamedAgent("greedy"),)).open("person", "agent-1")
     ana = visitor(f"/table#{token}")
@@ -82,9 +103,13 @@ def test_a_table_says_when_its_agent_is_gone_and_when_it_is_gone_itself(visitor,
     server.kill()
     server.start(agents=(NamedAgent("counter"),))
     ana.see("greedy-v0 is no longer on this server, so the medium bot now plays for Finn.")
-    assert "medium bot" in ana.page.inner_text(".opponents")
+    assert "medium bot standing in" in ana.page.inner_text(".opponents")
     ana.ask()
     ana.wait("asking", move=2)
+    server.kill()
+    server.start(agents=(NamedAgent("greedy"),))
+    ana.see("greedy-v0 is back")
+    assert "medium bot" not in ana.page.inner_text(".opponents")
     server.stop()
     server.start(data=None)
     ana.see("This table is gone")

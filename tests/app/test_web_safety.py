@@ -11,16 +11,16 @@ import numpy as np
 import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
 
 from gofish_agents.beliefs import sample_games
 from gofish_app.commands.serve import serve
 from gofish_app.table import match
 from gofish_app.web import serving
-from gofish_app.web.guard import Guard
-from gofish_app.web.settings import Rate, Settings
+from gofish_app.web.settings import Rate
 from gofish_env import Game, GoFishError
 from gofish_env.rules import changes_from
-from tests.app.table_server import PATIENCE, play_on, running, wait_until
+from tests.app.table_server import PATIENCE, play_on, running
 from tests.variants import every_variant
 
 PAIR = {"seats": [{"player": "person"}, {"player": "easy"}]}
@@ -95,7 +95,7 @@ def test_a_guest_gets_no_link_and_no_record_of_a_round_in_play(server):
     assert "seed" not in line + "".join(host.heard + guest.heard)
 
 
-def test_only_the_host_replaces_a_link_and_only_an_absent_persons(server):
+def test_only_the_host_replaces_anothers_link_and_only_an_absent_persons(server):
     host, guest = server.friends("easy")
     assert "Only the host" in guest.refused("new_link", seat=0)
     assert "still here" in host.refused("new_link", seat=1)
@@ -134,12 +134,12 @@ def test_a_request_cannot_choose_the_shuffle_or_name_a_file_or_a_module(server, 
     setups = [{"seats": [{"player": "person"}, {"player": name}]} for name in names]
     setups += [{**PAIR, "rules": given} for given in (str(rules), {"preset": str(rules)})]
     setups += [{**PAIR, "seed": 1}, {**PAIR, "rules": {"seed": 1}}, {**PAIR, "deck": [0]}]
-    tables = len(server.hall.tables)
+    tables = len(server.tables.in_use)
     for setup in setups:
         assert server.http.post("/api/tables", json=setup).status_code == 400, setup
     assert server.http.post("/api/replay", json={"record": str(rules)}).status_code == 400
     assert server.http.get("/static/%2e%2e/routes.py").status_code == 404
-    assert (len(server.hall.tables), (tmp_path / "ran").exists()) == (tables, False)
+    assert (len(server.tables.in_use), (tmp_path / "ran").exists()) == (tables, False)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_a_repeated_move_counts_once_even_while_it_is_still_legal(server, monkey
 
 
 def test_other_hosts_and_origins_are_refused(server):
-    token, tables = server.open("person", "easy"), len(server.hall.tables)
+    token, tables = server.open("person", "easy"), len(server.tables.in_use)
     for host in ("other.test", "localhost.other.test", "other.test@localhost", "10.0.0.1", ""):
         assert server.http.get("/", headers={"Host": host}).status_code == 400, host
     for origin in ("http://other.test", "null", "http://127.0.0.1:1", server.url + ".other.test"):
@@ -195,21 +195,57 @@ def test_other_hosts_and_origins_are_refused(server):
         assert response.status_code == 403
         with pytest.raises(InvalidStatus, match="403"):
             server.connect(token, origin=origin)
-    assert len(server.hall.tables) == tables
+    assert len(server.tables.in_use) == tables
     assert "welcome" in server.connect(token, origin=server.url).recv(PATIENCE)
     page = server.http.get("/", headers={"Host": f"localhost:{server.port}"})
     assert "default-src 'self'" in page.headers["content-security-policy"]
     assert server.http.get("/docs").status_code == 404
 
 
-def test_on_every_address_it_answers_to_addresses_and_its_own_names_only():
-    guard = Guard(None, Settings(host="0.0.0.0", other_hosts=("Cards.test",)))
+@pytest.fixture(scope="module")
+def open_to_all():
+    """What `--host 0.0.0.0 --allow-host Cards.test` answers to."""
+    with running(host="0.0.0.0", other_hosts=("Cards.test",)) as server:
+        yield server
 
-    def answers(host):
-        return not guard.refusal({"type": "websocket", "headers": [(b"host", host.encode())]})
 
-    assert all(map(answers, ["192.168.1.9:80", "[fd00::1]:80", "cards.test", socket.gethostname()]))
-    assert not any(map(answers, ["other.test", "192.168.1.9.other.test"]))
+def answers(server, host, origin):
+    """The statuses of the page, a new table and a seat. The names go in the headers alone."""
+    headers, token = {"Host": host, "Origin": origin}, server.open("person", "easy")
+    page = server.http.get("/", headers={"Host": host})
+    table = server.http.post("/api/tables", json=PAIR, headers=headers)
+    with socket.create_connection(("127.0.0.1", server.port)) as loopback:
+        try:
+            address = f"ws://{host}/api/seats/{token}"
+            with connect(address, sock=loopback, proxy=None, origin=origin) as seat:
+                assert "welcome" in seat.recv(PATIENCE)
+                opened = seat.response
+        except InvalidStatus as refusal:
+            opened = refusal.response
+    return page.status_code, table.status_code, opened.status_code
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["192.0.2.9:8000", "[2001:db8::1]:8000", "localhost", "CARDS.test", "{}:8000", "{}.local:8000"],
+)
+def test_on_every_address_it_answers_its_own_pages_at_any_address_or_name_of_its_own(
+    open_to_all, host
+):
+    host = host.format(socket.gethostname())
+    for scheme in ("http", "https"):
+        assert answers(open_to_all, host, f"{scheme}://{host}") == (200, 200, 101)
+    for origin in ("http://other.test", "http://192.0.2.10:8000", "http://192.0.2.9:1", "null"):
+        assert answers(open_to_all, host, origin) == (200, 403, 403)
+
+
+@pytest.mark.parametrize("host", ["other.test", "192.0.2.9.other.test", "a.cards.test", "192.0.2"])
+def test_on_every_address_it_refuses_a_name_that_another_site_could_point_at_it(open_to_all, host):
+    assert answers(open_to_all, host, f"http://{host}") == (400, 400, 403)
+
+
+def test_on_the_loopback_it_refuses_other_addresses(server):
+    assert answers(server, "192.0.2.9", "http://192.0.2.9") == (400, 400, 403)
 
 
 def test_friends_are_given_the_home_networks_address(monkeypatch):
@@ -263,26 +299,3 @@ def test_messages_and_requests_have_a_highest_rate():
         assert server.table(host.token).move == 1
         spoofed = [{"X-Forwarded-For": f"10.0.0.{number}"} for number in range(2)]
         assert [server.http.get("/", headers=each).status_code for each in spoofed] == [200, 429]
-
-
-def test_tables_are_limited_and_idle_ones_close():
-    with running(max_tables=2, idle_seconds=PATIENCE) as server:
-        idle, busy = (server.sit(server.open("person", "easy")) for _ in range(2))
-        assert server.http.post("/api/tables", json=PAIR).status_code == 503
-        for client in (idle, busy):
-            server.table(client.token).active_at -= 2 * PATIENCE
-        idle.send("ping")
-        idle.next("pong")
-        busy.ask()
-        server.on_loop(server.hall.close_idle)
-        with pytest.raises(ConnectionClosed, match="4404"):
-            idle.next("nothing")
-        assert [*server.hall.tables.values()] == [server.table(busy.token)]
-        assert server.hall.find(idle.token) is None
-        server.open("person", "easy")
-
-
-def test_idle_tables_close_by_themselves():
-    with running(idle_seconds=0.05) as server:
-        token = server.open("person", "easy")
-        wait_until(lambda: server.hall.find(token) is None)

@@ -10,9 +10,9 @@ from websockets.exceptions import ConnectionClosed
 
 import gofish_agents
 from benchmarks import tables as benchmark
+from gofish_agents.loading import pinned
 from gofish_app.table import match
 from gofish_app.table.players import NamedAgent
-from gofish_app.web.history import _agent_in
 from gofish_env import Game, GameRecord, GoFishError, Rules
 from tests.app.table_server import PATIENCE, play_on, running
 from tests.policies import random_policy
@@ -24,11 +24,6 @@ pytestmark = pytest.mark.usefixtures("known_decks")
 def server():
     with running() as server:
         yield server
-
-
-def downloaded(server, token):
-    lines = server.http.get(f"/api/seats/{token}/record").text.splitlines()
-    return [GameRecord.from_line(line) for line in lines]
 
 
 def test_a_match_rotates_the_deal_waits_for_everyone_and_can_be_played_again(server):
@@ -43,9 +38,9 @@ def test_a_match_rotates_the_deal_waits_for_everyone_and_can_be_played_again(ser
         assert guest.until(lambda now: now["seats"][0]["ready"])["result"]["awaited"] == [1]
         guest.send("ready", move=move)
         host.until(lambda now, move=move: now["move"] > move)
-    records = downloaded(server, guest.token)
+    records = server.records(guest.token)
     assert [(each.dealer, each.over) for each in records] == [(0, True), (1, True)]
-    assert records[1].about == {"round": 2, "agents": [None, None, "champion-v1"]}
+    assert records[1].about == {"round": 2, "agents": [None, None, pinned("hard")]}
     assert host.now["title"] == "Round 1 of 2"
     assert [step["seat"] for step in host.steps() if step["kind"] == "deal"] == [0, 1, 2]
     asks = [step for step in guest.steps() if step["kind"] == "ask"]
@@ -56,7 +51,7 @@ def test_a_game_that_ends_at_the_deal_has_a_result_and_a_record(server, monkeypa
     monkeypatch.setattr(match, "shuffled", lambda *_: [0, 4, 1, 5, 2, 6, 3, 7])
     host = server.sit(server.open("person", "easy", rules={"ranks": 2, "hand_size": 4}))
     assert host.now["result"]["sentences"] == ["You and Finn share the game with 1 book."]
-    assert downloaded(server, host.token)[0].books == (1, 1)
+    assert server.records(host.token)[0].books == (1, 1)
 
 
 def test_with_no_people_the_host_watches(server):
@@ -66,7 +61,7 @@ def test_with_no_people_the_host_watches(server):
     assert (kinds[0], kinds.count("ask")) == ("deal", host.now["move"] - 1)
     assert host.now["move"] > 200
     assert not any("You" in step["text"] for step in host.steps())
-    assert "No bot is standing in" in host.refused("take_back")
+    assert "not a person's" in host.refused("take_back")
 
 
 def test_a_link_returns_to_its_seat_and_shuts_out_the_older_browser(server):
@@ -82,10 +77,10 @@ def test_a_link_returns_to_its_seat_and_shuts_out_the_older_browser(server):
 
 def test_the_host_hands_an_abandoned_seat_to_a_bot_until_its_player_returns(server):
     host, guest = server.friends(dealer=0)
-    assert "Only the host" in guest.refused("hand_over", seat=0)
-    assert "still here" in host.refused("hand_over", seat=1)
-    for seat in (0, -1, 2):
-        assert "not another person" in host.refused("hand_over", seat=seat)
+    for client, seat in ((guest, 0), (host, 1), (host, 0)):
+        assert "once they have left" in client.refused("hand_over", seat=seat)
+    for seat in (-1, 2):
+        assert "not a person's" in host.refused("hand_over", seat=seat)
     guest.socket.close()
     host.until(lambda now: not now["seats"][1]["here"])
     host.send("hand_over", seat=1)
@@ -100,7 +95,7 @@ def test_a_player_who_keeps_the_table_waiting_can_lose_the_seat_and_take_it_back
         guest.until(lambda now: now["turn"] == 0)
         guest.send("take_back")
         guest.until(lambda now: now["seats"][1]["bot"] is None)
-        assert "still here" in host.refused("hand_over", seat=1)
+        assert "once they have left" in host.refused("hand_over", seat=1)
 
 
 def test_anyone_can_seat_a_bot_for_a_host_who_keeps_the_table_waiting():
@@ -111,6 +106,46 @@ def test_anyone_can_seat_a_bot_for_a_host_who_keeps_the_table_waiting():
         assert guest.until(lambda now: "asks" in now)["host"] == 1
 
 
+def test_a_guest_can_start_a_game_whose_host_keeps_everyone_waiting_for_another():
+    with running(patience_seconds=0) as server:
+        host = server.sit(server.open("person", "person", "person"))
+        guest = server.sit(host.now["seats"][1]["invite"])
+        assert [seat["replaceable"] for seat in guest.now["seats"]] == [False, False, True]
+        guest.send("hand_over", seat=2)
+        guest.until(lambda now: now["phase"] == "playing")
+
+
+def test_a_request_that_has_been_met_already_is_no_error(server):
+    host, guest = server.friends(rules={"ranks": 5, "hand_size": 3}, rounds=2)
+    server.hang_up(guest)
+    host.send("take_back")
+    host.send("hand_over", seat=1)
+    host.send("hand_over", seat=1)
+    play_on(host)
+    host.ready()
+    host.ready()
+    host.send("ping")
+    host.next("pong")
+    assert server.table(host.token).match.round == 2
+
+
+def test_a_missed_match_is_shown_in_place_of_the_rounds_that_follow_it(server):
+    host, guest = server.friends(rules={"ranks": 5, "hand_size": 3}, rounds=2)
+    server.hang_up(guest)
+    host.send("hand_over", seat=1)
+    results = []
+    for _ in range(3):
+        play_on(host)
+        results.append(host.now["result"])
+        host.ready()
+        host.until(lambda now: "result" not in now)
+    missed = server.sit(guest.token).now["missed"]
+    assert "missed" not in host.now
+    assert missed["over"]
+    for part in ("wins", "books", "stand_ins"):
+        assert missed[part] == results[1][part]
+
+
 def test_a_friend_who_never_comes_can_be_replaced(server):
     host = server.sit(server.open("easy", "person", "person"))
     assert (host.seat, host.now["phase"], host.now.get("scene")) == (1, "waiting", None)
@@ -118,31 +153,31 @@ def test_a_friend_who_never_comes_can_be_replaced(server):
     host.until(lambda now: "asks" in now)
 
 
-def test_the_hint_is_the_champions_ask_with_the_odds_of_a_catch(server):
+def test_the_hint_is_the_hard_bots_ask_with_the_odds_of_a_catch(server):
     host = server.sit(server.open("person", "easy"))
     host.send("hint", move=host.now["move"])
     hint, view = host.next("hint"), server.table(host.token).match.game.view(0)
-    champion = gofish_agents.load("champion-v1:sample=false", view.rules)
+    champion = gofish_agents.load("hard:sample=false", view.rules)
     assert champion.probabilities(view)[view.action(hint["target"], hint["want"])] > 0
-    assert hint["text"].startswith("The champion would ask Finn for")
+    assert hint["text"].startswith("The hard bot would ask Finn for")
     missing = 4 - view.hand.count(hint["want"])
     in_the_stock = np.prod([(38 - card) / (45 - card) for card in range(missing)])
     assert hint["odds"] == pytest.approx(1 - in_the_stock, abs=0.07)
 
 
-def test_hints_can_be_forbidden_and_are_the_champions_under_any_rules(server):
+def test_hints_can_be_forbidden_and_are_the_hard_bots_under_any_rules(server):
     strict = server.sit(server.open("person", "easy", hints=False))
     assert "without hints" in strict.refused("hint", move=1)
     host = server.sit(server.open("person", "hard", rules={"ask": "card"}))
     host.send("hint", move=1)
-    assert host.next("hint")["text"].startswith("The champion would ask Finn for the ")
+    assert host.next("hint")["text"].startswith("The hard bot would ask Finn for the ")
     assert host.now["notes"] == []
 
 
 def test_the_master_bot_plays_a_round_and_its_record_names_it(server):
     host = server.sit(server.open("person", "master", rules={"ranks": 5, "hand_size": 4}))
     play_on(host)
-    assert _agent_in(server.table(host.token).seats[1]) == "search-v1"
+    assert server.records(host.token)[0].about["agents"][1] == pinned("master")
 
 
 class Stuck:
@@ -240,9 +275,9 @@ def test_the_replay_shows_an_agents_probabilities_and_the_movers_beliefs(reviewe
     game, found = reviewer.record.game(12), reviewer.review(move=12, agent="agent-1").json()
     view, asks = game.view(game.turn), found["choice"]["asks"]
     assert found["scene"]["hands"] == [game.hand(seat) for seat in range(3)]
-    chances = {view.action(ask["target"], ask["want"]): ask["chance"] for ask in asks}
+    probs = {view.action(ask["target"], ask["want"]): ask["chance"] for ask in asks}
     exact = reviewer.policy.probabilities(view)
-    assert chances == pytest.approx({action: exact[action] for action in view.legal_actions()})
+    assert probs == pytest.approx({action: exact[action] for action in view.legal_actions()})
     played = [view.action(ask["target"], ask["want"]) for ask in asks if ask["played"]]
     assert played == [reviewer.record.actions[12]]
     odds = np.array(found["beliefs"]["odds"])

@@ -30,10 +30,13 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="Another host name by which browsers may come."),
     ] = None,
-    max_tables: Annotated[int, typer.Option(help="The most tables at once.")] = 500,
+    max_tables: Annotated[int, typer.Option(help="The most tables in use at once.")] = 500,
     idle_minutes: Annotated[
-        float, typer.Option(help="A table closes after this long with no play.")
+        float, typer.Option(help="A table with nobody at it leaves memory after this long.")
     ] = 120,
+    keep_days: Annotated[
+        float, typer.Option(help="A table and its replays are kept this long after its last use.")
+    ] = 90,
     data: Annotated[
         str | None,
         typer.Option(
@@ -68,5 +71,6 @@ def serve(
         data=None if data == _NO_FILE else path,
         max_tables=as_count("--max-tables", max_tables, 1, 100_000),
         idle_seconds=60 * as_number("--idle-minutes", idle_minutes, 0.01, 10**6),
+        keep_seconds=86_400 * as_number("--keep-days", keep_days, 0, 10**6),
     )
-    serving.serve(settings, as_count("--port", port, 0, 65_535), data_is_default=data is None)
+    serving.serve(settings, as_count("--port", port, 0, 65_535))

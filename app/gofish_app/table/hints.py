@@ -1,4 +1,4 @@
-"""What the champion would ask. It is worked out from a view, so it can give away nothing."""
+"""What the hard bot would ask. It is worked out from a view, so it can give away nothing."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -7,7 +7,7 @@ import numpy as np
 
 from gofish_agents import load
 from gofish_agents.beliefs import hold_probabilities
-from gofish_app.table.players import LEVELS
+from gofish_agents.loading import LEVELS
 from gofish_env import Layout, View
 from gofish_env.core.names import PLURALS, want_name
 
@@ -27,15 +27,15 @@ class Hint(TypedDict):
 
 def hint(view: View, names: Sequence[str]) -> Hint:
     """A hint for the seat with the turn. The same view always gets the same one."""
-    rng, champion = np.random.default_rng(0), load(f"{LEVELS['hard']}:sample=false", view.rules)
-    target, want = view.ask_of(champion.act(view, rng))
-    chances = hold_probabilities(view, rng, SAMPLES)
-    odds = float(chances[target, want])
+    rng, bot = np.random.default_rng(0), load(f"{LEVELS['hard']}:sample=false", view.rules)
+    target, want = view.ask_of(bot.act(view, rng))
+    probs = hold_probabilities(view, rng, SAMPLES)
+    odds = float(probs[target, want])
     outlook = f"The chance of a catch is about {odds:.0%}."
     if odds <= _HOPELESS:
-        best = max(chances[view.ask_of(action)] for action in view.legal_actions())
+        best = max(probs[view.ask_of(action)] for action in view.legal_actions())
         outlook = f"It expects no catch. {_why_miss(view, want, best > _HOPELESS)}"
-    text = f"The champion would ask {names[target]} for {want_name(view.rules, want)}. {outlook}"
+    text = f"The hard bot would ask {names[target]} for {want_name(view.rules, want)}. {outlook}"
     return Hint(target=target, want=want, odds=odds, text=text)
 
 

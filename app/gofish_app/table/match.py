@@ -49,6 +49,8 @@ class Match:
         # Fractions, since thirds and sixths that should tie would not as floats.
         self.earlier_wins = [Fraction(0)] * rules.players
         self.earlier_books = [0] * rules.players
+        self.stand_in_asks = [0] * rules.players
+        """For each seat, how many of the match's asks a bot has made in its player's place."""
 
     @property
     def wins(self) -> list[Fraction]:

@@ -1,6 +1,7 @@
 """The agents that a table offers, and the names that players go by."""
 
 import copy
+import dataclasses
 import functools
 import os
 import threading
@@ -15,11 +16,11 @@ import gofish_agents
 from gofish_agents import Agent, Policy, UntrainedRulesWarning
 from gofish_agents.agent import label
 from gofish_agents.bots import Bot
+from gofish_agents.loading import BUILT_IN, LEVELS, pinned
 from gofish_agents.scoring import ScoringAgent
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
 
-LEVELS = {"easy": "random", "medium": "memory", "hard": "champion-v1", "master": "search-v1"}
 STAND_IN = "medium"
 """The level that takes over a seat."""
 BOT_NAMES = ("Marina", "Finn", "Coral", "Gill", "Pearl", "Ray")
@@ -28,6 +29,17 @@ MAX_NAME_LENGTH = 20
 _JOINERS = "\u200c\u200d"
 """Unprintable alone, but part of many emoji and of Persian and Indic names."""
 _CATCHING_WARNINGS = threading.Lock()
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentId:
+    """What a stored table keeps of an agent, to find the very same one again."""
+
+    source: str
+    """A built-in agent's full name, an absolute path or `module:Name`, with any settings."""
+    tag: str
+    level: str | None = None
+    """The level as which it was chosen."""
 
 
 class Fitted(NamedTuple):
@@ -41,7 +53,11 @@ class Fitted(NamedTuple):
     quick: bool = False
     """Whether it is one of the project's own, which answer within a millisecond."""
     source: str = ""
-    """Its level, or its `NamedAgent.source`, by which a stored table finds it again."""
+    level: str | None = None
+
+    @property
+    def id(self) -> AgentId:
+        return AgentId(self.source, self.tag, self.level)
 
 
 class Player:
@@ -78,23 +94,11 @@ def caught_up(agent: Agent, game: Game) -> Agent:
 
 
 @functools.lru_cache(maxsize=256)
-def at_level(level: str, rules: Rules) -> Fitted:
-    """One of `LEVELS`, which all play any rules."""
-    agent = gofish_agents.load(_built_in(LEVELS[level]), rules)
-    return Fitted(agent, f"{level} bot", quick=level != "master", source=level)
-
-
-def first_champion(rules: Rules) -> Fitted:
-    """What the bare name `champion` seats: `champion-v0`, or where it does not fit, the expert."""
-    try:
-        agent, untrained = _fit(_built_in("champion"), rules)
-        note = "The champion was not trained for these house rules." if untrained else ""
-    except GoFishError:
-        if rules.ask == "rank" and rules.deck_size == Rules().deck_size:
-            raise  # it fits, so its file is damaged
-        agent = _built_in("expert")
-        note = "The champion cannot play these rules, so the expert bot stands in for it."
-    return Fitted(agent, "champion", note and f"{note} champion-v1 plays any rules.", quick=True)
+def at_level(level: str, rules: Rules, name: str | None = None) -> Fitted:
+    """One of `LEVELS`, which all play any rules. `name` is the agent that it once meant."""
+    name = name or pinned(LEVELS[level])
+    agent = gofish_agents.load(_built_in(name), rules)
+    return Fitted(agent, f"{level} bot", quick=level != "master", source=name, level=level)
 
 
 @functools.cache
@@ -122,30 +126,31 @@ class NamedAgent:
     def __init__(self, source: str) -> None:
         self._given, self.agent = source, gofish_agents.load(source)
         file, colon, rest = (source, "", "") if os.path.exists(source) else source.partition(":")
-        is_file = os.path.exists(file := os.path.expanduser(file))
-        self.source = os.path.abspath(file) + colon + rest if is_file else source
-        """The same however its path was written."""
+        name, file = pinned(source), os.path.expanduser(file)
+        is_file = name.partition(":")[0] not in BUILT_IN and os.path.exists(file)
+        self.source = os.path.abspath(file) + colon + rest if is_file else name
+        """The same however its name or path was written, and in every later release."""
         self.tag = label(self.agent)
         if isinstance(self.agent, Policy) or (is_file and not file.endswith(".py")):
             # A model's name is a path, and the end of it says enough.
             path = PurePath(self.agent.name)
             self.tag = (path.parent.name if path.stem == "policy" else "") or path.stem
 
-    def fit(self, rules: Rules) -> Fitted:
+    def fit(self, rules: Rules, tag: str | None = None) -> Fitted:
         """The agent for one seat. Raises `GoFishError` if it cannot play `rules`."""
+        tag = tag or self.tag
         if isinstance(self.agent, ScoringAgent):
             agent, untrained = _fit(self.agent, rules)
-            note = f"{self.tag} was not trained for these house rules." if untrained else ""
-            return Fitted(agent, self.tag, note, source=self.source)
+            note = f"{tag} was not trained for these house rules." if untrained else ""
+            return Fitted(agent, tag, note, source=self.source)
         agent = gofish_agents.load(self.agent, rules)
-        return Fitted(agent, self.tag, quick=isinstance(agent, Bot), source=self.source)
+        return Fitted(agent, tag, quick=isinstance(agent, Bot), source=self.source)
 
     def for_another_thread(self) -> "NamedAgent":
         """One that shares no state with this, so that neither has to wait for the other."""
         if self.agent.thread_safe:
             return self
         twin = NamedAgent(self._given)
-        twin.tag = self.tag
         if getattr(twin.agent, "player", twin.agent) is getattr(self.agent, "player", self.agent):
             try:
                 twin.agent = copy.deepcopy(self.agent)
@@ -155,19 +160,6 @@ class NamedAgent:
                     "instead, or subclass Agent and set thread_safe = True"
                 ) from None
         return twin
-
-
-def told_apart(agents: Sequence[NamedAgent]) -> list[NamedAgent]:
-    """Copies with different tags. Namesakes get the last part of their paths that differs."""
-    copies = [copy.copy(agent) for agent in agents]
-    for tag in {agent.tag for agent in agents}:
-        namesakes = [agent for agent in copies if agent.tag == tag]
-        parts = zip(*(PurePath(agent.source).parts[::-1] for agent in namesakes), strict=False)
-        numbers = range(1, len(namesakes) + 1)
-        marks = next((each for each in parts if len(set(each)) == len(each)), numbers)
-        for agent, mark in zip(namesakes, marks, strict=True):
-            agent.tag = f"{tag} ({mark})" if namesakes[1:] else tag
-    return copies
 
 
 def as_name(text: str) -> str:

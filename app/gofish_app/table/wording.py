@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from gofish_app.table.match import Match, round_winners
-from gofish_env import Event, Rules, View
+from gofish_env import Event, Rules
 from gofish_env.core.names import PLURALS, want_name
-from gofish_env.text.answers import why_not
 from gofish_env.text.wording import book_rank, book_word, counted, listed, some
-from gofish_env.text.wording import how_to_play as how_to_play
 
 
 def mixed_number(number: Fraction) -> str:
@@ -93,7 +91,3 @@ class Narrator:
             return f"{self._does(winners[0], 'win')} {what}"
         others = [self.names[seat] for seat in winners if seat != self.you]
         return f"{listed(['You', *others] if self.you in winners else others)} share {what}"
-
-    def why_not(self, view: View, target: int, want: int) -> str | None:
-        """Why the seat with the turn may not make this ask, or None if it may."""
-        return why_not(view, target, want, self.names)

@@ -10,9 +10,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gofish_app.table.hints import hint
 from gofish_app.web import messages, updates
-from gofish_app.web.hall import Hall
 from gofish_app.web.seats import Arrival, Closed, Visit
 from gofish_app.web.table import Table
+from gofish_app.web.tables import Tables
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError
 
@@ -20,17 +20,22 @@ _RETRY_SECONDS = 1
 _PAUSED = "The server cannot save this table, so play waits until it can. Its terminal says why."
 
 
-async def attend(socket: WebSocket, hall: Hall, arrival: Arrival) -> None:
+async def attend(socket: WebSocket, tables: Tables, arrival: Arrival, ping_seconds: float) -> None:
     """Seat a browser for as long as it stays, or hang up with the reason."""
     await socket.accept()
-    if not (found := hall.find(arrival.token)):
+    if not (found := await tables.find(arrival.token)):
         return await _hang_up(socket, Closed.NO_TABLE)
-    table, seat = found
-    if not (refusal := table.seats[seat].refusal(arrival)):
-        return await Connection(socket, hall, table, table.join(seat, arrival)).run()
+    table, number = found
+    seat, held = table.seats[number], table.seat_held(arrival)
+    refusal = seat.refusal(arrival)
+    if refusal in (None, Closed.TAKEN) and held and held is not seat:
+        await _send(socket, {"type": "taken", "name": seat.name, "own": held.token})
+        return await _hang_up(socket, Closed.SEATED)
     if refusal is Closed.TAKEN:
-        await _send(socket, {"type": "taken", "name": table.seats[seat].name, "table": table.id})
-    return await _hang_up(socket, refusal)
+        await _send(socket, {"type": "taken", "name": seat.name})
+    if refusal:
+        return await _hang_up(socket, refusal)
+    return await Connection(socket, table, table.join(number, arrival)).run(ping_seconds)
 
 
 async def _send(socket: WebSocket, message: dict[str, Any]) -> None:
@@ -45,15 +50,15 @@ async def _hang_up(socket: WebSocket, code: int) -> None:
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, hall: Hall, table: Table, visit: Visit) -> None:
-        self._socket, self._hall, self._table, self._visit = socket, hall, table, visit
+    def __init__(self, socket: WebSocket, table: Table, visit: Visit) -> None:
+        self._socket, self._table, self._visit = socket, table, visit
         self._send = functools.partial(_send, socket)
 
-    async def run(self) -> None:
+    async def run(self, ping_seconds: float) -> None:
         """Returns once either side has hung up."""
         try:
             self._table.store()  # the number of this stay must outlive a restart
-            await self._send(updates.welcome(self._table, self._visit))
+            await self._send(updates.welcome(self._table, self._visit, ping_seconds))
             async with asyncio.TaskGroup() as tasks:
                 telling = tasks.create_task(self._tell())
                 await self._listen()
@@ -103,12 +108,14 @@ class Connection:
             case messages.SeatChange(type="hand_over"):
                 table.hand_over(seat, message.seat)
             case messages.SeatChange():
-                self._hall.new_link(table, seat, message.seat)
+                table.new_link(seat, message.seat)
             case messages.Earlier():
                 await self._send(await updates.earlier(table, seat, message.before))
             case messages.Rename():
                 table.rename(seat, message.name)
             case messages.Signal(type="take_back"):
                 table.take_back(seat)
+            case messages.Signal(type="seen"):
+                table.seen(seat)
             case messages.Signal():
                 await self._send({"type": "pong"})

@@ -1,12 +1,10 @@
 """A table's finished rounds as game records, which say who made each ask."""
 
 import dataclasses
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gofish_app.table.match import MAX_DECIDERS, MAX_ROUNDS, Match
-from gofish_app.table.players import LEVELS
 from gofish_app.web.seats import Seat
 from gofish_env import GameRecord
 
@@ -23,8 +21,8 @@ class Spell(NamedTuple):
 
 @dataclasses.dataclass
 class History:
-    records: deque[str] = dataclasses.field(default_factory=lambda: deque(maxlen=MOST_RECORDS))
-    """The latest finished rounds, a line each."""
+    unsaved: list[str] = dataclasses.field(default_factory=list)
+    """The finished rounds that the store does not have yet, a line each."""
     rounds: int = 0
     """How many have finished in all."""
     spells: list[Spell] = dataclasses.field(default_factory=list)
@@ -34,6 +32,7 @@ class History:
         """Note who is about to ask."""
         seat = match.game.turn
         agent = _agent_in(seats[seat])
+        match.stand_in_asks[seat] += seats[seat].has_stand_in
         if [spell.agent for spell in self.spells if spell.seat == seat][-1:] != [agent]:
             self.spells.append(Spell(seat, len(match.game.actions), agent))
 
@@ -47,7 +46,7 @@ class History:
         if later := [spell._asdict() for spell in self.spells if spell != firsts[spell.seat]]:
             about["takeovers"] = later
         record = GameRecord.of(match.game, [seat.name for seat in seats], about)
-        self.records.append(record.to_line())
+        self.unsaved.append(record.to_line())
         self.rounds += 1
         self.spells = []
 
@@ -57,4 +56,4 @@ def _agent_in(seat: Seat) -> str | None:
     if seat.bot is None:
         return None
     fitted = seat.bot.fitted
-    return fitted.agent.name if fitted.quick or fitted.source in LEVELS else fitted.tag
+    return fitted.agent.name if fitted.quick or fitted.level else fitted.tag

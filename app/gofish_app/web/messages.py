@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from gofish_app.table.match import MAX_ROUNDS
-from gofish_env import GoFishError
-from gofish_env.rules import MAX_PLAYERS
+from gofish_env import GoFishError, Rules
+from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
 
 class _Strict(BaseModel):
@@ -27,6 +27,9 @@ class Setup(_Strict):
     decider: bool = False
     dealer: int | None = None
     hints: bool = True
+
+    def checked_rules(self) -> Rules:
+        return rules_from_table(self.rules, players=len(self.seats))
 
 
 class Position(_Strict):
@@ -70,7 +73,7 @@ class Rename(_Strict):
 
 
 class Signal(_Strict):
-    type: Literal["take_back", "ping"]
+    type: Literal["take_back", "seen", "ping"]
 
 
 Message = Ask | Request | SeatChange | Earlier | Rename | Signal

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,13 @@ def played_by(record: GameRecord, move: int) -> str | None:
     return asker(record, record.game(move).turn, move) if 0 <= move < len(record.actions) else None
 
 
-def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None) -> dict[str, Any]:
+def review(
+    record: GameRecord,
+    move: int,
+    seat: int | None,
+    agent: Fitted | None,
+    label_of: Callable[[str], str],
+) -> dict[str, Any]:
     """The game after `move` asks, from `seat`, or with every hand open if it is None."""
     rules, move = record.rules, as_count("move", move, 0, len(record.actions))
     seat = None if seat is None else as_seat(rules, "seat", seat)
@@ -39,10 +46,12 @@ def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None
     log = log_lines(sighting.steps(Narrator(rules, record.names, None)))
     for line in log if "takeovers" in record.about else ():
         if line["kind"] == "ask" and (name := asker(record, line["seat"], line["ask"] - 1)):
-            line["text"] += f" ({name})"
+            line["text"] += f" ({label_of(name)})"
+    askers = (asker(record, each, move) for each in range(rules.players))
     found: dict[str, Any] = {
         "rules": vars(rules),
         "names": record.names,
+        "tags": [name and label_of(name) for name in askers],
         "move": move,
         "moves": len(record.actions),
         "scene": sighting.scene,
@@ -56,19 +65,19 @@ def review(record: GameRecord, move: int, seat: int | None, agent: Fitted | None
     found["beliefs"] = {"seat": view.seat, "odds": odds.tolist()}
     # Another seat's choices would give away its hand, and a cheater's would give away them all.
     if agent and view.seat == game.turn and (seat is None or not agent.agent.sees_all):
-        chances, trials = _chances(agent.agent, game)
+        probs, trials = _probs(agent.agent, game)
         played = record.actions[move : move + 1]
         asks = [
             dict(zip(("target", "want"), view.ask_of(action), strict=True))
-            | {"chance": float(chances[action]), "played": action in played}
+            | {"chance": float(probs[action]), "played": action in played}
             for action in view.legal_actions()
         ]
         found["choice"] = {"asks": asks, "trials": trials, "note": agent.note}
     return found
 
 
-def _chances(agent: Agent, game: Game) -> tuple[NDArray[np.float64], int | None]:
-    """The chance of each action, and the number of trials if they had to be counted."""
+def _probs(agent: Agent, game: Game) -> tuple[NDArray[np.float64], int | None]:
+    """The probability of each action, and the number of trials if they had to be counted."""
     rng = np.random.default_rng(0)
     try:
         return caught_up(agent, game).probabilities(game.view(game.turn)), None

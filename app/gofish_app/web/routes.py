@@ -13,46 +13,42 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from gofish_app.table.wording import how_to_play
 from gofish_app.web import messages, updates
 from gofish_app.web.connection import attend
 from gofish_app.web.guard import REPLAY_PATH, Guard
-from gofish_app.web.hall import BusyError, Hall, rules_of
+from gofish_app.web.menu import LEVEL_SUMMARIES
 from gofish_app.web.review import played_by, read_record, review
 from gofish_app.web.seats import Arrival
 from gofish_app.web.settings import Settings
 from gofish_app.web.table import Table
+from gofish_app.web.tables import BusyError, Tables
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, Rules
 from gofish_env.rules import PRESETS
+from gofish_env.text.wording import how_to_play
 
 STATIC = Path(__file__).parent / "static"
 _PAGES = {"/": "index.html", "/table": "table.html", "/replay": "replay.html"}
 _MOST_REVIEWS = 8
-_SECRET_LENGTH = 64
 
 router = APIRouter()
 
 
 def make_app(settings: Settings, shared_address: str | None = None) -> FastAPI:
     """`shared_address` is where other devices can reach this server, if they can."""
-    hall = Hall(settings)
-
-    async def close_idle_tables() -> None:
-        while True:
-            await asyncio.sleep(min(30, settings.idle_seconds / 4))
-            hall.close_idle()
+    tables = Tables(settings)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        sweeping = asyncio.create_task(close_idle_tables())
+        tidying = asyncio.create_task(tables.keep_tidy())
         yield
-        sweeping.cancel()
-        hall.close()
+        tidying.cancel()
+        tables.close()
 
     # With no schema there are no documentation pages, which would load scripts from the internet.
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.state.hall, app.state.settings, app.state.shared_address = hall, settings, shared_address
+    app.state.tables, app.state.settings = tables, settings
+    app.state.shared_address = shared_address
     app.state.reviews = asyncio.Semaphore(_MOST_REVIEWS)
     app.include_router(router)
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and modules then fail
@@ -81,7 +77,8 @@ for path in _PAGES:
 async def options(request: Request) -> dict[str, Any]:
     state = request.app.state
     return {
-        "agents": state.hall.menu.labels,
+        "agents": state.tables.menu.labels,
+        "levels": LEVEL_SUMMARIES,
         "presets": {name: vars(Rules.preset(name)) for name in PRESETS},
         "rules": vars(state.settings.rules),
         "shared_address": state.shared_address,
@@ -92,37 +89,36 @@ async def options(request: Request) -> dict[str, Any]:
 async def preview(request: Request) -> dict[str, Any]:
     """How a table with this set-up would play."""
     setup = messages.parse(messages.SETUP, await request.body())
-    rules = rules_of(setup)
-    return {
-        "how_to_play": how_to_play(rules, setup.rounds, setup.decider),
-        "note": "",  # every level plays any rules, but clients may read it
-    }
+    return {"how_to_play": how_to_play(setup.checked_rules(), setup.rounds, setup.decider)}
 
 
 @router.post("/api/tables")
 async def open_table(request: Request) -> dict[str, Any]:
-    table = await request.app.state.hall.open(messages.parse(messages.SETUP, await request.body()))
+    setup = messages.parse(messages.SETUP, await request.body())
+    table = await request.app.state.tables.open(setup)
     return {"token": table.seats[table.founder].token}
 
 
 @router.websocket("/api/seats/{key}")
-async def sit(socket: WebSocket, key: str, resume: int | None = None, insist: bool = False) -> None:
-    """A seat's key is its token, which may be followed by a dot and a browser's secret."""
-    token, _, secret = key.partition(".")
-    arrival = Arrival(token, secret[:_SECRET_LENGTH], resume, insist)
-    await attend(socket, socket.app.state.hall, arrival)
+async def sit(
+    socket: WebSocket, key: str, resume: int | None = None, insist: bool = False, others: str = ""
+) -> None:
+    held = tuple(map(Arrival.of, others.split(",")))
+    arrival = Arrival.of(key)._replace(resume=resume, insist=insist, others=held)
+    state = socket.app.state
+    await attend(socket, state.tables, arrival, state.settings.ping_seconds)
 
 
-def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
-    hall: Hall = request.app.state.hall
-    token = key.partition(".")[0]
-    found = hall.find(token)
+async def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
+    tables: Tables = request.app.state.tables
+    token = Arrival.of(key).token
+    found = await tables.find(token)
     return found if found and found[0].seats[found[1]].token == token else None
 
 
 @router.get("/api/seats/{key}/summary")
 async def summary(request: Request, key: str) -> dict[str, Any]:
-    found = _seat_of(request, key)
+    found = await _seat_of(request, key)
     return {"summary": found and updates.summary(*found)}
 
 
@@ -130,30 +126,32 @@ async def summary(request: Request, key: str) -> dict[str, Any]:
 @router.get("/api/seats/{key}/record")
 async def records(request: Request, key: str) -> Response:
     """The finished rounds, by a table's id or a seat's key. One in play would show its deck."""
-    found = _seat_of(request, key)
-    table = found[0] if found else request.app.state.hall.tables.get(key)
-    if not (table and table.history.records):
-        why = "this link has no finished game" if table else "this link's table is gone"
+    found = await _seat_of(request, key)
+    store, table_id = request.app.state.tables.store, found[0].id if found else key
+    if not (rounds := store.records(table_id)):
+        exists = store.load(table_id)
+        why = "this link has no finished game" if exists else "this link's table is gone"
         return JSONResponse({"error": why}, 404)
     headers = {
         "content-disposition": 'attachment; filename="gofish.jsonl"',
-        "content-location": f"/api/records/{table.id}",
+        "content-location": f"/api/records/{table_id}",
+        "gofish-first-game": str(min(rounds) + 1),  # older ones may have been dropped
     }
-    lines = "".join(f"{line}\n" for line in table.history.records)
+    lines = "".join(f"{line}\n" for line in rounds.values())
     return Response(lines, media_type="application/jsonl", headers=headers)
 
 
 @router.post(REPLAY_PATH)
 async def replay(request: Request) -> Response:
-    state = request.app.state
+    state, menu = request.app.state, request.app.state.tables.menu
     if state.reviews.locked():
         raise BusyError("the server is busy with other replays: try again in a moment")
     async with state.reviews, asyncio.timeout(state.settings.agent_seconds):
         at = messages.parse(messages.POSITION, await request.body())
         game = await in_thread(functools.partial(read_record, at.record))
         played = await in_thread(lambda: played_by(game, at.move)) if at.as_played else None
-        offered = played and state.hall.menu.key_of(played, game.rules)
+        offered = played and menu.key_of(played)
         key = offered or at.agent
-        agent = None if key is None else await state.hall.menu.agent(key, game.rules)
-        found = await in_thread(lambda: review(game, at.move, at.seat, agent))
+        agent = None if key is None else await menu.agent(key, game.rules)
+        found = await in_thread(lambda: review(game, at.move, at.seat, agent, menu.label_of))
         return JSONResponse(found | {"agent": key, "unoffered": None if offered else played})

@@ -1,50 +1,34 @@
 """A table as it is stored. Give any new field a default, so that older files still open."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from gofish_agents.loading import pinned
 from gofish_app.table.match import Match
-from gofish_app.table.players import seated
+from gofish_app.table.players import AgentId, Fitted
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History, Spell
-from gofish_app.web.menu import Menu
 from gofish_app.web.seats import Seat
 from gofish_app.web.settings import Settings
 from gofish_app.web.table import Table
-from gofish_env import Game
+from gofish_env import Game, Rules
 from gofish_env.rules import changes_from, rules_from_table
+
+_LEVELS_V1 = {
+    "easy": "random-v0",
+    "medium": "memory-v0",
+    "hard": "champion-v1",
+    "master": "search-v1",
+}
 
 
 class _Saved(BaseModel):
     # A field that a later release added must be refused, or saving again would lose it.
     model_config = ConfigDict(extra="forbid")
-
-
-class SavedAgent(_Saved):
-    source: str
-    tag: str
-
-
-class SavedSeat(_Saved):
-    name: str
-    is_person: bool
-    agent: SavedAgent | None
-    token: str | None
-    old_tokens: list[str]
-    invited: bool
-    secret: str
-    stays: int
-    ready: bool
-    dozing: bool = False
-
-    @classmethod
-    def of(cls, seat: Seat) -> "SavedSeat":
-        fitted = seat.bot.fitted if seat.bot else None
-        agent = SavedAgent(source=fitted.source, tag=fitted.tag) if fitted else None
-        return cls(agent=agent, **_shared(seat, cls, "agent"))
 
 
 class SavedMatch(_Saved):
@@ -58,6 +42,7 @@ class SavedMatch(_Saved):
     deck: list[int]
     dealer: int
     actions: list[int]
+    stand_in_asks: list[int] = []
 
     @classmethod
     def of(cls, match: Match) -> "SavedMatch":
@@ -71,17 +56,58 @@ class SavedMatch(_Saved):
             deck=match.game.deck,
             dealer=match.game.dealer,
             actions=match.game.actions,
+            stand_in_asks=match.stand_in_asks,
         )
+
+    def checked_rules(self) -> Rules:
+        return rules_from_table(self.rules)
 
     def restored(self) -> Match:
         """Raises `GoFishError` unless the round replays."""
-        match = Match(rules_from_table(self.rules), self.rounds, self.decider)
+        match = Match(self.checked_rules(), self.rounds, self.decider)
         match.round, match.earlier_books = self.round, self.earlier_books
         match.earlier_wins = [Fraction(won) for won in self.earlier_wins]
+        match.stand_in_asks[: len(self.stand_in_asks)] = self.stand_in_asks
         match.game = Game(match.rules, deck=self.deck, dealer=self.dealer)
         for action in self.actions:
             match.game.step(action)
         return match
+
+
+class SavedSeat(_Saved):
+    name: str
+    is_person: bool
+    agent: AgentId | None
+    token: str | None
+    old_tokens: list[str]
+    invited: bool
+    secret: str
+    stays: int
+    ready: bool
+    dozing: bool = False
+    absent_agent: AgentId | None = None
+    missed: SavedMatch | None = None
+
+    @classmethod
+    def of(cls, seat: Seat) -> "SavedSeat":
+        return cls(
+            agent=seat.bot.fitted.id if seat.bot else None,
+            missed=SavedMatch.of(seat.missed) if seat.missed else None,
+            **_shared(seat, SavedSeat, "agent", "missed"),
+        )
+
+    @property
+    def own_agent(self) -> AgentId | None:
+        """The agent that should play this seat, if it can be had."""
+        return self.absent_agent or self.agent
+
+    def restored(self, settings: Settings) -> Seat:
+        return Seat(
+            bot=None,
+            allowance=Allowance(settings.messages),
+            missed=self.missed.restored() if self.missed else None,
+            **_shared(self, SavedSeat, "agent", "missed"),
+        )
 
 
 class SavedTable(_Saved):
@@ -109,34 +135,43 @@ class SavedTable(_Saved):
             **_shared(table, SavedTable, *_PARTS),
         )
 
+    @classmethod
+    def from_v1(cls, state: str) -> "SavedTable":
+        """Version 1 named an agent by its level, or as it was typed, when a bare name meant v0."""
+        saved = cls.model_validate_json(state)
+        for seat in saved.seats:
+            if seat.agent:
+                given = seat.agent.source
+                level = given if given in _LEVELS_V1 else None
+                source = _LEVELS_V1.get(given) or pinned(given, bare="v0")
+                seat.agent = dataclasses.replace(seat.agent, source=source, level=level)
+        return saved
+
+    @property
+    def tokens(self) -> set[str]:
+        return {token for seat in self.seats for token in (seat.token, *seat.old_tokens) if token}
+
     def note_asks(self, table: Table) -> "SavedTable":
         """What `of` would give, far sooner, for a table where nothing but asks has happened."""
         self.match.actions, self.spells = table.match.game.actions, table.history.spells
+        self.match.stand_in_asks = table.match.stand_in_asks
         self.move, self.active_at = table.move, table.active_at
         return self
 
     def restored(
-        self, records: list[str], settings: Settings, menu: Menu, keep: Callable[[Table], None]
+        self, agents: Sequence[Fitted | None], settings: Settings, keep: Callable[[Table], None]
     ) -> Table:
-        match, history = self.match.restored(), History(rounds=self.rounds_finished)
-        history.records += records
-        history.spells += self.spells
-        seats = [
-            Seat(
-                bot=None,
-                allowance=Allowance(settings.messages),
-                **_shared(seat, SavedSeat, "agent"),
-            )
-            for seat in self.seats
-        ]
+        """`agents` has each seat's `own_agent`, or None where that cannot be had."""
+        match, seats = self.match.restored(), [seat.restored(settings) for seat in self.seats]
+        history = History(rounds=self.rounds_finished, spells=self.spells)
         table = Table(
             settings, keep, match, seats, history=history, **_shared(self, SavedTable, *_PARTS)
         )
-        for seat, saved in zip(seats, self.seats, strict=True):
-            if saved.agent and (fitted := menu.returning(saved.agent.source, match.rules)):
-                seat.bot = seated(fitted)
-            elif saved.agent:
-                table.replace_agent(seat, f"{saved.agent.tag} is no longer on this server")
+        for seat, saved, agent in zip(seats, self.seats, agents, strict=True):
+            if agent:
+                table.seat_agent(seat, agent)
+            elif saved.own_agent:
+                table.replace_agent(seat, saved.own_agent, "is no longer on this server")
         return table
 
 

@@ -7,11 +7,13 @@ import secrets
 import time
 from typing import NamedTuple
 
-from gofish_app.table.players import Player
+from gofish_app.table.match import Match
+from gofish_app.table.players import AgentId, Player
 from gofish_app.web.guard import Allowance
 from gofish_env import Game
 
 _OLD_LINKS_KEPT = 8
+_SECRET_LENGTH = 64
 
 
 class Closed(enum.IntEnum):
@@ -22,6 +24,7 @@ class Closed(enum.IntEnum):
     NO_TABLE = 4404
     OPENED_ELSEWHERE = 4409
     LINK_REPLACED = 4410
+    SEATED = 4411
 
 
 class Arrival(NamedTuple):
@@ -34,6 +37,14 @@ class Arrival(NamedTuple):
     """The stay that a dropped connection is returning to."""
     insist: bool = False
     """Take the seat even if another browser has claimed it."""
+    others: tuple["Arrival", ...] = ()
+    """The other links with which this browser has sat down, at any table."""
+
+    @classmethod
+    def of(cls, key: str) -> "Arrival":
+        """A seat's key is its token, which may be followed by a dot and a browser's secret."""
+        token, _, secret = key.partition(".")
+        return cls(token, secret[:_SECRET_LENGTH])
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,6 +52,8 @@ class Visit:
     """One connection to a seat, and how much it has been told."""
 
     seat: int
+    token: str
+    """The seat's link, as far as it knows."""
     game: Game | None
     """The round that it has been following."""
     told: int | None = None
@@ -71,6 +84,10 @@ class Seat:
     ready: bool = False
     dozing: bool = False
     """Whether its stand-in came while the page was open, so that a reconnection is no return."""
+    absent_agent: AgentId | None = None
+    """The agent whose seat this is, while a stand-in plays for it."""
+    missed: Match | None = None
+    """The match as it stood at a result that its person has yet to see."""
     visit: Visit | None = None
     expected_until: float = 0
     """Until this `time.monotonic`, its player may be only reloading or reconnecting."""
@@ -79,16 +96,28 @@ class Seat:
     def present(self) -> bool:
         return self.visit is not None or time.monotonic() < self.expected_until
 
+    @property
+    def has_stand_in(self) -> bool:
+        return self.bot is not None and (self.is_person or self.absent_agent is not None)
+
+    @property
+    def tokens(self) -> list[str]:
+        return [*self.old_tokens, self.token] if self.token else []
+
     def new_link(self, invited: bool) -> None:
-        if self.token:
-            self.old_tokens = [*self.old_tokens, self.token][-_OLD_LINKS_KEPT:]
+        """An invitation is for whoever opens it first. Any other link is for the player here."""
+        self.old_tokens = self.tokens[-_OLD_LINKS_KEPT:]
         self.token, self.invited = secrets.token_urlsafe(24), invited
-        self.secret, self.stays, self.expected_until = "", 0, 0
+        if invited:
+            self.secret, self.stays, self.expected_until = "", 0, 0
 
     def knows(self, arrival: Arrival) -> bool:
         """Whether this is the browser that claimed the seat, or one with its whole address."""
         same = secrets.compare_digest(arrival.secret.encode(), self.secret.encode())
         return not self.invited or (self.stays > 0 and same)
+
+    def is_held_by(self, arrival: Arrival) -> bool:
+        return arrival.token == self.token and self.stays > 0 and self.knows(arrival)
 
     def refusal(self, arrival: Arrival) -> Closed | None:
         if arrival.token != self.token:

@@ -13,38 +13,31 @@ import numpy as np
 import psutil
 import uvicorn
 
+from gofish_agents.loading import LEVELS
 from gofish_app.table.hints import hint
-from gofish_app.table.players import LEVELS, Player, at_level
+from gofish_app.table.players import Player, at_level
 from gofish_app.table.scenes import Sighting
 from gofish_app.web.guard import EVERY_ADDRESS
 from gofish_app.web.routes import make_app
 from gofish_app.web.settings import Settings
-from gofish_app.web.store import InUseError
 from gofish_env import Game, GameRecord, GoFishError
 
 logger = logging.getLogger("gofish")
 
 
-def serve(settings: Settings, port: int, data_is_default: bool = False) -> None:
-    """Serve until Ctrl-C. A second server leaves the default file to the first."""
+def serve(settings: Settings, port: int) -> None:
+    """Serve until Ctrl-C."""
     for named in settings.agents:
         named.for_another_thread()
     with listen(settings.host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        logger.info("Getting the bots ready. The first time, this can take a minute.")
-        warm_up()
         host, port = listener.getsockname()[:2]
         shared = [address(each, port) for each in network_addresses(host)]
         own = address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
         names = (settings.host, *settings.other_hosts)
         bound = dataclasses.replace(settings, host=host, other_hosts=names)
-        try:
-            server = make_server(bound, next(iter(shared), None))
-        except InUseError as error:
-            if not data_is_default:
-                raise
-            logger.warning("Warning: %s", error)
-            bound = dataclasses.replace(bound, data=None)
-            server = make_server(bound, next(iter(shared), None))
+        server = make_server(bound, next(iter(shared), None))
+        logger.info("Getting the bots ready. The first time, this can take a minute.")
+        warm_up()
         # Full collections would walk all that numba has loaded, and stop every table meanwhile.
         gc.freeze()
         # A busy agent's thread then hands the interpreter back to the tables sooner.

@@ -24,7 +24,11 @@ class Settings:
     data: Path | None = None
     """The file that keeps the tables. With None, they end with the server."""
     max_tables: int = 500
+    """In use at once. Idle ones do not count."""
     idle_seconds: float = 7200
+    """How long after its last use a table with nobody at it leaves memory."""
+    keep_seconds: float = 90 * 86_400
+    """How long after its last use a table may be deleted."""
     max_message_bytes: int = 4096
     """For every message and request but a record to replay."""
     requests: Rate = Rate(1000, 100)  # noqa: RUF009
@@ -34,6 +38,8 @@ class Settings:
     agent_seconds: float = 60
     """How long an agent may think before it loses its seat."""
     patience_seconds: float = 60
-    """How long a player who is connected may keep the table waiting before the host can act."""
+    """How long a player who is connected may keep the table waiting before others can act."""
     return_seconds: float = 10
     """How long a player who has gone still counts as here, since they may be only reloading."""
+    ping_seconds: float = 2
+    """How often a page checks its connection. It shows a dead one within 2.5 times this."""

@@ -1,15 +1,16 @@
-"""The SQLite file in which tables outlive their server.
+"""The SQLite file in which tables outlive their server, and wait while they are idle.
 
-`tables` has a row of JSON for each table, and `rounds` has its finished rounds as game records.
-Each row carries a checksum, since SQLite checks only its own structure.
+SQLite checks only its own structure, so rows carry checksums, and `links` is checked against the
+tables' states. A server has one connection at a time: up to SQLite 3.51.2, a checkpoint on one can
+race with a write on another, and corrupt the file.
 """
 
 import contextlib
 import os
 import sqlite3
-import threading
+import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import filelock
@@ -22,7 +23,7 @@ from gofish_app.web.table import Table
 from gofish_env import GoFishError
 from gofish_env.io.files import blaming, check_version
 
-APPLICATION_ID, VERSION = int.from_bytes(b"GoFi"), 1
+APPLICATION_ID, VERSION = int.from_bytes(b"GoFi"), 2
 
 _SCHEMA = f"""
     BEGIN;
@@ -30,23 +31,16 @@ _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS rounds (
         id TEXT, number INTEGER, record TEXT NOT NULL, crc32 INTEGER, PRIMARY KEY (id, number)
     );
+    CREATE TABLE IF NOT EXISTS links (token TEXT PRIMARY KEY, id TEXT NOT NULL);
+    CREATE INDEX IF NOT EXISTS links_by_id ON links (id);
+    CREATE TABLE IF NOT EXISTS labels (source TEXT PRIMARY KEY, label TEXT UNIQUE, crc32 INTEGER);
     PRAGMA application_id = {APPLICATION_ID};
     PRAGMA user_version = {VERSION};
-    COMMIT;
-    -- A commit is then one write to the log. It outlives the process, and waits for no disk.
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
-    -- A checkpoint does wait for the disk, so it is left to a thread, unless that falls behind.
-    PRAGMA wal_autocheckpoint = 10000;
 """
-_CHECKPOINT_SECONDS = 2
+"""It leaves its transaction open, so that an older file is upgraded whole or not at all."""
 _LOCK_SECONDS = 3
 """Long enough for a server that is stopping to let go."""
 _OWNER_ONLY = 0o600
-
-
-class InUseError(GoFishError):
-    """Another server has the file."""
 
 
 def default_path() -> Path:
@@ -54,61 +48,118 @@ def default_path() -> Path:
 
 
 class Store:
-    """Locks the file, and reads it whole into `found` before anything is written to it."""
+    """Locks the file, and checks all of it before writing anything. With no path, it has none."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path = Path(os.path.realpath(path))
+    def __init__(self, path: Path | None) -> None:
+        self._path = path = path and Path(os.path.realpath(path))
+        self._saved = weakref.WeakKeyDictionary[Table, SavedTable]()
         with contextlib.ExitStack() as self._held, self._explained("cannot keep tables in"):
-            if path.exists() and not path.is_file():
-                raise GoFishError(f"{path} is not a regular file: give --data a file's name")
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._held.enter_context(_locked(path))
-            with blaming(path):
-                self.found = _read(path) if path.exists() and path.stat().st_size else []
-            path.touch(_OWNER_ONLY)
-            for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
-                if part.exists():
-                    part.chmod(_OWNER_ONLY)
+            version = self._claim(path) if path else VERSION
             self._file = sqlite3.connect(
-                path, timeout=0, isolation_level=None, check_same_thread=False
+                path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
             )
             self._held.callback(self._file.close)
-            self._file.executescript(_SCHEMA)
-            self._held.enter_context(_checkpointing(path))
+            with self._file:
+                self._file.executescript(_SCHEMA)
+                if version == 1:
+                    self._upgrade_from_v1()
+            # A commit is then one write to the log. It outlives the process, and waits for no disk.
+            self._file.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             self._held = self._held.pop_all()
-        self._kept = {saved.id: saved for saved, _ in self.found}
+
+    def _claim(self, path: Path) -> int:
+        """Returns the file's version."""
+        if path.exists() and not path.is_file():
+            raise GoFishError(f"{path} is not a regular file: give --data a file's name")
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._held.enter_context(_locked(path))
+        with blaming(path):
+            version = _check(path) if path.exists() and path.stat().st_size else VERSION
+        path.touch(_OWNER_ONLY)
+        for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+            if part.exists():
+                part.chmod(_OWNER_ONLY)
+        return version
+
+    def _upgrade_from_v1(self) -> None:
+        for (state,) in self._file.execute("SELECT state FROM tables").fetchall():
+            saved = SavedTable.from_v1(state)
+            self._write_state(saved)
+            self._write_links(saved)
+            agents = (seat.agent for seat in saved.seats if seat.agent and not seat.agent.level)
+            self.add_labels({agent.source: agent.tag for agent in agents})
 
     def close(self) -> None:
         self._held.close()
 
+    def table_of(self, token: str) -> str | None:
+        """The id of the table that a link is for, or was for."""
+        row = self._file.execute("SELECT id FROM links WHERE token = ?", (token,)).fetchone()
+        return row[0] if row else None
+
+    def load(self, table_id: str) -> SavedTable | None:
+        row = self._file.execute("SELECT state FROM tables WHERE id = ?", (table_id,)).fetchone()
+        return SavedTable.model_validate_json(row[0]) if row else None
+
+    def records(self, table_id: str) -> dict[int, str]:
+        """A table's finished rounds in order, by their numbers from 0."""
+        query = "SELECT number, record FROM rounds WHERE id = ? ORDER BY number"
+        return dict(self._file.execute(query, (table_id,)))
+
+    def labels(self) -> dict[str, str]:
+        """The label of each agent that has been served from this file, by its source."""
+        return dict(self._file.execute("SELECT source, label FROM labels"))
+
+    def add_labels(self, labels: Mapping[str, str]) -> None:
+        rows = [(source, label, _checksum(source, label)) for source, label in labels.items()]
+        with self._explained("cannot write to"):
+            self._file.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?)", rows)
+
     def save(self, table: Table) -> None:
         """All of a table's changes are stored, or none. Raises `GoFishError` if it is none."""
-        kept, history = self._kept.get(table.id), table.history
-        saved = kept.note_asks(table) if kept and table.only_asked else SavedTable.of(table)
-        state = saved.model_dump_json()
-        unkept = min(history.rounds - (kept.rounds_finished if kept else 0), len(history.records))
+        history = table.history
         with self._explained("cannot write to"), self._file:
-            if unkept:  # one statement alone is a transaction already, and a quicker one
-                self._file.execute("BEGIN")
-            self._file.execute(
-                "INSERT INTO tables VALUES (?, ?, ?) ON CONFLICT (id) "
-                "DO UPDATE SET state = excluded.state, crc32 = excluded.crc32",
-                (table.id, state, _checksum(state)),
-            )
-            for back in range(-unkept, 0):
-                number, record = history.rounds + back, history.records[back]
+            if table.only_asked:
+                self._write_state(self._saved[table].note_asks(table))
+                return
+            self._file.execute("BEGIN")
+            self._saved[table] = saved = SavedTable.of(table)
+            self._write_state(saved)
+            self._write_links(saved)
+            for number, record in enumerate(history.unsaved, history.rounds - len(history.unsaved)):
                 row = (table.id, number, record, _checksum(record))
                 self._file.execute("INSERT INTO rounds VALUES (?, ?, ?, ?)", row)
                 oldest = (table.id, number - MOST_RECORDS)
                 self._file.execute("DELETE FROM rounds WHERE id = ? AND number <= ?", oldest)
-        self._kept[table.id] = saved
+        history.unsaved.clear()
 
-    def drop(self, table_id: str) -> None:
+    def _write_state(self, saved: SavedTable) -> None:
+        state = saved.model_dump_json()
+        self._file.execute(
+            "INSERT INTO tables VALUES (?, ?, ?) ON CONFLICT (id) "
+            "DO UPDATE SET state = excluded.state, crc32 = excluded.crc32",
+            (saved.id, state, _checksum(state)),
+        )
+
+    def _write_links(self, saved: SavedTable) -> None:
+        if _links(self._file, saved.id) != saved.tokens:
+            self._file.execute("DELETE FROM links WHERE id = ?", (saved.id,))
+            rows = [(token, saved.id) for token in saved.tokens]
+            self._file.executemany("INSERT INTO links VALUES (?, ?)", rows)
+
+    def delete_unused(self, since: float, sparing: Container[str]) -> None:
+        """Delete the tables at which nothing has happened since a `time.time`."""
+        query = "SELECT id FROM tables WHERE json_extract(state, '$.active_at') < ?"
         with self._explained("cannot write to"), self._file:
+            unused = [row for row in self._file.execute(query, (since,)) if row[0] not in sparing]
             self._file.execute("BEGIN")
-            self._file.execute("DELETE FROM tables WHERE id = ?", (table_id,))
-            self._file.execute("DELETE FROM rounds WHERE id = ?", (table_id,))
-        self._kept.pop(table_id, None)
+            for part in ("tables", "rounds", "links"):
+                self._file.executemany(f"DELETE FROM {part} WHERE id = ?", unused)
+
+    def checkpoint(self) -> None:
+        """Move the log onto the disk, which bounds what a power cut can undo."""
+        with contextlib.suppress(sqlite3.Error):  # a failing disk fails `save` too, which tells
+            self._file.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     @contextlib.contextmanager
     def _explained(self, failure: str) -> Iterator[None]:
@@ -116,7 +167,7 @@ class Store:
             yield
         except (OSError, sqlite3.Error) as error:
             reason = getattr(error, "strerror", None) or error
-            raise GoFishError(f"{failure} {self.path}: {reason}") from None
+            raise GoFishError(f"{failure} {self._path}: {reason}") from None
 
 
 def _locked(path: Path) -> contextlib.AbstractContextManager[object]:
@@ -125,67 +176,56 @@ def _locked(path: Path) -> contextlib.AbstractContextManager[object]:
     try:
         return lock.acquire(_LOCK_SECONDS)
     except filelock.Timeout:
-        raise InUseError(
+        raise GoFishError(
             f"another gofish serve keeps its tables in {path}: give this one its own --data PATH"
         ) from None
 
 
-@contextlib.contextmanager
-def _checkpointing(path: Path) -> Iterator[None]:
-    """Keep moving the log onto the disk, which bounds what a power cut can undo."""
-    stop = threading.Event()
-
-    def run() -> None:
-        while not stop.wait(_CHECKPOINT_SECONDS):
-            with contextlib.suppress(sqlite3.Error):  # a failing disk fails `save` too, which tells
-                file.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-    with contextlib.closing(sqlite3.connect(path, check_same_thread=False)) as file:
-        thread = threading.Thread(target=run, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+def _checksum(*texts: object) -> int:
+    return zlib.crc32("\n".join(map(str, texts)).encode())
 
 
-def _checksum(text: object) -> int:
-    return zlib.crc32(str(text).encode())
+def _links(file: sqlite3.Connection, table_id: str) -> set[str]:
+    return {token for (token,) in file.execute("SELECT token FROM links WHERE id = ?", (table_id,))}
 
 
 def _unusable(what: str) -> GoFishError:
     return GoFishError(f"{what}. It is left as it is: move it away, or choose another --data")
 
 
-def _read(path: Path) -> list[tuple[SavedTable, list[str]]]:
-    """Each table with its records. Even reading must not fold the log into a refused file."""
+def _check(path: Path) -> int:
+    """The version of a sound file. Even reading must not fold the log into a refused one."""
     path.open("rb").close()  # SQLite would not say why it cannot
     untouched = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
     try:
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{untouched}", uri=True)) as file:
-            application, version = (
-                file.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version")
-            )
+            application, version = file.execute(
+                "SELECT * FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
             if application != APPLICATION_ID:
                 raise _unusable("the file holds no tables of gofish serve's")
             check_version(version, VERSION)
             if file.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
                 raise sqlite3.DatabaseError("it fails SQLite's integrity check")
-            rows = file.execute("SELECT id, state, crc32 FROM tables").fetchall()
-            return [_read_table(file, *row) for row in rows]
+            for row in file.execute("SELECT id, state, crc32 FROM tables"):
+                _check_table(file, version, *row)
+            if version > 1:
+                _check_rows(file.execute("SELECT source, label, crc32 FROM labels").fetchall())
+            return int(version)
     except (sqlite3.Error, UnicodeError) as error:
         raise _unusable(f"the file is damaged, or holds no tables ({error})") from None
 
 
-def _read_table(
-    file: sqlite3.Connection, table_id: str, state: str, checksum: int
-) -> tuple[SavedTable, list[str]]:
-    query = "SELECT record, crc32 FROM rounds WHERE id = ? ORDER BY number"
-    rounds = file.execute(query, (table_id,)).fetchall()
-    if any(_checksum(text) != stated for text, stated in [(state, checksum), *rounds]):
+def _check_rows(rows: list[tuple[object, ...]]) -> None:
+    if any(_checksum(*texts) != stated for *texts, stated in rows):
         raise sqlite3.DatabaseError("a row does not match its checksum")
+
+
+def _check_table(
+    file: sqlite3.Connection, version: int, table_id: str, state: str, checksum: int
+) -> None:
+    rounds = file.execute("SELECT record, crc32 FROM rounds WHERE id = ?", (table_id,)).fetchall()
+    _check_rows([(state, checksum), *rounds])
     try:
         saved = SavedTable.model_validate_json(state)
         saved.match.restored()
@@ -193,6 +233,10 @@ def _read_table(
         raise _unusable(
             "a table has settings unknown to this release: upgrade gofish-env"
         ) from None
-    if saved.id != table_id or len(rounds) != min(saved.rounds_finished, MOST_RECORDS):
+    linked = version == 1 or _links(file, table_id) == saved.tokens
+    if (
+        saved.id != table_id
+        or len(rounds) != min(saved.rounds_finished, MOST_RECORDS)
+        or not linked
+    ):
         raise sqlite3.DatabaseError("a table has lost some of its rows")
-    return saved, [record for record, _ in rounds]

@@ -5,6 +5,7 @@ changes, and a refusal is a `GoFishError` whose message is for that player.
 """
 
 import asyncio
+import copy
 import dataclasses
 import functools
 import logging
@@ -15,6 +16,7 @@ from collections.abc import Callable, Sequence
 from gofish_app.table.match import Match
 from gofish_app.table.players import (
     STAND_IN,
+    AgentId,
     Fitted,
     Player,
     as_name,
@@ -23,13 +25,14 @@ from gofish_app.table.players import (
     table_names,
 )
 from gofish_app.table.wording import Narrator
-from gofish_app.web import attendance
+from gofish_app.web.attendance import Attendance
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History
 from gofish_app.web.seats import Arrival, Closed, Seat, Visit
 from gofish_app.web.settings import Settings
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, View
+from gofish_env.text.answers import why_not
 
 _QUICK_MOVES_AT_ONCE = 8
 """How many moves the project's own bots make before browsers hear, and other tables get a turn."""
@@ -61,7 +64,7 @@ class Table:
     active_at: float = dataclasses.field(default_factory=time.time)
 
     def __post_init__(self) -> None:
-        self.patient_until = 0.0
+        self.attendance = Attendance(self.seats, self.founder, self._settings)
         self.only_asked = False
         """Whether its only changes since it was stored are asks that did not end the round."""
         self._changed = self._failing = self._closed = False
@@ -89,7 +92,6 @@ class Table:
                 seat.new_link(invited=number != founder)
         notes = list(dict.fromkeys(agent.note for agent in agents if agent and agent.note))
         table = cls(settings, keep, match, seats, founder, hints, notes)
-        table._expect(seats[founder])
         table._changed = True
         return table
 
@@ -100,9 +102,17 @@ class Table:
     def narrator(self, seat: int) -> Narrator:
         return Narrator(self.match.rules, self.names, seat if self.seats[seat].is_person else None)
 
+    def seat_held(self, arrival: Arrival) -> Seat | None:
+        """The seat here that a browser holds by another link than the one that it is opening."""
+        held = (seat for seat in self.seats if any(map(seat.is_held_by, arrival.others)))
+        return next(held, None)
+
     def join(self, number: int, arrival: Arrival) -> Visit:
         """Seat a browser that the seat does not refuse."""
-        seat, visit = self.seats[number], Visit(number, self.match.game if self.started else None)
+        seat = self.seats[number]
+        visit = Visit(number, arrival.token, self.match.game if self.started else None)
+        if not (self.started or seat.stays):
+            self.attendance.wait_afresh()
         if not seat.knows(arrival) and (seat.stays or self.started):
             self._announce(f"{seat.name}'s seat has been opened in a new browser.")
         seat.admit(arrival, visit)
@@ -113,24 +123,17 @@ class Table:
         seat = self.seats[visit.seat]
         if seat.visit is visit and not visit.closed:
             seat.visit = None
-            self._expect(seat)
+            self.attendance.expect(seat)
             self._carry_on()
 
-    def expect_everyone(self) -> None:
-        """After a restart, the players' pages need a moment to come back."""
-        self._wait_afresh()
-        for seat in self.seats:
-            if seat.stays:
-                self._expect(seat)
-
-    def close(self, why: Closed) -> None:
+    def close(self) -> None:
         self._closed = True
         for pending in (self._bots_playing, self._alarm):
             if pending:
                 pending.cancel()
         for seat in self.seats:
             if seat.visit:
-                seat.visit.close(why)
+                seat.visit.close(Closed.COME_BACK)
 
     def store(self) -> bool:
         """Store any changes, and return whether that worked. No browser may hear of them before."""
@@ -149,6 +152,30 @@ class Table:
         game = self.match.game
         return self.started and not self.seats[number].bot and not game.over and game.turn == number
 
+    def _waits_for(self, number: int) -> bool:
+        """Whether the person in this seat has to come, to ask or to be ready, for play to go on."""
+        if not self.started:
+            return not (self.seats[number].visit or self.seats[number].bot)
+        return number in self.attendance.awaited if self.match.game.over else self.has_turn(number)
+
+    def may_hand_over(self, number: int, other: int) -> bool:
+        """Anyone has the say over a seat that holds up play, and the host over any empty one."""
+        seat = self.seats[other]
+        if other == number or seat.bot:
+            return False
+        if number == self.attendance.host and not seat.visit:
+            return True
+        gone = not seat.present and (self.started or seat.stays > 0)
+        return self._waits_for(other) and (gone or self.attendance.out_of_patience)
+
+    def stuck(self, number: int) -> list[int]:
+        """The seats that hold up a player, and that they can hand to a bot."""
+        impatient = self.seats[number].ready and self.attendance.out_of_patience
+        if not self.started or (self.match.game.over and not impatient):
+            return []
+        held_up_by = filter(self._waits_for, range(len(self.seats)))
+        return [other for other in held_up_by if self.may_hand_over(number, other)]
+
     def view_to_ask(self, number: int, move: int) -> View:
         if not self.has_turn(number):
             raise GoFishError("It is not your turn.")
@@ -161,13 +188,15 @@ class Table:
 
     def ask(self, number: int, move: int, target: int, want: int) -> None:
         view = self.view_to_ask(number, move)
-        if why := self.narrator(number).why_not(view, target, want):
+        if why := why_not(view, target, want, self.names):
             raise GoFishError(why)
         self._step(view.action(target, want))
         self._advance()
 
     def ready(self, number: int, move: int) -> None:
         """The next round, or a new match, starts once everyone who is here is ready."""
+        if move < self.move:  # it has started already
+            return
         if not self.started or not self.match.game.over:
             raise GoFishError("This round is not over yet.")
         self._check_move(move)
@@ -180,44 +209,62 @@ class Table:
         self.seats[number].name = table_names(names, [False] * len(names))[number]
         self._carry_on()
 
+    def seen(self, number: int) -> None:
+        """A player has seen the result that they had missed."""
+        self.seats[number].missed = None
+        self._carry_on()
+
+    def _persons_seat(self, number: int) -> Seat:
+        if not (0 <= number < len(self.seats) and self.seats[number].is_person):
+            raise GoFishError("That is not a person's seat.")
+        return self.seats[number]
+
     def hand_over(self, number: int, other: int) -> None:
-        """The host gives an abandoned seat to a bot, until its player comes back."""
-        if not attendance.may_hand_over(self, number, other):
-            raise GoFishError("Only the host can hand a seat to a bot.")
-        if other == number or not 0 <= other < len(self.seats) or self.seats[other].bot:
-            raise GoFishError("That is not another person's seat.")
-        seat = self.seats[other]
-        if seat.visit and not attendance.overdue(self, other):
+        """Give a seat to a bot until its player comes back. To ask again changes nothing."""
+        seat = self._persons_seat(other)
+        if seat.bot:
+            return
+        if not self.may_hand_over(number, other):
             raise GoFishError(
-                f"{seat.name} is still here. A bot can take over once they have left, or have kept "
-                f"the table waiting for {self._settings.patience_seconds:g} seconds."
+                f"A bot can take over from {seat.name} once they have left in their turn, or have "
+                f"kept the table waiting for {self._settings.patience_seconds:g} seconds."
             )
-        seat.bot, seat.dozing = seated(at_level(STAND_IN, self.match.rules)), bool(seat.visit)
+        seat.bot, seat.dozing = self._stand_in(), bool(seat.visit)
         self._carry_on()
 
     def take_back(self, number: int) -> None:
-        if not (self.seats[number].is_person and self.seats[number].bot):
-            raise GoFishError("No bot is standing in for you.")
-        self.seats[number].bot = None
-        self._wait_afresh()
-        self._carry_on()
+        if (seat := self._persons_seat(number)).bot:
+            seat.bot = None
+            self.attendance.wait_afresh()
+            self._carry_on()
 
     def new_link(self, number: int, other: int) -> None:
-        """The host replaces a lost link. That would let them see the hand, so everyone is told."""
-        if number != attendance.host(self):
-            raise GoFishError("Only the host can make a new link.")
-        if not (0 <= other < len(self.seats) and self.seats[other].is_person):
-            raise GoFishError("That is not a person's seat.")
-        seat = self.seats[other]
-        if seat.visit:
+        """A player replaces their own link, or the host a lost one. Everyone is told."""
+        seat, name = self._persons_seat(other), self.seats[number].name
+        if other == number:
+            self._announce(f"{name} has replaced their own link.")
+        elif number != self.attendance.host:
+            raise GoFishError("Only the host can make a new link for someone else.")
+        elif seat.visit:
             raise GoFishError(f"{seat.name} is still here, so their link stays as it is.")
-        seat.new_link(invited=True)
-        self._announce(f"{self.seats[number].name} has made a new link for {seat.name}'s seat.")
+        else:
+            self._announce(f"{name} has made a new link for {seat.name}'s seat.")
+        seat.new_link(invited=other != number)
         self._carry_on()
 
-    def replace_agent(self, seat: Seat, why: str) -> None:
-        seat.bot = seated(at_level(STAND_IN, self.match.rules))
-        self._announce(f"{why}, so the {STAND_IN} bot now plays for {seat.name}.")
+    def seat_agent(self, seat: Seat, agent: Fitted) -> None:
+        if seat.absent_agent:
+            self._announce(f"{agent.tag} is back, and plays for {seat.name} again.")
+        seat.bot, seat.absent_agent = seated(agent), None
+
+    def replace_agent(self, seat: Seat, agent: AgentId, why: str) -> None:
+        """The seat stays the agent's, for the next time that the table is restored."""
+        if not seat.absent_agent:
+            self._announce(f"{agent.tag} {why}, so the {STAND_IN} bot now plays for {seat.name}.")
+        seat.bot, seat.absent_agent = self._stand_in(), None if seat.is_person else agent
+
+    def _stand_in(self) -> Player:
+        return seated(at_level(STAND_IN, self.match.rules))
 
     def _announce(self, text: str) -> None:
         self.announcements = [*self.announcements, text][-_ANNOUNCEMENTS_KEPT:]
@@ -227,12 +274,6 @@ class Table:
     def _note_change(self, mere_ask: bool = False) -> None:
         self.active_at, self._changed = time.time(), True
         self.only_asked &= mere_ask
-
-    def _expect(self, seat: Seat) -> None:
-        seat.expected_until = time.monotonic() + self._settings.return_seconds
-
-    def _wait_afresh(self) -> None:
-        self.patient_until = time.monotonic() + self._settings.patience_seconds
 
     def _carry_on(self) -> None:
         """After any change that a player makes, other than an ask."""
@@ -245,7 +286,7 @@ class Table:
             self.started = all(seat.visit or seat.bot for seat in self.seats)
             if self.started:
                 self._moved()
-        elif any(seat.ready and seat.visit for seat in self.seats) and not attendance.awaited(self):
+        elif any(seat.ready and seat.visit for seat in self.seats) and not self.attendance.awaited:
             self._deal()
         if self._bot_to_play() and not self._bots_playing:
             self._bots_playing = asyncio.create_task(self._play_bots())  # which tells them
@@ -254,6 +295,12 @@ class Table:
 
     def _deal(self) -> None:
         match = self.match
+        for seat in self.seats:
+            # A round's result does not displace a match's.
+            outranked = seat.missed and seat.missed.over and not match.over
+            if seat.is_person and not (seat.ready or outranked):
+                seat.missed = copy.copy(match)
+                seat.missed.stand_in_asks = [*match.stand_in_asks]
         if match.over:
             self.match = Match(match.rules, match.rounds, match.decider, match.next_dealer)
         else:
@@ -272,7 +319,7 @@ class Table:
     def _moved(self, mere_ask: bool = False) -> None:
         self.move += 1
         self._note_change(mere_ask)
-        self._wait_afresh()
+        self.attendance.wait_afresh()
         if self.match.game.over:
             self.history.finish(self.match, self.seats)
 
@@ -283,7 +330,7 @@ class Table:
                 seat.visit.news.set()
         if self._alarm:
             self._alarm.cancel()
-        if not self._closed and (seconds := attendance.next_change(self)):
+        if not self._closed and (seconds := self.attendance.next_change()):
             self._alarm = asyncio.get_running_loop().call_later(seconds, self._advance)
 
     def _bot_to_play(self) -> Player | None:
@@ -315,6 +362,6 @@ class Table:
             except Exception:
                 # The reason may speak of the agent's cards, so it goes to the server's log alone.
                 logger.exception("agent %s failed, and lost its seat", bot.fitted.tag)
-                self.replace_agent(seat, f"{bot.fitted.tag} failed or took too long")
+                self.replace_agent(seat, bot.fitted.id, "failed or took too long")
                 return
         self._step(action)

@@ -2,47 +2,52 @@
 
 from typing import Any
 
-from gofish_app.table.match import round_winners
+from gofish_app.table.match import Match, round_winners
+from gofish_app.table.players import STAND_IN
 from gofish_app.table.scenes import Sighting, log_lines
-from gofish_app.table.wording import how_to_play, listed, mixed_number, round_title
-from gofish_app.web import attendance
-from gofish_app.web.seats import Seat, Visit
+from gofish_app.table.wording import Narrator, mixed_number, round_title
+from gofish_app.web.history import MOST_RECORDS
+from gofish_app.web.seats import Visit
 from gofish_app.web.table import Table
 from gofish_app.web.threads import in_thread
 from gofish_env import GameRecord, GoFishError
+from gofish_env.text.wording import counted, how_to_play, listed
 
 
-def welcome(table: Table, visit: Visit) -> dict[str, Any]:
+def welcome(table: Table, visit: Visit, ping_seconds: float) -> dict[str, Any]:
     match, seat = table.match, table.seats[visit.seat]
     return {
         "type": "welcome",
         "you": visit.seat,
-        "host": attendance.host(table),
+        "host": table.attendance.host,
         "table": table.id,
         "stay": seat.stays,
         "invited": seat.invited,
         "rules": vars(match.rules),
         "how_to_play": how_to_play(match.rules, match.rounds, match.decider),
         "hints": table.hints,
+        "ping_seconds": ping_seconds,
     }
 
 
 def update(table: Table, visit: Visit) -> dict[str, Any]:
     """The table now, with the steps that this browser has yet to see, which it marks as told."""
-    match, game = table.match, table.match.game
-    host = attendance.host(table)
+    match, game, seat = table.match, table.match.game, table.seats[visit.seat]
     message: dict[str, Any] = {
         "type": "update",
         "move": table.move,
         "phase": "waiting",
         "title": round_title(match),
-        "seats": [_seat(seat, visit.seat == host) for seat in table.seats],
-        "host": host,
-        "stuck": attendance.stuck(table, visit.seat),
+        "seats": [_seat(table, number, visit.seat) for number in range(len(table.seats))],
+        "host": table.attendance.host,
+        "stuck": table.stuck(visit.seat),
         "notes": table.notes + table.announcements,
         "announced": table.announced,
-        "records": len(table.history.records),
+        "records": min(table.history.rounds, MOST_RECORDS),
+        "finished": table.history.rounds,
     }
+    if seat.token and seat.token != visit.token:
+        message["link"] = visit.token = seat.token
     if not table.started:
         return message
     sighting, narrator = Sighting(game, visit.seat), table.narrator(visit.seat)
@@ -52,16 +57,11 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
         message["log"], steps = log_lines(steps), []
     visit.game, visit.told = game, sighting.events
     message.update(phase="playing", steps=steps, scene=sighting.scene, turn=game.turn)
+    if seat.missed:
+        message["missed"] = _result(seat.missed, narrator)
     if game.over:
         message.update(phase="match_over" if match.over else "round_over", turn=None)
-        message["result"] = {
-            "sentences": narrator.result(match),
-            "winners": match.leaders if match.over else round_winners(game),
-            "wins": [mixed_number(won) for won in match.wins],
-            "books": match.books,
-            "places": match.places,
-            "awaited": attendance.awaited(table),
-        }
+        message["result"] = _result(match, narrator) | {"awaited": table.attendance.awaited}
     elif table.has_turn(visit.seat):
         asks = [divmod(action, game.rules.width) for action in game.legal_actions()]
         message["asks"] = {
@@ -90,15 +90,35 @@ def summary(table: Table, seat: int) -> str:
     return " · ".join(filter(None, [f"With {others}", round_title(table.match), stage]))
 
 
-def _seat(seat: Seat, for_host: bool) -> dict[str, Any]:
+def _result(match: Match, narrator: Narrator) -> dict[str, Any]:
+    return {
+        "title": round_title(match),
+        "over": match.over,
+        "sentences": narrator.result(match),
+        "winners": match.leaders if match.over else round_winners(match.game),
+        "wins": [mixed_number(won) for won in match.wins],
+        "round_books": match.game.books,
+        "books": match.books,
+        "places": match.places,
+        "stand_ins": [
+            f"{STAND_IN} bot stood in for {counted(asks, 'ask')}" if asks else ""
+            for asks in match.stand_in_asks
+        ],
+    }
+
+
+def _seat(table: Table, number: int, viewer: int) -> dict[str, Any]:
+    seat = table.seats[number]
     described = {
         "name": seat.name,
         "person": seat.is_person,
         "bot": seat.bot and seat.bot.fitted.tag,
+        "stand_in": seat.has_stand_in,
         "here": seat.visit is not None,
         "claimed": seat.stays > 0,
         "ready": seat.ready,
+        "replaceable": table.may_hand_over(viewer, number),
     }
-    if for_host and seat.invited and not seat.stays:
+    if viewer == table.attendance.host and seat.invited and not seat.stays:
         described["invite"] = seat.token
     return described

@@ -35,7 +35,10 @@ export class Asking {
   /** `asks` lists the legal `targets` and `wants`, or is null while the player may not ask. */
   offer(asks) {
     // News such as a friend's return leaves a half-made choice alone.
-    if (!asks || JSON.stringify(asks) !== JSON.stringify(this.asks)) this.forget();
+    if (!asks || JSON.stringify(asks) !== JSON.stringify(this.asks)) {
+      this.forget();
+      this.hinted = null;
+    }
     const fresh = asks && !this.asks;
     this.asks = asks;
     this.draw();
@@ -45,7 +48,7 @@ export class Asking {
   }
 
   forget() {
-    this.rank = this.want = this.target = this.hinted = null;
+    this.rank = this.want = this.target = null;
   }
 
   suggest(hint) {
@@ -141,7 +144,7 @@ export class Asking {
     const rank = RANK_KEYS[event.key?.toLowerCase()];
     const restOfTen = this.lastKey === "1" && event.key === "0";
     this.lastKey = event.key;
-    if (event.target !== document.body && !this.board.root.contains(event.target)) return;
+    if (event.target.closest("input") || document.querySelector("dialog[open]")) return;
     if (group && event.key in ARROWS) {
       const buttons = [...group.querySelectorAll(this.asks ? OPEN : "button")];
       buttons.at((buttons.indexOf(event.target) + ARROWS[event.key]) % buttons.length)?.focus();

@@ -27,6 +27,23 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** Say what is wrong where it cannot be missed. `element` must be able to take the focus. */
+export function showError(element, text) {
+  setText(element, text);
+  element.focus({ preventScroll: true });
+  element.scrollIntoView({ block: "center" });
+}
+
+/** A double click is one press, whatever the first click has put under the second. */
+export function ignoreSecondClicks() {
+  const ignore = (event) => {
+    if (event.detail < 2 || !event.target.closest("button, a")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", ignore, { capture: true });
+}
+
 export function setOptions(select, labelled, chosen = select.value) {
   fill(
     select,

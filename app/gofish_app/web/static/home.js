@@ -2,12 +2,12 @@
 
 import { request } from "./api.js";
 import { face } from "./cards.js";
-import { byId, fill, fish, make, range, setText } from "./dom.js";
+import { byId, fill, fish, ignoreSecondClicks, make, range, showError } from "./dom.js";
 import { forgetSeat, knownSeats } from "./memory.js";
 import { Setup } from "./setup.js";
 
 const MOST_TABLES = 3;
-const complain = (error) => setText(byId("front-error"), error.message);
+const complain = (error) => showError(byId("front-error"), error.message);
 let starting = false;
 
 /** A double tap opens one table. */
@@ -61,6 +61,7 @@ function showPage() {
 fill(byId("fan"), face(6, 0), face(6, 1), face(6, 3), face(6, 2), fish());
 addEventListener("hashchange", showPage);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
+ignoreSecondClicks();
 showPage();
 request("/api/options").then(prepare, complain);
 offerTables().catch(complain);

@@ -1,12 +1,13 @@
 // The connection to a seat, which mends itself when it drops.
 
 import { pageKey, setPageKey } from "./api.js";
-import { forgetSeat, knownSeat, rememberSeat } from "./memory.js";
+import { forgetSeat, knownSeat, knownSeats, rememberSeat } from "./memory.js";
 
-const FINAL = { 4403: "taken", 4404: "gone", 4409: "elsewhere", 4410: "replaced" };
-const PING_EVERY = 15_000;
-const ANSWER_WITHIN = 20_000;
+const FINAL = { 4403: "taken", 4404: "gone", 4409: "elsewhere", 4410: "replaced", 4411: "seated" };
+const OPEN_WITHIN = 20_000;
 const RETRY_WITHIN = 3000;
+const PROBE_WITHIN = 5000;
+const MOST_OTHERS = 20;
 
 const newSecret = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
@@ -21,41 +22,61 @@ export class Link {
     const [token, secret] = (pageKey() || "none").split(".");
     [this.token, this.secret] = [token, secret ?? knownSeat(token).secret ?? newSecret()];
     if (!knownSeat(token).secret) rememberSeat(token, { secret: this.secret });
-    // A sleeping phone's connection can die without a word, so silence counts as a drop.
-    const ping = () => this.send({ type: "ping" });
-    setInterval(ping, PING_EVERY);
-    document.addEventListener("visibilitychange", ping);
+    document.addEventListener("visibilitychange", () => this.ping());
     this.connect();
   }
 
   /** With `insist`, it takes the seat even from another browser that has claimed it. */
   connect(insist = false) {
+    if (this.socket) this.hangUp();
     const scheme = location.protocol === "https:" ? "wss" : "ws";
-    const query = this.stay ? `resume=${this.stay}` : `insist=${insist}`;
+    const query = this.stay ? `resume=${this.stay}` : `insist=${insist}&others=${this.others()}`;
     const path = `/api/seats/${this.token}.${this.secret}?${query}`;
     this.socket = new WebSocket(`${scheme}://${location.host}${path}`);
-    this.expectAnswer();
+    this.expectAnswer(OPEN_WITHIN);
     this.socket.onmessage = ({ data }) => {
       this.stopExpecting();
       const message = JSON.parse(data);
       if (message.type === "welcome") this.welcomed(message);
+      if (message.link) this.replaced(message.link);
       this.failures = 0;
       this.onMessage(message);
     };
     this.socket.onclose = ({ code }) => this.dropped(FINAL[code]);
   }
 
-  welcomed({ stay, table, invited }) {
+  /** With a link that is new to it, a browser names its seats, and gets no second one at a table. */
+  others() {
+    const held = knownSeat(this.token).table ? [] : knownSeats().filter((seat) => seat.table);
+    return held.slice(0, MOST_OTHERS).map(({ token, secret }) => `${token}.${secret}`);
+  }
+
+  welcomed({ stay, table, invited, ping_seconds: pingSeconds }) {
     this.stay = stay;
     rememberSeat(this.token, { secret: this.secret, table });
     if (invited) setPageKey(`${this.token}.${this.secret}`);
+    // A connection can die without a word, so silence counts as a drop.
+    this.answerWithin = 1500 * pingSeconds;
+    this.pinging = setInterval(() => this.ping(), 1000 * pingSeconds);
     this.onStatus("open");
   }
 
-  dropped(final) {
+  /** The player has replaced their own link. */
+  replaced(token) {
+    rememberSeat(token, { ...knownSeat(this.token), token });
+    forgetSeat(this.token);
+    setPageKey((this.token = token));
+  }
+
+  hangUp() {
     this.stopExpecting();
-    this.socket.onmessage = this.socket.onclose = null;
+    clearInterval(this.pinging);
+    this.pinging = this.socket.onmessage = this.socket.onclose = null;
     this.socket.close();
+  }
+
+  dropped(final) {
+    this.hangUp();
     if (final === "gone" || final === "replaced") forgetSeat(this.token);
     this.onStatus(final ?? "lost");
     if (!final) this.retry();
@@ -64,21 +85,25 @@ export class Link {
   /** Firefox delays a socket by up to a minute after failed ones, so a request goes ahead of it. */
   retry() {
     const probe = () =>
-      fetch("/", { method: "HEAD", signal: AbortSignal.timeout(ANSWER_WITHIN) }).then(
+      fetch("/", { method: "HEAD", signal: AbortSignal.timeout(PROBE_WITHIN) }).then(
         ({ ok }) => (ok ? this.connect() : this.retry()),
         () => this.retry(),
       );
     setTimeout(probe, Math.min(RETRY_WITHIN, 250 * 2 ** this.failures++));
   }
 
-  send(message) {
-    if (this.socket.readyState !== WebSocket.OPEN) return;
-    this.socket.send(JSON.stringify(message));
-    this.expectAnswer();
+  ping() {
+    this.send({ type: "ping" });
   }
 
-  expectAnswer() {
-    this.silence ??= setTimeout(() => this.dropped(), ANSWER_WITHIN);
+  send(message) {
+    if (!this.pinging || this.socket.readyState !== WebSocket.OPEN) return;
+    this.socket.send(JSON.stringify(message));
+    this.expectAnswer(this.answerWithin);
+  }
+
+  expectAnswer(within) {
+    this.silence ??= setTimeout(() => this.dropped(), within);
   }
 
   stopExpecting() {

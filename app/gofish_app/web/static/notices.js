@@ -1,7 +1,7 @@
 // What the table page says outside the game: its connection, and news of who sits where.
 
 import { byId, fill, make, setText } from "./dom.js";
-import { knownSeat, knownSeats, rememberSeat } from "./memory.js";
+import { knownSeat, rememberSeat } from "./memory.js";
 
 const button = (label, click) => make("button.button.primary", { click }, label);
 const newTable = () => make("a.button.primary", { href: "/" }, "Start a new game");
@@ -16,7 +16,7 @@ export class Notices {
     setText(byId("connection"), text);
   }
 
-  /** `taken` is what the server said of a seat that another browser has claimed. */
+  /** `taken` is what the server said of a seat that is not this browser's. */
   status(status, taken) {
     const lost = "The server cannot be reached. This page will reconnect by itself.";
     this.holdUp(status === "lost" ? lost : "");
@@ -39,33 +39,26 @@ export class Notices {
         newTable(),
       ];
     if (status === "replaced")
-      return ["This link has been replaced", "Ask the host for the seat's new link.", newTable()];
+      return ["This link has been replaced", "Use the seat's new link. If you do not have it, the host can make another.", newTable()];
     if (status === "elsewhere")
       return [
         "Your seat has been opened somewhere else",
         "A seat has one browser at a time.",
         button("Play here", () => location.reload()),
       ];
-    return status === "taken" ? this.taken(taken) : null;
-  }
-
-  taken({ name, table }) {
-    const title = `This is ${name}'s seat`;
-    const own = knownSeats().find((seat) => seat.table === table && seat.token !== this.link.token);
-    if (own && knownSeat(this.link.token).table !== table) {
-      const href = `/table#${own.token}`;
-      const back = make("a.button.primary", { href }, "Back to your seat");
+    if (status === "seated")
       return [
-        title,
-        "If they have lost their link, the host can make a new one under Players.",
-        back,
+        `This is ${taken.name}'s link`,
+        `You already have a seat at this table, so it is left for ${taken.name}. To play both seats, open it in a private window.`,
+        make("a.button.primary", { href: `/table#${taken.own}` }, "Back to your seat"),
       ];
-    }
-    return [
-      title,
-      "It has been claimed in another browser. If it is yours, you can move it here, and everyone at the table will be told.",
-      button("It is mine: move it here", () => this.link.connect(true)),
-    ];
+    if (status === "taken")
+      return [
+        `This is ${taken.name}'s seat`,
+        "It has been claimed in another browser. If it is yours, you can move it here, and everyone at the table will be told.",
+        button("It is mine: move it here", () => this.link.connect(true)),
+      ];
+    return null;
   }
 
   /** Announcements stay until they are dismissed, through a reload too. */

@@ -6,8 +6,8 @@ import { byId, fill, fish, make, setText } from "./dom.js";
 const onLoopback = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
 
 /** What to show under a seat's name. */
-export function tagOf({ person, bot, here }) {
-  if (bot) return person ? `${bot} standing in` : bot;
+export function tagOf({ bot, stand_in: standIn, here }) {
+  if (bot) return standIn ? `${bot} standing in` : bot;
   return here ? "" : "away";
 }
 
@@ -19,6 +19,7 @@ export class People {
       event.preventDefault();
       this.request({ type: "rename", name: byId("my-name").value });
     };
+    byId("replace-link").onclick = () => this.request({ type: "new_link", seat: this.you });
     if (onLoopback) {
       request("/api/options").then(
         ({ shared_address: shared }) => {
@@ -31,7 +32,7 @@ export class People {
   }
 
   request(message) {
-    setText(byId("people-error"), "");
+    for (const id of ["people-error", "link-replaced"]) setText(byId(id), "");
     this.send(message);
   }
 
@@ -40,6 +41,8 @@ export class People {
     const { seats, phase } = update;
     const home = byId(phase === "waiting" ? "lobby" : "players-dialog");
     if (!home.contains(byId("people"))) home.append(byId("people"));
+    if (update.link)
+      setText(byId("link-replaced"), "This page has a new address, and the old one no longer works.");
     byId("open-players").hidden = phase === "waiting";
     byId("local-only").hidden = !this.localOnly || !seats.some((seat) => seat.invite);
     byId("rename").hidden = !seats[this.you].person;
@@ -59,7 +62,6 @@ export class People {
     const tag = waiting && tagOf(seat) === "away" ? "not here yet" : tagOf(seat) || "here";
     const { host } = this.update;
     const managed = this.you === host && number !== this.you;
-    const canHandOver = managed && !seat.bot && !(waiting && seat.here);
     const newLink = {
       click: () => this.request({ type: "new_link", seat: number }),
       "data-key": `new-${number}`,
@@ -83,7 +85,7 @@ export class People {
         make("small", {}, role.join(", ")),
       ),
       managed && seat.claimed && !seat.here && make("button.button.small", newLink, "New link"),
-      canHandOver && make("button.button.small", handOver, "Let a bot play"),
+      seat.replaceable && make("button.button.small", handOver, "Let a bot play"),
       seat.invite && this.invitation(seat, number),
     );
   }

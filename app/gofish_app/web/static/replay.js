@@ -1,11 +1,12 @@
 // The replay page. The record stays in the browser, and the server works out each position.
 
-import { pageKey, request, respond, setPageKey } from "./api.js";
+import { request, respond } from "./api.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
 import { byId, fill, make, setOptions, setText } from "./dom.js";
 import { drawBeliefs, drawChoice } from "./insight.js";
 import { Log } from "./log.js";
+import { readAddress, writeAddress } from "./replay_address.js";
 
 const LARGEST_FILE = 2 ** 28;
 const [slider, viewer, agent, asPlayed, gameNumber] = [
@@ -15,9 +16,11 @@ const [slider, viewer, agent, asPlayed, gameNumber] = [
   "as-played",
   "game",
 ].map(byId);
-const story = new Log(byId("log"), (ask) => goTo(ask - 1));
-let records = [];
-let shown = null;
+const story = new Log(byId("log"), (ask) => goTo({ move: ask - 1 }));
+/** The games on offer, the number of the first, and the `table` or the `file` that they are from. */
+let games = null;
+/** Places, each a `game`'s number, a `move` and a `seat`: the one asked for, and the one on show. */
+let [wanted, shown] = [{ seat: null }, null];
 let usualAgent = "hard";
 let busy = false;
 let stale = false;
@@ -31,31 +34,59 @@ const textOf = (file) =>
   new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(reader.error);
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read now. Open it again.`));
     reader.readAsText(file);
   });
 
-async function open(file, atLastGame = false) {
+async function linesOf(file) {
   if (file.size > LARGEST_FILE)
     throw new Error("That file is over 256 MiB. Copy some of its lines to a smaller one.");
   const lines = (await textOf(file)).split(/[\r\n]+/).filter((line) => line.trim());
   if (!lines.length) throw new Error("That file holds no games.");
-  records = lines;
-  gameNumber.max = records.length;
-  gameNumber.value = atLastGame ? records.length : 1;
-  setText(byId("games"), `of ${records.length.toLocaleString("en")}`);
-  byId("game-choice").hidden = records.length === 1;
-  startGame();
+  return lines;
 }
 
-function startGame() {
-  gameNumber.value = Math.min(Math.max(Math.round(+gameNumber.value), 1), records.length);
-  viewer.value = "";
-  goTo(0);
+function offer(found, place) {
+  [games, shown] = [{ ...found, last: found.first + found.lines.length - 1 }, null];
+  [gameNumber.min, gameNumber.max] = [games.first, games.last];
+  setText(byId("games"), `of ${games.last.toLocaleString("en")}`);
+  byId("game-choice").hidden = games.last === 1;
+  goTo({ game: games.file ? 1 : games.last, move: 0, ...place });
 }
 
-function goTo(move) {
-  slider.value = move;
+const openFile = async (file, place) => offer({ file, first: 1, lines: await linesOf(file) }, place);
+
+/** The server answers a seat's link with the table's id, which is safe to share. */
+async function openTable(key, place) {
+  const response = await respond(`/api/records/${key}`);
+  const table = response.headers.get("content-location").split("/").at(-1);
+  const first = +response.headers.get("gofish-first-game");
+  if (place.game < first)
+    throw Object.assign(new Error(`This table no longer keeps game ${place.game}.`), { status: 404 });
+  offer({ table, first, lines: await linesOf(await response.blob()) }, place);
+}
+
+const within = (number, least, most) => Math.min(Math.max(Math.round(number), least), most);
+const recordOf = (game) => games.lines[game - games.first];
+
+/** A record's last move and last seat. What is wrong with a bad one is for the server to say. */
+function limitsOf(record) {
+  try {
+    const { actions, books } = JSON.parse(record);
+    return [actions.length, books.length - 1];
+  } catch {
+    return [0, 0];
+  }
+}
+
+/** Change any parts of the place, to the nearest that exist. */
+function goTo(change) {
+  const { game, move, seat } = { ...wanted, ...change };
+  gameNumber.value = within(game, games.first, games.last);
+  const [lastMove, lastSeat] = limitsOf(recordOf(+gameNumber.value));
+  slider.max = lastMove;
+  slider.value = within(move, 0, lastMove);
+  wanted = { game: +gameNumber.value, move: +slider.value, seat: seat && Math.min(seat, lastSeat) };
   refresh();
 }
 
@@ -66,38 +97,31 @@ async function refresh() {
   busy = true;
   while (stale) {
     stale = false;
-    const seat = viewer.value === "" ? null : +viewer.value;
-    const position = {
-      record: records[gameNumber.value - 1],
-      move: +slider.value,
-      seat,
-      agent: usualAgent,
-      as_played: asPlayed.checked,
-    };
+    const { game, move, seat } = wanted;
+    const position = { record: recordOf(game), move, seat };
     try {
-      const found = await review(position);
+      const found = await review({ ...position, agent: usualAgent, as_played: asPlayed.checked });
       if (stale) continue;
-      shown = position;
+      writeAddress(games, (shown = wanted));
       draw(found, seat);
     } catch (error) {
-      if (!stale) failed(error, position);
+      if (!stale) failed(error, wanted);
     }
   }
   busy = false;
 }
 
 /** The position on show stays, unless it belongs to another game. */
-function failed(error, { record, move, seat }) {
-  const again = () => {
-    viewer.value = seat ?? "";
-    goTo(move);
-  };
-  complain(error, error.status === 400 ? null : again);
-  if (record === shown?.record && !byId("replay").hidden)
+function failed(error, place) {
+  complain(error, error.status === 400 ? null : () => goTo(place));
+  if (place.game === shown?.game) {
+    wanted = shown;
     [slider.value, viewer.value] = [shown.move, shown.seat ?? ""];
-  else {
+  } else {
+    writeAddress(games, place);
+    shown = null;
     byId("replay").hidden = true;
-    byId("controls").hidden = records.length === 1;
+    byId("controls").hidden = games.last === 1;
   }
 }
 
@@ -115,18 +139,18 @@ async function review(position) {
 }
 
 function draw(found, seat) {
-  const { rules, names, scene, turn, log, move, moves, result, agentError } = found;
+  const { rules, names, tags, scene, turn, log, move, moves, result, agentError } = found;
   const deck = new Deck(rules);
   setText(byId("replay-error"), "");
   byId("empty").hidden = true;
   byId("controls").hidden = byId("replay").hidden = false;
-  slider.max = moves;
   setText(byId("place"), `${move} of ${moves} asks`);
   const views = [["", "All hands"], ...names.map((name, each) => [each, `What ${name} saw`])];
   if (viewer.textContent !== views.map(([, label]) => label).join("")) setOptions(viewer, views);
+  viewer.value = seat ?? "";
   new Board(byId("board"), deck, seat ?? 0, false).draw(
     scene,
-    names.map((name) => ({ name })),
+    names.map((name, each) => ({ name, tag: tags[each] === name ? "" : tags[each] })),
     turn,
   );
   const latest = log.slice(
@@ -148,19 +172,14 @@ function draw(found, seat) {
   story.clear().add(log);
 }
 
-/** An address that holds a seat's link is changed to one that is safe to share. */
-async function openFromTable() {
-  const response = await respond(`/api/records/${pageKey()}`);
-  setPageKey(response.headers.get("content-location").split("/").at(-1));
-  await open(await response.blob(), true);
-}
-
 async function begin() {
   try {
     setOptions(agent, Object.entries((await request("/api/options")).agents), usualAgent);
-    if (records.length) refresh();
-    else if (byId("file").files[0]) await open(byId("file").files[0]);
-    else if (pageKey()) await openFromTable();
+    const { key, file, place } = readAddress();
+    if (games) refresh();
+    else if (byId("file").files[0] && !file) await openFile(byId("file").files[0]);
+    else if (key) await openTable(key, place);
+    else if (file) await openFile(file, place);
     else setText(byId("replay-error"), "");
   } catch (error) {
     complain(error, error.status === 404 ? null : begin);
@@ -169,28 +188,29 @@ async function begin() {
 
 const steps = {
   first: () => 0,
-  back: () => +slider.value - 1,
-  forward: () => +slider.value + 1,
+  back: () => wanted.move - 1,
+  forward: () => wanted.move + 1,
   last: () => +slider.max,
 };
-for (const [id, place] of Object.entries(steps)) byId(id).onclick = () => goTo(place());
+for (const [id, place] of Object.entries(steps)) byId(id).onclick = () => goTo({ move: place() });
 addEventListener("keydown", (event) => {
   const id = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
-  if (id && records.length && !event.altKey && !event.target.matches("input, select"))
+  if (id && games && !event.altKey && !event.target.matches("input, select"))
     byId(id).click();
 });
-slider.oninput = viewer.onchange = refresh;
+slider.oninput = () => goTo({ move: +slider.value });
+viewer.onchange = () => goTo({ seat: viewer.value === "" ? null : +viewer.value });
 asPlayed.onchange = agent.onchange = ({ target }) => {
   if (target === agent) asPlayed.checked = false;
   if (!asPlayed.checked) usualAgent = agent.value;
   refresh();
 };
-gameNumber.onchange = startGame;
-byId("file").onchange = ({ target }) => target.files[0] && open(target.files[0]).catch(complain);
+gameNumber.onchange = () => goTo({ game: +gameNumber.value, move: 0 });
+byId("file").onchange = ({ target }) => target.files[0] && openFile(target.files[0]).catch(complain);
 addEventListener("hashchange", () => location.reload());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
-  if (event.dataTransfer.files[0]) open(event.dataTransfer.files[0]).catch(complain);
+  if (event.dataTransfer.files[0]) openFile(event.dataTransfer.files[0]).catch(complain);
 });
 begin();

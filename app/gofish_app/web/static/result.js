@@ -2,14 +2,14 @@
 
 import { byId, fill, fish, make, setText } from "./dom.js";
 
-export function drawResult(update, deck, you) {
-  const { result, seats, scene, title, phase } = update;
-  const [headline, ...detail] = result.sentences;
-  setText(byId("headline"), headline);
-  setText(byId("result-detail"), detail.join(" "));
-  const final = Boolean(title) && phase === "match_over";
+/** Fill a section's heading, paragraph and table. */
+function drawStandings(section, result, seats, deck) {
+  const { title, sentences, stand_ins: standIns } = result;
+  setText(section.querySelector("h2"), sentences[0]);
+  setText(section.querySelector("p"), sentences.slice(1).join(" "));
+  const final = Boolean(title) && result.over;
   const wins = ["rounds won", (seat) => result.wins[seat]];
-  const books = [`${deck.book}s`, (seat) => scene.books[seat].length];
+  const books = [`${deck.book}s`, (seat) => result.round_books[seat]];
   const allBooks = [`${deck.book}s in all`, (seat) => result.books[seat]];
   const columns = final ? [wins, allBooks] : title ? [books, wins] : [books];
   const order = [...seats.keys()].sort((one, other) => result.places[one] - result.places[other]);
@@ -27,14 +27,26 @@ export function drawResult(update, deck, you) {
           fish(),
           make("bdi", {}, seats[seat].name),
         ),
+        standIns[seat] ? make("small", {}, standIns[seat]) : null,
       ),
       columns.map(([, count]) => make("td", {}, String(count(seat)))),
     ),
   );
   const header = [final ? "Final standings" : "Player", ...columns.map(([label]) => label)];
   const cells = header.map((label) => make("th", { scope: "col" }, label));
-  fill(byId("scores"), make("thead", {}, make("tr", {}, cells)), make("tbody", {}, rows));
-  setText(byId("again"), phase === "match_over" ? "Play again" : "Next round");
+  const head = make("thead", {}, make("tr", {}, cells));
+  fill(section.querySelector("table"), head, make("tbody", {}, rows));
+}
+
+/** A result that the table moved on from while this player was away. */
+export function showMissed({ missed, seats }, deck) {
+  drawStandings(byId("missed"), missed, seats, deck);
+  if (!byId("missed-dialog").open) byId("missed-dialog").showModal();
+}
+
+export function drawResult({ result, seats }, deck, you) {
+  drawStandings(byId("result"), result, seats, deck);
+  setText(byId("again"), result.over ? "Play again" : "Next round");
   byId("again").setAttribute("aria-disabled", seats[you].ready);
   const appearing = byId("result").hidden;
   byId("result").hidden = false;

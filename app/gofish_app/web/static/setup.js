@@ -1,7 +1,7 @@
 // The set-up form. Its choices last as long as the tab, so that Back finds them as they were.
 
 import { request } from "./api.js";
-import { byId, counted, fill, fish, make, range, setOptions, setText } from "./dom.js";
+import { byId, counted, fill, fish, make, range, setOptions, setText, showError } from "./dom.js";
 import { OPTIONS, answers, conflict, questions } from "./house_rules.js";
 import { recall, remember } from "./memory.js";
 
@@ -43,7 +43,7 @@ function seatChoice(seat, agents) {
 
 export class Setup {
   /** `start(setup)` opens the table, or throws. */
-  constructor({ agents, presets, rules }, start) {
+  constructor({ agents, levels, presets, rules }, start) {
     Object.assign(this, { presets, start, previews: 0, problem: byId("setup-error") });
     setOptions(
       byId("seat-count"),
@@ -53,6 +53,12 @@ export class Setup {
     fill(
       byId("seats"),
       range(MOST_SEATS).map((seat) => seatChoice(seat, agents)),
+    );
+    fill(
+      byId("levels"),
+      Object.entries(levels).map(([level, summary]) =>
+        make("li", {}, make("b", {}, agents[level]), ` ${summary}`),
+      ),
     );
     const distance = (name) => differences(presets[name], rules).length;
     const [nearest] = Object.keys(PRESETS).sort((one, other) => distance(one) - distance(other));
@@ -151,12 +157,12 @@ export class Setup {
   }
 
   async submit() {
-    this.previews++;
     try {
       await this.start(this.chosen());
     } catch (error) {
+      this.previews++; // or one that is on its way would take the reason away
       this.complain(error);
-      this.problem.scrollIntoView({ block: "center" });
+      showError(this.problem, this.problem.textContent);
     }
   }
 
@@ -171,7 +177,7 @@ export class Setup {
     field?.setAttribute("aria-errormessage", this.problem.id);
     field?.closest("details")?.setAttribute("open", "");
     if (field) field.closest(".field, .spread").after(this.problem);
-    else byId(error.status === 400 ? "seats" : "how-to-play").after(this.problem);
+    else byId("seats").after(this.problem);
     setText(this.problem, sentence);
   }
 

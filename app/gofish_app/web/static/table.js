@@ -3,13 +3,13 @@
 import { Asking } from "./asking.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
-import { byId, fill, make, setText } from "./dom.js";
+import { byId, fill, ignoreSecondClicks, make, setText, showError } from "./dom.js";
 import { Link } from "./link.js";
 import { Log } from "./log.js";
 import { recall, remember } from "./memory.js";
 import { Notices } from "./notices.js";
 import { People, tagOf } from "./people.js";
-import { drawResult } from "./result.js";
+import { drawResult, showMissed } from "./result.js";
 import { Stage } from "./stage.js";
 
 class TablePage {
@@ -38,7 +38,7 @@ class TablePage {
     );
     for (const anchor of document.querySelectorAll("[data-record]"))
       anchor.href = `/api/records/${welcome.table}`;
-    document.querySelector("[data-replay]").href = `/replay#${welcome.table}`;
+    byId("missed-dialog").onclose = () => send({ type: "seen" });
     byId("hint").onclick = () => send({ type: "hint", move: this.now.move });
     byId("again").onclick = ({ target: button }) => {
       if (button.getAttribute("aria-disabled") === "true") return;
@@ -60,10 +60,10 @@ class TablePage {
     else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
       setText(byId("advice"), message.text);
       this.asking.suggest(message);
-      this.next.scrollIntoView({ block: "nearest" });
+      for (const part of [byId("advice"), this.next]) part.scrollIntoView({ block: "nearest" });
     } else if (message.type === "refused") {
-      const inPeople = byId("people").offsetParent !== null;
-      setText(byId(inPeople ? "people-error" : "advice"), message.reason);
+      if (byId("people").offsetParent) showError(byId("people-error"), message.reason);
+      else setText(byId("advice"), message.reason);
       this.sentMove = null;
       if (!this.playing) this.drawRest();
     }
@@ -75,6 +75,7 @@ class TablePage {
     this.sentMove = null;
     byId("board").inert = byId("people").inert = !connected;
     if (connected || !this.now) return;
+    byId("players-dialog").close(); // it would hide the reason why its buttons do nothing
     if (this.playing) this.stage.skip();
     else this.drawRest();
   }
@@ -94,11 +95,15 @@ class TablePage {
 
   async play(update) {
     if (update.move !== this.now?.move) setText(byId("advice"), "");
+    if (update.missed && JSON.stringify(update.missed) !== JSON.stringify(this.now?.missed))
+      showMissed(update, this.deck);
     this.now = update;
     const waiting = update.phase === "waiting";
     byId("lobby").hidden = !waiting;
     byId("board").hidden = byId("side").hidden = waiting;
     byId("finished").hidden = !update.records;
+    document.querySelector("[data-replay]").href =
+      `/replay#${this.welcome.table}&game=${update.finished}&move=0`;
     setText(byId("round-title"), update.title);
     setText(byId("notes"), update.notes.join(" "));
     this.people.draw(update);
@@ -159,17 +164,19 @@ class TablePage {
   /** The offer to let a bot play for whoever keeps the table waiting. */
   drawStuck() {
     const { seats, stuck } = this.now;
-    const offers = (this.playing ? [] : stuck).flatMap((seat) => {
+    const offers = (this.playing ? [] : stuck).map((seat) => {
       const { name, here } = seats[seat];
       const click = () => this.send({ type: "hand_over", seat });
-      return [
+      return make(
+        "div.row",
+        {},
         make(
           "p",
           {},
           here ? `${name} is keeping the table waiting.` : `${name} has left the table.`,
         ),
         make("button.button.primary", { click, "data-key": `stuck-${seat}` }, "Let a bot play"),
-      ];
+      );
     });
     fill(byId("stuck"), offers).hidden = !offers.length;
   }
@@ -221,10 +228,10 @@ const pace = byId("pace");
 pace.value = recall("localStorage", "pace");
 pace.value ||= "normal";
 pace.onchange = () => remember("localStorage", "pace", pace.value);
-for (const name of ["rules", "players"]) {
-  const dialog = byId(`${name}-dialog`);
-  byId(`open-${name}`).onclick = () => dialog.showModal();
-  dialog.querySelector("[data-close]").onclick = () => dialog.close();
-}
+for (const name of ["rules", "players"])
+  byId(`open-${name}`).onclick = () => byId(`${name}-dialog`).showModal();
+for (const close of document.querySelectorAll("[data-close]"))
+  close.onclick = () => close.closest("dialog").close();
+ignoreSecondClicks();
 addEventListener("hashchange", () => location.reload());
 addEventListener("pageshow", (event) => event.persisted && location.reload());

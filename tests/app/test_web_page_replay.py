@@ -7,8 +7,9 @@ import re
 import pytest
 
 from gofish_app.table.attribution import asker
-from gofish_app.table.players import NamedAgent, told_apart
-from gofish_env import Game, GameRecord, GoFishError, Rules
+from gofish_app.table.players import NamedAgent
+from gofish_env import Game, GameRecord, GoFishError, Rules, write_records
+from tests.app.table_browser import PHONE_ON_ITS_SIDE
 from tests.app.table_server import play_on, running
 from tests.policies import random_policy
 
@@ -32,13 +33,14 @@ def played(server):
     return host
 
 
-def test_two_agents_whose_files_have_one_name_get_two_labels(visitor):
+def test_each_level_is_described_and_agents_whose_files_have_one_name_get_two_labels(visitor):
     ana = visitor("/#setup")
     ana.see("Collect the most books")
     labels = ana.page.get_by_label("Seat 2 is played by").locator("option").all_text_contents()
     assert labels[-2:] == ["model (old)", "model (new)"]
-    twins = told_apart([NamedAgent(name) for name in ("greedy", "random", "greedy")])
-    assert [each.tag for each in twins] == ["greedy-v0 (1)", "random-v0", "greedy-v0 (2)"]
+    levels = ana.page.locator("#levels li").all_inner_texts()
+    assert [line.partition(" bot ")[0] + " bot" for line in levels] == labels[1:5]
+    assert "hints" in levels[2]
 
 
 def test_impossible_choices_are_explained_beside_their_field_in_the_forms_words(visitor):
@@ -68,6 +70,25 @@ def test_impossible_choices_are_explained_beside_their_field_in_the_forms_words(
     complaint("model (old) cannot play by these rules", "#seats")
     assert ana.in_view("#setup-error")
     ana.allow("400")
+
+
+def test_a_refused_set_up_is_scrolled_to_and_has_the_focus(visitor):
+    def refused(text):
+        ana.press("Start the game")
+        ana.page.locator("#setup-error:focus", has_text=text).wait_for()
+        assert ana.in_view("#setup-error")
+
+    ana = visitor("/#setup", PHONE_ON_ITS_SIDE)
+    for seat in (1, 2):
+        ana.page.get_by_label(f"Name for seat {seat}").fill("Ana")
+    ana.page.fill("#rounds", "0")
+    refused("1 to 99 rounds")
+    ana.page.fill("#rounds", "2")
+    refused("Two players are called Ana")
+    ana.page.route("**/api/tables", lambda route: route.abort(), times=1)
+    ana.page.fill("#rounds", "3")
+    refused("cannot be reached")
+    ana.allow("400", "ERR_FAILED")
 
 
 def test_the_form_has_words_for_exactly_the_rules_that_the_engine_refuses(visitor):
@@ -129,9 +150,52 @@ def test_a_replays_address_gives_the_finished_games_and_no_seat(visitor, server,
     friend.see("This table is gone")
 
 
+def watched(server, players, rounds, **rules):
+    """The token of a table whose bots have played some rounds."""
+    watcher = server.sit(server.open(*["medium"] * players, rounds=rounds, rules=rules))
+    while watcher.until(lambda now: "result" in now)["finished"] < rounds:
+        move = watcher.now["move"]
+        watcher.ready()
+        watcher.until(lambda now, move=move: now["move"] > move)
+    return watcher.token
+
+
+@pytest.mark.parametrize("source", ["table", "file"])
+def test_the_address_names_the_game_the_move_and_the_seat(visitor, server, tmp_path, source):
+    token = watched(server, 3, rounds=3, ranks=7)
+    records, ana = server.records(token), visitor(f"/replay#{token}")
+    page, table = ana.page, server.table(token).id
+    ana.see("0 of")
+    if source == "file":
+        records, table = records[::-1], ""
+        write_records(tmp_path / "games.jsonl", records)
+        page.set_input_files("#file", tmp_path / "games.jsonl")
+        page.wait_for_url("**#&game=1&move=0")
+    page.select_option("#viewer", "1")
+    page.fill("#game", "2")
+    page.press("#game", "Enter")
+    page.fill("#move", "4")
+    ana.see(f"4 of {len(records[1].actions)} asks")
+    assert page.url == f"{server.url}/replay#{table}&game=2&move=4&seat=1"
+    assert page.locator(".opponents .open").count() == 0
+    assert page.locator(".hand .card").count() == len(records[1].game(4).hand(1))
+    before = page.inner_text("main")
+    page.reload()
+    ana.see("4 of")
+    assert (page.inner_text("main"), page.input_value("#viewer")) == (before, "1")
+
+
+def test_six_seats_with_exact_cards_fit_a_laptops_screen_with_a_grid(visitor, server):
+    token = watched(server, 6, rounds=2, ask="card", hand_size=8, must_hold=False)
+    ana = visitor(f"/replay#{token}&game=1&move=9", {"viewport": {"width": 1280, "height": 800}})
+    ana.see("9 of")
+    assert ana.in_view(".seat, .hand .rank, #latest, #controls :is(button, select), #choice .grid")
+    assert ana.page.evaluate("document.documentElement.scrollHeight") == 800
+
+
 def test_a_replay_chooses_the_agent_that_played_each_seat(visitor, server, played):
     ana = visitor(f"/replay#{played.token}")
-    record = GameRecord.from_line(server.table(played.token).history.records[0])
+    record = server.records(played.token)[0]
     turns = [record.game(move).turn for move in range(len(record.actions))]
     for seat, key, label in (
         (0, "agent-2", "model (new)"),
