@@ -29,19 +29,22 @@ _SUITS = {
 }
 _SEAT_WORDS = ("zero", "one", "two", "three", "four", "five")
 _RANK, _SUIT = ("|".join(sorted(words, key=len, reverse=True)) for words in (_RANKS, _SUITS))
-_I_ASK = r"i(?:'ll| will| shall|(?:'m| am) going to|(?:'d| would) like to| want to| choose to)? ask"
+_I_ASK = (
+    r"(?:let(?:'s| me)|i(?:'ll| will| shall|(?:'m| am) going to|(?:'d| would)(?: like to)?"
+    r"| want to| choose to)?) (?:ask|say|choose|pick|go with)"
+)
 _BEFORE_A_RANK = "for|any|have|got|me|your|the|rank|card|want"
 
 _PARTS = re.compile(
     rf"""
     (?:player|seat|opponent|target|from|p)[\s:=\#'"]*(?P<seat>\d+|{"|".join(_SEAT_WORDS)})\b
     | ask\s+(?P<asked>\d+)(?=\s+for\b)
-    | (?P<index>(?:action|move|want)\W*\d+\b)
+    | (?P<not_a_face>(?:action|move|want)\W*\d+\b|\d+\s+cards?\b)
     | (?:(?<=for\ )|(?<=have\ )|(?<=got\ )|(?<=me\ ))(?-i:a)(?:\s+(?={_RANK})|(?P<cut>\W*$))
     | a\s+(?=(?:{"|".join(SINGULARS)})\b)
     | (?P<rank>{_RANK})(?:'s\b|(?:\s+of\s+|\W*suit\W*|\s*)(?P<suit>{_SUIT})(?!\w)|\b)
-    | (?:{_I_ASK.replace(" ", "[ ]")}|i[ ](?:want|choose)|(?:do|if)[ ]you[ ]have|have[ ]you|got
-        |(?:can|could|may)[ ]i[ ]have|give[ ]me|here(?:'s|[ ]is)
+    | (?:{_I_ASK.replace(" ", "[ ]")}|i[ ]want|(?:do|if)[ ]you[ ]have|have[ ]you|got
+        |(?:can|could|may)[ ]i[ ]have|give[ ]me|here(?:'s|[ ]is)|in[ ]your[ ]hand|ok(?:ay)?|now
         |(?:answer|ask|move|choice)(?:[ ]is)?|action|final|my|so|therefore|hey|please
         |player|seat|opponent|target|from|for|any|an|of|your|the|rank|cards?|want|boxed|text)\b
     | (?P<other>(?<!\w)-\d+|\w+|[♠-♧])
@@ -51,10 +54,15 @@ _PARTS = re.compile(
 """The parts of an ask. A match with no named group is a way of asking, and says nothing."""
 
 _BREAKS = re.compile(
-    rf"(?im)^ ?\d+[.)][ \t]+|\n|(?<=[.?!])[*_\"')]*[ \t]+|(?=\b(?:final )?answer\W{{0,3}}:)"
+    r"(?im)^ ?\d+[.)][ \t]+|\n|(?<=[.?!])[\"')]*[ \t]+"
     rf"|(?:[,;:—]|\bso) (?={_I_ASK} player|my (?:ask|move|answer|choice)\b)"
 )
 """Where a sentence starts, or the clause that draws a conclusion from the reasons before it."""
+
+_LEAD_IN = re.compile(
+    r"(?i)^(?!.*(?:n't|\b(?:not|never|avoid|wrong|bad|example))\b).*[a-z] ?: (?=\W*player \d,)"
+)
+"""What comes before the ask in `Kings are safest: Player 2, any kings?`."""
 
 _NOTHING = re.compile(r"(?i)\W*+(?:good luck|thanks|thank you|please)?\W*")
 _PLAIN_LETTERS = str.maketrans("\u2019\u0130\u0131", "'Ii")
@@ -169,7 +177,7 @@ def _without_json(text: str) -> str:
 
 def _read_sentence(sentence: str, rules: Rules, seat: int, names: Sequence[str]) -> Ask:
     unclear = UnclearError(f"I did not understand {brief(sentence.strip())}.")
-    clause = re.split(r"(?i)(?<=\S)[ ,(]+(?:because|since)\b", sentence)[0]
+    clause = re.split(r"(?i)(?<=\S)[ ,(]+(?:because|since)\b", _LEAD_IN.sub("", sentence))[0]
     targets: set[int | None] = set()
     cards: list[re.Match[str]] = []
     for part in _PARTS.finditer(clause):
@@ -183,7 +191,7 @@ def _read_sentence(sentence: str, rules: Rules, seat: int, names: Sequence[str])
             if len(others := set(named) - {seat}) != 1:
                 raise unclear
             targets |= others
-        elif part["index"] or part["cut"] is not None:
+        elif part["not_a_face"] or part["cut"] is not None:
             raise unclear
     if not targets and len(cards) > 1 and _is_seat(cards[0], cards[1]):
         targets.add(int(cards.pop(0)[0]))
@@ -218,7 +226,8 @@ def _want(rules: Rules, card: re.Match[str]) -> int:
         raise GoFishError(f"This deck has no {PLURALS[rank]}.")
     if rules.ask == "rank":  # where `7s` comes to the same, as sevens or as a spade
         return rank
-    if not card["suit"]:
+    is_plural = card["suit"] == "s" and card.string[: card.start()].lower().endswith("any ")
+    if not card["suit"] or is_plural:
         raise GoFishError(f"Name one exact card, such as '{SINGULARS[rank]} of diamonds'.")
     if (suit := _SUITS[card["suit"].casefold()]) >= rules.suits:
         raise GoFishError(f"This deck has no {SUITS[suit]} suit.")
