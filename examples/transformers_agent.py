@@ -5,6 +5,7 @@ python examples/transformers_agent.py Qwen/Qwen3-4B-Instruct-2507 --rules classi
 
 import argparse
 
+import torch
 import transformers
 
 import gofish_agents
@@ -18,7 +19,8 @@ parser.add_argument("--tokens", type=int, default=512, help="the most in one ans
 parser.add_argument("--batch-size", type=int, default=8)
 args = parser.parse_args()
 
-model = transformers.pipeline("text-generation", args.model)
+dtype = "auto" if torch.accelerator.is_available() else "float32"  # most CPUs are slow in 16 bits
+model = transformers.pipeline("text-generation", args.model, dtype=dtype)
 model.tokenizer.padding_side = "left"
 
 

@@ -114,8 +114,7 @@ def evaluate(
     with contextlib.nullcontext() if record is None else recording(record) as keep:
         run_all(work, range(threads))
     result = totals.result(names[0], tuple(names[1:]), rules, seed)
-    counts = _answers(agents)
-    counts.subtract(counted_before)
+    counts: dict[str, Any] = {**(_answers(agents) - counted_before)}
     return dataclasses.replace(result, by_deal=shares, **counts)
 
 
