@@ -1,7 +1,12 @@
-"""What users wait for, timed as whole processes."""
+"""What users wait for, timed as whole processes.
 
+`python -m benchmarks.commands [CHECKOUT ...]` times the first uses, beside other checkouts'.
+"""
+
+import argparse
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -17,29 +22,43 @@ from gofish_agents import evaluate
 from gofish_env.observations.registry import OBSERVATIONS
 
 GOFISH = (sys.executable, "-m", "gofish_app")
-EVALUATE = ("eval", "random", "--vs", "random", "--games")
 TARGET, GAMES = 0.55, 20_000
 
+_FIRST_STEP = """
+import gymnasium
+env = gymnasium.make("gofish_env:GoFish-v0")
+env.step(env.reset(seed=0)[1]["action_mask"].argmax())
+"""
+FIRST_USES = {
+    'the first step of `gymnasium.make("gofish_env:GoFish-v0")`': (
+        sys.executable,
+        "-c",
+        _FIRST_STEP,
+    ),
+    "`gofish eval champion-v1`": (*GOFISH, "eval", "champion-v1"),
+    "`gofish --help`": (*GOFISH, "--help"),
+}
 
-def _seconds(*arguments: str, **environment: str) -> float:
-    began = time.perf_counter()
-    env = os.environ | environment
-    subprocess.run([*GOFISH, *arguments], env=env, check=True, capture_output=True)
-    return time.perf_counter() - began
+
+def _processor_seconds(command: tuple[str, ...], checkout: Path, cache: str) -> float:
+    path = os.pathsep.join(str(checkout / folder) for folder in ("", "agents", "train", "app"))
+    env = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": cache}
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(command, cwd=checkout, env=env, check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def start_up(rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        first = _seconds(*EVALUATE, "1000", NUMBA_CACHE_DIR=cache)
-        later = [_seconds(*EVALUATE, "1000", NUMBA_CACHE_DIR=cache) for _ in range(rounds)]
-    helps = [_seconds("--help") for _ in range(rounds)]
-    rows = [
-        ("`gofish eval random --vs random --games 1000`, compiling", first, 30),
-        ("the same, afterwards", statistics.median(later), 2),
-        ("`gofish --help`", statistics.median(helps), 0.5),
-    ]
-    header = ("command", "seconds", "bar")
-    show("Start-up", header, [(name, f"{took:.2f}", f"under {bar}") for name, took, bar in rows])
+def start_up(rounds: int, *others: Path) -> None:
+    """Each command with an empty cache and then with a warm one, here and in other checkouts."""
+    rows = []
+    for name, command in FIRST_USES.items():
+        for checkout in (Path(__file__).resolve().parents[1], *others):
+            with tempfile.TemporaryDirectory() as cache:
+                first, *later = (
+                    _processor_seconds(command, checkout, cache) for _ in range(1 + rounds)
+                )
+            rows.append((name, checkout.name, f"{first:.1f}", f"{statistics.median(later):.2f}"))
+    show("Start-up: processor seconds", ("command", "checkout", "compiling", "afterwards"), rows)
 
 
 _LONG_EVALUATION = """
@@ -139,3 +158,9 @@ def training(rounds: int) -> None:
             rows.append(_train(seed, Path(folder)))
     header = ("seed", f"seconds to {TARGET:.0%}", "seconds in all", f"win share, {GAMES:,} games")
     show("`gofish train`, against memory (bar: 120 seconds)", header, rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkouts", nargs="*", type=lambda text: Path(text).resolve())
+    start_up(3, *parser.parse_args().checkouts)

@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import random
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -173,7 +172,6 @@ def main() -> None:
     steps = parser.parse_args().steps
     if unchecked_accesses():
         sys.exit("Bounds are not being checked: set NUMBA_BOUNDSCHECK=1.")
-    warnings.filterwarnings("ignore", "an illegal action forfeited")
     soak(steps)
 
 

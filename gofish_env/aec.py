@@ -7,7 +7,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from gofish_env import episodes as episodes
+from gofish_env import episodes
 from gofish_env.checks import as_action, as_dealer, why_illegal
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights

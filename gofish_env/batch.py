@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_env import episodes as episodes
+from gofish_env import episodes
 from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, new_logs
@@ -80,7 +80,7 @@ class Batch:
         self._offsets = offsets_of(self.layout)
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._deals = np.zeros(self.games, DEALS)
-        self._deals["table"] = np.arange(self.games)
+        self._deals["slot"] = np.arange(self.games)
         self._moves, self._whole_logs = Moves(self.games), reads_whole_log(self.layout.name)
         self._events_kept = WHOLE_GAME if self._whole_logs else self.layout.history_length
         self._out: BatchStep | None = None
@@ -188,7 +188,7 @@ class Batch:
         most = run_all(lambda span: _advance(*span, *given), self._spans)
         self._keep_events(0, max(most))
         if min(most) < 0:
-            raise GoFishError(f"{never_acts(self.rules, 'a table')}, then reset")
+            raise GoFishError(f"{never_acts(self.rules, 'the table')}, then reset")
         return out
 
 
@@ -208,7 +208,7 @@ def _advance(
 ) -> int:
     """Play the actions, if there are any, and observe.
 
-    Returns the most events that any game has had, or -1 if a table could not be dealt.
+    Returns the most events that any game has had, or -1 if one could not be dealt.
     """
     games, logs, deals, weights, offsets, began, clock = state
     seats, observed, masks, earned, terminated = out

@@ -22,12 +22,12 @@ ON_ILLEGAL = ("raise", "forfeit", "random")
 RAISE, FORFEIT, RANDOM = range(len(ON_ILLEGAL))
 
 UNDEALT, READY, FAILED = range(3)
-"""What `judge_deal` finds: deal again, play, or give up."""
+"""What `check_deal` finds: deal again, play, or give up."""
 
 DEALS = np.dtype(
     [
         ("key", "i8"),  # with the next two, it decides the shuffle
-        ("table", "i8"),
+        ("slot", "i8"),
         ("game", "i8"),
         ("tries", "i2"),  # deals in a row that had no ask to make
         ("dealer", "i1"),
@@ -35,7 +35,7 @@ DEALS = np.dtype(
     ],
     align=True,
 )
-"""One table's run of deals."""
+"""The run of deals in one *slot*, which is a place in a batch where game follows game."""
 
 
 def as_on_illegal(name: object) -> int:
@@ -87,14 +87,14 @@ def never_acts(rules: Rules, who: str) -> GoFishError:
 @jit
 def deal_next(game: Record, log: Array, deals: Record) -> None:
     if not deals.stacked:
-        engine.shuffle(game, random_streams.start(deals.key, deals.table, deals.game))
+        engine.shuffle(game, random_streams.start(deals.key, deals.slot, deals.game))
     deals.game += 1
     engine.deal(game, log, deals.dealer)
 
 
 @jit_inline
-def judge_deal(game: Record, deals: Record) -> int:
-    """Judge a new game that has reached the caller's first ask, or else its end."""
+def check_deal(game: Record, deals: Record) -> int:
+    """Check a new game that has reached the caller's first ask, or else its end."""
     gives_up = deals.stacked or deals.tries + 1 >= MAX_TRIES
     verdict = READY if not game.public.over else FAILED if gives_up else UNDEALT
     deals.tries, deals.stacked = deals.tries + 1 if verdict == UNDEALT else 0, False
@@ -107,7 +107,7 @@ def deal_playable(game: Record, log: Array, deals: Record) -> bool:
     verdict = UNDEALT
     while verdict == UNDEALT:
         deal_next(game, log, deals)
-        verdict = judge_deal(game, deals)
+        verdict = check_deal(game, deals)
     return verdict == READY
 
 

@@ -172,7 +172,7 @@ def game_at(rules: Rules, games: Records, logs: Records, index: int) -> Game:
 
 @jit
 def shuffle_one(games: Array, key: int, number: int) -> None:
-    """Shuffle as the first table of a batch would for its game `number`."""
+    """Shuffle as the first slot of a batch would for its game `number`."""
     engine.shuffle(games[0], random_streams.start(key, 0, number))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gofish_env.core import cards, knowledge
 from gofish_env.core.cards import of_rank, rank_of, suit_of
 from gofish_env.core.knowledge import AFTER_DEALING, AFTER_SEEN_CARD, AFTER_UNSEEN_DRAW, NO_WANT
-from gofish_env.core.log import BOOK, DEAL, DRAW, REFILL, note, note_ask
+from gofish_env.core.log import BOOK, DEAL, DRAW, REFILL, log_ask, log_event
 from gofish_env.core.state import holds_cards, left_of, places_between
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
@@ -43,7 +43,7 @@ def deal(game: Record, log: Array, dealer: int) -> None:
             hand |= 1 << game.deck[card]
         public.books[seat] = game.laid[seat] = game.paid_leads[seat] = 0
         set_hand(game, seat, hand)
-        note(public, log, DEAL, seat, hand, False)
+        log_event(public, log, DEAL, seat, hand, False)
         knowledge.drew_unseen(public, seat, public.cards_each, NO_WANT)
     for place in range(public.players):
         lay_books(game, log, left_of(public, public.turn, place), AFTER_DEALING, NO_WANT)
@@ -57,7 +57,7 @@ def ask(game: Record, log: Array, target: int, want: int) -> None:
     asker = public.turn
     caught = game.hands[target] & matching(public, want)
     public.quiet_asks += 1
-    note_ask(public, log, asker, target, want, caught)
+    log_ask(public, log, asker, target, want, caught)
     knowledge.asked(public, asker, target, want, cards.size(caught))
     keeps_turn = caught != 0
     if caught:
@@ -79,7 +79,7 @@ def go_fish(game: Record, log: Array, seat: int, want: int) -> bool:
     lucky: bool = (card & matching(public, want)) * public.lucky_draw_again != 0
     shown = lucky or public.show_draws != 0
     not_drawn = want if public.lucky_draw_again else NO_WANT
-    note(public, log, DRAW, seat, card, shown)
+    log_event(public, log, DRAW, seat, card, shown)
     if shown:
         knowledge.drew_shown(public, seat, want_of(public, cards.lowest(card)))
     else:
@@ -110,7 +110,7 @@ def _lay_book(game: Record, log: Array, seat: int, rank: int, cause: int, not_dr
     game.laid[seat] |= book
     public.books[seat] += 1
     public.quiet_asks = 0
-    note(public, log, BOOK, seat, book, public.books_face_up != 0)
+    log_event(public, log, BOOK, seat, book, public.books_face_up != 0)
     if public.books_face_up or cause == AFTER_SEEN_CARD:
         knowledge.laid(public, seat, rank, book * public.books_face_up * public.by_card, cause)
     else:
@@ -124,7 +124,7 @@ def refill(game: Record, log: Array, seat: int) -> None:
     public = game.public
     while game.hands[seat] == 0 and can_refill(public):
         drawn = draw(game, seat, min(public.refill, public.stock_size))
-        note(public, log, REFILL, seat, drawn, False)
+        log_event(public, log, REFILL, seat, drawn, False)
         knowledge.drew_unseen(public, seat, cards.size(drawn), NO_WANT)
         lay_books(game, log, seat, AFTER_DEALING, NO_WANT)
 

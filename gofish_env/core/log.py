@@ -50,7 +50,7 @@ def grown(logs: Records, events: Array, at_least: int) -> Records:
 
 
 @jit_inline
-def note(public: Record, log: Array, kind: int, seat: int, moved: int, shown: bool) -> None:
+def log_event(public: Record, log: Array, kind: int, seat: int, moved: int, shown: bool) -> None:
     if len(log):
         event = log[public.events & (len(log) - 1)]
         event.kind, event.seat, event.target, event.want = kind, seat, 0, 0
@@ -59,9 +59,9 @@ def note(public: Record, log: Array, kind: int, seat: int, moved: int, shown: bo
 
 
 @jit_inline
-def note_ask(public: Record, log: Array, seat: int, target: int, want: int, caught: int) -> None:
+def log_ask(public: Record, log: Array, seat: int, target: int, want: int, caught: int) -> None:
     place = public.events & (len(log) - 1)
-    note(public, log, ASK, seat, caught, True)
+    log_event(public, log, ASK, seat, caught, True)
     if len(log):
         log[place].target, log[place].want = target, want
 

@@ -1,6 +1,6 @@
 """Random numbers for compiled code: SplitMix64 streams, derived from explicit seeds.
 
-A seed and a purpose give a key. A key, a table's number and a game's number give a stream. So a
+A seed and a purpose give a key. A key, a slot's number and a game's number give a stream. So a
 game never depends on the batch size or the thread count, and neighbouring seeds share no games.
 """
 
@@ -44,9 +44,9 @@ def _scramble(bits: np.uint64) -> np.uint64:
 
 
 @jit_inline
-def start(key: int, table: int, game: int) -> np.uint64:
+def start(key: int, slot: int, game: int) -> np.uint64:
     """The first state of one game's stream."""
-    state = _scramble(np.uint64(key) + np.uint64(table) * _STEP)
+    state = _scramble(np.uint64(key) + np.uint64(slot) * _STEP)
     return _scramble(state + np.uint64(game) * _STEP)
 
 

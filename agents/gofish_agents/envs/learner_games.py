@@ -120,7 +120,7 @@ class LearnerGames:
         self._setup["autoreset"] = self._autoreset = autoreset
         history = self.layout.history_length
         whole_logs |= reads_whole_log(self.layout.name)
-        self._tables = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
+        self._seated = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
         rows = count if autoreset == kernel.SAME_STEP else 0
         self._endings = (
             np.zeros((rows, self.layout.size), np.float32),
@@ -133,7 +133,7 @@ class LearnerGames:
 
     @property
     def agents(self) -> list[Agent | None]:
-        return self._tables.agents
+        return self._seated.agents
 
     def check_started(self) -> None:
         if self._latest is None:
@@ -143,52 +143,52 @@ class LearnerGames:
         """The masks of the latest step, whatever the caller has since done to its copy."""
         self.check_started()
         masks = np.empty((self.count, self.rules.num_actions), np.int8)
-        kernel.write_masks(self._tables.games, self._tables.tables, masks)
+        kernel.write_masks(self._seated.games, self._seated.slots, masks)
         return masks.view(np.bool_)
 
     def hidden_hands(self) -> NDArray[np.float32]:
         """Omniscient: every hand, as [games, seats from the learner's, wants]."""
         hands = np.empty((self.count, self.rules.players, self.rules.width), np.float32)
-        kernel.write_hands(self._tables.games, self._tables.tables, hands)
+        kernel.write_hands(self._seated.games, self._seated.slots, hands)
         return hands
 
     def game(self, index: int) -> Game:
         """A copy of one game, if whole logs are kept."""
         self.check_started()
-        return game_at(self.rules, self._tables.games, self._tables.logs, index)
+        return game_at(self.rules, self._seated.games, self._seated.logs, index)
 
     def render(self, renderer: Renderer) -> tuple[Any, ...] | None:
         """A frame for each game, from its learner's seat. A window shows the first game only."""
         if renderer.mode is None:
             return None
-        seats = self._tables.tables["seat"][: 1 if renderer.mode == "human" else None].tolist()
+        seats = self._seated.slots["seat"][: 1 if renderer.mode == "human" else None].tolist()
         frames = tuple(renderer.render(self.game(index), seat) for index, seat in enumerate(seats))
         return None if renderer.mode == "human" else frames
 
     def set_opponents(self, opponents: Opponents) -> None:
-        """Seat these opponents from each table's next game on."""
+        """Seat these opponents from each slot's next game on."""
         new, weights, mixed = weighted_opponents(opponents, self.rules)
         # Games in play keep their opponents, so those stay on the list, after the new ones.
-        players = self._tables.tables["players"]
+        players = self._seated.slots["players"]
         old = [self.agents[index] for index in np.unique(players) if index != LEARNER]
         agents = list({id(agent): agent for agent in [None, *new, *old]}.values())
         places = {id(agent): index for index, agent in enumerate(agents)}
-        chances = np.zeros((len(weights), len(agents)))
+        probs = np.zeros((len(weights), len(agents)))
         for agent, column in zip(new, weights.T, strict=True):
-            chances[:, places[id(agent)]] += column
-        chances = chances.cumsum(axis=1)
+            probs[:, places[id(agent)]] += column
+        probs = probs.cumsum(axis=1)
         moved_to = np.array([places.get(id(agent), LEARNER) for agent in self.agents or [None]])
         players[:] = moved_to[players]
-        self._chances = chances / chances[:, -1:]
+        self._cumulative_probs = probs / probs[:, -1:]
         self._setup["mixed"] = mixed
-        self._tables.seat(agents)
+        self._seated.seat(agents)
 
     def reset(
         self, seed: Any = None, decks: Any = None, dealer: Any = None, which: Any = None
     ) -> Step:
-        """Deal again where `which` is set, or everywhere. `seed` is one, or one per table.
+        """Deal again where `which` is set, or everywhere. `seed` is one, or one per slot.
 
-        Where `decks` holds None, that table is shuffled.
+        Where `decks` holds None, that slot is shuffled.
         """
         chosen = np.arange(self.count) if which is None else self._marked(which)
         dealers = as_dealers(self.rules, dealer, self.count)
@@ -196,40 +196,38 @@ class LearnerGames:
             random_streams.fresh_seed() if seed is None and not self._seeded else seed
         )
         stacked, given = (None, None) if decks is None else self._stacked(decks, dealers)
-        before = (self._tables, self._latest)
+        before = (self._seated, self._latest)
         if stacked is not None:  # only playing it can show that a deck is no good, so play a copy
-            self._tables = self._tables.copy()
-            self._tables.games["deck"][chosen] = stacked[chosen]
-        tables, deals = self._tables.tables, self._tables.tables["deals"]
-        tables["phase"][chosen], deals["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
+            self._seated = self._seated.copy()
+            self._seated.games["deck"][chosen] = stacked[chosen]
+        slots, deals = self._seated.slots, self._seated.slots["deals"]
+        slots["phase"][chosen], deals["dealer"][chosen] = UNDEALT, np.array(dealers)[chosen]
         deals["stacked"][chosen] = given is not None and given[chosen]
-        deals["tries"][chosen], tables["fixed_seat"] = 0, self._seat
+        deals["tries"][chosen], slots["fixed_seat"] = 0, self._seat
         if keys is not None:
             seeded = chosen[keys[chosen, 0] >= 0]
             deals["game"][seeded] = 0
-            deals["key"][seeded], tables["agent_key"][seeded], deals["table"][seeded] = keys[
-                seeded
-            ].T
-            self._tables.forget_games(seeded)
+            deals["key"][seeded], slots["agent_key"][seeded], deals["slot"][seeded] = keys[seeded].T
+            self._seated.forget_games(seeded)
         try:
             step = self._advance(_NO_ACTIONS, stacked is not None)
         except GoFishError:
             if stacked is not None:
-                self._tables, self._latest = before
+                self._seated, self._latest = before
             raise
         self._seeded = True
         return step
 
     def step(self, actions: Any) -> Step:
-        """One action for each table. One that is refused leaves them all unmoved."""
-        tables, checked = self._tables, as_actions(actions, self.count)
+        """One action for each slot. One that is refused leaves them all unmoved."""
+        seated, checked = self._seated, as_actions(actions, self.count)
         self.check_started()
-        if self._autoreset == kernel.DISABLED and (tables.tables["phase"] == OVER).all():
+        if self._autoreset == kernel.DISABLED and (seated.slots["phase"] == OVER).all():
             which = "the game" if self.count == 1 else "every game"
             raise GoFishError(f"{which} is over: call reset() before the next step")
-        bad = first_refused(tables.games, checked, self._on_illegal)
+        bad = first_refused(seated.games, checked, self._on_illegal)
         if bad >= 0:
-            reason = why_illegal(self.rules, tables.games[bad], int(checked[bad]))
+            reason = why_illegal(self.rules, seated.games[bad], int(checked[bad]))
             raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
         step = self._advance(checked, False)
         if self._counts_forfeits and (forfeits := np.count_nonzero(step.illegal)):
@@ -250,9 +248,9 @@ class LearnerGames:
     def abandon(self, which: NDArray[np.bool_]) -> Step | None:
         """Stop these games unpaid. Under same-step reset, deal again, and return that step."""
         if self._autoreset == kernel.SAME_STEP:
-            self._tables.tables["phase"][which] = UNDEALT
+            self._seated.slots["phase"][which] = UNDEALT
             return self._advance(_NO_ACTIONS, False)
-        self._tables.tables["phase"][which], self._tables.games["public"]["over"][which] = (
+        self._seated.slots["phase"][which], self._seated.games["public"]["over"][which] = (
             OVER,
             True,
         )
@@ -267,10 +265,12 @@ class LearnerGames:
             *(np.empty(count, kind) for kind in (float, bool, bool, float, np.int64, np.int64)),
         )
         self._latest = None  # if an agent raises, the games are left in mid-step and need a reset
-        self._tables.run(kernel.advance, (self._setup, self._chances, actions), tuple(step))
+        self._seated.run(
+            kernel.advance, (self._setup, self._cumulative_probs, actions), tuple(step)
+        )
         if self._setup["failures"][0]:
             self._setup["failures"] = False
-            failed = self._tables.tables[self._tables.tables["phase"] == FAILED][0]
+            failed = self._seated.slots[self._seated.slots["phase"] == FAILED][0]
             who = f"the learner, in seat {failed['seat']},"
             if stacked:
                 raise GoFishError(f"with that deck, {who} never gets to ask: choose another")
@@ -279,7 +279,7 @@ class LearnerGames:
         return step
 
     def _stacked(self, decks: Any, dealers: list[int]) -> tuple[Any, NDArray[np.bool_]]:
-        """The caller's decks as the engine holds them, or None, and which tables have one."""
+        """The caller's decks as the engine holds them, or None, and which slots have one."""
         given = np.ones(self.count, bool)
         if isinstance(decks, list | tuple) and len(decks) == self.count:
             given[:] = [deck is not None for deck in decks]
@@ -287,7 +287,7 @@ class LearnerGames:
             return None, given
         if given.all():
             return stacked_games(self.rules, decks, dealers, "decks")["deck"], given
-        stacked = self._tables.games["deck"].copy()
+        stacked = self._seated.games["deck"].copy()
         for index in np.flatnonzero(given).tolist():
             with blaming(f"environment {index}"):
                 one = stacked_games(self.rules, [decks[index]], [dealers[index]], "decks")
@@ -303,7 +303,7 @@ class LearnerGames:
         return np.flatnonzero(marks)
 
     def _keys(self, seed: Any) -> NDArray[np.int64] | None:
-        """For each table, its two keys and its number; or -1s, where its streams run on."""
+        """For each slot, its two keys and its number; or -1s, where its streams run on."""
         if seed is None:
             return None
         keys = np.full((self.count, 3), -1)

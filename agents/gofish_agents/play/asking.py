@@ -25,17 +25,17 @@ def plays_by_scores(agent: Agent | None) -> bool:
 
 
 class SeatStates:
-    """One agent's state for each seat of each table, and the number of the game that it is from."""
+    """One agent's state for each seat of each slot, and the number of the game that it is from."""
 
-    def __init__(self, first: States, tables: int, seats: int) -> None:
-        self._states = np.zeros((tables * seats + 1, *first.shape), first.dtype)
+    def __init__(self, first: States, slots: int, seats: int) -> None:
+        self._states = np.zeros((slots * seats + 1, *first.shape), first.dtype)
         self._states[-1] = first
-        self.games = np.full((tables, seats), NO_GAME)
+        self.games = np.full((slots, seats), NO_GAME)
 
     def take(self, where: Indices) -> States:
         """Copies of some seats' states, which start afresh where the game is another.
 
-        `where` has three rows: the tables, their seats, and their games' numbers.
+        `where` has three rows: the slots, their seats, and their games' numbers.
         """
         rows = np.empty(where.shape[1], np.intp)
         _find_rows(self.games, where, False, rows)
@@ -51,10 +51,10 @@ class SeatStates:
 def _find_rows(games: Array, where: Array, claim: bool, rows: Array) -> None:
     """Each seat's own row if it holds this game's state, or is claimed for it; or else the last."""
     for place in range(len(rows)):
-        table, seat, game = where[0, place], where[1, place], where[2, place]
+        slot, seat, game = where[0, place], where[1, place], where[2, place]
         if claim:
-            games[table, seat] = game
-        rows[place] = table * games.shape[1] + seat if games[table, seat] == game else games.size
+            games[slot, seat] = game
+        rows[place] = slot * games.shape[1] + seat if games[slot, seat] == game else games.size
 
 
 def observed(

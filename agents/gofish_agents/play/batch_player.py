@@ -41,8 +41,8 @@ class BatchPlayer:
         """A legal action for each game, and 0 for one that is over."""
         agent, games, actions = self._agent, batch._games, np.zeros(batch.games, np.int64)
         if is_compiled(agent) and self._states is None:
-            key, tables = int(rng.integers(2**63)), np.zeros(1, seating.TABLE)
-            _decide_all(games, batch._logs, *self._packed, key, tables, actions)
+            key, slots = int(rng.integers(2**63)), np.zeros(1, seating.SLOT)
+            _decide_all(games, batch._logs, *self._packed, key, slots, actions)
             return actions
         live = np.flatnonzero(games["public"]["over"] == 0)
         where = np.stack([live, games["public"]["turn"][live], batch._moves.began[live]])
@@ -75,11 +75,11 @@ class BatchPlayer:
         if now != self._asked_at + 1:  # there were steps that it did not see
             states.games[:], self._watched_since = NO_GAME, now
         earlier = states.take(where)
-        tables, seats, games = where
+        slots, seats, games = where
         for place in np.flatnonzero(
-            (games < self._watched_since) & (states.games[tables, seats] != games)
+            (games < self._watched_since) & (states.games[slots, seats] != games)
         ):
-            earlier[place] = agent.state_in(batch.game(tables[place]), seats[place])
+            earlier[place] = agent.state_in(batch.game(slots[place]), seats[place])
         self._probs, later = agent.recurring_probabilities(*inputs, earlier)
         states.put(where, later)
         self._asked_at = now
@@ -93,12 +93,12 @@ def _decide_all(
     players: Array,
     networks: Array,
     key: int,
-    tables: Array,
+    slots: Array,
     actions: Array,
 ) -> None:
     for index in range(len(games)):
-        game, table = games[index], tables[0]
+        game, slot = games[index], slots[0]
         if not game.public.over:
-            table.mind.stream.state = random_streams.start(key, index, 0)
-            target, want = seating.decide(game, logs[index], players[0], table, networks)
+            slot.mind.stream.state = random_streams.start(key, index, 0)
+            target, want = seating.decide(game, logs[index], players[0], slot, networks)
             actions[index] = engine.to_action(game.public, game.public.turn, target, want)

@@ -27,7 +27,7 @@ def pack_players(
 ) -> tuple[Records, Arrays | None]:
     """A `PLAYER` for each agent; and if any is a policy, all their weights, and room to work.
 
-    `states` is [tables, seats, size]. It is widened in a copy if a policy needs more.
+    `states` is [slots, seats, size]. It is widened in a copy if a policy needs more.
     """
     players = np.zeros(len(agents), PLAYER)
     players["kind"] = OUTSIDE

@@ -18,7 +18,7 @@ from gofish_agents.play.asking import (
     plays_by_scores,
 )
 from gofish_agents.play.packing import is_compiled, pack_players, with_own_scratch
-from gofish_agents.play.seating import TABLE
+from gofish_agents.play.seating import SLOT
 from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import IllegalActionError, Rules, View
 from gofish_env.checks import why_illegal
@@ -34,14 +34,15 @@ from gofish_env.layouts import reads_whole_log
 class SeatedGames:
     """`count` games, and the agents that may sit at them.
 
-    A table's `players` index `agents`, where None stands for the caller, who is never played here.
+    Each game has a slot, where the next game follows it. A slot's `players` index `agents`, where
+    None stands for the caller, who is never played here.
     """
 
     def __init__(
         self, rules: Rules, count: int, threads: int, history: int, whole_logs: bool
     ) -> None:
         self.rules = rules
-        self.games, self.tables = new_games(rules, count), np.zeros(count, TABLE)
+        self.games, self.slots = new_games(rules, count), np.zeros(count, SLOT)
         self.logs = new_logs(count, WHOLE_GAME if whole_logs else history)
         self.agents: list[Agent | None] = []
         self._whole_logs = whole_logs
@@ -49,7 +50,11 @@ class SeatedGames:
         self._sessions: dict[tuple[int, int], tuple[int, Agent, np.random.Generator]] = {}
         self._states: dict[int, SeatStates] = {}
         self._policy_states = np.zeros((count, rules.players, 0), np.float32)
-        self.tables["row"] = np.arange(count)
+        self.slots["row"] = np.arange(count)
+
+    @property
+    def tables(self) -> NDArray[np.void]:
+        return self.slots
 
     def seat(self, agents: Sequence[Agent | None]) -> None:
         """Set the agents, which must fit the rules."""
@@ -73,7 +78,7 @@ class SeatedGames:
             self.logs = grown(self.logs, self.games["public"]["events"], events)
 
     def forget_games(self, indices: Indices) -> None:
-        """Drop Python agents' state at some tables, whose games' numbers are about to be reused."""
+        """Drop Python agents' state at some slots, whose games' numbers are about to be reused."""
         for states in self._states.values():
             states.games[indices] = NO_GAME
         dropped = set(indices.tolist()) if self._sessions else set()
@@ -84,22 +89,22 @@ class SeatedGames:
     def copy(self) -> "SeatedGames":
         """The same agents at copies of the games."""
         twin = copy.copy(self)
-        twin.games, twin.tables = copy_records(self.games), copy_records(self.tables)
+        twin.games, twin.slots = copy_records(self.games), copy_records(self.slots)
         twin.logs, twin._sessions = self.logs.copy(), self._sessions.copy()
         twin._states, twin._policy_states = copy.deepcopy((self._states, self._policy_states))
         twin.seat(self.agents)
         return twin
 
     def run(self, kernel: Callable[..., int], *given: Any) -> None:
-        """Call a compiled kernel until no table is left waiting: once, if all agents are compiled.
+        """Call a compiled kernel until no slot is left waiting: once, if all agents are compiled.
 
         It takes (start, stop, resumed, seated, *given), where `resumed` is false in the first call
-        alone, and `seated` is (games, logs, room, tables, players, networks). It marks the tables
+        alone, and `seated` is (games, logs, room, slots, players, networks). It marks the slots
         where `seating.play` stopped for Python as `waiting`, and returns how many they are.
         """
         for call in itertools.count():
             room = self.logs.shape[1] - MAX_EVENTS_AT_ONCE if self._whole_logs else 2**31
-            seated = (self.games, self.logs, room, self.tables, self._players)
+            seated = (self.games, self.logs, room, self.slots, self._players)
             jobs = [
                 (*span, call > 0, (*seated, networks), *given)
                 for span, networks in zip(self._spans, self._networks, strict=True)
@@ -112,8 +117,8 @@ class SeatedGames:
                 self._play_waiting()
 
     def _play_waiting(self) -> None:
-        waiting = np.flatnonzero(self.tables["waiting"])
-        players = self.tables["players"][waiting, self.games["public"]["turn"][waiting]]
+        waiting = np.flatnonzero(self.slots["waiting"])
+        players = self.slots["players"][waiting, self.games["public"]["turn"][waiting]]
         for player in np.unique(players).tolist():
             agent, indices = self.agents[player], waiting[players == player]
             assert agent is not None
@@ -130,15 +135,15 @@ class SeatedGames:
         assert isinstance(agent, ScoringAgent)
         inputs = observed(agent, self.rules, self.games, self.logs, indices)
         uniforms, where = np.empty(len(indices)), np.empty((3, len(indices)), np.intp)
-        _draw_and_locate(self.games, self.tables, indices, uniforms, where)
+        _draw_and_locate(self.games, self.slots, indices, uniforms, where)
         if agent.state is None:
             return draw(agent.batch_probabilities(*inputs), uniforms)
         if player not in self._states:
             self._states[player] = SeatStates(agent.state, len(self.games), self.rules.players)
         states = self._states[player]
-        chances, later = agent.recurring_probabilities(*inputs, states.take(where))
+        probs, later = agent.recurring_probabilities(*inputs, states.take(where))
         states.put(where, later)
-        return draw(chances, uniforms)
+        return draw(probs, uniforms)
 
     def _ask_views(self, player: int, indices: Indices) -> NDArray[np.int64]:
         agent = self.agents[player]
@@ -152,9 +157,9 @@ class SeatedGames:
 
     def _session(self, agent: Agent, index: int, seat: int) -> tuple[Agent, np.random.Generator]:
         """The object and the generator that play one seat for the length of one game."""
-        table, game = (int(self.tables["deals"][key][index]) for key in ("table", "game"))
+        slot, game = (int(self.slots["deals"][key][index]) for key in ("slot", "game"))
         if self._sessions.get((index, seat), (-1,))[0] != game:
-            rng = np.random.default_rng([int(self.tables["agent_key"][index]), table, game, seat])
+            rng = np.random.default_rng([int(self.slots["agent_key"][index]), slot, game, seat])
             self._sessions[index, seat] = game, as_agent(agent.for_game()), rng
         return self._sessions[index, seat][1:]
 
@@ -172,11 +177,11 @@ def _step_all(games: Array, logs: Array, indices: Array, actions: Array) -> int:
 
 @jit
 def _draw_and_locate(
-    games: Array, tables: Array, indices: Array, uniforms: Array, where: Array
+    games: Array, slots: Array, indices: Array, uniforms: Array, where: Array
 ) -> None:
-    """A number from each table's stream, and the acting seat as `SeatStates` finds it."""
+    """A number from each slot's stream, and the acting seat as `SeatStates` finds it."""
     for place in range(len(indices)):
         index = indices[place]
-        uniforms[place] = random_streams.uniform(tables[index].mind.stream)
+        uniforms[place] = random_streams.uniform(slots[index].mind.stream)
         where[0, place], where[1, place] = index, games[index].public.turn
-        where[2, place] = tables[index].deals.game
+        where[2, place] = slots[index].deals.game

@@ -20,7 +20,7 @@ PLAYER = np.dtype(
     [("kind", "i4"), ("sample", "i4"), ("settings", "f8", MAX_SETTINGS), ("plan", PLAN)], align=True
 )
 
-TABLE = np.dtype(
+SLOT = np.dtype(
     [
         ("players", "i2", MAX_PLAYERS),  # each seat's index among the PLAYER records
         ("seat", "i1"),  # of the learner, or of the agent being evaluated
@@ -39,7 +39,7 @@ TABLE = np.dtype(
 
 @jit_inline
 def play(
-    game: Record, log: Array, room: int, table: Record, players: Array, networks: Array
+    game: Record, log: Array, room: int, slot: Record, players: Array, networks: Array
 ) -> bool:
     """Play until the game ends or it is the turn of a player from outside.
 
@@ -48,20 +48,20 @@ def play(
     """
     public = game.public
     while public.events <= room:
-        player = players[table.players[public.turn]]
+        player = players[slot.players[public.turn]]
         if public.over or player.kind == OUTSIDE:
             return True
-        target, want = decide(game, log, player, table, networks)
+        target, want = decide(game, log, player, slot, networks)
         engine.ask(game, log, target, want)
     return False
 
 
 @jit_inline
-def decide(game: Record, log: Array, player: Record, table: Record, networks: Array) -> Array:
+def decide(game: Record, log: Array, player: Record, slot: Record, networks: Array) -> Array:
     """The target and the want that a compiled player chooses, for the seat with the turn."""
-    public, mind = game.public, table.mind
+    public, mind = game.public, slot.mind
     if networks is not None and player.kind == NETWORK:
-        return _ask_network(game, log, player, table, networks)
+        return _ask_network(game, log, player, slot, networks)
     if player.kind == CHEATER:
         choosing.weigh_cheating(game, mind)
     else:
@@ -70,26 +70,26 @@ def decide(game: Record, log: Array, player: Record, table: Record, networks: Ar
 
 
 @jit
-def _ask_network(game: Record, log: Array, player: Record, table: Record, networks: Array) -> Array:
+def _ask_network(game: Record, log: Array, player: Record, slot: Record, networks: Array) -> Array:
     public = game.public
     wants = engine.legal_wants(public, game.hands[public.turn])
     forced = cards.size(wants) == 1 and cards.size(public.holders) == 2
     if forced and not player.plan.state_size:
         return cards.lowest(public.holders & ~(1 << public.turn)), cards.lowest(wants)
-    run_network(game, log, player.plan, table, networks)
+    run_network(game, log, player.plan, slot, networks)
     _, _, _, mask, _, asks, scores = networks
-    action = inference.pick(scores, mask, asks, player.sample != 0, table.mind.stream)
+    action = inference.pick(scores, mask, asks, player.sample != 0, slot.mind.stream)
     return engine.from_action(public, public.turn, action)
 
 
 @jit_inline
-def run_network(game: Record, log: Array, plan: Record, table: Record, networks: Array) -> None:
+def run_network(game: Record, log: Array, plan: Record, slot: Record, networks: Array) -> None:
     """Leave the mask and the scores of the seat with the turn in `networks`."""
     weights, states, seen, mask, work, asks, scores = networks
     seat = game.public.turn
-    state = states[table.row, seat]
-    if not table.remembers >> seat & 1:
-        table.remembers |= 1 << seat
+    state = states[slot.row, seat]
+    if not slot.remembers >> seat & 1:
+        slot.remembers |= 1 << seat
         for index in range(plan.state_size):
             state[index] = 0
     registry.observe_seat(game, log, seat, plan.at, seen, mask)
