@@ -21,8 +21,8 @@ from gofish_env.jit.decorators import Array, jit, jit_unchecked
 from gofish_env.layouts import Layout, layout_for, offsets_of, spaces_of
 from gofish_env.observations import registry
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
-from gofish_env.render.text import seat_names
 from gofish_env.rules import RulesLike, as_rules, check_options
+from gofish_env.text.wording import seat_names
 
 Observation = dict[str, NDArray[Any]]
 
@@ -35,6 +35,9 @@ class _NotResetError(GoFishError, AttributeError):
 
 class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
     """Go Fish for 2 to 6 agents, `player_0` and up, who take turns.
+
+    It comes unwrapped, and makes its own checks. PettingZoo's `test_state` ignores masks, so it
+    needs `on_illegal="random"`.
 
     Args:
         rules: a `Rules`, a preset's name or a file.

@@ -18,11 +18,12 @@ from gofish_env.core import engine
 from gofish_env.core.log import ASK, MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import Records, copy_records, new_games, own
 from gofish_env.errors import GoFishError
+from gofish_env.events import Event
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, jit
 from gofish_env.observations import registry
 from gofish_env.rules import Rules, RulesLike, as_rules
-from gofish_env.view import Event, View, decode_events
+from gofish_env.view import View, decode_events
 
 
 class Game:

@@ -13,7 +13,7 @@ from gofish_env import Layout, Rules
 from gofish_env.rules import PRESETS
 from tests.variants import OBSERVATIONS, any_rules, examples
 
-COLUMNS = {"2 players": Rules(), "4 players": Rules(players=4), "card asks": Rules(ask="card")}
+RULES = Rules()
 
 
 def tables(page, first_heading):
@@ -39,39 +39,37 @@ def shape_of(formula, rules):
     return eval(f"({formula.replace('×', ',')},)", sizes | {"L": 32, "S": Layout(rules).size})
 
 
-def check_indices(rows, column, shape_heading="shape"):
+def check_indices(rows):
     """The rows' indices follow from their shapes, end to end. Returns each row's slice."""
     slices, start = {}, 0
     for name, row in rows.items():
-        if row[column]:
-            stop = start + math.prod(shape_of(row[shape_heading], COLUMNS[column]))
-            assert row[column] == (f"{start}–{stop - 1}" if stop - start > 1 else f"{start}"), name
+        if row["indices"]:
+            stop = start + math.prod(shape_of(row["shape"], RULES))
+            assert row["indices"] == (f"{start}–{stop - 1}" if stop - start > 1 else f"{start}")
             slices[name], start = slice(start, stop), stop
     return slices
 
 
-@pytest.mark.parametrize("column", COLUMNS)
 @pytest.mark.parametrize("observation", OBSERVATIONS)
-def test_the_pages_indices_are_the_layouts(observation, column):
-    blocks = Layout(COLUMNS[column], observation).blocks
-    assert check_indices(documented_blocks(observation), column) == blocks
+def test_the_pages_indices_are_the_layouts(observation):
+    assert check_indices(documented_blocks(observation)) == Layout(RULES, observation).blocks
 
 
 @examples(20)
 @given(any_rules())
 def test_the_pages_shapes_hold_under_any_rules(rules):
-    shapes = [
-        (name, shape_of(row["shape"], rules))
-        for name, row in documented_blocks("history").items()
-        if row["2 players"] or rules.ask == "card"
-    ]
-    assert shapes == list(Layout(rules, "history").shapes.items())
+    for observation in OBSERVATIONS:
+        shapes = [
+            (name, shape_of(row["shape"], rules))
+            for name, row in documented_blocks(observation).items()
+            if row["indices"] or rules.ask == "card"
+        ]
+        assert shapes == list(Layout(rules, observation).shapes.items())
 
 
-@pytest.mark.parametrize("column", COLUMNS)
-def test_the_pages_event_row_holds_an_ask_where_it_says(column):
-    parts = check_indices(*tables("environments.md", "part of a row"), column, "length")
-    game = gofish_env.Game(COLUMNS[column], seed=0)
+def test_the_pages_event_row_holds_an_ask_where_it_says():
+    parts = check_indices(*tables("environments.md", "part of a row"))
+    game = gofish_env.Game(RULES, seed=0)
     game.step(game.legal_actions()[-1])
     view, layout = game.view(0), Layout(game.rules, "history")
     age, ask = next((n, e) for n, e in enumerate(reversed(view.events), 1) if e.kind == "ask")
@@ -81,10 +79,9 @@ def test_the_pages_event_row_holds_an_ask_where_it_says(column):
     assert row[parts["count"].start :].tolist() == [ask.count / 4, 1]
 
 
-@pytest.mark.parametrize("column", COLUMNS)
-def test_the_pages_state_is_the_environments(column):
-    parts = check_indices(*tables("environments.md", "part of the state"), column)
-    env = gofish_env.env(COLUMNS[column])
+def test_the_pages_state_is_the_environments():
+    parts = check_indices(*tables("environments.md", "part of the state"))
+    env = gofish_env.env(RULES)
     env.reset(seed=0)
     state, seen = env.state(), env.observe("player_0")["observation"]
     assert state[parts["summary"].start :].tolist() == seen.tolist()

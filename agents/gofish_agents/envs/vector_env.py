@@ -75,7 +75,10 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
-        """Deal again. `options` may hold `reset_mask`, `dealer`, and a `deck` or `decks`."""
+        """Deal again. `options` may hold `reset_mask`, `dealer`, and a `deck` or `decks`.
+
+        Where `decks` holds None, that game is shuffled.
+        """
         options = options or {}
         decks = options.get("decks")
         if options.get("deck") is not None:
@@ -134,7 +137,11 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         return (self._learners.abandon(cut) or step)._replace(**kept)
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """As in `SyncVectorEnv`: each single environment's attribute, or its method's result."""
+        """As in `SyncVectorEnv`: each single environment's attribute, or its method's result.
+
+        There are `action_masks`, `render`, `set_opponents`, the spaces, `rules`, `layout`, `spec`,
+        `metadata`, `render_mode` and `max_episode_steps`.
+        """
         if name == "action_masks":
             return tuple(self.action_masks())
         if name == "render":
