@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -97,13 +98,15 @@ def layout_for(
     return layout, offsets_of(layout)
 
 
-def spaces_of(layout: Layout) -> tuple[spaces.Box, spaces.Discrete[np.int64]]:
+def spaces_of(
+    layout: Layout,
+) -> tuple[spaces.Space[NDArray[np.float32]], spaces.Discrete[np.int64]]:
     """The observation and action spaces. Their attribute `gofish` names the layout, in JSON.
 
     Stable-Baselines3 copies a space's attributes into a model's archive, where loading finds them.
     A wrapper that changes the observations still keeps the action space.
     """
-    observations = spaces.Box(0, 1, (layout.size,), np.float32)
+    observations: Any = spaces.Box(0, 1, (layout.size,), np.float32)
     actions: spaces.Discrete[np.int64] = spaces.Discrete(layout.rules.num_actions)
     about = {"rules": changes_from("classic", layout.rules), "observation": layout.name}
     text = json.dumps(about | {"history_length": layout.history_length})

@@ -18,7 +18,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gofish_env.jit.decorators import Compiled, Function, jit, jit_inline
-from gofish_env.jit.fingerprints import describe, digest
 from gofish_env.jit.numba_passes import Whole
 
 Procedure = Callable[..., None]
@@ -84,11 +83,9 @@ class _Linker:
 def _emit_call(
     name: str, kinds: tuple[Any, ...], context: Any, builder: Any, _: Any, args: Any
 ) -> Any:
-    convention, symbol = context.call_conv, f"gofish.late.{digest((name, describe(kinds)))}"
-    addresses = builder.module.globals.get(symbol)
-    if addresses is None:
-        addresses = ir.GlobalVariable(builder.module, ir.ArrayType(cgutils.intp_t, _MOST), symbol)
-        addresses.linkage, addresses.initializer = "internal", addresses.value_type(None)
+    convention, symbol = context.call_conv, builder.module.get_unique_name("addresses")
+    addresses = ir.GlobalVariable(builder.module, ir.ArrayType(cgutils.intp_t, _MOST), symbol)
+    addresses.linkage, addresses.initializer = "internal", addresses.value_type(None)
     which = builder.and_(args[0], args[0].type(_MOST - 1))
     place = builder.gep(addresses, [which.type(0), which])
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(place))):

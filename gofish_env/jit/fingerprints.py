@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.typing.templates import builtin_registry
 
 _VERSIONED = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
 """The packages that are known by their version alone."""
@@ -110,12 +111,19 @@ def describe(value: Any, names: tuple[str, ...] = (), callers: tuple[Any, ...] =
         case types.FunctionType() if hasattr(value, "compiled"):
             return inner(value.compiled)
         case types.FunctionType() if value.__module__.partition(".")[0] not in _VERSIONED:
-            return fingerprint(value, callers)
+            return [fingerprint(one, callers) for one in (value, *_overloads(value))]
         case enum.EnumMeta():
             members: Any = value.__members__
             return value.__qualname__, [(name, inner(members[name].value)) for name in members]
         case type() if hasattr(value, "_fields"):
-            return value.__module__, value.__qualname__, value._fields, inner(value._field_defaults)
+            defaults = inner(getattr(value, "_field_defaults", None))
+            return value.__module__, value.__qualname__, value._fields, defaults
         case type() | types.FunctionType():
             return value.__module__, value.__qualname__
     return str(value)
+
+
+def _overloads(function: object) -> list[Any]:
+    """What `numba.extending.overload` has registered to stand for a plain function."""
+    kinds = [kind for known, kind in builtin_registry.globals if known is function]
+    return [one._overload_func for kind in kinds for one in kind.templates]

@@ -18,7 +18,7 @@ from gofish_env.jit import simd
 from gofish_env.jit.decorators import jit, jit_inline
 from gofish_env.jit.dispatch import jit_late, one_of
 from numba import njit, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 """
 CALLER = """
 from gofish_env.jit.decorators import jit
@@ -48,6 +48,9 @@ CALLEES = {
     "intrinsic": (
         "@intrinsic\ndef deep(_): return types.i8(), lambda c, *_: c.get_constant(types.i8, {})\n"
         "@jit\ndef answer(out): return deep()"
+    ),
+    "overload": (
+        "def deep(): pass\noverload(deep)(lambda: lambda: {})\n@jit\ndef answer(out): return deep()"
     ),
     "late": (
         "@jit_late\ndef deep(out): out[0] = {}\n@jit\ndef answer(out): deep(out); return out[0]"

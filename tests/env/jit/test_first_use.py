@@ -52,6 +52,23 @@ def test_compiling_is_announced_once_and_serves_a_copy_elsewhere_under_any_hash_
         assert run("toy.py", cwd=folder, **variables) == ("4", notice)
 
 
+FINGERPRINTS = """
+import sys, gofish_agents.cfr, gofish_agents.envs.gym_env, gofish_agents.search
+from gofish_env.jit import decorators, dispatch, fingerprints
+modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("gofish")]
+late = [function for listed in dispatch._Linker.functions.values() for function in listed]
+for value in [*late, *(value for module in modules for value in vars(module).values())]:
+    if isinstance(value, decorators.Compiled):
+        print(value.__name__, fingerprints.fingerprint(value.py_func))
+"""
+
+
+def test_every_shipped_function_has_the_same_fingerprint_in_another_process(tmp_path):
+    one, other = (run("-c", FINGERPRINTS, cwd=tmp_path, PYTHONHASHSEED=seed)[0] for seed in "12")
+    assert one.splitlines() == other.splitlines()
+    assert "\nadvance " in one
+
+
 def test_disabling_the_compiler_is_refused_with_what_to_do(tmp_path):
     code = "try: import gofish_env\nexcept ImportError as error: print(error)"
     assert "unset it" in run("-c", code, cwd=tmp_path, NUMBA_DISABLE_JIT="1")[0]
