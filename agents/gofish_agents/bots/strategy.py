@@ -45,11 +45,10 @@ class Strategy(NamedTuple):
 def held_most(me: Own, wants: int) -> Liking:
     """The wants of the ranks that the seat holds most of, scored by that count."""
     held = cards.tally(me.hand)
-    most, best = 0, wants
-    for count in range(1, 4):
-        fuller = wants & cards.in_all_suits(cards.at_least(held, count), 4)
-        most, best = (count, fuller) if fuller else (most, best)
-    return float(most), best
+    one = wants & cards.in_all_suits(cards.at_least(held, 1), 4)
+    two = wants & cards.in_all_suits(cards.at_least(held, 2), 4)
+    three = wants & cards.in_all_suits(cards.at_least(held, 3), 4)
+    return float((one != 0) + (two != 0) + (three != 0)), three or two or one or wants
 
 
 @jit_inline
