@@ -27,7 +27,7 @@ view = game.view(game.turn)
 seen = view.observation("dealt")[None]
 assert layout.split(seen)["dealer"].tolist() == [[0, 0, 1]]
 played = load("new.safetensors").scores(config.rules, seen, view.action_mask()[None])
-assert np.allclose(played, net(torch.tensor(seen), layout)[0].detach(), atol=1e-6)
+assert np.allclose(played, net(torch.tensor(seen), None)[0].detach(), atol=1e-6)
 game.step(view.legal_actions()[0])
 while len(set(game.view(0).hand_sizes)) < 3:
     game.step(game.legal_actions()[0])
