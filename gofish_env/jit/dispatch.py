@@ -85,7 +85,7 @@ def _emit_call(
 ) -> Any:
     convention, symbol = context.call_conv, builder.module.get_unique_name("addresses")
     addresses = ir.GlobalVariable(builder.module, ir.ArrayType(cgutils.intp_t, _MOST), symbol)
-    addresses.linkage, addresses.initializer = "internal", addresses.value_type(None)
+    addresses.linkage, addresses.initializer = "private", addresses.value_type(None)
     which = builder.and_(args[0], args[0].type(_MOST - 1))
     place = builder.gep(addresses, [which.type(0), which])
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(place))):

@@ -31,8 +31,10 @@ class _Whole(_Library):
 
     def _optimize_final_module(self) -> None:
         for function in self.get_defined_functions():
+            # Not "internal", which keeps its name. LLVM's loader would hand such a copy, whose
+            # arguments the optimiser has changed, to other code that calls the same function.
             if function.name not in self._exported:
-                function.linkage = "internal"
+                function.linkage = "private"
         # numba optimises a module twice, to prune reference counts in between. We have none.
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)

@@ -184,3 +184,12 @@ def test_print_works_in_a_callee(start, capsys):
     for _ in range(2):
         run(start("@jit_inline\ndef answer(out): print('at', out[0]); return 1"))
     assert capsys.readouterr().out == "at 0\n" * 2
+
+
+def test_a_callers_own_copy_of_a_callee_is_linked_to_nothing_else(start):
+    start(
+        "@jit\ndef deep(unused, out, n: int): return out[0] + n\n"
+        "@jit\ndef answer(out): return deep(out, out, 1)\n"
+        "@njit\ndef other(out): return deep(out, out + 5, 2)"
+    )(np.zeros(1, int))
+    assert sys.modules["toy.callee"].other(np.zeros(1, int)) == 7
