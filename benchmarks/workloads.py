@@ -121,7 +121,7 @@ def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
 
     def scores(observations: Any, masks: Any) -> Any:
         with torch.inference_mode():
-            return net.logits(torch.as_tensor(observations), layout).numpy()
+            return net(torch.as_tensor(observations), None)[0].numpy()
 
     return FunctionAgent(scores)
 

@@ -94,10 +94,6 @@ def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
     return cleaned
 
 
-def read_settings(path: StrPath, version: int) -> dict[str, Any]:
-    return read_versioned(path, version)[0]
-
-
 def read_versioned(path: StrPath, newest: int) -> tuple[dict[str, Any], int]:
     """A TOML file's settings, and its format's version, which is `newest` if it names none."""
     text = read_text(path, MAX_SETTINGS_BYTES)

@@ -82,9 +82,7 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch):
             seen = torch.as_tensor(future.view(view.seat).observation()[None])
             lead = future.books[view.seat] - future.books[1 - view.seat]
             paid = policy.provenance["config"]["reward"]["books"] * lead
-            assert found == pytest.approx(
-                paid + net(seen, policy.layout(rules))[1].item(), abs=1e-4
-            )
+            assert found == pytest.approx(paid + net(seen, None)[1].item(), abs=1e-4)
             return
     pytest.fail("no ask kept the turn")
 
