@@ -26,9 +26,10 @@ class DenseAsks:
     """
 
     def __init__(self, observations: Tensor, layout: Layout, illegal: float) -> None:
-        rows, legal = _features(observations, layout)
+        self.rows, self.legal = _features(observations, layout)
         self._actions, self._illegal = layout.rules.num_actions, illegal
-        self.rows, self.legal = rows.flatten(0, -2), legal.flatten(1)
+        self._counted = self.legal.float()[:, None]
+        self._shares = self._counted / self._counted.sum(dim=2, keepdim=True).clamp(min=1)
 
     def logits(self, scores: Tensor) -> Tensor:
         return torch.where(self.legal, scores.reshape(-1, self._actions), self._illegal)
@@ -37,13 +38,16 @@ class DenseAsks:
         return torch.cat(torch.broadcast_tensors(*parts), dim=4).flatten(0, 3)  # type: ignore[no-untyped-call]
 
     def add_up(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, self._actions, rows.shape[1]) * self.legal[..., None]).sum(dim=1)
+        return self._weighed(self._counted, rows)
 
     def hand_out(self, totals: Tensor) -> Tensor:
         return totals[:, None].expand(-1, self._actions, -1).flatten(0, 1)
 
     def mean(self, rows: Tensor) -> Tensor:
-        return self.add_up(rows) / self.legal.float().sum(dim=1, keepdim=True).clamp(min=1)
+        return self._weighed(self._shares, rows)
+
+    def _weighed(self, weights: Tensor, rows: Tensor) -> Tensor:
+        return (weights @ rows.reshape(-1, self._actions, rows.shape[1])).squeeze(1)
 
     spread = hand_out
 
@@ -57,32 +61,33 @@ def _total(values: Tensor, *axes: int) -> Tensor:
 
 
 def _mine_and_theirs(by_seat: Tensor) -> tuple[Tensor, Tensor]:
-    return by_seat[:, :1], by_seat[:, 1:]
+    return by_seat[:1], by_seat[1:]
 
 
 def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-    """The rows, and which are legal.
+    """The rows [batch × actions, features], and which are legal, [batch, actions].
 
-    Every tensor here has the axes [batch, seat, rank, suit], of length 1 where it does not vary.
-    Under rank asks, nothing varies by suit.
+    Every tensor here has the axes [seat, rank, suit, feature, batch], of length 1 where it does not
+    vary. Under rank asks, nothing varies by suit. The batch is last because onnxruntime vectorises
+    along the last axis alone.
     """
-    rules = layout.rules
+    rules, batch, seen = layout.rules, seen.shape[0], seen.T
     seats, ranks, planes = rules.players, rules.ranks, rules.width // rules.ranks
     of_ranks = "_ranks" if rules.ask == "card" else ""
 
     def fact(name: str, *shape: int) -> Tensor:
         if name not in layout.blocks:  # the `hand` observation has no memory
-            return seen.new_zeros(1, *shape) * seen[:, :1, None, None]
-        return seen[:, layout.blocks[name]].reshape(-1, *shape)
+            return seen.new_zeros(*shape, 1, 1) * seen[:1]
+        return seen[layout.blocks[name]].reshape(*shape, 1, -1)
 
     def whole(name: str, scale: int, *shape: int) -> Tensor:
         return (fact(name, *shape) * scale).round()
 
     hand = fact("hand", 1, ranks, planes)
-    held = _total(hand, 3) if of_ranks else (hand * rules.suits).round()
+    held = _total(hand, 2) if of_ranks else (hand * rules.suits).round()
     booked = whole(f"booked{of_ranks}", rules.suits, 1, ranks, 1)
     told, sure = _mine_and_theirs(whole(f"known{of_ranks}", rules.suits, seats, ranks, 1))
-    size = whole("hand_sizes", rules.deck_size, seats, 1, 1)[:, 1:]
+    size = whole("hand_sizes", rules.deck_size, seats, 1, 1)[1:]
     my_books, books = _mine_and_theirs(fact("books", seats, 1, 1))
     my_asks, asks = _mine_and_theirs(fact("asks", seats, ranks, planes))
     my_odds, catch = _mine_and_theirs(fact("odds", seats, ranks, planes))
@@ -92,15 +97,15 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
 
     legal = (size > 0) & (held >= int(rules.must_hold))
     legal = legal & (hand == 0) if of_ranks else legal
-    all_sure = _total(sure, 1)
+    all_sure = _total(sure, 0)
     at_large = rules.suits - held - all_sure - booked
-    mystery = stock + _total(size, 1) - _total(all_sure, 2)
-    places = torch.arange(1, seats, device=seen.device).float().reshape(1, -1, 1, 1)
-    is_another = places[:, :, None] != places[:, None]  # by target, and then by seat
-    other_odds = catch[:, None] * is_another
-    best_books, others_books = books.amax(dim=1, keepdim=True), _total(books, 1)
+    mystery = stock + _total(size, 0) - _total(all_sure, 1)
+    places = torch.arange(1, seats, device=seen.device).float().reshape(-1, 1, 1, 1, 1)
+    is_another = places[:, None] != places  # by target, and then by seat
+    other_odds = catch * is_another
+    best_books, others_books = books.amax(dim=0, keepdim=True), _total(books, 0)
     left = 1 - my_books - others_books
-    hand_size, all_told, lacked = _total(held, 2), _total(told, 2), all_sure * (held == 0)
+    hand_size, all_told, lacked = _total(held, 1), _total(told, 1), all_sure * (held == 0)
     columns = (
         # My cards of the rank, and what I have given away.
         held == 1,
@@ -123,10 +128,10 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         # Everyone else's.
         held + all_sure >= rules.book_size,
         (all_sure - sure) / 2,
-        other_odds.sum(dim=2),
-        other_odds.amax(dim=2),
-        catch[:, :1],
-        2 * (_total(asks, 1) - asks),
+        other_odds.sum(dim=1),
+        other_odds.amax(dim=1),
+        catch[:1],
+        2 * (_total(asks, 0) - asks),
         at_large / 3,
         at_large == 0,
         booked / rules.suits,
@@ -134,7 +139,7 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         # The target itself.
         size / 10,
         1 / size.clamp(min=1),
-        (size - _total(sure, 2)) / 8,
+        (size - _total(sure, 1)) / 8,
         3 * (books - my_books),
         1 / places,
         places == seats - 1,
@@ -143,18 +148,20 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         stock == 0,
         _soft(stock / 2),
         hand_size / 10,
-        _total((held > 0).float(), 2) / 6,
+        _total((held > 0).float(), 1) / 6,
         all_told / 8,
         (hand_size - all_told) / 8,
         3 * (my_books - best_books),
         3 * (my_books - others_books / (seats - 1)),
         left,
         ((my_books - best_books) / left.clamp(min=0.01)).clamp(-1.5, 1.5),
-        _total((lacked >= 1).float(), 2) / 4,
-        _total((lacked >= 2).float(), 2) / 4,
-        _total((lacked >= 3).float(), 2) / 2,
-        1 / places[:, -1:],
+        _total((lacked >= 1).float(), 1) / 4,
+        _total((lacked >= 2).float(), 1) / 4,
+        _total((lacked >= 3).float(), 1) / 2,
+        1 / places[-1:],
         fact("stall", 1, 1, 1),
     )
-    shape = (seen.shape[0], seats - 1, ranks, planes)
-    return torch.stack([column.float().expand(shape) for column in columns], dim=-1), legal
+    shape = (seats - 1, ranks, planes, 1, batch)
+    rows = torch.cat([column.float().expand(shape) for column in columns], dim=3)
+    by_game = rows.flatten(0, 3).T.reshape(-1, len(columns))
+    return by_game, legal.expand(shape).flatten(0, 3).T
