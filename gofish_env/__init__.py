@@ -7,11 +7,12 @@ from gofish_env.advantages import seat_advantages, waiting_moves
 from gofish_env.aec import GoFishEnv
 from gofish_env.batch import Batch, BatchStep
 from gofish_env.errors import GoFishError, IllegalActionError
+from gofish_env.events import Event
 from gofish_env.game import Game
 from gofish_env.layouts import Layout
 from gofish_env.records import GameRecord, read_records, write_records
 from gofish_env.rules import Rules
-from gofish_env.view import Event, View
+from gofish_env.view import View
 
 __version__ = "0.1.0"
 __all__ = [

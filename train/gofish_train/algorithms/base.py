@@ -1,5 +1,7 @@
 """What our own algorithms share beyond `Learner`: drawing actions, and the gradient step."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -31,7 +33,7 @@ class TorchLearner(Learner):
 
 def finite(outputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
     """An `Actor`'s logits and values. Raises `DivergedError` if any is not finite."""
-    if not (outputs[0].sum() + outputs[1].sum()).isfinite():
+    if not math.isfinite(outputs[0].sum().item() + outputs[1].sum().item()):
         raise DivergedError("the network's output")
     return outputs
 

@@ -59,7 +59,7 @@ class NFSP(TorchLearner):
 
     def _play(self) -> Rollout:
         config, rng = self.config, self.rng
-        rollout = self.games.begin(self.policy(sample=True))
+        rollout = self.games.begin(self.policy(sample=True), reuse=False)
         average, q = self.average.actor(self.layout), self.q.actor(self.layout)
         exploration = self.scheduled(config.exploration, 0)
         for step in self.games.steps:

@@ -82,17 +82,27 @@ class Games:
         self._seed = seed
         self._own_step = self._batch.observe() if self._batch else None
         self._pool_step: Step | None = None
+        self._rollout: Rollout | None = None
         self._waiting: list[NDArray[Any]] | None = None
         self._opponents: list[NDArray[np.int64]] = []
         self._shares: list[NDArray[np.float64]] = []
         self._endings: list[Observations] = []
         """For a reward function: each seat's last observation, in each game that has ended."""
 
-    def begin(self, current: Agent) -> Rollout:
-        """Seat the league's next opponents, `current` among them, and return an empty rollout."""
+    def begin(self, current: Agent, reuse: bool = True) -> Rollout:
+        """Seat the league's next opponents, `current` among them, and return a rollout to fill.
+
+        Args:
+            reuse: give the last rollout's arrays again, which spares mapping their memory.
+        """
         if self._pool:
             self._pool.set_opponents(self._league.pool(current))
             self._pool_step = self._pool_step or self._pool.reset(self._seed)
+        if not (reuse and self._rollout):
+            self._rollout = self._new_rollout()
+        return self._rollout
+
+    def _new_rollout(self) -> Rollout:
         games, seats, state_size = self._states.shape
         shape, actions = (self.steps.stop, games), self._layout.rules.num_actions
         return Rollout(
@@ -115,8 +125,9 @@ class Games:
             observations[self._alone], masks[self._alone] = now.observation, now.action_mask
         if latest := self._pool_step:
             observations[self._others], masks[self._others] = latest.observations, latest.masks
-        rollout.states[step] = states = self._states[self._games, rollout.seats[step]]
-        return observations, masks, states
+        if self._states.size:
+            rollout.states[step] = self._states[self._games, rollout.seats[step]]
+        return observations, masks, rollout.states[step].copy()
 
     def play(self, rollout: Rollout, step: int, actions: NDArray[np.int64], states: States) -> None:
         """Make a move in each game, and record it. `states` are the acting seats' after it."""

@@ -56,7 +56,7 @@ class LeagueConfig(Settings):
     current_share: Fraction = 0.3
     """The share of games against the policy as it is now."""
     snapshot_share: Fraction = 0.3
-    """The share of games against its past selves."""
+    """The share of games against its past selves, which follow the config's `sample`."""
     style_share: Fraction = 0.0
     """The share of games against scripted styles, which are drawn afresh for every rollout."""
     exploiter_share: Fraction = 0.0

@@ -1,7 +1,8 @@
 """Training a network on standardised inputs, while its weights stay those of a plain one.
 
 The inputs share a large mean and differ in spread, which makes the first layer slow to learn the
-fine distinctions that an equilibrium needs.
+fine distinctions that an equilibrium needs: without this, `mmd` stalls near an exploitability of
+0.009 on `tiny`. The scaling is folded into that layer's weights wherever they are saved.
 """
 
 from collections.abc import Mapping, Sequence
