@@ -102,7 +102,7 @@ class OwnModel(Model):
     def _exported(self, policy: ModuleAgent, provenance: Mapping[str, Any]) -> bytes | None:
         """None, with one warning, from the first time that it fails."""
         try:
-            return self._exporter and self._exporter.contents(policy, provenance)
+            return self._exporter.contents(policy, provenance) if self._exporter else None
         except GoFishError as error:
             self._exporter = None
             logging.getLogger("gofish").warning(

@@ -41,9 +41,8 @@ class ModulePolicy(MaskableActorCriticPolicy):
         """
         legal = None
         if masks is not None:
-            legal = (
-                torch.as_tensor(masks, device=self.device).reshape(observations.shape[0], -1) != 0
-            )
+            legal = torch.as_tensor(masks, device=self.device) != 0
+            legal = legal.reshape(observations.shape[0], -1)
             if not is_traced() and not legal.any(dim=1).all():
                 raise GoFishError("an action mask allows no action: is that game over?")
         logits, values = self._outputs(observations.float(), legal)
