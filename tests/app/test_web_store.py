@@ -269,7 +269,7 @@ def test_an_idle_table_leaves_memory_by_itself_and_comes_back():
         table = weakref.ref(server.table(host.token))
         host.socket.close()
         wait_until(lambda: not server.tables.in_use)
-        gc.collect()
+        server.on_loop(gc.collect)
         assert table() is None
         play_on(again := server.sit(host.token))
         assert json.loads(again.heard[1])["scene"] == before["scene"]

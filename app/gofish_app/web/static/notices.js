@@ -39,7 +39,11 @@ export class Notices {
         newTable(),
       ];
     if (status === "replaced")
-      return ["This link has been replaced", "Use the seat's new link. If you do not have it, the host can make another.", newTable()];
+      return [
+        "This link has been replaced",
+        "Use the seat's new link. If you do not have it, the host can make another.",
+        newTable(),
+      ];
     if (status === "elsewhere")
       return [
         "Your seat has been opened somewhere else",

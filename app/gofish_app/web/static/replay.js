@@ -54,7 +54,8 @@ function offer(found, place) {
   goTo({ game: games.file ? 1 : games.last, move: 0, ...place });
 }
 
-const openFile = async (file, place) => offer({ file, first: 1, lines: await linesOf(file) }, place);
+const openFile = async (file, place) =>
+  offer({ file, first: 1, lines: await linesOf(file) }, place);
 
 /** The server answers a seat's link with the table's id, which is safe to share. */
 async function openTable(key, place) {
@@ -62,7 +63,9 @@ async function openTable(key, place) {
   const table = response.headers.get("content-location").split("/").at(-1);
   const first = +response.headers.get("gofish-first-game");
   if (place.game < first)
-    throw Object.assign(new Error(`This table no longer keeps game ${place.game}.`), { status: 404 });
+    throw Object.assign(new Error(`This table no longer keeps game ${place.game}.`), {
+      status: 404,
+    });
   offer({ table, first, lines: await linesOf(await response.blob()) }, place);
 }
 
@@ -195,8 +198,7 @@ const steps = {
 for (const [id, place] of Object.entries(steps)) byId(id).onclick = () => goTo({ move: place() });
 addEventListener("keydown", (event) => {
   const id = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
-  if (id && games && !event.altKey && !event.target.matches("input, select"))
-    byId(id).click();
+  if (id && games && !event.altKey && !event.target.matches("input, select")) byId(id).click();
 });
 slider.oninput = () => goTo({ move: +slider.value });
 viewer.onchange = () => goTo({ seat: viewer.value === "" ? null : +viewer.value });
@@ -206,7 +208,8 @@ asPlayed.onchange = agent.onchange = ({ target }) => {
   refresh();
 };
 gameNumber.onchange = () => goTo({ game: +gameNumber.value, move: 0 });
-byId("file").onchange = ({ target }) => target.files[0] && openFile(target.files[0]).catch(complain);
+byId("file").onchange = ({ target }) =>
+  target.files[0] && openFile(target.files[0]).catch(complain);
 addEventListener("hashchange", () => location.reload());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
