@@ -164,7 +164,7 @@ def test_one_connection_writes_the_log_and_moves_it_into_the_file(data, monkeypa
     monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: opened.append(a) or connect(*a, **k))
     with running(data=data, idle_seconds=0.01) as server:
         token = server.open("person", "easy")
-        wait_until(lambda: token.encode() in data.read_bytes())
+        wait_until(lambda: len(opened) > 1 or token.encode() in data.read_bytes())
     assert len(opened) == 1
 
 
