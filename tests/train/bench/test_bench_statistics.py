@@ -44,7 +44,8 @@ def test_intervals_cover_the_truth(case):
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case[0].__name__}-{case[1]}")
 def test_intervals_cover_the_truth_in_each_setting(case, seeds, noise):
-    assert coverage(*case, seeds, noise, 300) >= 0.93
+    """A setting that is near the bar gets more trials, which decide."""
+    assert coverage(*case, seeds, noise, 200) >= 0.95 or coverage(*case, seeds, noise, 1200) >= 0.93
 
 
 def test_an_interval_is_students_for_one_task_and_leaves_out_how_tasks_differ():
