@@ -156,7 +156,8 @@ def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     config = {"baselines": [], "algorithms": {"it": entry}, "seeds": [7]}
     monkeypatch.setattr(own_tasks, "SCALE_GAMES", 2000)
     config |= {"tasks": ["selfplay"]} if alone else {"own_tasks": {"easy": {"rules": "pairs"}}}
-    steps = 131_072 if alone else 65_536 if function in BASELINES else 262_144
+    steps = 65_536 if function.startswith(("ppo", "dqn")) else 131_072
+    steps *= 2 if function == EXAMPLE else 1  # whose steps cost far less
     (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)[0]
     assert (first.steps, last.steps, last.final) == (0, run.budget, 1)
