@@ -141,39 +141,39 @@ class Arena:
     def __init__(
         self, rules: Rules, agents: Sequence[Agent], seed: int, deals: int, keep_games: bool = False
     ) -> None:
-        # Compiled agents play game after game at one table, which stays in the processor's cache.
-        one_table = all(map(is_compiled, agents)) and not keep_games
-        self._tables = SeatedGames(
-            rules, 1 if one_table else deals * rules.players, 1, 0, keep_games
+        # Compiled agents play game after game in one slot, which stays in the processor's cache.
+        one_slot = all(map(is_compiled, agents)) and not keep_games
+        self._seated = SeatedGames(
+            rules, 1 if one_slot else deals * rules.players, 1, 0, keep_games
         )
         blind = all(isinstance(agent, Bot) and not agent._reads_knowledge for agent in agents)
-        self._tables.games["public"]["unwatched"] = one_table and blind
+        self._seated.games["public"]["unwatched"] = one_slot and blind
         distinct = list({id(agent): agent for agent in agents}.values())
-        self._tables.seat(distinct)
+        self._seated.seat(distinct)
         self._order = np.array([[id(one) for one in distinct].index(id(agent)) for agent in agents])
-        self._tables.tables["deals"]["key"] = random_streams.key(
+        self._seated.slots["deals"]["key"] = random_streams.key(
             seed, random_streams.Purpose.EVALUATION_DEALS
         )
-        self._tables.tables["agent_key"] = random_streams.key(
+        self._seated.slots["agent_key"] = random_streams.key(
             seed, random_streams.Purpose.EVALUATION_AGENTS
         )
         self._played = 0
 
     def play(self, first_deal: int, deals: int) -> NDArray[np.int64]:
         """The outcomes of some deals, shaped [columns, deals, the first agent's seat]."""
-        players, tables = self._tables.rules.players, self._tables.tables
+        players, slots = self._seated.rules.players, self._seated.slots
         self._played = deals * players
-        tables["deals"]["game"] = first_deal * players + np.arange(len(tables))
+        slots["deals"]["game"] = first_deal * players + np.arange(len(slots))
         outcomes = np.empty((3, self._played), np.int64)
-        self._tables.run(_play, self._order, first_deal * players, outcomes)
+        self._seated.run(_play, self._order, first_deal * players, outcomes)
         return outcomes.reshape(3, deals, players)
 
     def games(self) -> Iterator[tuple[Game, int]]:
         """Each game of the last `play`, with the first agent's seat in it."""
-        tables = self._tables
+        seated = self._seated
         for index in range(self._played):
-            game = game_at(tables.rules, tables.games, tables.logs, index)
-            yield game, int(tables.tables["seat"][index])
+            game = game_at(seated.rules, seated.games, seated.logs, index)
+            yield game, int(seated.slots["seat"][index])
 
 
 @jit
@@ -181,30 +181,30 @@ def _play(
     start: int, stop: int, resumed: bool, seated: Arrays, order: Array, first: int, outcomes: Array
 ) -> int:
     """Game `g` is deal `g // players`, with the first agent in seat `g % players`."""
-    games, logs, room, tables, players, networks = seated
+    games, logs, room, slots, players, networks = seated
     waiting = 0
     for index in range(start, stop):
-        game, log, table = games[index], logs[index], tables[index]
-        public, deals = game.public, table.deals
+        game, log, slot = games[index], logs[index], slots[index]
+        public, deals = game.public, slot.deals
         while deals.game < first + outcomes.shape[1]:
-            if not table.waiting:
-                deal, table.seat = deals.game // public.players, deals.game % public.players
-                if table.seat == 0 or len(tables) > 1:  # otherwise the deck is still in place
+            if not slot.waiting:
+                deal, slot.seat = deals.game // public.players, deals.game % public.players
+                if slot.seat == 0 or len(slots) > 1:  # otherwise the deck is still in place
                     engine.shuffle(game, random_streams.start(deals.key, 0, deal))
-                table.mind.stream.state = random_streams.start(table.agent_key, 0, deals.game)
+                slot.mind.stream.state = random_streams.start(slot.agent_key, 0, deals.game)
                 for seat in range(public.players):
-                    table.players[seat] = order[places_between(public, table.seat, seat)]
-                table.remembers = 0
+                    slot.players[seat] = order[places_between(public, slot.seat, seat)]
+                slot.remembers = 0
                 engine.deal(game, log, public.players - 1)
-            table.waiting = not (
-                seating.play(game, log, room, table, players, networks) and public.over
+            slot.waiting = not (
+                seating.play(game, log, room, slot, players, networks) and public.over
             )
-            if table.waiting:
+            if slot.waiting:
                 waiting += 1
                 break
-            won, winners = engine.result(public, table.seat)
+            won, winners = engine.result(public, slot.seat)
             outcomes[SHARE, deals.game - first] = won * WHOLE_WIN // winners
-            outcomes[BOOKS, deals.game - first] = public.books[table.seat]
+            outcomes[BOOKS, deals.game - first] = public.books[slot.seat]
             outcomes[STALLED, deals.game - first] = engine.stalled(public)
-            deals.game += len(tables)
+            deals.game += len(slots)
     return waiting

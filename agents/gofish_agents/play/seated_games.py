@@ -52,10 +52,6 @@ class SeatedGames:
         self._policy_states = np.zeros((count, rules.players, 0), np.float32)
         self.slots["row"] = np.arange(count)
 
-    @property
-    def tables(self) -> NDArray[np.void]:
-        return self.slots
-
     def seat(self, agents: Sequence[Agent | None]) -> None:
         """Set the agents, which must fit the rules."""
         kept = {id(self.agents[player]): states for player, states in self._states.items()}
