@@ -90,9 +90,15 @@ def training_config():
     from gofish_train import Config
 
     path = FORMATS / "run-v1/config.toml"
-    config = Config.from_file(path)
+    config, written = Config.from_file(path), tomllib.loads(path.read_text())
     assert (config.later, config.league.later) == (7, 7)
-    assert holds(config.to_table() | {"version": 1}, tomllib.loads(path.read_text()))
+    written |= {key: f"{written[key]}-v0" for key in ("observation", "network")}
+    written["opponents"] = {f"{name}-v0": one for name, one in written["opponents"].items()}
+    assert holds(config.to_table() | {"version": 1}, written)
+    path = FORMATS / "run-v2/config.toml"
+    assert holds(
+        Config.from_file(path).to_table() | {"version": 2}, tomllib.loads(path.read_text())
+    )
 
 
 def run_and_checkpoint():

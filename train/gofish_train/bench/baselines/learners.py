@@ -6,7 +6,7 @@ The fixed settings are those of their configs, developed on `tiny` for MMD and N
 
 from typing import Any
 
-from gofish_agents import Policy
+from gofish_agents import Agent
 from gofish_train.bench.tasks.task import Task
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
@@ -23,24 +23,24 @@ _COMMON: dict[str, Any] = {
 _ON_POLICY = {"clip_range": 0.2, "update_share": 0.3, "final_entropy": 0.005}
 
 
-def ppo(network: str, task: Task, seed: int, budget: int, **tuned: float) -> Policy:
+def ppo(network: str, task: Task, seed: int, budget: int, **tuned: float) -> Agent:
     fixed = {"entropy": 0.02, "gae_lambda": 0.8, "value_weight": 2} | _ON_POLICY
     return _learn(task, budget, algorithm="ppo", network=network, **fixed, **tuned)
 
 
-def mmd(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
+def mmd(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
     fixed = {"entropy": 0.04, "gae_lambda": 0.7, "value_weight": 0.25} | _ON_POLICY
     fixed |= {"kl_weight": 0.05, "average_decay": 0.95}
     return _learn(task, budget, algorithm="mmd", network="shared-v0", **fixed, **tuned)
 
 
-def nfsp(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
+def nfsp(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
     fixed = {"anticipation": 0.25, "exploration": 0.06}
     fixed |= {"replay_size": 250_000, "reservoir_size": 200_000}
     return _learn(task, budget, algorithm="nfsp", network="shared-v0", **fixed, **tuned)
 
 
-def _learn(task: Task, budget: int, gamma: float, **settings: Any) -> Policy:
+def _learn(task: Task, budget: int, gamma: float, **settings: Any) -> Agent:
     """A short run has fewer environments, so that it still gets its `_ROLLOUTS`."""
     envs = min(max(budget // (_ROLLOUT_STEPS * _ROLLOUTS), _FEWEST_ENVS), _MOST_ENVS)
     if task.self_play:  # books and discounting would move the equilibrium

@@ -16,7 +16,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from gofish_agents import Policy, Pool
+from gofish_agents import Agent, Policy, Pool
 from gofish_train.bench.baselines import learners
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT
 from gofish_train.bench.tasks.task import Task
@@ -96,7 +96,7 @@ def dqn(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
     return _learn(task, budget, model, envs, model.to_policy)
 
 
-FUNCTIONS: dict[str, Callable[..., Policy]] = {
+FUNCTIONS: dict[str, Callable[..., Agent]] = {
     "ppo-shared-v0": functools.partial(ppo, SharedPolicy, 0.9),
     "ppo-flat-v0": functools.partial(ppo, FlatPolicy, 0.3),
     "a2c-v0": a2c,
