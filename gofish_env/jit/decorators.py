@@ -1,6 +1,7 @@
 """The one way that this project compiles a function."""
 
 import functools
+import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -49,6 +50,16 @@ class Compiled(registry.CPUDispatcher):  # type: ignore[misc]
         wide = [_WIDE.get(hints.get(name)) for name in code.co_varnames[: code.co_argcount]]
         args = tuple(to or arg for arg, to in zip(args, wide, strict=False))
         return super().get_call_template(args, keywords)
+
+    def compile(self, signature: Any) -> Any:
+        """With the garbage collector paused, which would otherwise take a twelfth of the time."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
 
     def add_overload(self, result: Any) -> None:
         if self._pipeline is not Part and result.metadata:  # just compiled, and not loaded

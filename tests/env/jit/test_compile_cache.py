@@ -1,6 +1,7 @@
 """Machine code on disk is reused, but never when it is stale or damaged."""
 
 import errno
+import gc
 import importlib
 import os
 import sys
@@ -120,6 +121,7 @@ def test_a_late_function_that_fails_raises_in_its_callers_caller(start):
     for _ in range(2):
         with pytest.raises(numba.TypingError, match="unknown"):
             run(ask)
+    assert gc.isenabled()
 
 
 def test_a_changed_record_is_seen(start):
