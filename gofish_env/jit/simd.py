@@ -13,10 +13,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES, CARD_LANES = 16, 64
+
+_FEATURES = vars(config)["CPU_FEATURES"]
+HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+"""Whether one register holds all 16 lanes."""
 
 Lanes = Any
 

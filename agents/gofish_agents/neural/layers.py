@@ -23,6 +23,8 @@ Tensor = Any
 BLOCK = 2 * LANES
 """Outputs are computed this many at a time, and every layer is padded to a multiple of it.
 A block's weights lie in four runs, each for every fourth input."""
+_TILE = BLOCK if simd.HAS_WIDE_REGISTERS else LANES
+"""How many outputs of four rows are summed at once. The sums must all fit in registers."""
 
 
 class Dense(NamedTuple):
@@ -101,7 +103,7 @@ def multiply(plan: Record, layer: int, weights: Array, work: Array, source: int,
             g, h = _accumulate(weights, at + 3 * run, work[index + 3], g, h)
             at += BLOCK
         at += 3 * run
-        _put_block(work, to + block, (a + c) + (e + g), (b + d) + (f + h))
+        _put_block(work, to + block, (a + c) + (e + g), (b + d) + (f + h), BLOCK)
 
 
 @jit_inline
@@ -128,8 +130,9 @@ def multiply_rows(
     """
     inputs, outputs = plan.inputs[layer], plan.outputs[layer]
     tiled = (rows + 1) // 4 * 4  # three are worth a tile too, whose fourth row is never read
-    for block in range(0, outputs, BLOCK):
-        at = plan.first_weight + plan.matrices[layer] + block * inputs
+    for block in range(0, outputs, _TILE):
+        at = plan.first_weight + plan.matrices[layer] + block // BLOCK * BLOCK * inputs
+        at += block % BLOCK
         for row in range(0, tiled, 4):
             first, out = source + row * stride, to + row * outputs + block
             low = _sum_tiles(
@@ -141,10 +144,10 @@ def multiply_rows(
                 _tile(weights, at, work, first, stride, inputs, 3),
             )
             sums = _sum_tiles(low, high)
-            _put_block(work, out, sums[0], sums[1])
-            _put_block(work, out + outputs, sums[2], sums[3])
-            _put_block(work, out + 2 * outputs, sums[4], sums[5])
-            _put_block(work, out + 3 * outputs, sums[6], sums[7])
+            _put_block(work, out, sums[0], sums[1], _TILE)
+            _put_block(work, out + outputs, sums[2], sums[3], _TILE)
+            _put_block(work, out + 2 * outputs, sums[4], sums[5], _TILE)
+            _put_block(work, out + 3 * outputs, sums[6], sums[7], _TILE)
     for row in range(tiled, rows):
         multiply(plan, layer, weights, work, source + row * stride, to + row * outputs)
 
@@ -179,9 +182,10 @@ def _sum_tiles(x: Array, y: Array) -> Array:
 
 
 @jit_inline
-def _put_block(work: Array, at: int, low: simd.Lanes, high: simd.Lanes) -> None:
+def _put_block(work: Array, at: int, low: simd.Lanes, high: simd.Lanes, width: int) -> None:
     simd.store(work, at, low, LANES)
-    simd.store(work, at + LANES, high, LANES)
+    if width == BLOCK:  # otherwise the compiler drops all the work for `high`
+        simd.store(work, at + LANES, high, LANES)
 
 
 @jit_inline
