@@ -27,7 +27,7 @@ def reference_scores(policy, rules, observation):
         return inputs @ weights[f"layers.{number}.weight"].T + weights[f"layers.{number}.bias"]
 
     if policy.network.shared:
-        rows, _, actions = AskFeatures(policy.layout(rules))(observation[None])
+        rows, _, actions, _ = AskFeatures(policy.layout(rules))(observation[None])
         hidden = layer(0, rows).clip(0)
         for number in range(1, depth):
             context = weights[f"context.{number - 1}.weight"] @ hidden.mean(axis=0)

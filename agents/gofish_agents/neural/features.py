@@ -5,6 +5,8 @@ can score them all. Training and play both use this code. Stored policies depend
 here, so a change needs a new network version beside this one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +23,17 @@ from gofish_env.observations.summary import MOST_UNSEEN
 FEATURES = 3 * LANES
 
 
+class AskRows(NamedTuple):
+    """The legal asks of a batch of observations."""
+
+    rows: NDArray[np.float32]
+    owners: NDArray[np.int64]
+    """The index of each ask's observation."""
+    actions: NDArray[np.int64]
+    row_of: NDArray[np.int64]
+    """The index of each ask's row."""
+
+
 class AskFeatures:
     """Turns a batch of observations into the rows of their legal asks."""
 
@@ -28,33 +41,59 @@ class AskFeatures:
         self._rules, self._offsets = new_games(layout.rules, 1), offsets_of(layout)
         self._size, self._actions = layout.size, layout.rules.num_actions
 
-    def __call__(
-        self, observations: NDArray[np.float32]
-    ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
-        """The rows, and for each row its observation's index and its action."""
+    def __call__(self, observations: NDArray[np.float32], merged: bool = False) -> AskRows:
+        """With `merged`, an observation's asks that look alike share a row."""
         batch = np.ascontiguousarray(observations, np.float32).reshape(
             len(observations), self._size
         )
-        most = len(batch) * self._actions
-        rows = np.empty(most * FEATURES, np.float32)
-        owners, actions = np.empty(most, np.int64), np.empty(most, np.int64)
-        found = _write_batch(self._rules, self._offsets, batch, rows, owners, actions)
-        return rows.reshape(most, FEATURES)[:found], owners[:found], actions[:found]
+        most = (len(batch) + 1) * self._actions  # `merge_twins` needs some room at the end
+        rows, asks = np.empty((most, FEATURES), np.float32), np.empty((3, most), np.int64)
+        used, found = _write_batch(self._rules, self._offsets, batch, merged, rows.ravel(), *asks)
+        return AskRows(rows[:used], *asks[:, :found])
 
 
 @jit
 def _write_batch(
-    rules: Array, offsets: Array, batch: Array, rows: Array, owners: Array, actions: Array
-) -> int:
-    found = 0
+    rules: Array,
+    offsets: Array,
+    batch: Array,
+    merged: bool,
+    rows: Array,
+    owners: Array,
+    actions: Array,
+    row_of: Array,
+) -> tuple[int, int]:
+    used = found = 0
     for index in range(len(batch)):
-        asks = write_rows(
-            rules[0].public, offsets[0], batch[index], rows[found * FEATURES :], actions[found:]
-        )
+        work = rows[used * FEATURES :]
+        asks = write_rows(rules[0].public, offsets[0], batch[index], work, actions[found:])
+        twins = asks * FEATURES
+        distinct = merge_twins(work, asks, twins) if merged else asks
         for ask in range(asks):
             owners[found + ask] = index
-        found += asks
-    return found
+            row_of[found + ask] = used + (int(work[twins + ask]) if merged else ask)
+        used, found = used + distinct, found + asks
+    return used, found
+
+
+@jit_inline
+def merge_twins(work: Array, count: int, twins: int) -> int:
+    """Keep each distinct row of features once, and note at `twins` which row each ask has.
+
+    Over a third of the asks are the twin of another. Rows all end alike, so that part stays.
+    """
+    rows = 0
+    for ask in range(count):
+        low, high = simd.load(work, ask * FEATURES), simd.load(work, ask * FEATURES + LANES)
+        simd.store(work, rows * FEATURES, low, LANES)
+        simd.store(work, rows * FEATURES + LANES, high, LANES)
+        twin = rows
+        for row in range(rows):
+            differs = simd.differ(low, simd.load(work, row * FEATURES))
+            differs |= simd.differ(high, simd.load(work, row * FEATURES + LANES))
+            twin = twin if differs else row
+        work[twins + ask], rows = twin, rows + (twin == rows)
+    return rows
 
 
 @jit_inline

@@ -6,7 +6,7 @@ Each layer but the first also sees the mean over the legal asks, and adds its ou
 from collections.abc import Callable
 from typing import Any
 
-from gofish_agents.neural.features import FEATURES, write_rows
+from gofish_agents.neural.features import FEATURES, merge_twins, write_rows
 from gofish_agents.neural.layers import (
     Architecture,
     Dense,
@@ -44,7 +44,7 @@ def stacks(hidden: tuple[int, ...]) -> dict[str, list[Dense]]:
 
 
 def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
-    asks = inputs.asks()
+    asks = inputs.asks(merged=True)
     return above(net, asks, net.layers[0](asks.rows))
 
 
@@ -71,7 +71,7 @@ def score(
 ) -> None:
     count = write_rows(rules, plan.at, seen, work, asks)
     twins, first = places(count)
-    rows = _merge_twins(work, count, twins)
+    rows = merge_twins(work, count, twins)
     multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
     score_above(plan, weights, work, count, rows, asks, scores)
 
@@ -122,26 +122,6 @@ def mean_over_asks(plan: Record, work: Array, count: int, out: Array, to: int) -
         for ask in range(count):
             total += simd.load(work, first + int(work[twins + ask]) * width + part)
         simd.store(out, to + part, total / count, LANES)
-
-
-@jit_inline
-def _merge_twins(work: Array, count: int, twins: int) -> int:
-    """Keep each distinct row of features once, and note at `twins` which row each ask has.
-
-    Over a third of the asks are the twin of another. Rows all end alike, so that part stays.
-    """
-    rows = 0
-    for ask in range(count):
-        low, high = simd.load(work, ask * FEATURES), simd.load(work, ask * FEATURES + LANES)
-        simd.store(work, rows * FEATURES, low, LANES)
-        simd.store(work, rows * FEATURES + LANES, high, LANES)
-        twin = rows
-        for row in range(rows):
-            differs = simd.differ(low, simd.load(work, row * FEATURES))
-            differs |= simd.differ(high, simd.load(work, row * FEATURES + LANES))
-            twin = twin if differs else row
-        work[twins + ask], rows = twin, rows + (twin == rows)
-    return rows
 
 
 V0 = Architecture(

@@ -51,7 +51,7 @@ def test_compiled_networks_match_numpy(rules):
 @pytest.mark.parametrize("observation", ["hand", "summary"])
 def test_the_shared_network_gets_a_finite_row_for_exactly_the_legal_asks(rules, observation):
     views = turns(rules, 1)
-    rows, owners, actions = AskFeatures(Layout(rules, observation))(
+    rows, owners, actions, _ = AskFeatures(Layout(rules, observation))(
         np.array([view.observation(observation) for view in views])
     )
     legal = np.nonzero([view.action_mask() for view in views])

@@ -119,10 +119,10 @@ class Inputs:
         index = torch.as_tensor(places.ravel(), device=self.observations.device)
         return self.observations.index_select(1, index).reshape(-1, places.shape[1])
 
-    def asks(self) -> "Asks | DenseAsks":
+    def asks(self, merged: bool = False) -> "Asks | DenseAsks":
         if is_traced():
             return DenseAsks(self.observations, self.layout, ILLEGAL)
-        return Asks(self.observations, self.layout)
+        return Asks(self.observations, self.layout, merged)
 
 
 _features = functools.lru_cache(maxsize=64)(AskFeatures)
@@ -132,24 +132,28 @@ class Asks:
     """A row of features for each legal ask, and sums and copies by the observation that has it.
 
     Only legal asks get a row, which is several times cheaper than a row for every action.
+    With `merged`, asks that look alike share one, and `pick` cannot be used.
     """
 
-    def __init__(self, observations: Tensor, layout: Layout) -> None:
-        rows, owners, actions = _features(layout)(observations.detach().cpu().numpy())
-        device, counts = observations.device, np.bincount(owners, minlength=len(observations))
-        self.rows = torch.as_tensor(rows, device=device)
-        self.owners = torch.as_tensor(owners, device=device)
-        self._actions = torch.as_tensor(actions, device=device)
+    def __init__(self, observations: Tensor, layout: Layout, merged: bool) -> None:
+        asks = _features(layout)(observations.detach().cpu().numpy(), merged)
+        tensor, size = functools.partial(torch.as_tensor, device=observations.device), len(asks.rows)
+        owners = np.empty(size, np.int64)
+        owners[asks.row_of] = asks.owners
+        rows_each = np.bincount(owners, minlength=len(observations))
+        shares = np.bincount(asks.row_of, minlength=size) / np.bincount(asks.owners)[owners]
+        self.rows, self.owners = tensor(asks.rows), tensor(owners)
+        self._actions, self._row_of = tensor(asks.actions), tensor(asks.row_of)
+        self._places = tensor(asks.actions * len(observations) + asks.owners)
         self._shape = (layout.rules.num_actions, len(observations))
-        self._starts = torch.as_tensor(counts.cumsum() - counts, device=device)
-        self._rows = torch.arange(len(owners), device=device)
-        self._shares = torch.as_tensor(1 / np.maximum(counts, 1), device=device, dtype=torch.float)
+        self._starts, self._rows = tensor(rows_each.cumsum() - rows_each), tensor(np.arange(size))
+        self._shares = tensor(shares, dtype=torch.float)
 
     def logits(self, scores: Tensor) -> Tensor:
         """Scores [rows, 1] as [batch, actions]."""
-        logits = scores.new_full(self._shape, ILLEGAL)
-        logits[self._actions, self.owners] = scores.squeeze(1)
-        return logits.T
+        logits = scores.new_full((self._shape[0] * self._shape[1],), ILLEGAL)
+        logits.scatter_(0, self._places, scores.squeeze(1).gather(0, self._row_of))
+        return logits.view(self._shape).T
 
     def pick(self, parts: Sequence[Tensor]) -> Tensor:
         """Each ask's numbers from parts [batch, targets, ranks, suits, k], side by side.
@@ -164,17 +168,22 @@ class Asks:
             picked.append(part.flatten(0, 3).index_select(0, rows))
         return torch.cat(picked, dim=1)
 
-    def add_up(self, rows: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self._rows, rows.contiguous(), self._starts, mode="sum")
-
-    def hand_out(self, totals: Tensor) -> Tensor:
-        return totals.index_select(0, self.owners)
-
     def mean(self, rows: Tensor) -> Tensor:
-        return _Transposed.run(rows, self.add_up, self.hand_out) * self._shares[:, None]
+        """Over each observation's asks."""
+        gather = functools.partial(_sums, self._rows, self._starts, self._shares)
+        scatter = functools.partial(_sums, self.owners, self._rows, self._shares)
+        return _Transposed.run(rows, gather, scatter)
 
     def spread(self, totals: Tensor) -> Tensor:
-        return _Transposed.run(totals, self.hand_out, self.add_up)
+        """Each row's observation's."""
+        gather = functools.partial(_sums, self._rows, self._starts, None)
+        return _Transposed.run(totals, lambda each: each.index_select(0, self.owners), gather)
+
+
+def _sums(indices: Tensor, starts: Tensor, weights: Tensor | None, rows: Tensor) -> Tensor:
+    return nn.functional.embedding_bag(
+        indices, rows.contiguous(), starts, mode="sum", per_sample_weights=weights
+    )
 
 
 class _Transposed(torch.autograd.Function):
