@@ -23,7 +23,7 @@ class _Reached(Exception):
 
 
 def _rollouts(config: "Config") -> Work:
-    from gofish_train.trainer import learner_for
+    from gofish_train.worker import learner_for
 
     learner = learner_for(config.replace(steps=10**9), None)
 

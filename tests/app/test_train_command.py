@@ -8,7 +8,7 @@ import pytest
 
 from gofish_agents import load
 from gofish_env import Rules
-from gofish_train import trainer
+from gofish_train import trainer, worker
 
 SMOKE = Path(__file__).parents[2] / "configs" / "smoke.toml"
 QUICK = ("--steps", "2048", "--set", "report_games=60")
@@ -41,14 +41,14 @@ def test_a_second_run_gets_its_own_folder_and_resume_finds_the_latest(gofish):
 
 
 def test_runs_that_start_together_each_get_a_folder(gofish, monkeypatch):
-    learner_for = trainer.learner_for
+    learner_for = worker.learner_for
 
     def overtaken(*arguments):
-        monkeypatch.setattr(trainer, "learner_for", learner_for)
+        monkeypatch.setattr(worker, "learner_for", learner_for)
         assert gofish("train", SMOKE, *QUICK, "--seed", 2).code == 0
         return learner_for(*arguments)
 
-    monkeypatch.setattr(trainer, "learner_for", overtaken)
+    monkeypatch.setattr(worker, "learner_for", overtaken)
     assert gofish("train", SMOKE, *QUICK, "--seed", 1).code == 0
     seeds = [load(f"runs/{name}").provenance["config"]["seed"] for name in ("smoke", "smoke-2")]
     assert seeds == [2, 1]

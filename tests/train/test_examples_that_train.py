@@ -12,7 +12,7 @@ import torch
 from gofish_agents import load
 from gofish_env import Batch
 from gofish_train import Config
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"

@@ -6,7 +6,7 @@ from gofish_agents.evaluation.ratings import elo
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
 from gofish_train.algorithms.league import League
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}
 
@@ -18,7 +18,7 @@ def new_league(**changes):
 
 
 def play(league, agent, share, games=100_000):
-    league.record([None, agent], np.array([0, games]), np.array([0, games * share]))
+    league.record([None, agent], np.ones(games, int), np.full(games, share))
 
 
 def weights(league, current):

@@ -18,7 +18,7 @@ from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import GoFishError, Layout
 from gofish_train import Config, make_network, train
 from gofish_train.runs.folder import RunFolder
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 
 STORED = Path(__file__).parents[1] / "data" / "formats" / "run-own-v2"

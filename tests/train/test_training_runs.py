@@ -17,7 +17,7 @@ from gofish_agents.neural.tensor_files import write_tensors
 from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.runs.folder import RunFolder
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 STORED_RUN = Path(__file__).parents[1] / "data" / "formats" / "run-v1"
 BRIEF = Config(

@@ -7,7 +7,7 @@ import pytest
 from gofish_agents import Policy, UntrainedRulesWarning, evaluate
 from gofish_env import GoFishError, Rules
 from gofish_train import Config, train
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 VARIANTS = [{"must_hold": False}, {"ask": "card", "ranks": 5, "hand_size": 3, "players": 4}]
 CONFIG = Config(

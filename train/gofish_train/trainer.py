@@ -5,8 +5,6 @@ import dataclasses
 import itertools
 import logging
 import random
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -19,28 +17,20 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving.game_tree import TooLargeError
 from gofish_env import GoFishError
 from gofish_env.io.files import StrPath, best_effort
+from gofish_env.jit.threads import MAX_THREADS
+from gofish_train import launching, worker
 from gofish_train.algorithms.league import TUNING_SEED, Standing
-from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Ruleset, Saved
-from gofish_train.algorithms.mmd import MMD
-from gofish_train.algorithms.nfsp import NFSP
-from gofish_train.algorithms.ppo import PPO
+from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Ruleset
+from gofish_train.algorithms.workers import LostWorkerError, Workers
 from gofish_train.config.training import Config
 from gofish_train.networks.model import PLAYING, Saving
 from gofish_train.runs import curves
-from gofish_train.runs import folder as runs
 from gofish_train.runs.board import Board
 from gofish_train.runs.curves import Point
 from gofish_train.runs.final_report import FinalReport
-from gofish_train.runs.folder import RunFolder
-from gofish_train.sb3.learner import MaskablePPOLearner
+from gofish_train.runs.folder import RESULTS_FILE, TENSORBOARD, RunFolder, versions
 
 _SECONDS_BETWEEN_PICTURES = 60
-_LEARNERS: dict[str, type[Learner]] = {
-    "maskable-ppo": MaskablePPOLearner,
-    "ppo": PPO,
-    "mmd": MMD,
-    "nfsp": NFSP,
-}
 _YARDSTICKS = ("memory-v0", "expert-v0")
 """Whom the curve measures against, where training has no opponent but the learner itself."""
 
@@ -74,16 +64,27 @@ def train(
     That is a `Policy`, or for a network of your own, an agent with the trained `module`.
     It ends with `config.report_games` games against each scripted bot, for `results.json`.
     Ctrl-C and SIGTERM save a checkpoint, and then raise `KeyboardInterrupt`. If the loss stops
-    being finite it raises `GoFishError`, and the last checkpoint stays as it was.
+    being finite it raises `GoFishError`, and the last checkpoint stays as it was. So it does if a
+    worker dies or hangs. Under `torchrun` every rank calls this, and rank 0 alone uses `out`.
 
     Args:
         resume: go on from the folder's last whole checkpoint. `config` must be the run's own, but
-            for `steps`, `device`, `threads` and how often and how well it is measured and saved. A
+            for `steps`, `device`, `threads`, `workers` and how it is measured and saved. A
             finished run that is given more steps keeps its policy among the checkpoints.
         overwrite: replace the run that the folder holds.
         progress: called after each rollout. What it raises ends the run, and reaches the caller.
     """
+    if learner := follow_under_torchrun(config):
+        return learner.policy(config.sample)
     return train_and_report(config, RunFolder(out), resume, overwrite, progress).policy
+
+
+def follow_under_torchrun(config: Config | None) -> Learner | None:
+    """If `torchrun` started this as any rank but 0, train until rank 0 is done."""
+    if launching.torchrun_rank_and_count()[0] == 0:
+        return None
+    with _own_globals(1), launching.under_torchrun() as workers:
+        return worker.follow(workers, config)
 
 
 def train_and_report(
@@ -101,16 +102,17 @@ def train_and_report(
     def check() -> None:
         folder.check_resumable(config) if resume else folder.check_free(overwrite)
 
+    if (count := launching.torchrun_rank_and_count()[1]) > 1:
+        config = config.replace(workers=count)
     check()
-    with _own_globals(config.threads):
-        fresh = None if resume else _Run(folder, config, None)
+    with _own_globals(config.threads), launching.as_first(config) as workers:
+        fresh = None if resume else _Run(folder, config, workers, resume)
         with folder.held():
             check()
-            saved = folder.last_checkpoint() if resume else None
-            run = fresh or _Run(folder, config, saved)
+            run = fresh or _Run(folder, config, workers, resume)
             if overwrite:
                 folder.clear()
-            if saved and folder.config().steps <= (done := saved[1]["steps"]) < config.steps:
+            if resume and folder.config().steps <= (done := run.first_step) < config.steps:
                 logging.getLogger("gofish").warning(
                     "The policy that finished at step %s is kept as %s. With more steps, the "
                     "learning rate rises again.",
@@ -120,10 +122,6 @@ def train_and_report(
             folder.describe(config)
             run.train(progress or (lambda _: None))
             return run.report(measuring)
-
-
-def learner_for(config: Config, saved: Saved | None) -> Learner:
-    return _LEARNERS[config.algorithm](config, saved)
 
 
 @dataclasses.dataclass
@@ -136,63 +134,73 @@ class _Run:
     """Making one touches no file. It exports the policy and learns from a first rollout, so that a
     config that cannot run is refused before it has cost an older run, or left a folder."""
 
-    def __init__(self, folder: RunFolder, config: Config, saved: Saved | None) -> None:
+    def __init__(self, folder: RunFolder, config: Config, workers: Workers, resume: bool) -> None:
         self._folder, self._config = folder, config
-        self._learner = learner = learner_for(config, saved)
+        # For measuring, while the machine's other workers wait.
+        self._threads = min(config.threads * workers.local_count, MAX_THREADS)
+        with workers.apart():
+            saved = folder.last_checkpoint() if resume else None
+        worker.send_start(workers, config, saved)
+        self._learner = learner = worker.learner_for(config, saved, workers)
         about = saved[1] if saved else {}
         self._points = [Point(*point) for point in about.get("curve", [])]
         self._began = time.perf_counter() - about.get("seconds", 0.0)
-        self._began_cpu = time.process_time() - about.get("cpu_seconds", 0.0)
+        self._cpu_seconds = about.get("cpu_seconds", 0.0)
         main = learner.rulesets[: len(config.main_rules)]  # the curve leaves out variants
         self._since_point = {ruleset: _Tally() for ruleset in main}
         self._recent = Standing()
         self._metrics: dict[str, float] = {}
         for point in self._points:
             self._add_metric(point)
-        self._saved_steps, self._saving = learner.steps, self._new_saving()
+        with workers.apart():
+            self._saved_steps, self._saving = learner.steps, self._new_saving()
         self._solvable = True
-        self._start = learner.steps, time.perf_counter()
-        rollouts = self._improve()
-        self._rollouts = itertools.chain(list(itertools.islice(rollouts, 1)), rollouts)
+        self.first_step, self._first_time = learner.steps, time.perf_counter()
+        self._drawn = self._first_time
+        with self._saying_what_is_kept():
+            self._first_rollout = list(itertools.islice(worker.rollouts_of(learner), 1))
 
-    def _improve(self) -> Iterator[tuple[Ruleset, Outcome]]:
+    @contextlib.contextmanager
+    def _saying_what_is_kept(self) -> Iterator[None]:
         try:
-            while self._learner.steps < self._config.steps:
-                yield self._learner.improve()
-        except DivergedError as error:
+            yield
+        except (DivergedError, LostWorkerError) as error:
             kept = "It had reached no checkpoint"
             if steps := self._saved_steps:
                 kept = f"{self._folder.path} keeps its last good checkpoint, from step {steps:,}"
             raise GoFishError(f"{error}. {kept}") from None
 
     def train(self, progress: Callable[[Progress], object]) -> None:
-        learner, config, path = self._learner, self._config, self._folder.path
-        first_step, began = self._start
-        drawn = began
-        if first_step < config.steps:
+        learner, path = self._learner, self._folder.path
+        if self._first_rollout:
             with best_effort():
-                (path / runs.RESULTS_FILE).unlink(missing_ok=True)
-        board = Board(path / runs.TENSORBOARD, first_step + 1)
-        with _stop_requests() as stop:
-            for ruleset, outcome in self._rollouts:
-                self._log(board, ruleset, outcome)
-                last = learner.steps >= config.steps or stop.is_set()
-                if saving := last or learner.has_passed(config.checkpoint_every):
-                    self._checkpoint(board, measure=not stop.is_set())
-                    if not last and time.perf_counter() - drawn > _SECONDS_BETWEEN_PICTURES:
-                        curves.draw(path, self._points)
-                        drawn = time.perf_counter()
-                speed = (learner.steps - first_step) / (time.perf_counter() - began)
-                share = self._recent.wins / self._recent.games if self._recent.games else None
-                progress(Progress(learner.steps, speed, share, saving, dict(self._metrics)))
-                if stop.is_set():
-                    if not saving:
-                        self._checkpoint(board, measure=False)
-                    break
-            curves.write_table(path, self._points)
-            curves.draw(path, self._points)
-        if stop.is_set():
-            raise KeyboardInterrupt
+                (path / RESULTS_FILE).unlink(missing_ok=True)
+        board = Board(path / TENSORBOARD, self.first_step + 1)
+
+        def after(ruleset: Ruleset, outcome: Outcome, state: worker.State | None) -> None:
+            self._log(board, ruleset, outcome)
+            if state:
+                self._add_points(board)
+                self._checkpoint(state)
+                if time.perf_counter() - self._drawn > _SECONDS_BETWEEN_PICTURES:
+                    self._draw()
+            speed = (learner.steps - self.first_step) / (time.perf_counter() - self._first_time)
+            share = self._recent.wins / self._recent.games if self._recent.games else None
+            progress(Progress(learner.steps, speed, share, bool(state), dict(self._metrics)))
+
+        rollouts = itertools.chain(self._first_rollout, worker.rollouts_of(learner))
+        try:
+            with self._saying_what_is_kept():
+                worker.run(learner, rollouts, after, self._checkpoint)
+        except KeyboardInterrupt:
+            self._draw()
+            raise
+        self._draw()
+
+    def _draw(self) -> None:
+        curves.write_table(self._folder.path, self._points)
+        curves.draw(self._folder.path, self._points)
+        self._drawn = time.perf_counter()
 
     def report(self, measuring: Callable[[int], None] | None) -> FinalReport:
         """Measure the finished policy, as `gofish eval` would find it in the folder."""
@@ -204,7 +212,8 @@ class _Run:
         assert isinstance(stored, ScoringAgent)
         now = (steps, curves.EXPLOITABILITY)
         exact = next((one.value for one in self._points if (one.steps, one.measure) == now), None)
-        report = FinalReport(file, stored, steps, exact, []).measured(self._config, measuring)
+        report = FinalReport(file, stored, steps, exact, [])
+        report = report.measured(self._config, self._threads, measuring)
         return report._replace(policy=own) if self._config.has_own_network else report
 
     def _log(self, board: Board, ruleset: Ruleset, outcome: Outcome) -> None:
@@ -228,14 +237,17 @@ class _Run:
     def _tag(self, name: str, players: int) -> str:
         return f"{name}/{players} players" if len(self._since_point) > 1 else name
 
-    def _checkpoint(self, board: Board, measure: bool) -> None:
-        self._saving = saving = self._new_saving()
-        for point in self._measure(self._learner.policy(self._config.sample)) if measure else ():
+    def _add_points(self, board: Board) -> None:
+        for point in self._measure(self._learner.policy(self._config.sample)):
             self._points.append(point)
             self._add_metric(point)
             tag = self._tag(f"curve/{point.measure}", point.players)
             board.add_scalar(tag, point.value, point.steps)
-        tensors, about = self._learner.state()
+
+    def _checkpoint(self, state: worker.State) -> None:
+        tensors, about = state
+        self._cpu_seconds = about["cpu_seconds"]
+        self._saving = saving = self._new_saving()
         about |= saving.about | self._cost() | {"curve": self._points}
         keep = self._config.keep_checkpoints
         self._folder.save_checkpoint({**tensors, **saving.tensors}, about, keep)
@@ -247,12 +259,12 @@ class _Run:
     def _cost(self) -> dict[str, float]:
         return {
             "seconds": round(time.perf_counter() - self._began, 1),
-            "cpu_seconds": round(time.process_time() - self._began_cpu, 1),
+            "cpu_seconds": self._cpu_seconds,
         }
 
     def _new_saving(self) -> Saving:
         about = {"algorithm": self._learner.NAME, "steps": self._learner.steps, **self._cost()}
-        about |= {"config": self._config.to_table(), "versions": runs.versions()}
+        about |= {"config": self._config.to_table(), "versions": versions()}
         return self._learner.models[PLAYING].saving(about)
 
     def _measure(self, policy: Agent) -> Iterator[Point]:
@@ -266,9 +278,7 @@ class _Run:
                 yield Point(*where, curves.RATING, league.rating(), tally.games)
             tally.games, tally.wins = 0, 0.0
             for agent in (league.opponents.values() or _YARDSTICKS) if config.curve_games else ():
-                met = evaluate(
-                    policy, agent, rules, config.curve_games, TUNING_SEED, config.threads
-                )
+                met = evaluate(policy, agent, rules, config.curve_games, TUNING_SEED, self._threads)
                 yield Point(*where, curves.AGAINST + met.vs[0], met.win_share, met.games)
             if rules.players == 2 and self._solvable and self._is_exact_point():
                 try:
@@ -297,23 +307,3 @@ def _own_globals(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
         random.setstate(python)
         np.random.set_state(numpy)  # noqa: NPY002
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into a flag, so that no update is cut in half."""
-    stop = threading.Event()
-
-    def request(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    handlers = {number: signal.signal(number, request) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -30,6 +30,9 @@ def train(
         str | None, typer.Option(metavar="S", help="Decides deals and weights.")
     ] = None,
     steps: options.StepsOption = None,
+    workers: Annotated[
+        str | None, typer.Option(metavar="N", help="Processes to train in, for ppo, mmd or nfsp.")
+    ] = None,
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
     settings: options.SetOption = None,
@@ -46,7 +49,10 @@ def train(
     from gofish_app.training_bar import train_with_bar
     from gofish_env import GoFishError
     from gofish_train.runs.folder import RunFolder
+    from gofish_train.trainer import follow_under_torchrun
 
+    if follow_under_torchrun(None):
+        return
     if overwrite and out is None:
         raise GoFishError("--overwrite needs --out, to name the run that it replaces")
     latest = _latest_run(config) if resume and out is None else None
@@ -63,6 +69,8 @@ def train(
         rules=options.chosen_rules(rules, players, chosen.rules),
         **{key: value for key, value in flags.items() if value is not None},
     ).with_assignments(settings or [])
+    if workers is not None:  # after --set, which may have chosen the algorithm
+        chosen = chosen.replace(workers=workers)
     if (named := out if out is not None else latest) is not None:
         folder = RunFolder(named)
     else:

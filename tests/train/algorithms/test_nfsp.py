@@ -6,7 +6,7 @@ from gofish_agents import evaluate
 from gofish_env import Layout, Rules
 from gofish_train import Config
 from gofish_train.algorithms.nfsp import Reservoir
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 
 def test_every_move_ever_offered_is_equally_likely_to_be_in_the_reservoir():

@@ -5,7 +5,7 @@ import torch
 from gofish_agents import evaluate
 from gofish_train import Config
 from gofish_train.algorithms.ppo import inclusion_probs, systematic_sample
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 
 def trained(config):

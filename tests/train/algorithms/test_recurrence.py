@@ -10,7 +10,7 @@ from gofish_train import Config
 from gofish_train.algorithms.base import draw
 from gofish_train.algorithms.recurrence import replayed_states
 from gofish_train.networks.model import Model
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 CONFIG = Config(
     algorithm="ppo",

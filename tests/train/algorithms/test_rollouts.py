@@ -7,7 +7,7 @@ from gofish_train import Config
 from gofish_train.algorithms.league import League
 from gofish_train.algorithms.learner import Ruleset
 from gofish_train.algorithms.rollouts import Games, Rollout
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 RULES = Rules.preset("small", players=3)
 

@@ -12,7 +12,7 @@ from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.networks.actor_critic import ActorCritic
 from gofish_train.runs.folder import RunFolder
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 
 STORED = Path(__file__).parents[2] / "data" / "formats"

@@ -1,4 +1,4 @@
-"""What our own algorithms share beyond `Learner`: drawing actions, and the gradient step."""
+"""What our own algorithms share beyond `Learner`: games, drawing actions, and the gradient step."""
 
 import math
 
@@ -7,19 +7,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gofish_train.algorithms.learner import DivergedError, Learner
+from gofish_train.algorithms.learner import DivergedError, Learner, Ruleset
+from gofish_train.algorithms.rollouts import Games
 
 
 class TorchLearner(Learner):
     """How often it calls `descend` follows from the config alone, and never from the games."""
 
+    def make_games(self, ruleset: Ruleset, state_size: int = 0) -> Games:
+        return Games(self.config, ruleset, self.deal_seed(ruleset), state_size, self.workers)
+
     def descend(self, optimizer: torch.optim.Optimizer, loss: Tensor | None) -> None:
-        """One step down the loss's clipped gradient. A minibatch with no move has no loss."""
+        """One step down the workers' mean gradient, clipped. With no move, there is no loss."""
         settings = optimizer.param_groups[0]
         settings["lr"] = self.learning_rate
         optimizer.zero_grad()
         if loss is not None:
             torch.autograd.backward(loss)
+        self.workers.average_gradients(settings["params"])
         torch.nn.utils.clip_grad_norm_(settings["params"], self.config.max_grad_norm)
         optimizer.step()
 

@@ -15,6 +15,7 @@ from gofish_agents.evaluation.ratings import elo, odds
 from gofish_agents.loading import pinned
 from gofish_env import GoFishError, Rules
 from gofish_env.io.files import below_a_table, clean_key
+from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import STYLES_AT_ONCE, Config
 
@@ -52,8 +53,10 @@ class League:
     the learner by its lead over each opponent, and a snapshot keeps the rating that it had.
     """
 
-    def __init__(self, config: Config, rules: Rules, seed: int = 0) -> None:
-        self.rules, self._settings = rules, config.league
+    def __init__(
+        self, config: Config, rules: Rules, seed: int = 0, workers: Workers = ALONE
+    ) -> None:
+        self.rules, self._settings, self._workers = rules, config.league, workers
         self._rng = np.random.default_rng(seed)
         self.exploiter: Agent | None = None
         """The learner sets it before each rollout, if `exploiter_share` asks for one."""
@@ -100,20 +103,24 @@ class League:
         priorities = {key: weights[key] * odds(-focus * leads[key]) for key in agents}
         return [(agents[key], share * priorities[key] / sum(priorities.values())) for key in agents]
 
-    def record(self, seated: list[Agent | None], games: NDArray[Any], wins: NDArray[Any]) -> None:
-        """Count finished games, given for each of the environment's agents."""
+    def record(
+        self, seated: list[Agent | None], opponents: NDArray[Any], shares: NDArray[Any]
+    ) -> tuple[int, float]:
+        """Count finished games, and return their number and total win share, over all workers.
+
+        Args:
+            opponents: each game's, as an index of `seated`.
+            shares: the learner's win share in each game.
+        """
+        size = len(seated) + 1  # the last is for a member that is not seated
+        results = np.c_[np.bincount(opponents, None, size), np.bincount(opponents, shares, size)]
         indices = {id(agent): index for index, agent in enumerate(seated)}
         members: dict[Any, Agent] = {**self.opponents, **self.snapshots}
-        for key, agent in members.items():
-            if (index := indices.get(id(agent))) is not None:
-                self.standings[key].add(int(games[index]), float(wins[index]))
-
-    def record_games(
-        self, seated: list[Agent | None], opponents: NDArray[Any], shares: NDArray[Any]
-    ) -> None:
-        """As `record`, from each finished game's opponent and the learner's win share in it."""
-        games = np.bincount(opponents, minlength=len(seated))
-        self.record(seated, games, np.bincount(opponents, shares, len(seated)))
+        own = [results[indices.get(id(agent), -1)] for agent in members.values()]
+        *each, total = self._workers.sum([*own, results.sum(axis=0)]).tolist()
+        for key, (games, wins) in zip(members, each, strict=True):
+            self.standings[key].add(int(games), wins)
+        return int(total[0]), total[1]
 
     def rating(self) -> float:
         """The learner's rating while it samples: the mean of what each opponent implies."""

@@ -3,6 +3,7 @@
 import abc
 import math
 import random
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,6 +13,7 @@ import torch
 from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout
 from gofish_train.algorithms.league import League
+from gofish_train.algorithms.workers import Workers
 from gofish_train.config.training import Config
 from gofish_train.networks import built_in
 from gofish_train.networks.model import PLAYING, Model, Weights
@@ -59,6 +61,7 @@ class Learner(abc.ABC):
 
     Args:
         saved: a checkpoint to go on from.
+        workers: each has a learner, with the same weights and its own share of the games.
         make_model: in place of the config's network.
     """
 
@@ -66,16 +69,24 @@ class Learner(abc.ABC):
     """As a policy's provenance gives it."""
 
     def __init__(
-        self, config: Config, saved: Saved | None, make_model: Callable[[], Model] | None = None
+        self,
+        config: Config,
+        saved: Saved | None,
+        workers: Workers,
+        make_model: Callable[[], Model] | None = None,
     ) -> None:
-        self.config = config
+        self.config, self.workers = config, workers
+        before = saved[1].get("cpu_seconds", 0) if saved and workers.rank == 0 else 0
+        self._began_cpu = time.process_time() - before
         self.steps: int = saved[1]["steps"] if saved else 0
-        self.device = _device(config.device)
+        self.device = _device(config.device, workers.local_rank)
         self.make_model = make_model or _maker(config, saved[1] if saved else None, self.device)
         # A resumed run takes new streams, so that it does not play its first deals over again.
-        self._seeds = np.random.SeedSequence([config.seed, self.steps]).generate_state(8).tolist()
+        stream = (workers.rank,) if workers.rank else ()
+        seeds = np.random.SeedSequence([config.seed, self.steps], spawn_key=stream)
+        self._seeds = seeds.generate_state(8).tolist()
         self.rulesets = [
-            Ruleset(layout, League(config, layout.rules, self._seeds[7] + index))
+            Ruleset(layout, League(config, layout.rules, self._seeds[7] + index, workers))
             for index, layout in enumerate(config.layouts)
         ]
         self.models: dict[str, Model] = {}
@@ -134,11 +145,14 @@ class Learner(abc.ABC):
         config = self.config
         ruleset = self.rulesets[self.steps // config.rollout_size % len(self.rulesets)]
         outcome = self.learn(ruleset)
+        self.workers.warm = True
         if not math.isfinite(outcome.metrics.get(LOSS, 0)):
             raise DivergedError("its loss")
         for model in self.models.values():
             if not all(one.isfinite().all() for one in model.module.parameters()):
                 raise DivergedError("a weight")
+            if config.has_own_network:  # such as BatchNorm's, which each worker's games move
+                self.workers.copy_from_first(model.module.buffers())
         self.steps += config.rollout_size
         if config.league and self.has_passed(config.league.snapshot_every):
             self._take_snapshot()
@@ -161,7 +175,7 @@ class Learner(abc.ABC):
         return self.models[PLAYING].policy(sample)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """A checkpoint's tensors and metadata, but for those of `Model.saving`."""
+        """A checkpoint's tensors and metadata, but for those of `Model.saving`. All must call."""
         groups = {group: model.weights() for group, model in self.models.items()}
         for prefix, (model, optimizer) in self.optimizers.items():
             for name, parameter in model.module.named_parameters():
@@ -172,7 +186,8 @@ class Learner(abc.ABC):
             f"{group}/{name}": values for group in groups for name, values in groups[group].items()
         }
         leagues = [ruleset.league.to_json() for ruleset in self.rulesets]
-        return tensors, {"steps": self.steps, "leagues": leagues}
+        (cpu,) = self.workers.sum([time.process_time() - self._began_cpu]).round(1).tolist()
+        return tensors, {"steps": self.steps, "leagues": leagues, "cpu_seconds": cpu}
 
     def restore(self, groups: Mapping[str, Weights], about: Mapping[str, Any]) -> None:
         """The inverse of `state`, with the tensors sorted into their groups."""
@@ -208,10 +223,12 @@ def _maker(
     return own.maker(config, saved, device)
 
 
-def _device(name: str) -> torch.device:
+def _device(name: str, local_rank: int) -> torch.device:
     """Refuse a missing device, where Stable-Baselines3 would use the CPU without a word."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and local_rank:  # a machine's workers take its cards in turn
+        name = f"cuda:{local_rank % max(torch.cuda.device_count(), 1)}"
     device = torch.device(name)
     found = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available()}
     if (device.index or 0) >= found[device.type]:

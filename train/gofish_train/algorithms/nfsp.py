@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from gofish_env import Layout
 from gofish_train.algorithms.base import TorchLearner, draw, finite
 from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome, Ruleset
-from gofish_train.algorithms.rollouts import Games, Rollout
+from gofish_train.algorithms.rollouts import Rollout
 from gofish_train.networks.actor_critic import ILLEGAL
 from gofish_train.networks.model import PLAYING, Weights
 
@@ -36,14 +36,16 @@ class NFSP(TorchLearner):
         self.layout, self.rng = ruleset.layout, np.random.default_rng(seed)
         self.average, self.average_optimizer = self.add_model(PLAYING, "adam")
         self.q, self.q_optimizer = self.add_model("q", "q-adam")  # its logits are the Q-values
-        self.games = Games(config, ruleset, self.deal_seed(ruleset))
+        self.games = self.make_games(ruleset)
         rollouts = -(-config.replay_size // config.rollout_size)
         self.replay = collections.deque[Rollout](maxlen=rollouts)
-        self.reservoir = Reservoir(config.reservoir_size, ruleset.layout)
-        self.responding = self._draw_roles(config.num_envs)
+        self.reservoir = Reservoir(self.workers.share(config.reservoir_size), ruleset.layout)
+        self.responding = self._draw_roles(self.workers.share(config.num_envs))
 
     def learn(self, ruleset: Ruleset) -> Outcome:
-        self.replay.append(self._play())
+        with self.workers.apart(equal=True):
+            self.replay.append(self._play())
+        self.games.finish(self.replay[-1])
         logged = collections.defaultdict[str, list[float]](list)
         for _ in range(self.config.epochs):
             rollout = self.replay[self.rng.integers(len(self.replay))]
@@ -66,7 +68,7 @@ class NFSP(TorchLearner):
             observations, masks, states = self.games.observe(rollout, step)
             actions = draw(finite(average(observations, masks, states))[0], rng)
 
-            responding = self.responding[np.arange(config.num_envs), rollout.seats[step]]
+            responding = self.responding[np.arange(len(actions)), rollout.seats[step]]
             if len(games := np.flatnonzero(responding & (masks.sum(axis=1) > 1))):
                 seen, legal = observations[games], masks[games]
                 # Asks that look alike have equal values, and the noise picks evenly among them.
@@ -80,7 +82,6 @@ class NFSP(TorchLearner):
             self.games.play(rollout, step, actions, states)
             ended = np.flatnonzero(rollout.terminated[step])
             self.responding[ended] = self._draw_roles(len(ended))
-        self.games.finish(rollout)
         return rollout
 
     def _learn_response(self, rollout: Rollout) -> Iterator[tuple[str, float]]:
@@ -108,9 +109,8 @@ class NFSP(TorchLearner):
         for _ in range(self.minibatches(self.config.anticipation)):
             loss = None
             if self.reservoir.offered:
-                observations, masks, actions = self.reservoir.sample(
-                    self.config.batch_size, self.rng
-                )
+                count = self.workers.share(self.config.batch_size)
+                observations, masks, actions = self.reservoir.sample(count, self.rng)
                 logits, _ = self.average.outputs(self.layout, observations, masks)
                 log_probs = logits.log_softmax(dim=0)
                 loss = -log_probs.gather(0, self.tensor(actions)[None]).mean()
@@ -121,14 +121,17 @@ class NFSP(TorchLearner):
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The replay memory is left out: it holds only recent play, and soon fills again."""
         tensors, about = super().state()
-        tensors |= {f"{_RESERVOIR}/{name}": kept for name, kept in self.reservoir.kept().items()}
-        return tensors, about | {_RESERVOIR: self.reservoir.offered}
+        for name, kept in self.reservoir.kept().items():
+            tensors[f"{_RESERVOIR}/{name}"] = self.workers.concatenate(kept)
+        offered, held = self.workers.sum([self.reservoir.offered, len(kept)]).astype(int).tolist()
+        # Some workers' parts may be full before the whole is.
+        return tensors, about | {_RESERVOIR: held if held < self.config.reservoir_size else offered}
 
     def restore(self, groups: Mapping[str, Weights], about: Mapping[str, Any]) -> None:
         super().restore(groups, about)
-        self.reservoir.offered = about[_RESERVOIR]
+        self.reservoir.offered = self.workers.share(about[_RESERVOIR])
         for name, kept in self.reservoir.kept().items():
-            kept[:] = groups[_RESERVOIR][name]
+            kept[:] = groups[_RESERVOIR][name][self.workers.rank :: self.workers.count]
 
 
 class Reservoir:

@@ -15,7 +15,6 @@ from gofish_agents import Agent
 from gofish_train.algorithms.base import TorchLearner, draw, finite
 from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome, Ruleset
 from gofish_train.algorithms.recurrence import replayed_states
-from gofish_train.algorithms.rollouts import Games
 from gofish_train.config.training import Config, LeagueConfig
 from gofish_train.networks.model import PLAYING
 
@@ -39,8 +38,7 @@ class PPO(TorchLearner):
     def build(self, seed: int) -> None:
         self.model, self.optimizer = self.add_model(self.TRAINED, "adam")
         self.games = {
-            one: Games(self.config, one, self.deal_seed(one), self.model.state_size(one.layout))
-            for one in self.rulesets
+            one: self.make_games(one, self.model.state_size(one.layout)) for one in self.rulesets
         }
         self.rng = np.random.default_rng(seed)
         self.kl_weight = 0.0  # `MMD` sets it
@@ -57,23 +55,27 @@ class PPO(TorchLearner):
         metrics = self.exploiter.catch_up(ruleset) if self.exploiter else {}
 
         # Play a rollout.
-        rollout, actor = games.begin(self.rival()), self.model.actor(layout)
-        for step in games.steps:
-            observations, masks, states = games.observe(rollout, step)
-            logits, values = finite(actor(observations, masks, states))
-            rollout.logits[step], rollout.values[step] = logits.numpy().T, values.numpy()
-            games.play(rollout, step, draw(logits, self.rng), states)
+        with self.workers.apart(equal=True):
+            rollout, actor = games.begin(self.rival()), self.model.actor(layout)
+            for step in games.steps:
+                observations, masks, states = games.observe(rollout, step)
+                logits, values = finite(actor(observations, masks, states))
+                rollout.logits[step], rollout.values[step] = logits.numpy().T, values.numpy()
+                games.play(rollout, step, draw(logits, self.rng), states)
         finished, wins = games.finish(rollout)
 
         # Give each move its advantage along its own seat's moves.
         advantages, known = rollout.advantages(rollout.values, config.gamma, config.gae_lambda)
         returns = advantages + rollout.values
-        if known.any():
-            advantages = (advantages - advantages[known].mean()) / (advantages[known].std() + 1e-8)
+        own = advantages[known].astype(np.float64)
+        count, total, squares = self.workers.sum([len(own), own.sum(), own @ own]).tolist()
+        if count:
+            mean = total / count
+            advantages = (advantages - mean) / (max(squares / count - mean**2, 0) ** 0.5 + 1e-8)
 
         # Learn from minibatches of those moves.
         logged, entropy_weight, clip = [], self.entropy, config.clip_range
-        for moves, weight in self._minibatches(advantages, known, bool(rollout.states.size)):
+        for moves, weight in self._minibatches(advantages, known, count, bool(rollout.states.size)):
             if not len(moves):
                 self.descend(self.optimizer, None)
                 continue
@@ -103,14 +105,15 @@ class PPO(TorchLearner):
         return Outcome(finished, wins, metrics | {"train/learning_rate": self.learning_rate})
 
     def _minibatches(
-        self, advantages: NDArray[np.float32], known: NDArray[np.bool_], by_game: bool
+        self, advantages: NDArray[np.float32], known: NDArray[np.bool_], count: float, by_game: bool
     ) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
         """Each epoch's moves, with weights that turn their sum into the rollout's mean.
 
         Args:
+            count: how many moves all the workers know the advantage of.
             by_game: keep a game's moves together, so that they share one replay of its states.
         """
-        share, games = self.config.update_share, self.config.num_envs
+        share, games = self.config.update_share, known.shape[1]
         moves, parts = np.flatnonzero(known), self.minibatches(share)
         probs = inclusion_probs(advantages.take(moves), share) if len(moves) else np.zeros(0)
         for _ in range(self.config.epochs):
@@ -118,7 +121,7 @@ class PPO(TorchLearner):
             if by_game:
                 chosen = chosen[self.rng.permutation(games)[moves[chosen] % games].argsort()]
             for part in np.array_split(chosen, parts):
-                weights = parts / (len(moves) * probs[part])
+                weights = parts * self.workers.count / (count * probs[part])
                 yield moves[part], self.tensor(weights.astype(np.float32))
 
 
@@ -132,12 +135,12 @@ class _Exploiter(PPO):
             algorithm="ppo",
             league=LeagueConfig(current_share=1, snapshot_share=0),
             opponents={"random-v0": 1},  # which that share leaves no games
-            num_envs=-(-ours.num_envs // 2),
+            num_envs=max(-(-ours.num_envs // 2), target.workers.count),
             entropy=_EXPLOITER_ENTROPY,
             seed=seed + 1,
             **settings,
         )
-        super().__init__(config, None, target.make_model)
+        super().__init__(config, None, target.workers, target.make_model)
         target.models["exploiter"] = self.model
         target.optimizers["exploiter-adam"] = self.model, self.optimizer
 

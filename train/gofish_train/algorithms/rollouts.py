@@ -13,6 +13,7 @@ from gofish_env import Batch, seat_advantages, waiting_moves
 from gofish_env.advantages import NO_MOVE
 from gofish_train.algorithms.learner import Ruleset
 from gofish_train.algorithms.shaping import rewards_of
+from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.training import Config
 
 
@@ -47,7 +48,7 @@ class Rollout(NamedTuple):
 
 
 class Games:
-    """One ruleset's games. The learner has every seat in the first, and one seat in the rest.
+    """A worker's games of one ruleset. The learner has every seat in the first, one in the rest.
 
     In the rest, the league's agents play inside the environment's step, and the learner's seat is
     recorded as 0 wherever it sits.
@@ -56,10 +57,18 @@ class Games:
         steps: the rows of a rollout that are still to be played when it begins.
     """
 
-    def __init__(self, config: Config, ruleset: Ruleset, seed: int, state_size: int = 0) -> None:
+    def __init__(
+        self,
+        config: Config,
+        ruleset: Ruleset,
+        seed: int,
+        state_size: int = 0,
+        workers: Workers = ALONE,
+    ) -> None:
         self._layout, self._league = ruleset
         count, share, rules = config.num_envs, config.self_share, self._layout.rules
         alone = min(max(round(count * share), int(share > 0)), count - (share < 1))
+        count, alone = workers.share(count), workers.share(alone)
         self._alone, self._others = slice(0, alone), slice(alone, count)
         reward, self._shaping = rewards_of(config)
         settings: dict[str, Any] = {
@@ -169,12 +178,10 @@ class Games:
         self._waiting = waiting_moves(*rollout)
         if self._shaping:
             self._shape_rewards(rollout)
-        if not self._pool:
-            return 0, 0.0
-        opponents, shares = np.concatenate(self._opponents), np.concatenate(self._shares)
+        opponents = np.concatenate([np.zeros(0, np.int64), *self._opponents])
+        shares = np.concatenate([np.zeros(0), *self._shares])
         self._opponents, self._shares = [], []
-        self._league.record_games(self._pool.agents, opponents, shares)
-        return len(shares), float(shares.sum())
+        return self._league.record(self._pool.agents if self._pool else [], opponents, shares)
 
     def _shape_rewards(self, rollout: Rollout) -> None:
         """Pay each move what the user's function says, all at the move's own step."""

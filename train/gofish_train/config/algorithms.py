@@ -32,15 +32,15 @@ _SELF_PLAY = {
 ALGORITHMS = {
     MASKABLE_PPO: Algorithm(_ON_POLICY, {}),
     "ppo": Algorithm(
-        _ON_POLICY | {"update_share"},
+        _ON_POLICY | {"workers", "update_share"},
         {"exact_points": 10},
     ),
     "mmd": Algorithm(
-        _ON_POLICY | {"update_share", "kl_weight", "average_decay"},
+        _ON_POLICY | {"workers", "update_share", "kl_weight", "average_decay"},
         _SELF_PLAY | {"entropy": 0.04, "final_entropy": 0.005},
     ),
     "nfsp": Algorithm(
-        frozenset({"anticipation", "exploration", "replay_size", "reservoir_size"}),
+        frozenset({"workers", "anticipation", "exploration", "replay_size", "reservoir_size"}),
         _SELF_PLAY,
     ),
 }

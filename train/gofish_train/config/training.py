@@ -40,6 +40,7 @@ from gofish_train.config.values import Code
 MAX_STEPS = 10**12
 MAX_ROLLOUT_BYTES = 2**33
 MAX_RESERVOIR_BYTES = 2**29
+MAX_WORKERS = 1024
 STYLES_AT_ONCE = 8
 
 
@@ -176,7 +177,9 @@ class Config(Settings):
     device: Annotated[str, checked(values.as_device)] = "cpu"
     """`cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for a GPU if there is one."""
     threads: Annotated[int, checked(as_count, 1, MAX_THREADS)] = 1
-    """For PyTorch and for the environments."""
+    """Each worker's, for PyTorch and for the environments."""
+    workers: Annotated[int, checked(as_count, 1, MAX_WORKERS)] = 1
+    """Processes that share the games and each batch. Every other number is a total over them."""
     checkpoint_every: Steps = 250_000
     """Steps between checkpoints, each of which is also a point on the learning curve."""
     keep_checkpoints: Annotated[int | str, checked(values.as_checkpoints_kept)] = 3
@@ -196,6 +199,9 @@ class Config(Settings):
             vars(self)[key] = copy.copy(defaults[key])
         if self.final_entropy is None and "final_entropy" in defaults:  # TOML cannot store None
             vars(self)["final_entropy"] = self.entropy
+        for key in ("num_envs", "batch_size", "reservoir_size"):
+            if getattr(self, key) < self.workers:
+                raise GoFishError(f"{key} must be at least workers, {self.workers}, which share it")
         self._check_opponents()
         network = self._checked_network()
         for layout in self.layouts:

@@ -137,7 +137,10 @@ class Asks:
 
     def __init__(self, observations: Tensor, layout: Layout, merged: bool) -> None:
         asks = _features(layout)(observations.detach().cpu().numpy(), merged)
-        tensor, size = functools.partial(torch.as_tensor, device=observations.device), len(asks.rows)
+        tensor, size = (
+            functools.partial(torch.as_tensor, device=observations.device),
+            len(asks.rows),
+        )
         owners = np.empty(size, np.int64)
         owners[asks.row_of] = asks.owners
         rows_each = np.bincount(owners, minlength=len(observations))

@@ -38,9 +38,11 @@ class FinalReport(NamedTuple):
             "results": [result.to_json() for results in self.results for result in results],
         }
 
-    def measured(self, config: Config, advance: Callable[[int], None] | None) -> "FinalReport":
+    def measured(
+        self, config: Config, threads: int, advance: Callable[[int], None] | None
+    ) -> "FinalReport":
         """With the results, which are saved beside the policy. None never replace some."""
-        games = [(one.rules, config.report_games, 0, config.threads) for one in config.layouts]
+        games = [(one.rules, config.report_games, 0, threads) for one in config.layouts]
         results = [
             [evaluate(self.policy, bot, *game, progress=advance) for bot in REPORT_BOTS]
             for game in games

@@ -24,7 +24,7 @@ from gofish_train.config.training import Config
 from gofish_train.runs.folder_lock import LOCK, holding
 
 MAY_CHANGE = {
-    *("steps", "device", "threads", "keep_checkpoints"),
+    *("steps", "device", "threads", "workers", "keep_checkpoints"),
     *("checkpoint_every", "curve_games", "exact_points", "report_games"),
 }
 """The settings that a resumed run may change."""

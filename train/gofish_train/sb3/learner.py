@@ -125,7 +125,7 @@ class MaskablePPOLearner(Learner):
         masked = self.model.reads_masks  # stacking them is slow
         ppo.learn(1, results, log_interval=_NEVER, reset_num_timesteps=False, use_masking=masked)
         opponents, shares = np.concatenate(results.opponents), np.concatenate(results.shares)
-        ruleset.league.record_games(envs.learners.agents, opponents, shares)
+        games, wins = ruleset.league.record(envs.learners.agents, opponents, shares)
         metrics = {name: float(value) for name, value in ppo.logger.name_to_value.items()}
         metrics[ENTROPY] = -metrics["train/entropy_loss"]
-        return Outcome(len(shares), float(shares.sum()), metrics)
+        return Outcome(games, wins, metrics)

@@ -10,7 +10,7 @@ from gofish_agents import Agent
 from gofish_train.bench.tasks.task import Task
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
-from gofish_train.trainer import learner_for
+from gofish_train.worker import learner_for
 
 _ROLLOUT_STEPS, _ROLLOUTS = 32, 128
 _FEWEST_ENVS, _MOST_ENVS = 16, 512

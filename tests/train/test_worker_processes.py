@@ -1,0 +1,131 @@
+"""Runs in several processes: local workers, and two `torchrun` launchers on the loopback."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from gofish_agents import load
+from gofish_env import GoFishError
+from gofish_train import Config, train
+from gofish_train.runs.folder import RunFolder
+
+SMALL = Config(
+    algorithm="mmd",
+    rules="tiny",
+    opponents={"self": 1, "memory": 1},
+    league={"snapshot_every": 512},
+    steps=2048,
+    num_envs=16,
+    rollout_steps=16,
+    batch_size=64,
+    checkpoint_every=512,
+    curve_games=20,
+    exact_points=0,
+    report_games=0,
+    workers=2,
+)
+
+# torchrun's own store would listen on every interface. It shares one that its process has made.
+LAUNCHER = """
+import socket, sys, torch.distributed as dist, torch.distributed.run
+port, listener = map(int, sys.argv[1:3])
+if listener:
+    store = dist.TCPStore(
+        "127.0.0.1", port, is_master=True, wait_for_workers=False, multi_tenant=True,
+        master_listen_fd=listener,
+    )
+torch.distributed.run.main(sys.argv[3:])
+"""
+
+
+def workers_here():
+    return [one for one in psutil.Process().children() if "gofish_train.worker" in one.cmdline()]
+
+
+def addresses(*processes):
+    sockets = [one for process in processes for one in process.net_connections()]
+    return {one.laddr.ip.removeprefix("::ffff:") for one in sockets}
+
+
+def steps_saved(folder):
+    return RunFolder(folder).last_checkpoint()[1]["steps"]
+
+
+def test_a_run_whose_worker_is_killed_stops_and_resumes_with_another_number(gofish, tmp_path):
+    def kill(now):
+        if now.steps == 768:
+            (worker,) = workers_here()
+            assert addresses(worker) == {"127.0.0.1"}
+            worker.kill()
+
+    with pytest.raises(GoFishError, match=r"a worker has died or hung .* from step 512"):
+        train(SMALL, tmp_path, progress=kill)
+    assert (steps_saved(tmp_path), workers_here()) == (512, [])
+    assert gofish("train", "--resume", "--out", tmp_path, "--workers", 1).code == 0
+    assert load(tmp_path).provenance["steps"] == 2048
+
+
+def test_ctrl_c_saves_a_checkpoint_and_leaves_no_process_with_a_class_that_no_file_has(tmp_path):
+    class Net(torch.nn.Module):
+        def __init__(self, layout):
+            super().__init__()
+            self.norm = torch.nn.BatchNorm1d(layout.size)
+            self.out = torch.nn.Linear(layout.size, layout.rules.num_actions + 1)
+
+        def forward(self, observations, masks):
+            out = self.out(self.norm(observations))
+            return out[:, 1:], out[:, 0]
+
+    def interrupt(now):
+        if now.steps == 768:
+            signal.raise_signal(signal.SIGINT)
+
+    config = SMALL.replace(network=Net, reward=lambda before, actions, after, rewards: 2 * rewards)
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path, progress=interrupt)
+    assert (steps_saved(tmp_path), workers_here()) == (768, [])
+
+
+def test_two_machines_with_no_shared_disk_resume_to_the_weights_of_two_local_workers(tmp_path):
+    local, first, second = (tmp_path / name for name in ("local", "first", "second"))
+    second.mkdir()
+    for folder in (local, first):
+        train(SMALL.replace(workers=1, steps=512), folder / "run")
+    listener = socket.create_server(("127.0.0.1", 0))
+    port, launchers = listener.getsockname()[1], []
+    for node, folder in enumerate((first, second)):
+        where = f"--nnodes 2 --node-rank {node} --master-addr 127.0.0.1 --master-port {port}"
+        command = f"{port} {0 if node else listener.fileno()} {where} -m gofish_app train"
+        command += " --resume --out run --steps 2048"
+        launchers.append(
+            subprocess.Popen(
+                [sys.executable, "-c", LAUNCHER, *command.split()],
+                cwd=folder,
+                env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
+                pass_fds=[] if node else [listener.fileno()],
+            )
+        )
+    listener.close()
+    try:
+        used = set()
+        while all(one.poll() is None for one in launchers):
+            with contextlib.suppress(psutil.Error):
+                used |= addresses(*psutil.Process().children(recursive=True))
+            time.sleep(0.1)
+        assert [one.wait(120) for one in launchers] == [0, 0]
+    finally:
+        for launcher in launchers:
+            launcher.terminate()
+    assert (used, os.listdir(second)) == ({"127.0.0.1"}, [])
+    expected = train(SMALL, local / "run", resume=True).weights
+    for name, weights in load(first / "run").weights.items():
+        np.testing.assert_array_equal(weights, expected[name], name)
