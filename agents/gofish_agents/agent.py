@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_env import GoFishError, Rules, View
 from gofish_env.errors import visible
-from gofish_env.io.files import StrPath
+from gofish_env.io import StrPath
 
 
 class Agent:

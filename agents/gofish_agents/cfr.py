@@ -17,8 +17,8 @@ from gofish_agents.solving.game_tree import (
     tree_of,
 )
 from gofish_env import GoFishError, Rules, View
-from gofish_env.io.values import as_number
-from gofish_env.jit.decorators import Array, jit
+from gofish_env.io import as_number
+from gofish_env.jit import Array, jit
 from gofish_env.rules import RulesLike, as_rules
 
 DEFAULT_TOLERANCE = 1e-4

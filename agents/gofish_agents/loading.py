@@ -19,8 +19,7 @@ from gofish_agents.policy_files import ONNX_POLICY_FILE, load_file
 from gofish_agents.user_code import CODE_NAME, explaining, import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import as_path, blaming, clean_key
-from gofish_env.io.versions import Registry
+from gofish_env.io import Registry, as_path, blaming, clean_key
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any

@@ -7,8 +7,7 @@ from gofish_agents.neural import checkpoints, policy
 from gofish_agents.neural.tensor_files import read_any
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming
-from gofish_env.io.values import as_flag
+from gofish_env.io import as_flag, blaming
 
 ONNX_POLICY_FILE = "policy.onnx"
 """What a run's folder holds in place of `POLICY_FILE` if its network is a user's own. Such a run's

@@ -10,7 +10,7 @@ from gofish_agents.agent import Agent
 from gofish_agents.loading import AgentLike, load, split_names
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief
-from gofish_env.io.values import as_flag, as_number
+from gofish_env.io import as_flag, as_number
 
 MAX_POOL = 1000
 

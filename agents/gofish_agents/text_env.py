@@ -7,7 +7,7 @@ from gofish_agents.pool import Opponents
 from gofish_agents.text_agent import TRIES, refusal
 from gofish_env import GoFishError, Rules, View
 from gofish_env.rules import RulesLike, as_rules, check_options
-from gofish_env.text.prompts import news
+from gofish_env.text import news
 
 WORST_RETURN = -1.0
 

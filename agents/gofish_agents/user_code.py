@@ -21,7 +21,7 @@ from typing import Any
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import as_path, blaming
+from gofish_env.io import as_path, blaming
 
 CODE_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
 

@@ -5,8 +5,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from gofish_app import streams
 from gofish_train import Config, trainer
-from gofish_train.runs.final_report import FinalReport, games_to_play
-from gofish_train.runs.folder import RunFolder
+from gofish_train.runs import FinalReport, RunFolder, games_to_play
 
 
 def train_with_bar(config: Config, folder: RunFolder, resume: bool, overwrite: bool) -> FinalReport:

@@ -18,7 +18,7 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from gofish_agents import Policy
-from gofish_agents.neural.networks import Network
+from gofish_agents.neural import Network
 from gofish_env import GoFishError, Layout
 from gofish_train.networks.actor_critic import ILLEGAL
 from gofish_train.policies import FlatPolicy

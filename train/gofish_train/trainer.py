@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from gofish_agents import Agent, evaluate, exploitability, load
-from gofish_agents.scoring import ScoringAgent
-from gofish_agents.solving.game_tree import TooLargeError
+from gofish_agents.solving import TooLargeError
+from gofish_agents.toolkit import ScoringAgent
 from gofish_env import GoFishError
-from gofish_env.io.files import StrPath, best_effort
-from gofish_env.jit.threads import MAX_THREADS
+from gofish_env.io import StrPath, best_effort
+from gofish_env.jit import MAX_THREADS
 from gofish_train import launching, worker
 from gofish_train.algorithms.league import TUNING_SEED, Standing
 from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Ruleset

@@ -14,8 +14,8 @@ from gofish_env import Game, View
 from gofish_env.core import cards, engine
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import new_games
-from gofish_env.io.values import as_count
-from gofish_env.jit.decorators import Array, jit
+from gofish_env.io import as_count
+from gofish_env.jit import Array, jit
 
 MAX_GAMES, MAX_SAMPLES = 10**6, 10**9
 

@@ -21,8 +21,7 @@ from gofish_env import GoFishError, Rules, View
 from gofish_env.core import cards, engine
 from gofish_env.core.log import ASK
 from gofish_env.core.state import Records, own, places_between
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Arrays, Record, jit
+from gofish_env.jit import Array, Arrays, Record, jit, random_streams
 from gofish_env.rules import MAX_PLAYERS
 
 STRAYING = (0.03, 0.3, 0.9)

@@ -12,8 +12,8 @@ from gofish_agents.bots.choosing import CHEATER, KINDS, MAX_SETTINGS, MIND, STRA
 from gofish_env import Game, GoFishError, Rules, View
 from gofish_env.core import engine
 from gofish_env.core.state import Records, own_in
-from gofish_env.jit.decorators import Array, jit
-from gofish_env.view import wants_in
+from gofish_env.jit import Array, jit
+from gofish_env.toolkit import wants_in
 
 
 class Bot(Agent):

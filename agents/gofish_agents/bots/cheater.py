@@ -3,7 +3,7 @@
 from gofish_agents.bots.strategy import Liking, held_most
 from gofish_env.core import cards, engine
 from gofish_env.core.state import own
-from gofish_env.jit.decorators import Record, jit
+from gofish_env.jit import Record, jit
 
 
 @jit

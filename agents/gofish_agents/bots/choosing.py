@@ -8,11 +8,8 @@ from gofish_agents.bots import cheater, counter, expert, greedy, memory, random
 from gofish_agents.bots.strategy import NOTHING, Liking, Strategy
 from gofish_env.core import cards, engine
 from gofish_env.core.state import Own, holds_cards, left_of
-from gofish_env.io.versions import Registry
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.dispatch import jit_late, one_of
-from gofish_env.jit.random_streams import STREAM
+from gofish_env.io import Registry
+from gofish_env.jit import STREAM, Array, Record, jit, jit_inline, jit_late, one_of, random_streams
 from gofish_env.rules import MAX_PLAYERS
 
 STRATEGIES = Registry(

@@ -3,7 +3,7 @@
 from gofish_agents.bots.strategy import NOTHING, Liking, Strategy, better
 from gofish_env.core import odds
 from gofish_env.core.state import Own
-from gofish_env.jit.decorators import Array, Record, jit
+from gofish_env.jit import Array, Record, jit
 
 
 @jit

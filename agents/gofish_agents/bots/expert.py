@@ -3,8 +3,7 @@
 from gofish_agents.bots.strategy import NOTHING, Liking, Strategy, better
 from gofish_env.core import cards, knowledge, odds
 from gofish_env.core.state import Own
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit
+from gofish_env.jit import Array, Record, jit, simd
 
 TERMS = (
     *("sure", "hopeless", "near", "likely_near", "completes", "sure_but_telling", "tells"),

@@ -3,9 +3,8 @@
 from gofish_agents.bots.strategy import Liking, Strategy, held_most
 from gofish_env.core import cards
 from gofish_env.core.state import Own
-from gofish_env.io.values import as_number
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.io import as_number
+from gofish_env.jit import Array, Record, jit, jit_inline, random_streams
 
 
 @jit_inline

@@ -2,7 +2,7 @@
 
 from gofish_agents.bots.strategy import Liking, Strategy
 from gofish_env.core.state import Own
-from gofish_env.jit.decorators import Array, Record, jit_inline
+from gofish_env.jit import Array, Record, jit_inline
 
 
 @jit_inline

@@ -13,9 +13,7 @@ import numpy as np
 from gofish_env import Rules
 from gofish_env.core import cards
 from gofish_env.core.state import Own
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, jit_inline
-from gofish_env.jit.simd import Lanes
+from gofish_env.jit import Array, Lanes, jit_inline, simd
 
 Liking = tuple[float, int]
 """A score, and the set of wants that have it."""

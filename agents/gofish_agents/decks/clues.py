@@ -16,7 +16,7 @@ from gofish_env.core import cards, engine
 from gofish_env.core.cards import of_rank, rank_of, suit_of
 from gofish_env.core.log import ASK, BOOK, DEAL, DRAW
 from gofish_env.core.state import MAX_CARDS, left_of, places_between
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit import Array, Record, jit, jit_inline
 from gofish_env.rules import MAX_PLAYERS
 
 MAX_RANKS = 13

@@ -15,9 +15,7 @@ from gofish_env.core import cards, engine
 from gofish_env.core.cards import of_rank, one, rank_of, suit_of
 from gofish_env.core.log import ASK
 from gofish_env.core.state import MAX_CARDS, Records
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.random_streams import STREAM
+from gofish_env.jit import STREAM, Array, Record, jit, jit_inline, random_streams
 
 GUESS = np.dtype(
     [

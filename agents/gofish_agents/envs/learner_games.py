@@ -12,26 +12,29 @@ from gofish_agents.envs.learner_step import ANY_SEAT, LEARNER, OVER, SETUP
 from gofish_agents.play.seated_games import SeatedGames
 from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import Game, GoFishError, IllegalActionError, Layout
-from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
 from gofish_env.core.rewards import RewardLike, reward_weights
-from gofish_env.episodes import (
+from gofish_env.io import as_flag, blaming
+from gofish_env.jit import as_threads, random_streams
+from gofish_env.render import Renderer
+from gofish_env.rules import RulesLike, as_rules
+from gofish_env.toolkit import (
     FAILED,
     FORFEIT,
     UNDEALT,
+    as_actions,
+    as_batch_size,
     as_dealers,
     as_on_illegal,
+    as_seat,
     first_refused,
+    game_at,
     never_acts,
+    offsets_of,
+    reads_whole_log,
+    spaces_of,
     stacked_games,
+    why_illegal,
 )
-from gofish_env.game import game_at
-from gofish_env.io.files import blaming
-from gofish_env.io.values import as_flag
-from gofish_env.jit import random_streams
-from gofish_env.jit.threads import as_threads
-from gofish_env.layouts import offsets_of, reads_whole_log, spaces_of
-from gofish_env.render.renderer import Renderer
-from gofish_env.rules import RulesLike, as_rules
 
 _NO_ACTIONS = np.zeros(0, np.int64)
 

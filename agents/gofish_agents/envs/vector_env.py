@@ -11,8 +11,8 @@ from gofish_agents.envs import learner_step as kernel
 from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.pool import Opponents
 from gofish_env import GoFishError
-from gofish_env.io.values import as_choice, as_count
-from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
+from gofish_env.io import as_choice, as_count
+from gofish_env.render import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, check_options
 
 Observations = NDArray[np.float32]

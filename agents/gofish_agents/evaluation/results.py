@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import GoFishError, Rules
-from gofish_env.io.files import StrPath, replacing
+from gofish_env.io import StrPath, replacing
 
 FORMAT, VERSION = "gofish-evaluation", 1
 DEALS_VERSION = 1

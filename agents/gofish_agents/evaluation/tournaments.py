@@ -17,8 +17,7 @@ from gofish_agents.evaluation.results import spreadsheet_text
 from gofish_agents.loading import AgentLike, load, own_rules, split_names
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief
-from gofish_env.io.files import StrPath, as_path, write_together
-from gofish_env.io.values import as_count, as_seed
+from gofish_env.io import StrPath, as_count, as_path, as_seed, write_together
 from gofish_env.rules import RulesLike, as_rules, check_options
 
 FORMAT, VERSION = "gofish-tournament", 1

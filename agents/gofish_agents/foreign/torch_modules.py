@@ -16,7 +16,7 @@ from gofish_agents.neural.tensor_files import Tensors, write_tensors
 from gofish_agents.user_code import explaining, import_named
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import missing_extra
-from gofish_env.io.files import StrPath
+from gofish_env.io import StrPath
 from gofish_env.rules import rules_from_table
 
 try:

@@ -1,1 +1,30 @@
 """Trained policies: their networks, their files, and playing them without PyTorch."""
+
+from gofish_agents.neural import champions, flat, inference, shared
+from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
+from gofish_agents.neural.features import AskFeatures
+from gofish_agents.neural.layers import Dense, aligned, run_stack
+from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
+from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, Tensors, read_tensors, write_tensors
+
+__all__ = [
+    "ARCHITECTURES",
+    "CHECKPOINT",
+    "CHECKPOINT_VERSION",
+    "CRITIC",
+    "MAX_FILE_BYTES",
+    "POLICY_FILE",
+    "AskFeatures",
+    "Dense",
+    "Network",
+    "Tensors",
+    "aligned",
+    "champions",
+    "flat",
+    "inference",
+    "read_tensors",
+    "run_stack",
+    "shared",
+    "write_tensors",
+]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gofish_agents.agent import Agent
 from gofish_agents.neural.policy import Policy
 from gofish_env import Rules, View
-from gofish_env.io.values import as_flag
+from gofish_env.io import as_flag
 
 FOLDER = Path(__file__).parent / "trained"
 

@@ -7,7 +7,7 @@ from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_agents.neural.policy import Policy
 from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import GoFishError, Layout
-from gofish_env.io.files import blaming, read_versioned
+from gofish_env.io import blaming, read_versioned
 from gofish_env.rules import as_rules
 
 CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 2

@@ -13,12 +13,9 @@ from numpy.typing import NDArray
 from gofish_env import Layout
 from gofish_env.core import cards, engine
 from gofish_env.core.state import new_games
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.simd import LANES, Lanes
-from gofish_env.layouts import offsets_of
-from gofish_env.observations.registry import ABSENT
-from gofish_env.observations.summary import MOST_UNSEEN
+from gofish_env.jit import LANES, Array, Lanes, Record, jit, jit_inline, simd
+from gofish_env.observations import ABSENT, MOST_UNSEEN
+from gofish_env.toolkit import offsets_of
 
 FEATURES = 3 * LANES
 

@@ -14,7 +14,7 @@ from gofish_agents.neural.layers import (
     stack,
 )
 from gofish_env import Layout
-from gofish_env.jit.decorators import Array, Record, jit
+from gofish_env.jit import Array, Record, jit
 
 
 def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:

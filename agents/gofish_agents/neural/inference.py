@@ -9,12 +9,9 @@ from gofish_agents.neural.layers import BLOCK, aligned
 from gofish_agents.neural.networks import ARCHITECTURES, MAX_LAYERS, Network, Weights
 from gofish_env import Layout
 from gofish_env.core.state import Records
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.dispatch import one_of
-from gofish_env.jit.simd import LANES
-from gofish_env.layouts import offsets_of
-from gofish_env.observations.registry import OFFSETS
+from gofish_env.jit import LANES, Array, Record, jit, jit_inline, one_of, random_streams
+from gofish_env.observations import OFFSETS
+from gofish_env.toolkit import offsets_of
 
 _PER_LAYER = ("matrices", "biases", "inputs", "outputs")
 

@@ -13,9 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env import Layout
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.simd import LANES
+from gofish_env.jit import LANES, Array, Record, jit, jit_inline, simd
 
 Tensor = Any
 """A PyTorch tensor. Networks use only its methods, so that this package never imports PyTorch."""

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from gofish_agents.neural import flat, recurrent, shared
 from gofish_agents.neural.layers import Architecture, Dense
 from gofish_env import GoFishError, Layout
-from gofish_env.io.values import as_choice, as_count
-from gofish_env.io.versions import Registry
+from gofish_env.io import Registry, as_choice, as_count
 
 ARCHITECTURES = Registry(
     "network",

@@ -17,8 +17,8 @@ from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
-from gofish_env.io.files import StrPath, blaming
-from gofish_env.jit.decorators import Array, jit
+from gofish_env.io import StrPath, blaming
+from gofish_env.jit import Array, jit
 from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
 FORMAT, VERSION = "gofish-policy", 2

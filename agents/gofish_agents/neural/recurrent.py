@@ -19,9 +19,7 @@ from gofish_agents.neural import shared
 from gofish_agents.neural.features import FEATURES, write_rows
 from gofish_agents.neural.layers import BLOCK, Architecture, Dense, Tensor, multiply_rows
 from gofish_env import GoFishError, Layout
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.simd import LANES, Lanes
+from gofish_env.jit import LANES, Array, Lanes, Record, jit, jit_inline, simd
 
 CELL = 8
 """The numbers in one cell. A state is [seats, wants, CELL], flattened."""

@@ -17,9 +17,7 @@ from gofish_agents.neural.layers import (
     stack,
 )
 from gofish_env import GoFishError, Layout
-from gofish_env.jit import simd
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
-from gofish_env.jit.simd import LANES
+from gofish_env.jit import LANES, Array, Record, jit, jit_inline, simd
 
 _READS = ("hand-v0", "summary-v0")
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io.files import StrPath, blaming, check_version, read_bytes, write_atomically
+from gofish_env.io import StrPath, blaming, check_version, read_bytes, write_atomically
 
 MAX_FILE_BYTES = 2**30
 

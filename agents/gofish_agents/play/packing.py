@@ -12,7 +12,7 @@ from gofish_agents.neural.policy import Policy
 from gofish_agents.play.seating import NETWORK, OUTSIDE, PLAYER
 from gofish_env import Rules
 from gofish_env.core.state import Records
-from gofish_env.jit.decorators import Arrays
+from gofish_env.jit import Arrays
 
 
 def is_compiled(agent: Agent) -> bool:

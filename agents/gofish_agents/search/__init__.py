@@ -11,7 +11,7 @@ from gofish_agents.loading import AgentLike, load
 from gofish_agents.search import selection
 from gofish_agents.search.rollouts import Critic, Rollouts, critic_of
 from gofish_env import GoFishError, Rules, View
-from gofish_env.io.values import as_count
+from gofish_env.io import as_count
 
 MAX_ROLLOUTS = 10**7
 

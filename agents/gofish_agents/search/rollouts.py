@@ -15,8 +15,7 @@ from gofish_agents.play import seating
 from gofish_env import GoFishError, View
 from gofish_env.core import engine, rewards
 from gofish_env.core.log import ASK
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Arrays, Record, jit, jit_inline
+from gofish_env.jit import Array, Arrays, Record, jit, jit_inline, random_streams
 
 FEWEST_DEALS = 3
 """So many are played even if the first allowance of work does not cover them."""

@@ -11,8 +11,7 @@ import numpy as np
 from gofish_env.core import engine
 from gofish_env.core.log import DEAL, DRAW, REFILL, cards_seen
 from gofish_env.core.state import GAME, MAX_CARDS
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_inline
+from gofish_env.jit import Array, Record, jit, jit_inline, random_streams
 
 DEALING = -1
 """The one action of the root frame."""

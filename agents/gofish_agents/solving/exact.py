@@ -23,10 +23,10 @@ from gofish_agents.solving.game_tree import (
 from gofish_env import Game, GoFishError, Rules, View
 from gofish_env.core import cards, engine
 from gofish_env.core.state import Records, own
-from gofish_env.jit.decorators import Array, jit
+from gofish_env.jit import Array, jit
 from gofish_env.rules import RulesLike, as_rules
 
-FORMAT, VERSION = "gofish-exploitability", 1
+REPORT_FORMAT, REPORT_VERSION = "gofish-exploitability", 1
 
 MAX_STATE_BYTES = 2**32
 
@@ -54,7 +54,12 @@ class Exploitability:
     information_states: int
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, "exact": True, **dataclasses.asdict(self)}
+        return {
+            "format": REPORT_FORMAT,
+            "version": REPORT_VERSION,
+            "exact": True,
+            **dataclasses.asdict(self),
+        }
 
 
 def exploitability(

@@ -18,8 +18,7 @@ from gofish_env import GoFishError, Rules
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.state import Records, new_games
-from gofish_env.jit import random_streams
-from gofish_env.jit.decorators import Array, Record, jit, jit_allocating
+from gofish_env.jit import Array, Record, jit, jit_allocating, random_streams
 
 MAX_HISTORIES = 12_000_000
 """The most histories at which someone asks. That many fit in 4 GB."""

@@ -11,7 +11,7 @@ import typer
 from gofish_app import options, streams
 
 if TYPE_CHECKING:
-    from gofish_train.bench.reporting.report import Report
+    from gofish_train.bench.toolkit import Report
 
 
 def register(app: typer.Typer) -> None:
@@ -59,13 +59,8 @@ def bench(
     """
     from gofish_app import output
     from gofish_env import GoFishError
-    from gofish_env.io.files import as_path, blaming
-    from gofish_env.io.values import as_count, as_number
-    from gofish_train.bench.reporting.report import Report
-    from gofish_train.bench.running import executors, plan
-    from gofish_train.bench.running.config import BenchConfig
-    from gofish_train.bench.running.results import Folder
-    from gofish_train.bench.running.runner import Benchmark
+    from gofish_env.io import as_count, as_number, as_path, blaming
+    from gofish_train.bench.toolkit import BenchConfig, Benchmark, Folder, Report, executors, plan
 
     if cluster is not None:
         executors.check_address(cluster)
@@ -110,7 +105,7 @@ def _cores() -> int:
 
 def _show(report: "Report", as_json: bool) -> None:
     from gofish_app import output
-    from gofish_train.bench.reporting import tables
+    from gofish_train.bench.toolkit import tables
 
     if as_json:
         output.print_json(report.to_json())

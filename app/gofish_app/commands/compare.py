@@ -7,7 +7,7 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_train.runs.comparing import Metric, Run
+    from gofish_train.runs import Metric, Run
 
 _PICTURE = "runs/compare.png"
 """The command's own file, which it draws anew each time."""
@@ -29,7 +29,7 @@ def compare(
     """Set training runs side by side: the settings that differ, the results, and the curves."""
     from gofish_app import output
     from gofish_env.errors import visible
-    from gofish_env.io.files import as_path
+    from gofish_env.io import as_path
     from gofish_train.runs import comparing
 
     output.check_outputs(out, overwrite=overwrite)
@@ -46,7 +46,7 @@ def compare(
 def _show(runs: list["Run"]) -> None:
     from gofish_app import output
     from gofish_env.errors import visible
-    from gofish_train.runs.comparing import differences
+    from gofish_train.runs import differences
 
     rows = [
         [key, *("" if value is None else str(value) for value in values)]

@@ -38,10 +38,10 @@ def evaluate(
     A policy plays under the rules that it was trained for, unless --rules says otherwise.
     """
     import gofish_agents
-    from gofish_agents.evaluation.arena import MAX_GAMES
-    from gofish_agents.loading import own_rules, split_names
+    from gofish_agents.evaluation import MAX_GAMES
+    from gofish_agents.toolkit import own_rules, split_names
     from gofish_app import output
-    from gofish_env.io.values import as_count
+    from gofish_env.io import as_count
 
     output.check_outputs(record, by_deal, overwrite=overwrite)
     player, opponents = gofish_agents.load(agent), split_names(vs)

@@ -27,11 +27,11 @@ def export(
     import importlib.util
 
     import gofish_agents
-    from gofish_agents.loading import own_rules
+    from gofish_agents.toolkit import own_rules
     from gofish_app import output
     from gofish_env import GoFishError
     from gofish_env.errors import missing_extra
-    from gofish_env.io.files import as_path
+    from gofish_env.io import as_path
 
     if not all(map(importlib.util.find_spec, _NEEDS)):
         raise missing_extra("Exporting", "export")

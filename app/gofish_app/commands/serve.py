@@ -55,12 +55,11 @@ def serve(
     if not all(importlib.util.find_spec(module) for module in _WEB_EXTRA):
         raise missing_extra("gofish serve", "web")
 
-    from gofish_agents.loading import split_names
+    from gofish_agents.toolkit import split_names
     from gofish_app.table.players import NamedAgent
     from gofish_app.web import serving, store
     from gofish_app.web.settings import Settings
-    from gofish_env.io.files import as_path
-    from gofish_env.io.values import as_count, as_number
+    from gofish_env.io import as_count, as_number, as_path
 
     path = store.default_path() if data is None else as_path(data)
     settings = Settings(

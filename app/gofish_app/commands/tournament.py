@@ -7,7 +7,8 @@ import typer
 from gofish_app import options
 
 if TYPE_CHECKING:
-    from gofish_agents.evaluation.tournaments import Pairing, Tournament
+    from gofish_agents import Tournament
+    from gofish_agents.evaluation import Pairing
 
 
 def register(app: typer.Typer) -> None:
@@ -32,12 +33,11 @@ def tournament(
 
     Each pairing plays --games games, with one agent against copies of the other.
     """
-    from gofish_agents.evaluation import tournaments
-    from gofish_agents.evaluation.arena import MAX_GAMES
-    from gofish_agents.loading import load, split_names
+    from gofish_agents import load
+    from gofish_agents.evaluation import MAX_GAMES, tournaments
+    from gofish_agents.toolkit import split_names
     from gofish_app import output
-    from gofish_env.io.files import as_path
-    from gofish_env.io.values import as_count
+    from gofish_env.io import as_count, as_path
 
     names = [name for given in agents for name in split_names(given)]
     count, entrants = as_count("--games", games, 1, MAX_GAMES), [*map(load, names)]

@@ -9,7 +9,7 @@ import typer
 from gofish_app import options, streams
 
 if TYPE_CHECKING:
-    from gofish_train.runs.final_report import FinalReport
+    from gofish_train.runs import FinalReport
 
 RUNS = Path("runs")
 
@@ -48,7 +48,7 @@ def train(
     import gofish_train
     from gofish_app.training_bar import train_with_bar
     from gofish_env import GoFishError
-    from gofish_train.runs.folder import RunFolder
+    from gofish_train.runs import RunFolder
     from gofish_train.trainer import follow_under_torchrun
 
     if follow_under_torchrun(None):
@@ -89,7 +89,7 @@ def train(
 def _latest_run(config: str | None) -> Path:
     """The run that was last written to, among those named after the config."""
     from gofish_env import GoFishError
-    from gofish_train.runs.folder import RunFolder
+    from gofish_train.runs import RunFolder
 
     found = [path for path in RUNS.glob("*") if RunFolder(path).holds_run()]
     if config:

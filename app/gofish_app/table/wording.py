@@ -7,7 +7,7 @@ from fractions import Fraction
 from gofish_app.table.match import Match, round_winners
 from gofish_env import Event, Rules
 from gofish_env.core.names import PLURALS, want_name
-from gofish_env.text.wording import book_rank, book_word, counted, listed, some
+from gofish_env.text import book_rank, book_word, counted, listed, some
 
 
 def mixed_number(number: Fraction) -> str:

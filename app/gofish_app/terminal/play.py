@@ -11,8 +11,7 @@ from gofish_app.table.scenes import Sighting
 from gofish_app.table.wording import Narrator, mixed_number, round_title
 from gofish_app.terminal.screen import Screen
 from gofish_env import GameRecord, GoFishError, View
-from gofish_env.text.answers import UnclearError, may_be_asked, read_ask, why_not
-from gofish_env.text.wording import how_to_play, listed
+from gofish_env.text import UnclearError, how_to_play, listed, may_be_asked, read_ask, why_not
 
 YOU = 0
 _COMMANDS = "You can also type hint, hand, rules or quit."

@@ -15,8 +15,8 @@ from gofish_app.table.scenes import Scene, Step
 from gofish_env import Rules
 from gofish_env.core.names import RANKS, SUITS, card_name
 from gofish_env.errors import visible
-from gofish_env.render.text import SUITS_AS_LETTERS
-from gofish_env.text.wording import book_word, counted
+from gofish_env.render import SUITS_AS_LETTERS
+from gofish_env.text import book_word, counted
 
 _STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book": "bold yellow"}
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gofish_app.table.attribution import asker
 from gofish_env import GameRecord
 from gofish_env.errors import visible
-from gofish_env.render.text import game_over
-from gofish_env.text.wording import book_word, counted, describe
+from gofish_env.render import game_over
+from gofish_env.text import book_word, counted, describe
 
 
 def story(record: GameRecord, seat: int | None) -> Iterator[str]:

@@ -25,7 +25,7 @@ from gofish_app.web.tables import BusyError, Tables
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, Rules
 from gofish_env.rules import PRESETS
-from gofish_env.text.wording import how_to_play
+from gofish_env.text import how_to_play
 
 STATIC = Path(__file__).parent / "static"
 _PAGES = {"/": "index.html", "/table": "table.html", "/replay": "replay.html"}

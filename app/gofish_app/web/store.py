@@ -21,7 +21,7 @@ from gofish_app.web.history import MOST_RECORDS
 from gofish_app.web.saved import SavedTable
 from gofish_app.web.table import Table
 from gofish_env import GoFishError
-from gofish_env.io.files import blaming, check_version
+from gofish_env.io import blaming, check_version
 
 APPLICATION_ID, VERSION = int.from_bytes(b"GoFi"), 2
 

@@ -32,7 +32,7 @@ from gofish_app.web.seats import Arrival, Closed, Seat, Visit
 from gofish_app.web.settings import Settings
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, View
-from gofish_env.text.answers import why_not
+from gofish_env.text import why_not
 
 _QUICK_MOVES_AT_ONCE = 8
 """How many moves the project's own bots make before browsers hear, and other tables get a turn."""

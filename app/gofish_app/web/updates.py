@@ -11,7 +11,7 @@ from gofish_app.web.seats import Visit
 from gofish_app.web.table import Table
 from gofish_app.web.threads import in_thread
 from gofish_env import GameRecord, GoFishError
-from gofish_env.text.wording import counted, how_to_play, listed
+from gofish_env.text import counted, how_to_play, listed
 
 
 def welcome(table: Table, visit: Visit, ping_seconds: float) -> dict[str, Any]:

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
-from gofish_agents.bots import Bot, expert
-from gofish_agents.bots.choosing import EXPERT
-from gofish_agents.evaluation.ratings import elo, odds
-from gofish_agents.loading import pinned
+from gofish_agents.bots import EXPERT, Bot, expert
+from gofish_agents.evaluation import elo, odds
+from gofish_agents.toolkit import pinned
 from gofish_env import GoFishError, Rules
-from gofish_env.io.files import below_a_table, clean_key
+from gofish_env.io import below_a_table, clean_key
 from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import STYLES_AT_ONCE, Config

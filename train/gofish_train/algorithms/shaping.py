@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.scoring import Observations
-from gofish_agents.user_code import explaining
+from gofish_agents.toolkit import Observations, explaining
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming
+from gofish_env.io import blaming
 from gofish_train.config.training import Config
 from gofish_train.config.values import Code, imported, name_of
 

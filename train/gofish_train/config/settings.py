@@ -9,14 +9,7 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import unknown
-from gofish_env.io.files import (
-    StrPath,
-    below_a_table,
-    blaming,
-    clean_key,
-    clean_keys,
-    read_versioned,
-)
+from gofish_env.io import StrPath, below_a_table, blaming, clean_key, clean_keys, read_versioned
 
 
 def checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:

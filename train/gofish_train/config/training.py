@@ -9,23 +9,25 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 import tomli_w
 
-from gofish_agents.loading import pinned
-from gofish_agents.neural.networks import ARCHITECTURES, Network
-from gofish_agents.pool import MAX_POOL
+from gofish_agents.neural import ARCHITECTURES, Network
+from gofish_agents.toolkit import MAX_POOL, pinned
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.checks import as_batch_size
 from gofish_env.errors import brief
-from gofish_env.io.files import (
+from gofish_env.io import (
     StrPath,
+    as_choice,
+    as_count,
+    as_flag,
+    as_number,
     blaming,
     clean_key,
     clean_keys,
     toml_value,
 )
-from gofish_env.io.values import as_choice, as_count, as_flag, as_number
-from gofish_env.jit.threads import MAX_THREADS
-from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.jit import MAX_THREADS
+from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import changes_from
+from gofish_env.toolkit import as_batch_size
 from gofish_train.config import values
 from gofish_train.config.algorithms import (
     ALGORITHMS,

@@ -11,15 +11,12 @@ from typing import Annotated, Any
 import tomli_w
 from pydantic import PlainValidator
 
-from gofish_agents.loading import pinned, split_names
-from gofish_agents.neural.networks import ARCHITECTURES
-from gofish_agents.user_code import CODE_NAME, import_named
+from gofish_agents.neural import ARCHITECTURES
+from gofish_agents.toolkit import CODE_NAME, import_named, pinned, split_names
 from gofish_env import GoFishError, Rules
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
-from gofish_env.io.files import Ambiguous, blaming, clean_keys
-from gofish_env.io.values import as_count, as_flag, as_number
-from gofish_env.io.versions import Registry
+from gofish_env.io import Ambiguous, Registry, as_count, as_flag, as_number, blaming, clean_keys
 from gofish_env.rules import as_rules, rules_from_table
 from gofish_train.config.algorithms import SELF
 

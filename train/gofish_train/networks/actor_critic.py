@@ -10,9 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gofish_agents.neural.features import AskFeatures
-from gofish_agents.neural.layers import Dense, run_stack
-from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
+from gofish_agents.neural import ARCHITECTURES, CRITIC, AskFeatures, Dense, Network, run_stack
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief
 from gofish_train.networks.tracing import DenseAsks, is_traced

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from gofish_agents import Policy, load
-from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
-from gofish_agents.neural.policy import POLICY_FILE
-from gofish_agents.scoring import Masks, Observations
+from gofish_agents.neural import ARCHITECTURES, CRITIC, POLICY_FILE, Network
+from gofish_agents.toolkit import Masks, Observations
 from gofish_env import GoFishError, Layout
-from gofish_env.io.files import blaming
+from gofish_env.io import blaming
 from gofish_train.config.algorithms import MASKABLE_PPO
 from gofish_train.config.training import Config
 from gofish_train.networks.actor_critic import ActorCritic

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gofish_agents.foreign.onnx.network import MAX_STATE, some_positions
-from gofish_agents.user_code import explaining
+from gofish_agents.foreign.onnx import MAX_STATE, some_positions
+from gofish_agents.toolkit import explaining
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief
-from gofish_env.io.values import as_count
+from gofish_env.io import as_count
 
 _GAMES, _STEPS = 4, 127
 """A batch whose length is no other axis's, so that a transposed output has the wrong shape."""

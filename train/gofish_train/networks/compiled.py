@@ -5,11 +5,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gofish_agents.neural import inference, shared
-from gofish_agents.neural.layers import aligned, run_stack
+from gofish_agents.neural import aligned, inference, run_stack, shared
 from gofish_env.core.state import new_games
-from gofish_env.jit.decorators import Array, jit
-from gofish_env.jit.threads import run_all, spans
+from gofish_env.jit import Array, jit, run_all, spans
 from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
 
 

@@ -14,13 +14,11 @@ from torch import Tensor, nn
 
 import gofish_env
 from gofish_agents import Policy
-from gofish_agents.foreign.onnx import metadata
-from gofish_agents.foreign.onnx.models import from_bytes
-from gofish_agents.foreign.onnx.network import some_positions
+from gofish_agents.foreign.onnx import from_bytes, metadata, some_positions
 from gofish_agents.foreign.torch_modules import ModuleAgent
-from gofish_agents.scoring import ScoringAgent
+from gofish_agents.toolkit import ScoringAgent
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io.files import StrPath, replacing
+from gofish_env.io import StrPath, replacing
 from gofish_train.networks.actor_critic import ActorCritic
 
 OPSET = 18

@@ -14,12 +14,10 @@ from torch import nn
 
 from gofish_agents.foreign import torch_modules
 from gofish_agents.foreign.torch_modules import ModuleAgent
-from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
-from gofish_agents.neural.policy import POLICY_FILE
-from gofish_agents.neural.tensor_files import read_tensors
-from gofish_agents.policy_files import ONNX_POLICY_FILE
+from gofish_agents.neural import CHECKPOINT, CHECKPOINT_VERSION, POLICY_FILE, read_tensors
+from gofish_agents.toolkit import ONNX_POLICY_FILE
 from gofish_env import GoFishError
-from gofish_env.io.files import as_path, blaming, write_atomically
+from gofish_env.io import as_path, blaming, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.config.values import imported, name_of
 from gofish_train.networks.checking import checked_module

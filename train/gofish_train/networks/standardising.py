@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gofish_agents.neural.networks import Network
+from gofish_agents.neural import Network
 from gofish_env import Batch, Layout
 from gofish_train.networks.actor_critic import ActorCritic
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gofish_env import Layout
-from gofish_env.observations.summary import MOST_UNSEEN
+from gofish_env.observations import MOST_UNSEEN
 
 
 def is_traced() -> bool:

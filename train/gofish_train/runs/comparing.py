@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import NewerFormatError
-from gofish_env.io.files import StrPath, blaming, check_version, read_text, replacing
-from gofish_env.io.values import as_count, as_number
+from gofish_env.io import StrPath, as_count, as_number, blaming, check_version, read_text, replacing
 from gofish_train.runs import curves
 from gofish_train.runs.curves import Point
 from gofish_train.runs.final_report import VERSION as RESULTS_VERSION

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gofish_env.errors import visible
-from gofish_env.io.files import best_effort, replacing, write_atomically
+from gofish_env.io import best_effort, replacing, write_atomically
 from gofish_train.runs.folder import CURVE_PICTURE, CURVE_TABLE
 
 if TYPE_CHECKING:

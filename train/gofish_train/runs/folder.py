@@ -13,13 +13,19 @@ from pathlib import Path
 from typing import Any
 
 import gofish_env
-from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
-from gofish_agents.neural.policy import POLICY_FILE
-from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, Tensors, read_tensors, write_tensors
-from gofish_agents.policy_files import ONNX_POLICY_FILE
+from gofish_agents.neural import (
+    CHECKPOINT,
+    CHECKPOINT_VERSION,
+    MAX_FILE_BYTES,
+    POLICY_FILE,
+    Tensors,
+    read_tensors,
+    write_tensors,
+)
+from gofish_agents.toolkit import ONNX_POLICY_FILE
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
-from gofish_env.io.files import StrPath, as_path, best_effort, read_bytes, write_atomically
+from gofish_env.io import StrPath, as_path, best_effort, read_bytes, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.runs.folder_lock import LOCK, holding
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from gofish_env import GoFishError
-from gofish_env.io.files import SCRATCH
+from gofish_env.io import SCRATCH
 
 LOCK = ".lock"
 

@@ -11,7 +11,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from gofish_agents.neural.networks import ARCHITECTURES, Network
+from gofish_agents.neural import ARCHITECTURES, Network
 from gofish_env import GoFishError, Layout
 from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
 from gofish_train.networks.tracing import is_traced

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from gofish_agents.envs.learner_games import LearnerGames, Step
-from gofish_agents.envs.learner_step import SAME_STEP
-from gofish_agents.pool import Opponents
+from gofish_agents.envs import SAME_STEP, LearnerGames, Step
+from gofish_agents.toolkit import Opponents
 from gofish_env import GoFishError
-from gofish_env.io.values import as_seed
+from gofish_env.io import as_seed
 from gofish_env.jit import random_streams
-from gofish_env.render.renderer import RENDER_FPS, Renderer
+from gofish_env.render import RENDER_FPS, Renderer
 from gofish_env.rules import RulesLike, check_options
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gofish_agents.foreign.onnx.external_data import too_large, weight_files, with_weights_inside
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
-from gofish_env.io.files import blaming, read_bytes
+from gofish_env.io import blaming, read_bytes
 
 # Unless this is set when it starts, onnxruntime reports its use to its makers over the network.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import blaming, check_version, clean_keys
-from gofish_env.io.values import as_flag
+from gofish_env.io import as_flag, blaming, check_version, clean_keys
 from gofish_env.rules import rules_from_table
 
 FORMAT, VERSION = "gofish-onnx", 1

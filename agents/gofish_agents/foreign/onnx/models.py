@@ -13,9 +13,8 @@ from gofish_agents.foreign.onnx.files import OnnxFile, read_model
 from gofish_agents.foreign.onnx.metadata import Metadata, read_metadata
 from gofish_agents.foreign.onnx.network import OnnxNetwork
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io.files import blaming
-from gofish_env.io.values import as_flag
-from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.io import as_flag, blaming
+from gofish_env.observations import OBSERVATIONS
 
 
 def load_onnx(

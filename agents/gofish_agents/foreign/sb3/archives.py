@@ -13,9 +13,8 @@ from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage
 from gofish_agents.foreign.sb3.networks import Scorer
 from gofish_agents.foreign.sb3.player import player
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io.files import as_path, blaming, read_bytes
-from gofish_env.io.values import as_choice, as_count, as_flag
-from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.io import as_choice, as_count, as_flag, as_path, blaming, read_bytes
+from gofish_env.observations import OBSERVATIONS
 
 MAX_ZIP_BYTES = 2**30
 

@@ -17,8 +17,8 @@ from gofish_agents.foreign.models import nearest_layout
 from gofish_agents.foreign.sb3.inputs import Rows
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming
-from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.io import blaming
+from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import MAX_PLAYERS, PRESETS, rules_from_table
 
 MAX_FRAMES = 256

@@ -20,7 +20,7 @@ from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural.policy import Policy
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io.files import blaming
+from gofish_env.io import blaming
 
 
 def as_sb3_agent(model: Any) -> Agent:

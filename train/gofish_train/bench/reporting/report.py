@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from gofish_env.io.files import write_together
+from gofish_env.io import write_together
 from gofish_train.bench.reporting import latex, plots, tables
 from gofish_train.bench.reporting.groups import Group
 from gofish_train.bench.reporting.statistics import FEWEST_SEEDS

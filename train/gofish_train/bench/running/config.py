@@ -9,9 +9,7 @@ from pydantic import Field
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io.files import below_a_table, blaming, clean_key
-from gofish_env.io.values import as_choice, as_count
-from gofish_env.io.versions import Registry
+from gofish_env.io import Registry, as_choice, as_count, below_a_table, blaming, clean_key
 from gofish_train.bench.tasks.own_tasks import OwnTask, Steps
 from gofish_train.bench.tasks.suite import DEALS, EVERY_SUITE, GROUPS, SUITES
 from gofish_train.config.settings import Settings, checked

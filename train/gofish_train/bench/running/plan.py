@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import blaming, clean_keys
-from gofish_env.io.values import as_number
+from gofish_env.io import as_number, blaming, clean_keys
 from gofish_train.bench.running import plugins
 from gofish_train.bench.running.config import Algorithm, BenchConfig
 from gofish_train.bench.running.run import Run

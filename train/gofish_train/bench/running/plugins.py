@@ -11,7 +11,7 @@ from typing import Any
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io.files import Ambiguous, as_path, blaming, clean_key, read_text
+from gofish_env.io import Ambiguous, as_path, blaming, clean_key, read_text
 from gofish_train.bench.running.dependencies import OUR_PACKAGES
 
 MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
-from gofish_env.io.files import (
+from gofish_env.io import (
+    as_count,
+    as_number,
     best_effort,
     blaming,
     check_version,
@@ -21,7 +23,6 @@ from gofish_env.io.files import (
     read_text,
     write_atomically,
 )
-from gofish_env.io.values import as_count, as_number
 from gofish_train.runs.folder_lock import holding
 
 VERSION = 1

@@ -11,7 +11,7 @@ import scipy.stats
 import gofish_env
 from gofish_env import GoFishError
 from gofish_env.errors import visible
-from gofish_env.io.files import best_effort, write_atomically
+from gofish_env.io import best_effort, write_atomically
 from gofish_train.bench.running import dependencies
 from gofish_train.bench.running.executors import Executor, Message, Pending
 from gofish_train.bench.running.results import Curve, Folder, Row, shipped_curves

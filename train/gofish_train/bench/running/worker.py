@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 
 import gofish_env
-from gofish_agents.loading import AgentLike, load
-from gofish_agents.user_code import import_named
+from gofish_agents import load
+from gofish_agents.toolkit import AgentLike, import_named
 from gofish_env import GoFishError
-from gofish_env.io.files import blaming
+from gofish_env.io import blaming
 from gofish_train.bench.running import plugins, results, saved_agents
 from gofish_train.bench.running.dependencies import Recorder
 from gofish_train.bench.running.results import Row

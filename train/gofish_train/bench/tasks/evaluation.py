@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents import Agent, evaluate, load
-from gofish_agents.loading import AgentLike
-from gofish_agents.scoring import ScoringAgent
-from gofish_agents.solving.exact import check_states_probabilities, exploitability
+from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.solving import check_states_probabilities
+from gofish_agents.toolkit import AgentLike, ScoringAgent
 from gofish_env import GoFishError, Layout, View
-from gofish_env.layouts import layout_for
+from gofish_env.toolkit import layout_for
 from gofish_train.bench.tasks.suite import Spec
 
 BEST, SAMPLING, OWN = "best action", "sampling", "its own code"

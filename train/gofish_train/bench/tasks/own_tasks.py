@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from gofish_agents import Agent, evaluate, exploitability, load
-from gofish_agents.loading import pinned, split_names
-from gofish_agents.neural.policy import POLICY_FILE
+from gofish_agents.neural import POLICY_FILE
+from gofish_agents.toolkit import pinned, split_names
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io.files import blaming, read_bytes
-from gofish_env.io.values import as_choice, as_count
-from gofish_env.observations.registry import OBSERVATIONS
+from gofish_env.io import as_choice, as_count, blaming, read_bytes
+from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import changes_from
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CONTROL, GROUPS, SELF_PLAY, TASKS, Spec
 from gofish_train.config import values

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from gofish_env import Rules
-from gofish_env.io.versions import Registry
+from gofish_env.io import Registry
 from gofish_env.rules import changes_from
 
 DEALS = {"test": 2**41, "validation": 2**41 + 1}
