@@ -109,3 +109,11 @@ def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
     stored = EXAMPLES.parent / "docs" / "images" / "table.png"
     new, old = (np.array(Image.open(path), int) for path in (tmp_path / "table.png", stored))
     assert (abs(new - old) > 64).mean() < 0.01  # releases of FreeType shade letters differently
+
+
+def test_jax_plays_every_game_to_its_end_inside_a_scan(run):
+    left = run("jax_scan")
+    actions, rewards = (np.asarray(left[name]) for name in ("actions", "rewards"))
+    assert actions.shape == rewards.shape == (left["STEPS"], left["GAMES"])
+    assert set(np.unique(rewards)) == {-1, 0, 1}  # and no action was illegal, which would raise
+    assert np.count_nonzero(rewards, axis=0).all()

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
 from gofish_agents.foreign.sb3.toolkit import AS_A_MODEL, Description, described, read_wrappers
-from gofish_agents.neural import flat, shared
+from gofish_agents.neural import ARCHITECTURES
 from gofish_env import GoFishError, Layout
 from gofish_train.sb3.policy import GoFishPolicy
 
@@ -17,13 +17,13 @@ from gofish_train.sb3.policy import GoFishPolicy
 class SharedPolicy(GoFishPolicy):
     """Scores each legal ask with one small network, whatever its rank and its target."""
 
-    KIND, HIDDEN = "shared", shared.V0.hidden
+    KIND, HIDDEN = "shared", ARCHITECTURES["shared-v0"].hidden
 
 
 class FlatPolicy(GoFishPolicy):
     """A plain MLP from the observation to the actions."""
 
-    KIND, HIDDEN = "flat", flat.V0.hidden
+    KIND, HIDDEN = "flat", ARCHITECTURES["flat-v0"].hidden
 
 
 def to_policy(
