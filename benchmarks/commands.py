@@ -1,9 +1,5 @@
-"""What users wait for, timed as whole processes.
+"""What users wait for, timed as whole processes."""
 
-`python -m benchmarks.commands [CHECKOUT ...]` times the first uses, beside other checkouts'.
-"""
-
-import argparse
 import json
 import os
 import resource
@@ -21,6 +17,7 @@ from benchmarks.timing import show
 from gofish_agents import evaluate
 from gofish_env.observations.registry import OBSERVATIONS
 
+ROOT = Path(__file__).resolve().parents[1]
 GOFISH = (sys.executable, "-m", "gofish_app")
 TARGET, GAMES = 0.55, 20_000
 
@@ -40,9 +37,14 @@ FIRST_USES = {
 }
 
 
-def _processor_seconds(command: tuple[str, ...], checkout: Path, cache: str) -> float:
+def importing(checkout: Path) -> dict[str, str]:
+    """The environment in which Python imports the packages of that checkout."""
     path = os.pathsep.join(str(checkout / folder) for folder in ("", "agents", "train", "app"))
-    env = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": cache}
+    return os.environ | {"PYTHONPATH": path}
+
+
+def _processor_seconds(command: tuple[str, ...], checkout: Path, cache: str) -> float:
+    env = importing(checkout) | {"NUMBA_CACHE_DIR": cache}
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, cwd=checkout, env=env, check=True, capture_output=True)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
@@ -52,7 +54,7 @@ def start_up(rounds: int, *others: Path) -> None:
     """Each command with an empty cache and then with a warm one, here and in other checkouts."""
     rows = []
     for name, command in FIRST_USES.items():
-        for checkout in (Path(__file__).resolve().parents[1], *others):
+        for checkout in (ROOT, *others):
             with tempfile.TemporaryDirectory() as cache:
                 first, *later = (
                     _processor_seconds(command, checkout, cache) for _ in range(1 + rounds)
@@ -151,16 +153,10 @@ def _train(seed: int, folder: Path) -> tuple[str, ...]:
 
 def training(rounds: int) -> None:
     shares = [(str(players), f"{environment_share(players):.1%}") for players in (2, 4)]
-    show("Training's time in the environment (bar: under 10%)", ("players", "share"), shares)
+    show("Training's time in the environment", ("players", "share"), shares)
     rows = []
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
             rows.append(_train(seed, Path(folder)))
     header = ("seed", f"seconds to {TARGET:.0%}", "seconds in all", f"win share, {GAMES:,} games")
-    show("`gofish train`, against memory (bar: 120 seconds)", header, rows)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkouts", nargs="*", type=lambda text: Path(text).resolve())
-    start_up(3, *parser.parse_args().checkouts)
+    show("`gofish train`, against memory", header, rows)

@@ -1,6 +1,6 @@
 """Measure gofish-env beside OpenSpiel, PettingZoo and PyTorch. Run nothing else meanwhile.
 
-    python -m benchmarks.speed [SECTION ...] [--avx2]
+    python -m benchmarks.speed [SECTION ...] [--avx2] [--beside CHECKOUT ...]
 
 docs/performance.md explains each figure.
 """
@@ -10,6 +10,7 @@ import importlib.metadata
 import os
 import platform
 import sys
+from pathlib import Path
 
 import pettingzoo
 
@@ -129,15 +130,19 @@ def search(games: int) -> None:
     show("A move: mean (and slowest) processor ms", ("rules", "`search-v1`", "`search-v0`"), rows)
 
 
+BESIDE_CHECKOUTS = {
+    "start-up": commands.start_up,
+    "learners": learners.speeds,
+    "strength": learners.strength,
+}
 SECTIONS = {
     "peers": peers,
     "variants": variants,
     "opponents": opponents,
     "scaling": scaling,
     "search": search,
-    "start-up": commands.start_up,
     "training": commands.training,
-    "learners": learners.side_by_side,
+    **BESIDE_CHECKOUTS,
 }
 
 
@@ -145,6 +150,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument(
+        "--beside", nargs="+", default=[], type=Path, help="other checkouts to time"
+    )
     parser.add_argument("--avx2", action="store_true", help="compile as for a Haswell processor")
     args = parser.parse_args()
     if args.avx2 and not HASWELL.items() <= os.environ.items():  # numba has read them by now
@@ -157,7 +165,8 @@ def main() -> None:
     )
     print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in libraries), end="\n\n")
     for name in args.sections or SECTIONS:
-        SECTIONS[name](args.rounds)
+        others = [path.resolve() for path in args.beside if name in BESIDE_CHECKOUTS]
+        SECTIONS[name](args.rounds, *others)
 
 
 if __name__ == "__main__":

@@ -210,3 +210,38 @@ def move_times(name: str, rules: Rules, games: int) -> np.ndarray:
             game.step((other if seat else agent).act(view, rng))
             seconds += [time.process_time() - start] * (seat == 0)
     return np.array(seconds)
+
+
+def open_spiel_ppo(games: int, epochs: int) -> Work:
+    """Its PPO has one seat, so a random player makes the other's asks, outside its wrapper."""
+    import torch
+    from open_spiel.python import rl_environment
+    from open_spiel.python.pytorch import ppo
+    from open_spiel.python.vector_env import SyncVectorEnv
+
+    torch.set_num_threads(1)
+    game, rng, steps = _open_spiel(2), random.Random(0), max(1024 // games, 8)
+
+    class OneSeat(rl_environment.Environment):
+        def _sample_external_events(self) -> None:
+            super()._sample_external_events()
+            while self._state.current_player() == 1:
+                self._state.apply_action(rng.choice(self._state.legal_actions()))
+                super()._sample_external_events()
+
+    seen = rl_environment.ObservationType.OBSERVATION
+    envs = SyncVectorEnv([OneSeat(game, observation_type=seen) for _ in range(games)])
+    sizes = {"num_envs": games, "steps_per_batch": steps, "update_epochs": epochs}
+    shape = tuple(envs.observation_spec()["info_state"])
+    agent = ppo.PPO(shape, game.num_distinct_actions(), 2, agent_fn=ppo.PPOAgent, **sizes)
+    now = envs.reset()
+
+    def improve() -> int:
+        nonlocal now
+        for _ in range(steps):
+            now, rewards, ended, _ = envs.step(agent.step(now), reset_if_done=True)
+            agent.post_step([each[0] for each in rewards], ended)
+        agent.learn(now)
+        return games * steps
+
+    return timed(improve)
