@@ -55,6 +55,7 @@ def serve(settings: Settings, port: int) -> None:
 def make_server(settings: Settings, shared_address: str | None = None) -> uvicorn.Server:
     config = uvicorn.Config(
         make_app(settings, shared_address),
+        log_config=None,  # uvicorn's own would close every handler that the process has
         log_level="warning",
         access_log=False,  # the paths hold seats' tokens
         proxy_headers=False,  # or a request could choose whose allowance it spends
