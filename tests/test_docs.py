@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gofish_env
+from gofish_agents import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,13 +21,58 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
-def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
+RESULTS = {
+    "README.md": ["rewards.shape == (1024,)", "'champion-v1 against memory-v0' in printed"],
+    "getting-started.md": ["reward in (-1, 1)", "result.ci95[0] < 0.586 < result.ci95[1]"],
+    "environments.md": [
+        "learn_from.any() and not learn_from.all()",
+        "(blocks['odds'].shape, rows.shape) == ((256, 2, 13), (256, 13, 18))",
+    ],
+    "evaluation.md": [
+        "result.ci95[0] < 0.392 < result.ci95[1]",
+        "0 < lead.low < one.win_share - other.win_share < lead.high",
+        "len(open('expert.csv').readlines()) == 1 + 1000",
+    ],
+    "exploitability.md": [
+        "round(found.exploitability, 7) == 0.0654662",
+        "abs(solution.value - 0.04097) < 0.001 > solution.exploitability",
+    ],
+    "extending.md": [
+        "type(policy.module) is Net",
+        "load('runs/own').name == 'runs/own/policy.onnx'",
+        "load('runs/shaped').provenance['config']['reward'].endswith(':shape')",
+    ],
+    "language-models.md": ["env.done", "result.games == 20"],
+    "loading.md": ["len(game.actions) == 1", "printed.count(' against random-v0') == 5"],
+    "onnx.md": ["'policy.onnx against random-v0' in printed"],
+    "openspiel.md": ["abs(float(printed.split()[0]) - float(printed.split()[1])) < 1e-9"],
+    "rules.md": ["sum(game.books) == 26", "abs(sum(game.returns())) < 1e-9"],
+    "search.md": [
+        "{*np.flatnonzero(probs[view.seat])} == {*view.hand}",
+        "all(world.view(view.seat) == view for world in worlds)",
+    ],
+    "tools.md": [
+        "20 < len(lost) == len(list(read_records('lost.jsonl'))) < 60",
+        "load('dqn.safetensors').rules.players == 2",
+        "a2c.num_timesteps >= 256",
+    ],
+    "tournaments.md": ["cell.ci95[0] < 0.392 < cell.ci95[1]"],
+    "training.md": ["policy.provenance['steps'] == 2048", "'win_share/memory-v0' in printed"],
+}
+"""What holds once a page's Python has run. The win shares are those that the manual gives."""
+
+# The architecture page's blocks are files of the package, which test_additions.py plays.
+RUN = [page for page in PAGES if python_blocks(page) and page.name != "architecture.md"]
+
+
+@pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
+def test_a_pages_python_gives_what_the_page_says(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for number, block in enumerate(python_blocks(page), 1):
         exec(compile(block, f"{page.name}, block {number}", "exec"), names)
-    assert names.keys() > {"__name__", "__builtins__"}
+    names |= {"printed": capsys.readouterr().out, "load": load}
+    assert [claim for claim in RESULTS[page.name] if not eval(claim, names)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
