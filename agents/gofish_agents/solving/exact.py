@@ -5,14 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent, _Borrowed, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import MIND
 from gofish_agents.loading import AgentLike, load, own_rules
 from gofish_agents.play.asking import observed
-from gofish_agents.scoring import ScoringAgent
+from gofish_agents.scoring import Probs, ScoringAgent
 from gofish_agents.solving.game_tree import (
     Tree,
     best_response,
@@ -30,7 +29,6 @@ REPORT_FORMAT, REPORT_VERSION = "gofish-exploitability", 1
 
 MAX_STATE_BYTES = 2**32
 
-Chances = NDArray[np.float64]
 _ROUNDING = 1e-5
 """How far from 1 an agent's probabilities may sum: enough for float32."""
 
@@ -124,7 +122,7 @@ def check_states_probabilities(agent: Agent, rules: Rules) -> None:
 
 def _strategy_of(
     agent: Agent, rules: Rules, tree: Tree, progress: Callable[[int], object] | None
-) -> Chances:
+) -> Probs:
     strategy = np.ones(len(tree.actions))
     ask = _Recurring(agent, tree) if _by_scores(agent) and agent.state is not None else None
     for first, games, logs in games_at_decisions(rules, tree):
@@ -167,7 +165,7 @@ class _Recurring:
             )
         self._states = np.repeat(agent.state[None], len(self._leading), axis=0)
 
-    def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Chances:
+    def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Probs:
         probs, before = (
             np.zeros((len(games), rules.num_actions)),
             self._before[first:][: len(games)],
@@ -186,7 +184,7 @@ class _Recurring:
         return probs
 
 
-def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Chances:
+def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Probs:
     """The agent's probabilities in each game, for the seat with the turn."""
     probs = np.zeros((len(games), rules.num_actions))
     stating = getattr(agent.probabilities, "__func__", None)
