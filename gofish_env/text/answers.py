@@ -2,8 +2,10 @@
 
 A misread answer is worse than a refused one. So only the last sentence counts, and each of its
 words must be a player, a card, or a known way of asking: `not queens` and `he has queens` are not.
+After other sentences it must also ask in so many words, since the reasons may have been cut off.
 """
 
+import contextlib
 import json
 import re
 import unicodedata
@@ -30,7 +32,7 @@ _SUITS = {
 _SEAT_WORDS = ("zero", "one", "two", "three", "four", "five")
 _RANK, _SUIT = ("|".join(sorted(words, key=len, reverse=True)) for words in (_RANKS, _SUITS))
 _I_ASK = (
-    r"(?:let(?:'s| me)|i(?:'ll| will| shall|(?:'m| am) going to|(?:'d| would)(?: like to)?"
+    r"(?:let(?:'s| me)|i(?:'ll| will| shall| should|(?:'m| am) going to|(?:'d| would)(?: like to)?"
     r"| want to| choose to)?) (?:ask|say|choose|pick|go with)"
 )
 _BEFORE_A_RANK = "for|any|have|got|me|your|the|rank|card|want"
@@ -39,37 +41,52 @@ _PARTS = re.compile(
     rf"""
     (?:player|seat|opponent|target|from|p)[\s:=\#'"]*(?P<seat>\d+|{"|".join(_SEAT_WORDS)})\b
     | ask\s+(?P<asked>\d+)(?=\s+for\b)
-    | (?P<not_a_face>(?:action|move|want)\W*\d+\b|\d+\s+cards?\b)
+    | (?P<not_a_face>(?:action|move|want)\W*\d+\b|(?:\d+|{"|".join(SINGULARS[1:10])})\s+cards?\b)
     | (?:(?<=for\ )|(?<=have\ )|(?<=got\ )|(?<=me\ ))(?-i:a)(?:\s+(?={_RANK})|(?P<cut>\W*$))
     | a\s+(?=(?:{"|".join(SINGULARS)})\b)
     | (?P<rank>{_RANK})(?:'s\b|(?:\s+of\s+|\W*suit\W*|\s*)(?P<suit>{_SUIT})(?!\w)|\b)
-    | (?:{_I_ASK.replace(" ", "[ ]")}|i[ ]want|(?:do|if)[ ]you[ ]have|have[ ]you|got
+    | (?:{_I_ASK.replace(" ", "[ ]")}|i[ ]want|(?:do|if)[ ](?:you|they)[ ]have|have[ ]you
+        |(?<!\w[ ])got|(?<=you[ ])got|got[ ]any|any[ ]more|for[ ]me|best[ ]move(?:[ ]is[ ]to)?
         |(?:can|could|may)[ ]i[ ]have|give[ ]me|here(?:'s|[ ]is)|in[ ]your[ ]hand|ok(?:ay)?|now
         |(?:answer|ask|move|choice)(?:[ ]is)?|action|final|my|so|therefore|hey|please
         |player|seat|opponent|target|from|for|any|an|of|your|the|rank|cards?|want|boxed|text)\b
-    | (?P<other>(?<!\w)-\d+|\w+|[♠-♧])
+    | (?P<other>(?<!\w)-\d+|\w+|[♠-♧%≠❌✗]|~~)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 """The parts of an ask. A match with no named group is a way of asking, and says nothing."""
 
-_BREAKS = re.compile(
-    r"(?im)^ ?\d+[.)][ \t]+|\n|(?<=[.?!])[\"')]*[ \t]+"
-    rf"|(?:[,;:—]|\bso) (?={_I_ASK} player|my (?:ask|move|answer|choice)\b)"
-)
-"""Where a sentence starts, or the clause that draws a conclusion from the reasons before it."""
+_BREAKS = re.compile(r"""(?m)^ ?\d+[.)] |\n|(?<=[.?!])(?<!e\.g\.)["')]* """)
+"""Where a sentence starts."""
 
 _LEAD_IN = re.compile(
-    r"(?i)^(?!.*(?:n't|\b(?:not|never|avoid|wrong|bad|example))\b).*[a-z] ?: (?=\W*player \d,)"
+    rf"(?i)^.*(?:(?:[,;:—]|\bso) (?={_I_ASK} player|my (?:ask|move|answer|choice)\b)"
+    r"|[a-z] ?: (?=\W*player \d,))"
 )
-"""What comes before the ask in `Kings are safest: Player 2, any kings?`."""
+"""What comes before the ask in `Kings are safest: Player 2, any kings?` or `..., so I ask ...`."""
 
+_CONDITION = re.compile(r"(?i)\W*+(?:but |and )?(?:if|unless|otherwise|next turn)\b")
+_DISOWNING = re.compile(
+    r"(?i)n't|\b(?:not|never|avoid|wrong|bad|example|instance|alternative)\b"
+    r"|\b(?:or|said|says|asked|asks)\W*+$"
+)
+"""A lead-in that starts with the one, or has the other in its last clause, makes no move."""
+
+_ASKING = re.compile(
+    r"(?i)\b(?:any|ask|say|choose|pick|go with|you|me|i have|i want|answer|move|choice|boxed)\b"
+    r"|\b(?:player|seat|opponent|target|rank|card|want|action)\W?[:=]|^\W*+player.*\?"
+)
+"""What tells an ask from a note such as `Player 2: 5`, or from the `2.` of a list."""
+
+_THINKING = r"(?i)[<\[]{}(?:think|thinking|thought|reasoning)[>\]]"
 _NOTHING = re.compile(r"(?i)\W*+(?:good luck|thanks|thank you|please)?\W*")
 _PLAIN_LETTERS = str.maketrans("\u2019\u0130\u0131", "'Ii")
 _JSON_KEYS = re.compile(
-    r"(?i)(?:final|target|asked)?[ _]?"
-    r"(player|seat|opponent|target|rank|card|want|suit|answer|ask|action|move|arguments)"
+    r"(?i)(?:final|target|ask|asked)?[ _]?"
+    r"(player|seat|opponent|target|to|rank|card|want|suit|answer|ask|action|move|arguments)"
+    r"(?:[ _](?:id|number|to[ _]ask))?"
 )
+_JSON_WORDS = {"to": "player", "arguments": ""}
 
 
 class Ask(NamedTuple):
@@ -128,41 +145,64 @@ def read_ask(answer: str, rules: Rules, seat: int, names: Sequence[str] = ()) ->
     """The ask that `seat` ends an answer with. A player may go by the start of one of `names`."""
     if not isinstance(answer, str):
         raise UnclearError(f"An answer is text, not {brief(answer)}.")
-    own_name = rf"(?i)\bplayer {seat} asks\b"  # as a prompt's history puts it
+    own_name = rf"(?i)^\W*player {seat} asks\b"  # further on, it may be a copy of the history
     pieces = _BREAKS.split(re.sub(own_name, "I ask", _plain(answer)))
-    *_, before, sentence = "", "", *(one for one in pieces if not _NOTHING.fullmatch(one))
-    last = _read_sentence(sentence, rules, seat, names)
-    if last == Ask():
+    *reasons, sentence = [one for one in pieces if not _NOTHING.fullmatch(one)] or [""]
+    ask, before = _read_sentence(sentence, rules, seat, names), "".join(reasons[-1:])
+    if ask == Ask() or (reasons and not _ASKING.search(sentence)) or _is_disowned(sentence, before):
         raise UnclearError("That does not end with an ask.")
-    if last.want is not None and re.search(r"(?i)\banswer\b", sentence):
-        return last
-    try:  # two asks together may be a list of choices, and half an ask may follow its other half
-        earlier = _read_sentence(before, rules, seat, names)
-    except GoFishError:
-        return last
-    return Ask(
-        _one({earlier.target, last.target}, "player"), _one({earlier.want, last.want}, rules.ask)
-    )
+    if ask.want is not None and re.search(r"(?i)\banswer\b", sentence):
+        return ask
+
+    def earlier(reason: str) -> Ask:
+        with contextlib.suppress(GoFishError):
+            return _read_sentence(reason, rules, seat, names)
+        return Ask()
+
+    # Half an ask may follow its other half, and two asks together may be a list of choices.
+    if None in ask or _ASKING.search(before):
+        ask = _joined(ask, earlier(before), rules)
+    # Only the prompt's own form overrules asks further back. Any other may be a plan for later.
+    if not re.match(r"(?i)\W*player \w+,", sentence):
+        for reason in filter(_ASKING.search, reasons):
+            _joined(ask, earlier(reason), rules)
+    return ask
+
+
+def _joined(one: Ask, other: Ask, rules: Rules) -> Ask:
+    """Raises `UnclearError` if they disagree."""
+    return Ask(_one({one.target, other.target}, "player"), _one({one.want, other.want}, rules.ask))
+
+
+def _is_disowned(sentence: str, before: str) -> bool:
+    """Whether what leads up to an ask makes it a plan, a quotation, or the thing not to do."""
+    lead_in = before if re.search(r"(?i):\s*$|^\W*or\W*$", before) else ""
+    lead_in = found[0] if (found := _LEAD_IN.match(sentence)) else lead_in
+    last_clause = re.split(r"[,;]|\bso\b", lead_in)[-1]
+    return bool(_CONDITION.match(lead_in) or _DISOWNING.search(last_clause))
 
 
 def _plain(answer: str) -> str:
     """An answer without a model's thinking and mark-up, and with any JSON put as words."""
-    text = answer.rpartition("</think>")[2]
-    if "<think>" in text:
+    text = re.split(_THINKING.format("/"), answer)[-1]
+    if re.search(_THINKING.format(""), text):
         raise UnclearError("The answer stops before its thinking does.")
     if len(text) > MAX_LENGTH:
         text = text[-MAX_LENGTH:].partition("\n")[2]
+    if re.search(r'\{\s*"', text.rpartition("}")[2]):
+        raise UnclearError("The answer stops before its JSON does.")
     text = re.sub(r"(?i)<answer>", "\nanswer: ", _without_json(text))
-    text = re.sub(r"</\w+>|<tool_call>|<\|\w+\|>|```(?:json|text)?|[_*`]", " ", text)
+    text = re.sub(r"</\w+>|<tool_call>|<end_of_turn>|<\|\w+\|>|```(?:json|text)?|[_*`]", " ", text)
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN_LETTERS)
-    return re.sub(r"[^\S\n]+", " ", text)
+    return re.sub(r"[^\S\n]+", " ", re.sub(r"(?i)(\banswer(?: is)? *:)\s+", r"\1 ", text))
 
 
 def _without_json(text: str) -> str:
     def as_words(pairs: list[tuple[str, object]]) -> str:
         known = [(found[1], value) for key, value in pairs if (found := _JSON_KEYS.fullmatch(key))]
         known.sort(key=lambda pair: (pair[0].lower() == "suit", pair[0].lower() == "rank"))
-        return " ".join(f"{key.replace('arguments', '')} {value}" for key, value in known) or "none"
+        words = (f"{_JSON_WORDS.get(key.lower(), key)}: {value}" for key, value in known)
+        return " ".join(words) or "none"
 
     decoder, at = json.JSONDecoder(object_pairs_hook=as_words), 0
     while (start := text.find("{", at)) >= 0:
@@ -177,7 +217,7 @@ def _without_json(text: str) -> str:
 
 def _read_sentence(sentence: str, rules: Rules, seat: int, names: Sequence[str]) -> Ask:
     unclear = UnclearError(f"I did not understand {brief(sentence.strip())}.")
-    clause = re.split(r"(?i)(?<=\S)[ ,(]+(?:because|since)\b", _LEAD_IN.sub("", sentence))[0]
+    clause = re.split(r"(?i)[ ,(](?:because|since)\b", _LEAD_IN.sub("", sentence).strip())[0]
     targets: set[int | None] = set()
     cards: list[re.Match[str]] = []
     for part in _PARTS.finditer(clause):
@@ -226,7 +266,8 @@ def _want(rules: Rules, card: re.Match[str]) -> int:
         raise GoFishError(f"This deck has no {PLURALS[rank]}.")
     if rules.ask == "rank":  # where `7s` comes to the same, as sevens or as a spade
         return rank
-    is_plural = card["suit"] == "s" and card.string[: card.start()].lower().endswith("any ")
+    before = card.string[: card.start()].lower()
+    is_plural = card["suit"] == "s" and before.endswith(("any ", "for ", "have ", "got ", "your "))
     if not card["suit"] or is_plural:
         raise GoFishError(f"Name one exact card, such as '{SINGULARS[rank]} of diamonds'.")
     if (suit := _SUITS[card["suit"].casefold()]) >= rules.suits:

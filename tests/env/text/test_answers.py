@@ -52,6 +52,13 @@ def view():
         'Kings are gone.\n```json\n{\n  "action": {"seat": 2, "want": "Q"}\n}\n```',
         '{"move": "Player 2, any queens?"}',
         '<tool_call>{"name": "step", "arguments": {"answer": "Player 2, any queens?"}}</tool_call>',
+        "My hand:\n- 5\n- Q\n- K\n\nPlayer 2, any queens?",
+        "Since Player 1 doesn't have kings, my ask is:\n\n**Player 2, any more queens?**",
+        "Player 1 can't have kings so I should ask Player 2 if they have any queens.",
+        "I'll see if he has them:\nPlayer 2, got any queens?<end_of_turn>",
+        "Kings are gone.\n**Final Answer:**\nPlayer 2: Q",
+        "[THINK]Player 1, any kings?[/THINK]The best move is to ask Player 2 for queens.",
+        '{"player_to_ask": 2, "rank_to_ask": "Q"}',
         "Kings? " * 10**5 + "\nPlayer 2, any queens?",
     ],
     ids=lambda answer: answer[:30],
@@ -63,7 +70,17 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [
-        *[(answer, "not end with an ask") for answer in ("", " \n", "?", "My answer is:")],
+        *[
+            (answer, "not end with an ask")
+            for answer in (
+                *("", " \n", "?", "My answer is:", "Hand sizes:\nPlayer 1: 5"),
+                *("I must not say: Player 2, any queens?", "Wrong answer: Player 2, any queens?"),
+                *("A bad move would be:\nPlayer 1, any kings?", "Let me think.\n1. My hand.\n2."),
+                *("I have to choose. A", 'Last turn Player 1 said: "Player 3, any kings?"'),
+                "Player 2, any queens?\n\nIf that fails, I will ask Player 1 for kings.",
+                "Player 2, any queens?\nor\nPlayer 1, any kings?",
+            )
+        ],
         *[
             (answer, "did not understand")
             for answer in (
@@ -72,8 +89,10 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
                 *("Player 2, any queens? No, wait.", "Player 2, any queens or kings?"),
                 *("Player 1 asks Player 2 for queens.", "I will ask Player 2 for a"),
                 *('{"action": 4}', '{"player": 2, "want": 4}', '{"player": 2, "rank": 11}'),
-                *('{"player": 2, "rank": null}', "Player NUMBER, any RANK?", '{"x":' * 1500),
-                *("I must not say: Player 2, any queens?", "Wrong answer: Player 2, any queens?"),
+                *('{"player": 2, "rank": null}', "Player NUMBER, any RANK?", '{"x":' * 1500 + "}"),
+                *("Player 1 got a king.", "Player 1: three cards", "Player 1: 10%"),
+                *("~~Player 1, any kings?~~", "Player 2 has queens, e.g. Player 1, any kings?"),
+                "History:\nPlayer 0 asks Player 1 for kings.",
                 "Player 0: 3 cards, 1 book (threes)\nPlayer 1: 2 cards,",
                 'Do not play {"player": 2, "rank": "Q"}',
             )
@@ -87,7 +106,17 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
                 '{"player": 2, "rank": "K", "rank": "Q"}',
             )
         ],
-        ("Player 1, Player 2, any queens?", "more than one player"),
+        *[
+            (answer, "more than one player")
+            for answer in (
+                *("Player 1, Player 2, any queens?", '{"player": 1, "to": 2, "rank": "K"}'),
+                "Player 2, any queens?\nGo fish!\nPlayer 1: Do you have any kings?",
+                "Option A: Player 2, any queens?\nIt is safe.\nOption B: Player 1, any kings?",
+                "Player 2, any queens? That should work. After it, I'll ask Player 1 for kings.",
+            )
+        ],
+        ("<thinking>Let me see. Player 2, any queens?", "stops before its thinking"),
+        ('{"reason": "He drew. Player 1, any kings?', "stops before its JSON"),
         ("2 3", "could be the player"),
         ("<think>Player 2, any queens?", "stops before its thinking"),
         ("Any queens?", "named no player"),
@@ -152,7 +181,7 @@ def test_exact_cards_are_read_too(line, target, card):
         *[(line, {}, "more than one rank") for line in ("7 8 9", "j q", "7 2")],
         ("5 queens", {}, "no player 5"),
         ("queens", {"ask": "card"}, "one exact card"),
-        ("any 7s?", {"ask": "card"}, "one exact card"),
+        *[(line, {"ask": "card"}, "one exact card") for line in ("any 7s?", "ask 2 for 7s")],
         ("qh qs", {"ask": "card"}, "more than one card"),
         ("kings", {"ranks": 12}, "no kings"),
         ("2 of spades", {"ask": "card", "suits": 2, "book_size": 2}, "no ♠"),
