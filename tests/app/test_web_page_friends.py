@@ -98,6 +98,37 @@ def test_anyone_can_replace_their_own_link_and_play_on(visitor, server, seat):
     assert table.seats[seat].token not in "".join(other.heard)
 
 
+@pytest.mark.parametrize("arrives", [False, True], ids=["before it arrives", "before its use"])
+def test_a_connection_that_drops_as_a_link_is_replaced_loses_no_table(visitor, server, arrives):
+    old, online = server.open(ANA, "easy"), [True]
+
+    def network(route):
+        def pass_on(message):
+            is_link = "link" in json.loads(message)
+            if is_link:
+                online.clear()
+            if arrives or not is_link:
+                route.send(message)
+            if is_link and not arrives:
+                route.close(code=4000)
+
+        route.connect_to_server().on_message(pass_on) if online else route.close(code=4000)
+
+    ana = visitor(f"/table#{old}", prepare=lambda page: page.route_web_socket("**", network))
+    ana.wait("asking")
+    hand = ana.hand()
+    ana.press("Players")
+    ana.press("Replace my link")
+    ana.wait("lost")
+    assert ana.page.text_content("#link-replaced") == ""
+    ana.page.goto(server.url)
+    online.append(True)
+    ana.page.get_by_role("link", name="Back to your table").click()
+    ana.wait("asking")
+    assert (ana.hand(), old not in ana.page.url) == (hand, arrives)
+    assert server.table(old).seats[0].opens_with(old) != arrives
+
+
 def test_a_player_who_was_away_sees_how_the_match_ended_and_who_played(visitor, server):
     ana, ben = server.friends(rules=SHORT, dealer=0)
     server.hang_up(ben)
@@ -286,7 +317,7 @@ def test_a_friend_who_keeps_the_table_waiting_brings_up_a_plain_offer(visitor, s
     assert not ana.page.locator("#stuck").is_visible()
 
 
-def test_the_record_says_which_asks_a_stand_in_made(visitor, server):
+def test_the_record_says_which_asks_a_stand_in_made(visitor, server, gofish):
     ana, ben = server.friends(dealer=0)
     table = server.table(ana.token)
     game = table.match.game
@@ -309,6 +340,8 @@ def test_the_record_says_which_asks_a_stand_in_made(visitor, server):
         {"seat": 1, "from_action": taken_at, "agent": "memory-v0"},
         {"seat": 1, "from_action": own_again, "agent": None},
     ]
+    told = gofish("replay", download.value.path()).out
+    assert 0 < told.index("memory-v0 plays for Player 2.") < told.index("Player 2 is back.")
     stood_in = f"medium bot stood in for {returned_at - taken_at} ask"
     assert stood_in in page.page.inner_text("#scores [data-seat='1']")
     page.page.goto(f"{server.url}/replay#{table.id}")

@@ -181,8 +181,9 @@ def test_the_address_names_the_game_the_move_and_the_seat(visitor, server, tmp_p
     assert page.locator(".hand .card").count() == len(records[1].game(4).hand(1))
     before = page.inner_text("main")
     page.reload()
-    ana.see("4 of")
-    assert (page.inner_text("main"), page.input_value("#viewer")) == (before, "1")
+    for each in [ana] if source == "file" else [ana, visitor(page.url)]:
+        each.see("4 of")
+        assert (each.page.inner_text("main"), each.page.input_value("#viewer")) == (before, "1")
 
 
 def test_six_seats_with_exact_cards_fit_a_laptops_screen_with_a_grid(visitor, server):

@@ -233,6 +233,21 @@ def test_a_stand_in_for_someone_who_is_not_looking_stays_when_their_page_reconne
         assert server.sit(guest.token).now["seats"][1]["bot"] is None
 
 
+def test_a_new_link_outlives_a_restart_and_ends_the_old_one_once_it_is_used(data):
+    with running(data=data) as server:
+        ana = server.sit(server.open("person", "easy"))
+        links = set()
+        for _ in range(2):
+            ana.send("new_link", seat=0)
+            links.add(ana.next("update").get("link"))
+        links.add(ana.until(lambda now: "link" in now)["link"])
+        (new,) = links - {None}
+    with running(data=data) as server:
+        assert new not in "".join(server.sit(ana.token).heard)
+        assert server.sit(new).now["notes"] == ["Player 1 has replaced their own link."]
+        assert server.http.get(f"/api/seats/{ana.token}/summary").json() == {"summary": None}
+
+
 def test_only_the_latest_rounds_are_kept(data, monkeypatch):
     monkeypatch.setattr(store, "MOST_RECORDS", 2)
     with running(data=data) as server:

@@ -242,7 +242,7 @@ def test_an_agent_that_never_answers_loses_its_seat():
     Stuck.thinking.clear(), Stuck.release.clear()
     with running(agents=(named("Stuck"),)) as server:
         token = server.open("person", "agent-1", dealer=0)
-        object.__setattr__(server.table(token)._settings, "agent_seconds", 0.01)
+        object.__setattr__(server.table(token).settings, "agent_seconds", 0.01)
         assert server.sit(token).until(lambda now: "asks" in now)["seats"][1]["bot"] == "medium bot"
     Stuck.release.set()
 

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gofish_app.table.hints import hint
-from gofish_app.web import messages, updates
+from gofish_app.web import messages, seating, updates
 from gofish_app.web.seats import Arrival, Closed, Visit
 from gofish_app.web.table import Table
 from gofish_app.web.tables import Tables
@@ -26,7 +26,7 @@ async def attend(socket: WebSocket, tables: Tables, arrival: Arrival, ping_secon
     if not (found := await tables.find(arrival.token)):
         return await _hang_up(socket, Closed.NO_TABLE)
     table, number = found
-    seat, held = table.seats[number], table.seat_held(arrival)
+    seat, held = table.seats[number], seating.seat_held(table, arrival)
     refusal = seat.refusal(arrival)
     if refusal in (None, Closed.TAKEN) and held and held is not seat:
         await _send(socket, {"type": "taken", "name": seat.name, "own": held.token})
@@ -35,7 +35,7 @@ async def attend(socket: WebSocket, tables: Tables, arrival: Arrival, ping_secon
         await _send(socket, {"type": "taken", "name": seat.name})
     if refusal:
         return await _hang_up(socket, refusal)
-    return await Connection(socket, table, table.join(number, arrival)).run(ping_seconds)
+    return await Connection(socket, table, seating.join(table, number, arrival)).run(ping_seconds)
 
 
 async def _send(socket: WebSocket, message: dict[str, Any]) -> None:
@@ -64,7 +64,7 @@ class Connection:
                 await self._listen()
                 telling.cancel()
         finally:
-            self._table.leave(self._visit)
+            seating.leave(self._table, self._visit)
 
     async def _tell(self) -> None:
         """Nothing queues up for a slow browser: its next update covers what it has missed."""
@@ -106,15 +106,15 @@ class Connection:
                 advice = await in_thread(functools.partial(hint, view, table.names))
                 await self._send({"type": "hint", "move": message.move, **advice})
             case messages.SeatChange(type="hand_over"):
-                table.hand_over(seat, message.seat)
+                seating.hand_over(table, seat, message.seat)
             case messages.SeatChange():
-                table.new_link(seat, message.seat)
+                seating.new_link(table, self._visit, message.seat)
             case messages.Earlier():
                 await self._send(await updates.earlier(table, seat, message.before))
             case messages.Rename():
-                table.rename(seat, message.name)
+                seating.rename(table, seat, message.name)
             case messages.Signal(type="take_back"):
-                table.take_back(seat)
+                seating.take_back(table, seat)
             case messages.Signal(type="seen"):
                 table.seen(seat)
             case messages.Signal():

@@ -113,7 +113,7 @@ async def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
     tables: Tables = request.app.state.tables
     token = Arrival.of(key).token
     found = await tables.find(token)
-    return found if found and found[0].seats[found[1]].token == token else None
+    return found if found and found[0].seats[found[1]].opens_with(token) else None
 
 
 @router.get("/api/seats/{key}/summary")

@@ -84,6 +84,7 @@ class SavedSeat(_Saved):
     secret: str
     stays: int
     ready: bool
+    next_token: str | None = None
     dozing: bool = False
     absent_agent: AgentId | None = None
     missed: SavedMatch | None = None
@@ -149,7 +150,8 @@ class SavedTable(_Saved):
 
     @property
     def tokens(self) -> set[str]:
-        return {token for seat in self.seats for token in (seat.token, *seat.old_tokens) if token}
+        links = ((seat.token, seat.next_token, *seat.old_tokens) for seat in self.seats)
+        return {token for tokens in links for token in tokens if token}
 
     def note_asks(self, table: Table) -> "SavedTable":
         """What `of` would give, far sooner, for a table where nothing but asks has happened."""

@@ -16,6 +16,10 @@ _OLD_LINKS_KEPT = 8
 _SECRET_LENGTH = 64
 
 
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
 class Closed(enum.IntEnum):
     """Why the server hangs up, as WebSocket codes. The page reconnects after the first alone."""
 
@@ -52,14 +56,14 @@ class Visit:
     """One connection to a seat, and how much it has been told."""
 
     seat: int
-    token: str
-    """The seat's link, as far as it knows."""
     game: Game | None
     """The round that it has been following."""
     told: int | None = None
     """How many of that round's events it has had; None before its first update."""
     news: asyncio.Event = dataclasses.field(default_factory=asyncio.Event)
     closed: Closed | None = None
+    new_link: str | None = None
+    """The seat's `next_token`, if it was this connection that asked. No other is told it."""
 
     def close(self, why: Closed) -> None:
         self.closed = why
@@ -75,6 +79,8 @@ class Seat:
     allowance: Allowance
     token: str | None = None
     old_tokens: list[str] = dataclasses.field(default_factory=list)
+    next_token: str | None = None
+    """A new link for its player. It may never reach them, so `token` holds until it is used."""
     invited: bool = False
     """Whether a host has seen the token, so that it alone does not prove whose seat this is."""
     secret: str = ""
@@ -102,12 +108,15 @@ class Seat:
 
     @property
     def tokens(self) -> list[str]:
-        return [*self.old_tokens, self.token] if self.token else []
+        return [token for token in (*self.old_tokens, self.token, self.next_token) if token]
 
-    def new_link(self, invited: bool) -> None:
+    def opens_with(self, token: str) -> bool:
+        return token in (self.token, self.next_token)
+
+    def set_link(self, token: str, invited: bool) -> None:
         """An invitation is for whoever opens it first. Any other link is for the player here."""
-        self.old_tokens = self.tokens[-_OLD_LINKS_KEPT:]
-        self.token, self.invited = secrets.token_urlsafe(24), invited
+        self.old_tokens = [old for old in self.tokens if old != token][-_OLD_LINKS_KEPT:]
+        self.token, self.next_token, self.invited = token, None, invited
         if invited:
             self.secret, self.stays, self.expected_until = "", 0, 0
 
@@ -117,9 +126,11 @@ class Seat:
         return not self.invited or (self.stays > 0 and same)
 
     def is_held_by(self, arrival: Arrival) -> bool:
-        return arrival.token == self.token and self.stays > 0 and self.knows(arrival)
+        return self.opens_with(arrival.token) and self.stays > 0 and self.knows(arrival)
 
     def refusal(self, arrival: Arrival) -> Closed | None:
+        if arrival.token == self.next_token:
+            return None
         if arrival.token != self.token:
             return Closed.LINK_REPLACED
         if arrival.resume is not None and arrival.resume < self.stays:

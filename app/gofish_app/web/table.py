@@ -1,4 +1,4 @@
-"""One table: who sits where, and every change that they may make.
+"""One table and its play: the asks, the deals and the bots. `seating` changes who sits where.
 
 Only the event loop's thread touches a table. Each request is checked whole before anything
 changes, and a refusal is a `GoFishError` whose message is for that player.
@@ -9,26 +9,16 @@ import copy
 import dataclasses
 import functools
 import logging
-import secrets
 import time
 from collections.abc import Callable, Sequence
 
 from gofish_app.table.match import Match
-from gofish_app.table.players import (
-    STAND_IN,
-    AgentId,
-    Fitted,
-    Player,
-    as_name,
-    at_level,
-    seated,
-    table_names,
-)
+from gofish_app.table.players import STAND_IN, AgentId, Fitted, Player, at_level, seated
 from gofish_app.table.wording import Narrator
 from gofish_app.web.attendance import Attendance
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History
-from gofish_app.web.seats import Arrival, Closed, Seat, Visit
+from gofish_app.web.seats import Closed, Seat, new_token
 from gofish_app.web.settings import Settings
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, View
@@ -43,7 +33,7 @@ logger = logging.getLogger("gofish")
 
 @dataclasses.dataclass(eq=False)
 class Table:
-    _settings: Settings
+    settings: Settings
     _keep: Callable[["Table"], None]
     """Stores the table, or raises `GoFishError`."""
     match: Match
@@ -52,7 +42,7 @@ class Table:
     """The first person's seat. With no people, the seat from which the founder watches."""
     hints: bool
     notes: list[str]
-    id: str = dataclasses.field(default_factory=lambda: secrets.token_urlsafe(24))
+    id: str = dataclasses.field(default_factory=new_token)
     """The key to its finished rounds, and to nothing else."""
     history: History = dataclasses.field(default_factory=History)
     announcements: list[str] = dataclasses.field(default_factory=list)
@@ -64,7 +54,7 @@ class Table:
     active_at: float = dataclasses.field(default_factory=time.time)
 
     def __post_init__(self) -> None:
-        self.attendance = Attendance(self.seats, self.founder, self._settings)
+        self.attendance = Attendance(self.seats, self.founder, self.settings)
         self.only_asked = False
         """Whether its only changes since it was stored are asks that did not end the round."""
         self._changed = self._failing = self._closed = False
@@ -89,7 +79,7 @@ class Table:
         founder = agents.index(None) if None in agents else 0
         for number, seat in enumerate(seats):
             if seat.is_person or number == founder:
-                seat.new_link(invited=number != founder)
+                seat.set_link(new_token(), invited=number != founder)
         notes = list(dict.fromkeys(agent.note for agent in agents if agent and agent.note))
         table = cls(settings, keep, match, seats, founder, hints, notes)
         table._changed = True
@@ -101,30 +91,6 @@ class Table:
 
     def narrator(self, seat: int) -> Narrator:
         return Narrator(self.match.rules, self.names, seat if self.seats[seat].is_person else None)
-
-    def seat_held(self, arrival: Arrival) -> Seat | None:
-        """The seat here that a browser holds by another link than the one that it is opening."""
-        held = (seat for seat in self.seats if any(map(seat.is_held_by, arrival.others)))
-        return next(held, None)
-
-    def join(self, number: int, arrival: Arrival) -> Visit:
-        """Seat a browser that the seat does not refuse."""
-        seat = self.seats[number]
-        visit = Visit(number, arrival.token, self.match.game if self.started else None)
-        if not (self.started or seat.stays):
-            self.attendance.wait_afresh()
-        if not seat.knows(arrival) and (seat.stays or self.started):
-            self._announce(f"{seat.name}'s seat has been opened in a new browser.")
-        seat.admit(arrival, visit)
-        self._carry_on()
-        return visit
-
-    def leave(self, visit: Visit) -> None:
-        seat = self.seats[visit.seat]
-        if seat.visit is visit and not visit.closed:
-            seat.visit = None
-            self.attendance.expect(seat)
-            self._carry_on()
 
     def close(self) -> None:
         self._closed = True
@@ -152,30 +118,6 @@ class Table:
         game = self.match.game
         return self.started and not self.seats[number].bot and not game.over and game.turn == number
 
-    def _waits_for(self, number: int) -> bool:
-        """Whether the person in this seat has to come, to ask or to be ready, for play to go on."""
-        if not self.started:
-            return not (self.seats[number].visit or self.seats[number].bot)
-        return number in self.attendance.awaited if self.match.game.over else self.has_turn(number)
-
-    def may_hand_over(self, number: int, other: int) -> bool:
-        """Anyone has the say over a seat that holds up play, and the host over any empty one."""
-        seat = self.seats[other]
-        if other == number or seat.bot:
-            return False
-        if number == self.attendance.host and not seat.visit:
-            return True
-        gone = not seat.present and (self.started or seat.stays > 0)
-        return self._waits_for(other) and (gone or self.attendance.out_of_patience)
-
-    def stuck(self, number: int) -> list[int]:
-        """The seats that hold up a player, and that they can hand to a bot."""
-        impatient = self.seats[number].ready and self.attendance.out_of_patience
-        if not self.started or (self.match.game.over and not impatient):
-            return []
-        held_up_by = filter(self._waits_for, range(len(self.seats)))
-        return [other for other in held_up_by if self.may_hand_over(number, other)]
-
     def view_to_ask(self, number: int, move: int) -> View:
         if not self.has_turn(number):
             raise GoFishError("It is not your turn.")
@@ -201,72 +143,28 @@ class Table:
             raise GoFishError("This round is not over yet.")
         self._check_move(move)
         self.seats[number].ready = True
-        self._carry_on()
-
-    def rename(self, number: int, name: str) -> None:
-        names = self.names
-        names[number] = as_name(name)
-        self.seats[number].name = table_names(names, [False] * len(names))[number]
-        self._carry_on()
+        self.carry_on()
 
     def seen(self, number: int) -> None:
         """A player has seen the result that they had missed."""
         self.seats[number].missed = None
-        self._carry_on()
-
-    def _persons_seat(self, number: int) -> Seat:
-        if not (0 <= number < len(self.seats) and self.seats[number].is_person):
-            raise GoFishError("That is not a person's seat.")
-        return self.seats[number]
-
-    def hand_over(self, number: int, other: int) -> None:
-        """Give a seat to a bot until its player comes back. To ask again changes nothing."""
-        seat = self._persons_seat(other)
-        if seat.bot:
-            return
-        if not self.may_hand_over(number, other):
-            raise GoFishError(
-                f"A bot can take over from {seat.name} once they have left in their turn, or have "
-                f"kept the table waiting for {self._settings.patience_seconds:g} seconds."
-            )
-        seat.bot, seat.dozing = self._stand_in(), bool(seat.visit)
-        self._carry_on()
-
-    def take_back(self, number: int) -> None:
-        if (seat := self._persons_seat(number)).bot:
-            seat.bot = None
-            self.attendance.wait_afresh()
-            self._carry_on()
-
-    def new_link(self, number: int, other: int) -> None:
-        """A player replaces their own link, or the host a lost one. Everyone is told."""
-        seat, name = self._persons_seat(other), self.seats[number].name
-        if other == number:
-            self._announce(f"{name} has replaced their own link.")
-        elif number != self.attendance.host:
-            raise GoFishError("Only the host can make a new link for someone else.")
-        elif seat.visit:
-            raise GoFishError(f"{seat.name} is still here, so their link stays as it is.")
-        else:
-            self._announce(f"{name} has made a new link for {seat.name}'s seat.")
-        seat.new_link(invited=other != number)
-        self._carry_on()
+        self.carry_on()
 
     def seat_agent(self, seat: Seat, agent: Fitted) -> None:
         if seat.absent_agent:
-            self._announce(f"{agent.tag} is back, and plays for {seat.name} again.")
+            self.announce(f"{agent.tag} is back, and plays for {seat.name} again.")
         seat.bot, seat.absent_agent = seated(agent), None
 
     def replace_agent(self, seat: Seat, agent: AgentId, why: str) -> None:
         """The seat stays the agent's, for the next time that the table is restored."""
         if not seat.absent_agent:
-            self._announce(f"{agent.tag} {why}, so the {STAND_IN} bot now plays for {seat.name}.")
-        seat.bot, seat.absent_agent = self._stand_in(), None if seat.is_person else agent
+            self.announce(f"{agent.tag} {why}, so the {STAND_IN} bot now plays for {seat.name}.")
+        seat.bot, seat.absent_agent = self.stand_in(), None if seat.is_person else agent
 
-    def _stand_in(self) -> Player:
+    def stand_in(self) -> Player:
         return seated(at_level(STAND_IN, self.match.rules))
 
-    def _announce(self, text: str) -> None:
+    def announce(self, text: str) -> None:
         self.announcements = [*self.announcements, text][-_ANNOUNCEMENTS_KEPT:]
         self.announced += 1
         self._note_change()
@@ -275,7 +173,7 @@ class Table:
         self.active_at, self._changed = time.time(), True
         self.only_asked &= mere_ask
 
-    def _carry_on(self) -> None:
+    def carry_on(self) -> None:
         """After any change that a player makes, other than an ask."""
         self._note_change()
         self._advance()
@@ -358,7 +256,7 @@ class Table:
             self._tell()
             try:
                 thinking = functools.partial(bot.choose, game.clone())
-                action = await in_thread(thinking, self._settings.agent_seconds)
+                action = await in_thread(thinking, self.settings.agent_seconds)
             except Exception:
                 # The reason may speak of the agent's cards, so it goes to the server's log alone.
                 logger.exception("agent %s failed, and lost its seat", bot.fitted.tag)

@@ -6,6 +6,7 @@ from gofish_app.table.match import Match, round_winners
 from gofish_app.table.players import STAND_IN
 from gofish_app.table.scenes import Sighting, log_lines
 from gofish_app.table.wording import Narrator, mixed_number, round_title
+from gofish_app.web import seating
 from gofish_app.web.history import MOST_RECORDS
 from gofish_app.web.seats import Visit
 from gofish_app.web.table import Table
@@ -40,14 +41,14 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
         "title": round_title(match),
         "seats": [_seat(table, number, visit.seat) for number in range(len(table.seats))],
         "host": table.attendance.host,
-        "stuck": table.stuck(visit.seat),
+        "stuck": seating.stuck(table, visit.seat),
         "notes": table.notes + table.announcements,
         "announced": table.announced,
         "records": min(table.history.rounds, MOST_RECORDS),
         "finished": table.history.rounds,
     }
-    if seat.token and seat.token != visit.token:
-        message["link"] = visit.token = seat.token
+    if visit.new_link:
+        message["link"] = visit.new_link
     if not table.started:
         return message
     sighting, narrator = Sighting(game, visit.seat), table.narrator(visit.seat)
@@ -117,7 +118,7 @@ def _seat(table: Table, number: int, viewer: int) -> dict[str, Any]:
         "here": seat.visit is not None,
         "claimed": seat.stays > 0,
         "ready": seat.ready,
-        "replaceable": table.may_hand_over(viewer, number),
+        "replaceable": seating.may_hand_over(table, viewer, number),
     }
     if viewer == table.attendance.host and seat.invited and not seat.stays:
         described["invite"] = seat.token

@@ -38,9 +38,9 @@ export class Link {
       this.stopExpecting();
       const message = JSON.parse(data);
       if (message.type === "welcome") this.welcomed(message);
-      if (message.link) this.replaced(message.link);
       this.failures = 0;
       this.onMessage(message);
+      if (message.link) this.moveTo(message.link);
     };
     this.socket.onclose = ({ code }) => this.dropped(FINAL[code]);
   }
@@ -59,13 +59,17 @@ export class Link {
     this.answerWithin = 1500 * pingSeconds;
     this.pinging = setInterval(() => this.ping(), 1000 * pingSeconds);
     this.onStatus("open");
+    if (this.moving) this.onMessage({ type: "link_replaced" });
+    this.moving = false;
   }
 
-  /** The player has replaced their own link. */
-  replaced(token) {
+  /** The player has asked for a new link. The old one works until this one is used. */
+  moveTo(token) {
     rememberSeat(token, { ...knownSeat(this.token), token });
     forgetSeat(this.token);
     setPageKey((this.token = token));
+    this.moving = true;
+    this.connect();
   }
 
   hangUp() {

@@ -36,18 +36,16 @@ export class People {
     this.send(message);
   }
 
+  linkReplaced() {
+    setText(byId("link-replaced"), "This page has a new address, and the old one no longer works.");
+    byId("link-replaced").scrollIntoView({ block: "nearest" });
+  }
+
   draw(update) {
     this.update = update;
     const { seats, phase } = update;
     const home = byId(phase === "waiting" ? "lobby" : "players-dialog");
     if (!home.contains(byId("people"))) home.append(byId("people"));
-    if (update.link) {
-      setText(
-        byId("link-replaced"),
-        "This page has a new address, and the old one no longer works.",
-      );
-      byId("link-replaced").scrollIntoView({ block: "nearest" });
-    }
     byId("open-players").hidden = phase === "waiting";
     byId("local-only").hidden = !this.localOnly || !seats.some((seat) => seat.invite);
     byId("rename").hidden = !seats[this.you].person;

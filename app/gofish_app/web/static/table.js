@@ -56,6 +56,7 @@ class TablePage {
       this.queue.push(message);
       if (!this.playing) this.playQueue();
     } else if (message.type === "paused") notices.holdUp(message.reason);
+    else if (message.type === "link_replaced") this.people.linkReplaced();
     else if (message.type === "earlier") this.log.addEarlier(message);
     else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
       setText(byId("advice"), message.text);

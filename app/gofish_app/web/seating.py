@@ -1,0 +1,116 @@
+"""Who sits where at a table: arriving, leaving, names, links, and handing a seat to a bot.
+
+As in `table`, a request is checked whole before anything changes. `number` is the asker's seat.
+"""
+
+from gofish_app.table.players import as_name, table_names
+from gofish_app.web.seats import Arrival, Seat, Visit, new_token
+from gofish_app.web.table import Table
+from gofish_env import GoFishError
+
+
+def seat_held(table: Table, arrival: Arrival) -> Seat | None:
+    """The seat that a browser holds by another link than the one that it is opening."""
+    held = (seat for seat in table.seats if any(map(seat.is_held_by, arrival.others)))
+    return next(held, None)
+
+
+def join(table: Table, number: int, arrival: Arrival) -> Visit:
+    """Seat a browser that the seat does not refuse."""
+    seat = table.seats[number]
+    visit = Visit(number, table.match.game if table.started else None)
+    if not (table.started or seat.stays):
+        table.attendance.wait_afresh()
+    if arrival.token == seat.next_token:
+        seat.set_link(arrival.token, invited=False)
+        table.announce(f"{seat.name} has replaced their own link.")
+    elif not seat.knows(arrival) and (seat.stays or table.started):
+        table.announce(f"{seat.name}'s seat has been opened in a new browser.")
+    seat.admit(arrival, visit)
+    table.carry_on()
+    return visit
+
+
+def leave(table: Table, visit: Visit) -> None:
+    seat = table.seats[visit.seat]
+    if seat.visit is visit and not visit.closed:
+        seat.visit = None
+        table.attendance.expect(seat)
+        table.carry_on()
+
+
+def rename(table: Table, number: int, name: str) -> None:
+    names = table.names
+    names[number] = as_name(name)
+    table.seats[number].name = table_names(names, [False] * len(names))[number]
+    table.carry_on()
+
+
+def _persons_seat(table: Table, number: int) -> Seat:
+    if not (0 <= number < len(table.seats) and table.seats[number].is_person):
+        raise GoFishError("That is not a person's seat.")
+    return table.seats[number]
+
+
+def new_link(table: Table, visit: Visit, other: int) -> None:
+    """A player asks for a new link of their own, or the host replaces a lost one."""
+    seat = _persons_seat(table, other)
+    if other == visit.seat:
+        # Asking twice must not undo the link that is already on its way.
+        seat.next_token = visit.new_link = visit.new_link or new_token()
+    elif visit.seat != table.attendance.host:
+        raise GoFishError("Only the host can make a new link for someone else.")
+    elif seat.visit:
+        raise GoFishError(f"{seat.name} is still here, so their link stays as it is.")
+    else:
+        table.announce(f"{table.names[visit.seat]} has made a new link for {seat.name}'s seat.")
+        seat.set_link(new_token(), invited=True)
+    table.carry_on()
+
+
+def _waits_for(table: Table, number: int) -> bool:
+    """Whether the person in this seat has to come, to ask or to be ready, for play to go on."""
+    if not table.started:
+        return not (table.seats[number].visit or table.seats[number].bot)
+    return number in table.attendance.awaited if table.match.game.over else table.has_turn(number)
+
+
+def may_hand_over(table: Table, number: int, other: int) -> bool:
+    """Anyone has the say over a seat that holds up play, and the host over any empty one."""
+    seat = table.seats[other]
+    if other == number or seat.bot:
+        return False
+    if number == table.attendance.host and not seat.visit:
+        return True
+    gone = not seat.present and (table.started or seat.stays > 0)
+    return _waits_for(table, other) and (gone or table.attendance.out_of_patience)
+
+
+def stuck(table: Table, number: int) -> list[int]:
+    """The seats that hold up a player, and that they can hand to a bot."""
+    impatient = table.seats[number].ready and table.attendance.out_of_patience
+    if not table.started or (table.match.game.over and not impatient):
+        return []
+    held_up_by = (other for other in range(len(table.seats)) if _waits_for(table, other))
+    return [other for other in held_up_by if may_hand_over(table, number, other)]
+
+
+def hand_over(table: Table, number: int, other: int) -> None:
+    """Give a seat to a bot until its player comes back. To ask again changes nothing."""
+    seat = _persons_seat(table, other)
+    if seat.bot:
+        return
+    if not may_hand_over(table, number, other):
+        raise GoFishError(
+            f"A bot can take over from {seat.name} once they have left in their turn, or have "
+            f"kept the table waiting for {table.settings.patience_seconds:g} seconds."
+        )
+    seat.bot, seat.dozing = table.stand_in(), bool(seat.visit)
+    table.carry_on()
+
+
+def take_back(table: Table, number: int) -> None:
+    if (seat := _persons_seat(table, number)).bot:
+        seat.bot = None
+        table.attendance.wait_afresh()
+        table.carry_on()
