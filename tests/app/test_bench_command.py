@@ -243,6 +243,7 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
         "library/outside/__init__.py": "import tool\nORDER = range(13)",
         "library/rival.py": "from gofish_agents import load\nrival = load('greedy')",
         "site-packages/tool-1.dist-info/METADATA": "Name: tool\nVersion: 1",
+        "site-packages/gofish_env-1.dist-info/METADATA": "Name: gofish-env\nVersion: 1",
         "data.txt": "1",
     }
     others = {site / "tool.py": "", site / "tool-1.dist-info/top_level.txt": "tool"}
@@ -277,7 +278,7 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
             if name == "model.bin"
             else before + b"0" * ("py" not in name) + b"\n"
         )
-        cause = "package tool" if "METADATA" in name else f"file {notes / name}"
+        cause = f"package {used[name].split()[1]}" if "METADATA" in name else f"file {notes / name}"
         assert f"outdated by a change to {cause}" in notes_on("--minutes", 0)
         Path(name).write_bytes(before)
 
@@ -323,6 +324,9 @@ def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
     shown = [part.strip() for part in page if part.startswith("|")]
     assert len(shown) >= 3
     assert [table for table in shown if table not in reported] == []
+    (gaps,) = (table for table in reported if "gap closed" in table)
+    for row in gaps.splitlines()[2:]:
+        assert row.split("|")[-2].strip() in "".join(page)
 
 
 def test_another_config_in_the_same_folder_loses_no_run(gofish, notes):
@@ -331,6 +335,11 @@ def test_another_config_in_the_same_folder_loses_no_run(gofish, notes):
     # As a run that shipped with a retired suite is stored: in runs.csv alone.
     Path("out/finished/00f1c93fb2a2db7b28d4.csv").unlink()
     Path("out/.gofish-bench").write_text("1\n")
+    whole = Path("out/runs.csv").read_text()
+    Path("out/runs.csv").write_text(whole + "a note\n")
+    assert "Mend that file" in gofish("bench", "--seeds", 1, "--out", "out").err
+    assert Path("out/runs.csv").read_text().startswith(whole)
+    Path("out/runs.csv").write_text(whole)
     assert gofish("bench", "--seeds", 1, "--out", "out").code == 0
     assert "pairs-v0" not in Path("out/runs.csv").read_text()
     assert json.loads(gofish("bench", "config.toml", "--out", "out", "--json").out) == first

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 OUR_PACKAGES = ("gofish_env", "gofish_agents", "gofish_train", "gofish_app")
-"""Left out, since their tasks, agents and baselines change only under new names."""
+"""They count by gofish-env's version alone, however it was installed."""
 
 _INSTALLED = re.compile(r".*(?:site|dist)-packages[/\\]([^/\\.]+)")
 _CACHES = (".pyc", ".nbi", ".nbc")
@@ -97,7 +97,7 @@ class Recorder:
     def found(self) -> dict[str, str]:
         """A package that pip took from a folder may change under one version, so is its files."""
         self._data, owners = (), importlib.metadata.packages_distributions()
-        keys, packages = set(), dict[str, list[str]]()
+        keys, packages = {"package:gofish-env"}, dict[str, list[str]]()
         for name, module in list(sys.modules.items()):
             path = getattr(module, "__dict__", {}).get("__file__")
             if not isinstance(path, str):

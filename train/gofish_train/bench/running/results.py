@@ -164,16 +164,20 @@ class Folder:
             )
         with holding(self.path, "run a benchmark", "finished", "failed", "agents"):
             with blaming(mark):
-                if mark.exists() and check_version(read_text(mark, 100), FOLDER_VERSION) == 1:
-                    self._migrate()
+                version = mark.exists() and check_version(read_text(mark, 100), FOLDER_VERSION)
+            if version == 1:
+                self._migrate()
             write_atomically(mark, f"{FOLDER_VERSION}\n")
             yield
 
     def _migrate(self) -> None:
-        try:
-            reported = read_curves(self.path / "runs.csv")
-        except GoFishError:  # no report was written, or it held no run
+        path = self.path / "runs.csv"
+        if not path.exists() or "\n" not in read_text(path, MAX_FILE_BYTES).strip():
             return
+        try:
+            reported = read_curves(path)
+        except GoFishError as error:  # it may hold the only copy of some runs
+            raise GoFishError(f"{error}. Mend that file, or move it away") from None
         for run in reported.keys() - shipped_curves().keys():
             if not self._file(run, ".csv").exists():
                 self.keep(reported[run], {})
