@@ -127,6 +127,9 @@ def test_the_next_thing_to_tap_is_in_view_on_a_small_phone(visitor, server, phon
     assert ana.in_view(".invite button")
     sit(server.open("person", "easy", "easy"), "asking")
     assert ana.in_view(".hand button, .opponents button, #hint")
+    ana.click("#open-rules")
+    ana.page.eval_on_selector("#rules-dialog", "dialog => dialog.scrollTo(0, 9999)")
+    assert ana.in_view("#rules-dialog [data-close], #how-to-play li:last-child")
     sit(
         server.open(
             "person", *["easy"] * 5, rules={"hand_size": 8, "ask": "card", "must_hold": False}
