@@ -39,6 +39,21 @@ def test_json_goes_to_stdout_and_the_files_to_a_new_folder(gofish, tmp_path):
     assert "greedy-v0" in (out / "tournament.csv").read_text()
 
 
+@pytest.mark.parametrize("command", ["tournament random --out .", "eval --by-deal tournament.csv"])
+def test_results_that_another_command_wrote_meanwhile_are_kept(
+    gofish, tmp_path, monkeypatch, command
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rival.py").write_text(
+        "import pathlib\nclass Rival:\n    def act(self, view, rng):\n"
+        "        pathlib.Path('tournament.csv').write_text('theirs')\n"
+        "        return view.legal_actions()[0]\n"
+    )
+    done = gofish(*command.split(), "rival.py:Rival", "--rules", "tiny", "--games", 4)
+    assert (done.code, "already exists" in done.err, "Rival" in done.out) == (2, True, True)
+    assert (tmp_path / "tournament.csv").read_text() == "theirs"
+
+
 def test_a_policy_brings_its_own_rules(gofish):
     policy = DATA / "formats" / "policy-flat-v1.safetensors"
     played = tournament([policy, "random"], games=2)

@@ -57,9 +57,14 @@ def evaluate(
             by_deal=by_deal is not None,
             progress=advance,
         )
+
+    def save() -> None:
+        if by_deal is not None:
+            output.check_outputs(by_deal, overwrite=overwrite)  # it may have come meanwhile
+            result.save_deals(by_deal)
+
     output.save_then_print(
-        lambda: None if by_deal is None else result.save_deals(by_deal),
-        lambda: output.print_json(result.to_json()) if as_json else _print(result),
+        save, lambda: output.print_json(result.to_json()) if as_json else _print(result)
     )
 
 

@@ -43,15 +43,19 @@ def tournament(
     count, entrants = as_count("--games", games, 1, MAX_GAMES), [*map(load, names)]
     default = tournaments.common_rules(entrants) if rules is None else None
     game = options.chosen_rules(rules, players, default)
-    if out is not None:
-        files = (as_path(out) / name for name in tournaments.FILES)
-        output.check_outputs(*files, overwrite=overwrite)
+    files = [as_path(out) / name for name in tournaments.FILES] if out is not None else []
+    output.check_outputs(*files, overwrite=overwrite)
     total = count * len(tournaments.pairings(len(names), game.players))
     with output.progress_bar("Playing", total) as advance:
         played = tournaments.tournament(entrants, game, count, seed, threads, progress=advance)
+
+    def save() -> None:
+        if out is not None:
+            output.check_outputs(*files, overwrite=overwrite)  # they may have come meanwhile
+            played.save(out)
+
     output.save_then_print(
-        lambda: None if out is None else played.save(out),
-        lambda: output.print_json(played.to_json()) if as_json else _print(played),
+        save, lambda: output.print_json(played.to_json()) if as_json else _print(played)
     )
 
 
