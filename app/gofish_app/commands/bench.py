@@ -40,7 +40,7 @@ def bench(
     ] = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="By default, runs/bench/ and the config's name."),
+        typer.Option(metavar="DIR", help="By default, runs/bench/ and the suite's or file's name."),
     ] = None,
     jobs: Annotated[
         str | None, typer.Option(metavar="N", help="Local processes. By default, one a core.")

@@ -32,7 +32,7 @@ def play(
     seed: Annotated[
         int | None, typer.Option(help="The same seed gives the same deals. Random by default.")
     ] = None,
-    name: Annotated[str, typer.Option(help="Your name in the record.")] = "",
+    name: Annotated[str, typer.Option(help="Your name in the record, or else Player 1.")] = "",
     pace: Annotated[
         float, typer.Option(metavar="SECONDS", help="The pause after each thing that happens.")
     ] = 0.7,

@@ -28,7 +28,7 @@ def serve(
     players: options.PlayersOption = None,
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Another host name by which browsers may come."),
+        typer.Option(metavar="NAME", help="Another host name for browsers, such as a proxy's."),
     ] = None,
     max_tables: Annotated[int, typer.Option(help="The most tables in use at once.")] = 500,
     idle_minutes: Annotated[
@@ -48,7 +48,8 @@ def serve(
 ) -> None:
     """Open a table in the browser, for friends, bots and trained policies.
 
-    --rules and --players choose the one-click game, and what the set-up page starts from.
+    --rules and --players choose the one-click game, and what the set-up page starts from. By
+    default it is classic, with 3 players.
     """
     from gofish_env.errors import missing_extra
 
