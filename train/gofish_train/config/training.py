@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
@@ -10,23 +9,12 @@ import pydantic
 import tomli_w
 
 from gofish_agents.neural import ARCHITECTURES, Network
-from gofish_agents.toolkit import MAX_POOL, pinned
+from gofish_agents.toolkit import MAX_POOL
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief
-from gofish_env.io import (
-    StrPath,
-    as_choice,
-    as_count,
-    as_flag,
-    as_number,
-    blaming,
-    clean_key,
-    clean_keys,
-    toml_value,
-)
+from gofish_env.io import StrPath, as_choice, as_count, as_flag, as_number, blaming, clean_keys
 from gofish_env.jit import MAX_THREADS
 from gofish_env.observations import OBSERVATIONS
-from gofish_env.rules import changes_from
 from gofish_env.toolkit import as_batch_size
 from gofish_train.config import values
 from gofish_train.config.algorithms import (
@@ -36,6 +24,7 @@ from gofish_train.config.algorithms import (
     check_settings_apply,
     foreign_settings,
 )
+from gofish_train.config.assignments import assigned
 from gofish_train.config.settings import Settings, checked
 from gofish_train.config.values import Code
 
@@ -343,21 +332,7 @@ class Config(Settings):
         """Apply `key=value` texts. A dot reaches into a table, as in `rules.players=4`."""
         settings = self._given()
         for assignment in assignments:
-            if not (found := re.fullmatch(r"([\w -]+)(?:\.([^=]+))?=(.*)", assignment, re.DOTALL)):
-                raise GoFishError(f"{brief(assignment)} must be key=value, such as entropy=0.05")
-            key, inner, value = clean_key(found[1]), found[2], toml_value(found[3])
-            if inner is None:
-                settings[key] = value
-            elif (key, clean_key(inner)) == ("rules", "preset"):
-                players = values.as_rules_setting(settings[key]).players
-                settings[key] = {"preset": value, "players": players}
-            elif isinstance(section := _section(settings, key), dict):
-                name = (
-                    inner.strip() if key in ("opponents", "network_settings") else clean_key(inner)
-                )
-                settings[key] = section | {pinned(name) if key == "opponents" else name: value}
-            else:
-                raise GoFishError(f"{brief(assignment)}: {key} is not a table")
+            settings |= assigned(assignment, settings, _defaults)
         return type(self)(**settings)
 
     def to_table(self) -> dict[str, Any]:
@@ -366,7 +341,7 @@ class Config(Settings):
         code = {key: values.name_of(value) for key, value in self if callable(value)}
         plain = self.model_copy(update=code)
         settings = plain.model_dump(mode="json", exclude=left_out, exclude_none=True)
-        return settings | {"rules": _rules_settings(self.rules)}
+        return settings | {"rules": values.rules_settings(self.rules)}
 
     def to_toml(self) -> str:
         return tomli_w.dumps({"version": self.VERSION, **self.to_table()})
@@ -377,18 +352,5 @@ class Config(Settings):
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _section(settings: Mapping[str, Any], key: str) -> Any:
-    """What a dotted assignment reaches into: the setting as given, or else its default."""
-    defaults = Config(algorithm=settings.get("algorithm", MASKABLE_PPO)).to_table()
-    section = settings.get(key, defaults.get(key))
-    if key == "rules":
-        return _rules_settings(values.as_rules_setting(section))
-    if key == "opponents":
-        return values.as_opponents(key, section)
-    if key == "reward" and isinstance(section, str):
-        return values.as_reward(key, section)
-    return {} if section is None else section
-
-
-def _rules_settings(rules: Rules) -> dict[str, Any]:
-    return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}
+def _defaults(algorithm: str) -> dict[str, Any]:
+    return Config(algorithm=algorithm).to_table()

@@ -17,7 +17,7 @@ from gofish_env import GoFishError, Rules
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
 from gofish_env.io import Ambiguous, Registry, as_count, as_flag, as_number, blaming, clean_keys
-from gofish_env.rules import as_rules, rules_from_table
+from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_train.config.algorithms import SELF
 
 MAX_VARIANTS = 100
@@ -57,6 +57,11 @@ def as_rules_setting(value: Any) -> Rules:
 
 
 RulesSetting = Annotated[Rules, PlainValidator(as_rules_setting)]
+
+
+def rules_settings(rules: Rules) -> dict[str, Any]:
+    """The inverse of `as_rules_setting`."""
+    return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}
 
 
 def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
