@@ -101,6 +101,16 @@ class Unlisted(Net):
         return super().forward(self.layers[0](observations), masks)
 
 
+class Sparse(Net):
+    def __init__(self, layout):
+        super().__init__(layout)
+        self.bias = nn.Embedding(2, 1, sparse=True)
+
+    def forward(self, observations, masks):
+        logits, values = super().forward(observations, masks)
+        return logits + self.bias(masks[:, 0].long()), values
+
+
 def test_a_run_survives_a_kill_and_plays_without_its_source_or_pytorch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("net.py").write_text(SOURCE)
@@ -204,6 +214,8 @@ def test_our_networks_pass_for_a_users_own(name):
         ({"network": faulty(lambda x, a, v: (a + (0 * a).sqrt(), v))}, "gradient of .* NaN"),
         ({"network": faulty(lambda x, a, v: (nn.functional.dropout(a), v))}, "dropout left on"),
         ({"network": faulty(lambda x, a, v: (a.softmax(0), v))}, "others in the batch"),
+        ({"network": faulty(lambda x, a, v: (a.softmax(1), v))}, "leave the softmax"),
+        ({"network": Sparse}, "gradient of bias.weight is sparse"),
         ({"network": faulty(lambda x, a, v: (a.detach(), v))}, "logits have no gradient"),
         ({"network": faulty(lambda x, a, v: (a, v + x.mul_(2).sum(1)))}, "inputs in place"),
         ({"network": faulty(lambda x, a, v: x @ x)}, r"failed: RuntimeError.*test_own.*, line"),

@@ -28,6 +28,9 @@ def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
             blank = torch.zeros(len(seen), size)
             inputs.append(_outputs(module.eval(), [*inputs, blank])[2].flip(0))
         outputs = _outputs(module.eval(), inputs)
+        logits = module(*inputs)[0]
+        if (logits >= 0).all() and ((logits.sum(dim=1) - 1).abs() < 1e-4).all():
+            raise GoFishError("its logits are probabilities: leave the softmax to the learner")
         if not _alike(outputs, _outputs(module, inputs)):
             raise GoFishError(
                 "its outputs for one position change from call to call in eval() mode, so no seed "
@@ -104,5 +107,9 @@ def _check_gradients(module: nn.Module, inputs: list[Tensor]) -> None:
     with explaining("its backward pass failed"):
         torch.autograd.backward(logits.sum() + values.sum())
     for name, parameter in module.named_parameters():
-        if parameter.grad is not None and not parameter.grad.isfinite().all():
+        if parameter.grad is None:
+            continue
+        if parameter.grad.is_sparse:
+            raise GoFishError(f"the gradient of {name} is sparse, which Adam cannot take")
+        if not parameter.grad.isfinite().all():
             raise GoFishError(f"the gradient of {name} holds NaN or infinity")
