@@ -194,11 +194,11 @@ def test_two_trainers_cannot_share_a_folder(run):
         train(BRIEF, run, resume=True)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_request_to_stop_saves_a_checkpoint(tmp_path, number):
+@pytest.mark.parametrize("numbers", [[signal.SIGINT], [signal.SIGTERM, signal.SIGTERM]])
+def test_a_request_to_stop_saves_a_checkpoint(tmp_path, numbers):
     config = BRIEF.replace(checkpoint_every=10**6)
     with pytest.raises(KeyboardInterrupt):
-        train(config, tmp_path, progress=lambda _: signal.raise_signal(number))
+        train(config, tmp_path, progress=lambda _: [*map(signal.raise_signal, numbers)])
     assert RunFolder(tmp_path).last_checkpoint()[1]["steps"] == 1024
     assert load(tmp_path).provenance["steps"] == 1024
 

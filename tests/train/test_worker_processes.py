@@ -2,16 +2,21 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
 import torch
+import torch.distributed.run
 
 from gofish_agents import load
 from gofish_env import GoFishError
@@ -93,6 +98,49 @@ def test_ctrl_c_saves_a_checkpoint_and_leaves_no_process_with_a_class_that_no_fi
     with pytest.raises(KeyboardInterrupt):
         train(config, tmp_path, progress=interrupt)
     assert (steps_saved(tmp_path), workers_here()) == (768, [])
+
+
+def test_a_worker_that_cannot_start_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(GoFishError, match="it did not start"):
+        train(SMALL, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_worker_ends_with_rank_0_even_before_they_have_met(tmp_path):
+    (tmp_path / "config").write_bytes(cloudpickle.dumps(SMALL))
+    command = [sys.executable, "-m", "gofish_train.worker", tmp_path, "1"]
+    ended = subprocess.run(command, input="", capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (1, "Worker 1 stops: rank 0 has ended\n")
+
+
+def test_a_reward_that_cannot_be_sent_to_workers_is_refused(tmp_path):
+    lock = threading.Lock()
+    with pytest.raises(GoFishError, match=r"cannot send .* the reward .*lock"):
+        train(SMALL.replace(reward=lambda *arrays: lock and arrays[-1]), tmp_path)
+
+
+def test_the_slurm_script_gives_each_machines_torchrun_its_rank(tmp_path):
+    stand_ins = {
+        "scontrol": '[ "$*" = "show hostnames node[7-8]" ] && printf "node7\\nnode8\\n"',
+        "srun": 'shift; for node in 0 1; do SLURM_NODEID=$node "$@"; done',
+        "torchrun": 'printf "%s\\t" "$@"; echo',
+    }
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    job = {"JOB_NODELIST": "node[7-8]", "JOB_ID": "31234", "JOB_NUM_NODES": "2"}
+    env = {f"SLURM_{key}": value for key, value in (job | {"CPUS_PER_TASK": "8"}).items()}
+    env["PATH"] = f"{tmp_path}{os.pathsep}{os.defpath}"
+    given = ["a.toml", "--out", "my run", "--resume", "--rules", "pairs", "--set", "seed=1"]
+    script = Path(__file__).parents[2] / "examples" / "train_slurm.sh"
+    lines = subprocess.check_output(["bash", script, *given], env=env, text=True).splitlines()
+    assert len(lines) == 2
+    for node, line in enumerate(lines):
+        read = torch.distributed.run.parse_args(line.split("\t")[:-1])
+        assert (read.node_rank, read.nnodes, read.nproc_per_node) == (node, "2", "8")
+        assert (read.master_addr, read.master_port, read.module) == ("node7", 21234, True)
+        assert [read.training_script, *read.training_script_args] == ["gofish_app", "train", *given]
 
 
 def test_two_machines_with_no_shared_disk_resume_to_the_weights_of_two_local_workers(tmp_path):

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import logging
 import random
 import time
@@ -110,16 +109,17 @@ def train_and_report(
         with folder.held():
             check()
             run = fresh or _Run(folder, config, workers, resume)
-            if overwrite:
-                folder.clear()
-            if resume and folder.config().steps <= (done := run.first_step) < config.steps:
-                logging.getLogger("gofish").warning(
-                    "The policy that finished at step %s is kept as %s. With more steps, the "
-                    "learning rate rises again.",
-                    f"{done:,}",
-                    folder.keep_finished(done),
-                )
-            folder.describe(config)
+            with workers.apart():
+                if overwrite:
+                    folder.clear()
+                if resume and folder.config().steps <= (done := run.first_step) < config.steps:
+                    logging.getLogger("gofish").warning(
+                        "The policy that finished at step %s is kept as %s. With more steps, the "
+                        "learning rate rises again.",
+                        f"{done:,}",
+                        folder.keep_finished(done),
+                    )
+                folder.describe(config)
             run.train(progress or (lambda _: None))
             return run.report(measuring)
 
@@ -158,7 +158,7 @@ class _Run:
         self.first_step, self._first_time = learner.steps, time.perf_counter()
         self._drawn = self._first_time
         with self._saying_what_is_kept():
-            self._first_rollout = list(itertools.islice(worker.rollouts_of(learner), 1))
+            self._rollouts = worker.begin(learner)
 
     @contextlib.contextmanager
     def _saying_what_is_kept(self) -> Iterator[None]:
@@ -172,7 +172,7 @@ class _Run:
 
     def train(self, progress: Callable[[Progress], object]) -> None:
         learner, path = self._learner, self._folder.path
-        if self._first_rollout:
+        if learner.steps > self.first_step:
             with best_effort():
                 (path / RESULTS_FILE).unlink(missing_ok=True)
         board = Board(path / TENSORBOARD, self.first_step + 1)
@@ -188,10 +188,9 @@ class _Run:
             share = self._recent.wins / self._recent.games if self._recent.games else None
             progress(Progress(learner.steps, speed, share, bool(state), dict(self._metrics)))
 
-        rollouts = itertools.chain(self._first_rollout, worker.rollouts_of(learner))
         try:
             with self._saying_what_is_kept():
-                worker.run(learner, rollouts, after, self._checkpoint)
+                worker.run(learner, self._rollouts, after, self._checkpoint)
         except KeyboardInterrupt:
             self._draw()
             raise

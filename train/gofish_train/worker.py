@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import itertools
 import json
 import logging
 import pkgutil
@@ -41,9 +42,14 @@ def learner_for(config: Config, saved: Saved | None, workers: Workers = ALONE) -
     return learner
 
 
-def rollouts_of(learner: Learner) -> Iterator[tuple[Ruleset, Outcome]]:
-    while learner.steps < learner.config.steps:
-        yield learner.improve()
+def begin(learner: Learner) -> Iterator[tuple[Ruleset, Outcome]]:
+    """The rollouts that are left. The first is learnt from now, to show that the config runs."""
+
+    def rollouts() -> Iterator[tuple[Ruleset, Outcome]]:
+        while learner.steps < learner.config.steps:
+            yield learner.improve()
+
+    return itertools.chain([*itertools.islice(rollouts(), 1)], rollouts())
 
 
 def run(
@@ -101,17 +107,23 @@ def follow(workers: Workers, own: Config | None) -> Learner:
     learner = learner_for(config, about["saved"] and (tensors, about["saved"]), workers)
     with workers.apart():
         pass  # rank 0 exports the policy
-    run(learner, rollouts_of(learner))
+    rollouts = begin(learner)
+    with workers.apart():
+        pass  # rank 0 prepares the folder
+    run(learner, rollouts)
     return learner
 
 
 @contextlib.contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into a flag, so that no update is cut in half."""
+    """Turn Ctrl-C or SIGTERM into a flag, so that no update is cut in half.
+
+    Only a second Ctrl-C insists. SIGTERM often comes twice: from SLURM, and again from `torchrun`.
+    """
     stop = threading.Event()
 
-    def request(*_: object) -> None:
-        if stop.is_set():
+    def request(number: int, _: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.set()
 
@@ -131,7 +143,9 @@ def _main(folder: str, rank: str) -> None:
         config, workers = launching.as_started(folder, int(rank))
         follow(workers, config)
     except GoFishError as error:
-        sys.exit(f"Worker {rank} stops: {error}")
+        # Said while still connected, since rank 0 ends this process as soon as it is not.
+        print(f"Worker {rank} stops: {error}", file=sys.stderr)
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
 
