@@ -1,5 +1,9 @@
-"""Step a batch of games from inside `jax.lax.scan`, with a JAX policy. Needs `pip install jax`."""
+"""Step a batch of games from inside `jax.lax.scan`, with a JAX policy. Needs `pip install jax`.
 
+python examples/jax_scan.py [GAMES]
+"""
+
+import sys
 import time
 
 import gymnasium
@@ -10,7 +14,7 @@ from jax.experimental import io_callback
 
 import gofish_agents
 
-GAMES, STEPS = 4096, 200
+GAMES, STEPS = int(sys.argv[1]) if sys.argv[1:] else 4096, 200
 
 envs = gymnasium.make_vec("gofish_env:GoFish-v0", GAMES, opponents="memory", on_illegal="raise")
 observations, info = envs.reset(seed=0)

@@ -117,7 +117,7 @@ def test_the_readmes_picture_is_what_the_example_draws(run, tmp_path):
 
 
 def test_jax_plays_every_game_to_its_end_inside_a_scan(run):
-    left = run("jax_scan")
+    left = run("jax_scan", 64)
     actions, rewards = (np.asarray(left[name]) for name in ("actions", "rewards"))
     assert actions.shape == rewards.shape == (left["STEPS"], left["GAMES"])
     assert set(np.unique(rewards)) == {-1, 0, 1}  # and no action was illegal, which would raise
