@@ -71,8 +71,7 @@ def evaluate(
     most = MAX_GAMES_BY_DEAL if (by_deal := as_flag("by_deal", by_deal)) else MAX_GAMES
     deals = -(-as_count("games", games, 1, most) // rules.players)
     shares, counted_before = np.empty(deals) if by_deal else None, _answers(agents)
-    if record is not None and not as_flag("overwrite", overwrite) and is_taken(record):
-        raise GoFishError(f"{record} already exists: choose another name, or pass overwrite=True")
+    _check_free(record, overwrite)
     seed, threads = as_seed(seed), as_threads(threads)
     if not all(agent.thread_safe for agent in agents):
         threads = 1
@@ -109,9 +108,15 @@ def evaluate(
 
     with contextlib.nullcontext() if record is None else recording(record) as keep:
         run_all(work, range(threads))
+        _check_free(record, overwrite)  # another evaluation may have written it meanwhile
     result = totals.result(names[0], tuple(names[1:]), rules, seed)
     counts: dict[str, Any] = {**(_answers(agents) - counted_before)}
     return dataclasses.replace(result, by_deal=shares, **counts)
+
+
+def _check_free(record: StrPath | None, overwrite: object) -> None:
+    if record is not None and not as_flag("overwrite", overwrite) and is_taken(record):
+        raise GoFishError(f"{record} already exists: choose another name, or pass overwrite=True")
 
 
 def _answers(agents: Sequence[Agent]) -> Counter[str]:

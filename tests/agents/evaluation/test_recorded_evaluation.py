@@ -83,6 +83,14 @@ def test_a_file_that_cannot_be_written_is_refused_before_any_play(tmp_path):
     assert not played
 
 
+def test_a_file_that_was_written_during_play_is_kept(tmp_path):
+    path = tmp_path / "games.jsonl"
+    with pytest.raises(GoFishError, match="already exists"):
+        evaluate("memory", games=2, record=path, progress=lambda _: path.write_text("other games"))
+    assert path.read_text() == "other games"
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_a_file_that_holds_anything_is_replaced_only_on_request(tmp_path):
     (path := tmp_path / "games.jsonl").touch()
     evaluate("memory", games=10, record=path)
