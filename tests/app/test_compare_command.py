@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from matplotlib.figure import Figure
@@ -8,14 +9,17 @@ from matplotlib.figure import Figure
 from gofish_train import Config, train
 from tests.variants import DATA
 
-BRIEF = Config(algorithm="ppo", steps=512, num_envs=16, curve_games=20, report_games=20)
+BRIEF = Config(
+    algorithm="ppo", opponents="memory", steps=512, num_envs=16, curve_games=20, report_games=20
+)
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    train(BRIEF, folder / "one")
-    train(BRIEF.replace(entropy=0.5, rules={"players": 3}), folder / "_two $x^$ [b]")
+    with mock.patch("gofish_train.runs.curves.draw"):
+        train(BRIEF, folder / "one")
+        train(BRIEF.replace(entropy=0.5, rules={"players": 3}), folder / "_two $x^$ [b]")
     return folder
 
 

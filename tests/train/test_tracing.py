@@ -20,7 +20,7 @@ from tests.variants import VARIANTS, any_rules, every_variant, examples
 def check_twins(rules, observation, games, steps):
     layout = Layout(rules, observation)
     seen, masks = some_positions(layout, games, steps)
-    compiled = Asks(torch.tensor(seen), layout)
+    compiled = Asks(torch.tensor(seen), layout, merged=False)
     dense = DenseAsks(torch.tensor(seen), layout, ILLEGAL)
     assert np.array_equal(dense.legal, masks)
     legal = dense.legal.flatten()
@@ -30,6 +30,10 @@ def check_twins(rules, observation, games, steps):
     np.testing.assert_allclose(dense.mean(dense.rows), means, atol=1e-5)
     assert torch.equal(dense.spread(means)[legal], compiled.spread(means))
     assert torch.equal(dense.logits(dense.rows[:, :1]), compiled.logits(compiled.rows[:, :1]))
+    merged = Asks(torch.tensor(seen), layout, merged=True)
+    np.testing.assert_allclose(merged.mean(merged.rows), means, atol=1e-5)
+    scores = [one.logits(one.rows.sum(dim=1, keepdim=True)) for one in (merged, compiled)]
+    np.testing.assert_allclose(*scores, atol=1e-5)
 
 
 @every_variant
@@ -62,7 +66,7 @@ def test_pytorch_exports_a_shared_policy_with_its_masks(tmp_path):
     given, module = {"observation": seen, "action_mask": masks}, BestActions(policy)
     example = {name: torch.tensor(values[:2]) for name, values in given.items()}
     outputs = ["action", "value", "log_chance"]
-    file = OnnxFile.read(Path(traced(tmp_path / "a.onnx", module, example, outputs)))
+    file = OnnxFile(Path(traced(tmp_path / "a.onnx", module, example, outputs)).read_bytes(), {})
     actions, *found = file.run(outputs, given)
     assert masks[np.arange(len(masks)), actions].all()
     with torch.no_grad():

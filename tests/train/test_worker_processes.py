@@ -168,7 +168,7 @@ def test_two_machines_with_no_shared_disk_resume_to_the_weights_of_two_local_wor
         while all(one.poll() is None for one in launchers):
             with contextlib.suppress(psutil.Error):
                 used |= addresses(*psutil.Process().children(recursive=True))
-            time.sleep(0.1)
+            time.sleep(0.25)
         assert [one.wait(120) for one in launchers] == [0, 0]
     finally:
         for launcher in launchers:

@@ -60,6 +60,7 @@ def test_a_killed_run_resumes_with_all_that_it_had(tmp_path, changes):
     assert same_weights(playing, load(tmp_path).weights)
     restored_tensors, restored = learner_for(config, (tensors, about)).state()
     assert_close(tensors, restored_tensors)
+    assert restored.pop("cpu_seconds") >= about["cpu_seconds"]
     assert json.loads(json.dumps(restored)).items() <= about.items()
     steps = []
     policy = train(config, tmp_path, resume=True, progress=lambda now: steps.append(now.steps))

@@ -28,8 +28,8 @@ class DenseAsks:
     def __init__(self, observations: Tensor, layout: Layout, illegal: float) -> None:
         self.rows, self.legal = _features(observations, layout)
         self._actions, self._illegal = layout.rules.num_actions, illegal
-        self._counted = self.legal.float()[:, None]
-        self._shares = self._counted / self._counted.sum(dim=2, keepdim=True).clamp(min=1)
+        counted = self.legal.float()[:, None]
+        self._shares = counted / counted.sum(dim=2, keepdim=True).clamp(min=1)
 
     def logits(self, scores: Tensor) -> Tensor:
         return torch.where(self.legal, scores.reshape(-1, self._actions), self._illegal)
@@ -37,19 +37,11 @@ class DenseAsks:
     def pick(self, parts: Sequence[Tensor]) -> Tensor:
         return torch.cat(torch.broadcast_tensors(*parts), dim=4).flatten(0, 3)  # type: ignore[no-untyped-call]
 
-    def add_up(self, rows: Tensor) -> Tensor:
-        return self._weighed(self._counted, rows)
-
-    def hand_out(self, totals: Tensor) -> Tensor:
+    def spread(self, totals: Tensor) -> Tensor:
         return totals[:, None].expand(-1, self._actions, -1).flatten(0, 1)
 
     def mean(self, rows: Tensor) -> Tensor:
-        return self._weighed(self._shares, rows)
-
-    def _weighed(self, weights: Tensor, rows: Tensor) -> Tensor:
-        return (weights @ rows.reshape(-1, self._actions, rows.shape[1])).squeeze(1)
-
-    spread = hand_out
+        return (self._shares @ rows.reshape(-1, self._actions, rows.shape[1])).squeeze(1)
 
 
 def _soft(count: Tensor) -> Tensor:
