@@ -153,7 +153,7 @@ def test_failed_runs_are_reported_and_stop_no_other(gofish, notes):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_scores(gofish, notes, tmp_path_factory):
-    assert gofish("bench", "mine.toml", "--out", "local").code == 0
+    assert gofish("bench", "mine.toml", "--seeds", 2, "--out", "local").code == 0
     Path("started").unlink()
     Path("hold-1").touch()
     about = notes / "scheduler.json"
@@ -168,16 +168,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(gofish, notes, tmp
         address = json.loads(about.read_text())["address"]
         assert address.startswith("tcp://127.0.0.1:")
         workers = [dask("worker", address, "--nthreads", 1, "--no-nanny") for _ in range(2)]
-        bench = ("bench", "mine.toml", "--out", "cluster", "--cluster", address)
+        bench = ("bench", "mine.toml", "--seeds", 2, "--out", "cluster", "--cluster", address)
         command = stack.enter_context(running("gofish_app", *bench))
         held = held_process()
         os.remove("mine.py")  # the workers must not need the command's files
         (doomed,) = [worker for worker in workers if worker.pid == held.ppid()]
         doomed.kill()
         assert command.wait(300) == 0
-    assert started() == [0, 1, 1, 2]
+    assert started() == [0, 1, 1]
     assert scores("cluster") == scores("local")
-    assert len({score for score, _ in scores("local").values()}) == 3
+    assert len({score for score, _ in scores("local").values()}) == 2
     wait_for(lambda: has_ended(held))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gofish_train.bench.reporting import plots
 from tests.later_release import holds, without_intervals
 from tests.variants import DATA
 
@@ -30,7 +31,8 @@ def kinds(value, path=""):
     return {(path, type(value))}
 
 
-def test_a_stored_benchmark_repeats_no_run_and_gives_the_same_summary(gofish):
+def test_a_stored_benchmark_repeats_no_run_and_gives_the_same_summary(gofish, monkeypatch):
+    monkeypatch.setattr(plots, "draw_all", lambda *_: {})  # slow, and tested elsewhere
     shutil.copytree(FORMATS / "benchmark-v1", ".", dirs_exist_ok=True)
     done = gofish("bench", "config.toml", "--out", "out", "--json")
     assert done.err.startswith("0 of 8 runs to do")
@@ -51,7 +53,10 @@ def test_a_stored_exact_exploitability_is_reproduced(gofish):
 @pytest.mark.parametrize(
     ("sample", "command"),
     [
-        ("exploitability-lower-v1", "exploit greedy --rules tiny --train --games 100"),
+        (
+            "exploitability-lower-v1",  # which started from scratch
+            "exploit greedy --rules tiny --train --games 100 --set start_from=",
+        ),
         ("training-results-v1", "train --set report_games=2 --set curve_games=0"),
     ],
 )

@@ -194,7 +194,14 @@ def test_exactly_the_suites_and_their_tuning_ship():
     assert results.shipped_curves().keys() == {run.fingerprint for run in runs}
 
 
-@pytest.mark.parametrize("spec", TASKS.values(), ids=TASKS)
+# The slow one's constant is also held by the shipped runs' fingerprints.
+@pytest.mark.parametrize(
+    "spec",
+    [
+        pytest.param(spec, id=name, marks=[pytest.mark.long] * (name == "selfplay-small-v0"))
+        for name, spec in TASKS.items()
+    ],
+)
 def test_random_scores_0_and_the_reference_1(spec):
     if not spec.judges:
         assert abs(spec.score(exploitability("random", spec.rules).exploitability)) < 1e-6
