@@ -55,12 +55,6 @@ class OnnxFile:
             self.outputs: list[str] = [one.name for one in self._session.get_outputs()]
             self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    @classmethod
-    def read(cls, path: Path) -> "OnnxFile":
-        contents, weights = read_model(path)
-        with blaming(path):
-            return cls(contents, weights)
-
     def run(self, outputs: list[str], inputs: dict[str, NDArray[Any]]) -> list[Any]:
         with _explaining("onnxruntime could not run it"):
             return list(self._session.run(outputs, inputs))
