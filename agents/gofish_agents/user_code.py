@@ -16,7 +16,7 @@ import urllib.parse
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from gofish_env import GoFishError
@@ -24,6 +24,8 @@ from gofish_env.errors import brief, unknown
 from gofish_env.io import as_path, blaming
 
 CODE_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
+
+_OURS = {"gofish_env", "gofish_agents", "gofish_train", "gofish_app"}
 
 __path__: list[str] = []
 
@@ -49,12 +51,22 @@ def explaining(failure: str) -> Iterator[None]:
     except GoFishError:
         raise
     except Exception as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        ours = last.filename.startswith((os.path.dirname(__file__), "<frozen"))
-        file = last.filename.removeprefix(os.getcwd() + os.sep)
-        place = "" if ours else f" ({file}, line {last.lineno})"
+        place = ""
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if _is_users(frame):
+                file = frame.f_code.co_filename.removeprefix(os.getcwd() + os.sep)
+                place = f" ({file}, line {line})"
         what = " ".join(f"{type(error).__name__}: {error}".split())
         raise GoFishError(f"{failure}: {what}{place}") from error
+
+
+def _is_users(frame: FrameType) -> bool:
+    """Whether this is the user's own code, and not ours, Python's or an installed library's."""
+    module = str(frame.f_globals.get("__name__"))
+    if module.startswith(f"{__name__}."):
+        return True
+    is_installed = {"site-packages", "dist-packages"} & {*Path(frame.f_code.co_filename).parts}
+    return not is_installed and module.partition(".")[0] not in _OURS | sys.stdlib_module_names
 
 
 def _import(module: str) -> ModuleType:

@@ -165,6 +165,13 @@ def test_a_pickle_of_a_files_agent_never_runs_other_code():
         pickle.loads(pickled)
 
 
+@pytest.mark.parametrize("call", ["json.loads('{')", "numpy.stack([])"])
+def test_an_error_inside_a_library_is_placed_at_the_users_line(call):
+    Path("bad.py").write_text(f"import json, numpy\ndef make():\n    {call}\n")
+    with pytest.raises(GoFishError, match=r"\(bad\.py, line 3\)$"):
+        load("bad.py:make")
+
+
 def test_an_edited_file_is_run_again():
     assert load("bot.py:ready").player.pick == 0
     Path("bot.py").write_text(BOT.replace("Bot()", "Bot(1)"))
