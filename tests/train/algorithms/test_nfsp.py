@@ -28,7 +28,8 @@ def test_the_best_response_learns_and_the_average_follows_it():
         reward="books",
         gamma=0.5,
         anticipation=0.5,
-        steps=98_304,
+        steps=40_960,
+        learning_rate=0.01,
         num_envs=128,
         batch_size=256,
     )

@@ -118,7 +118,9 @@ def test_a_learner_does_what_its_reward_function_pays_for(algorithm):
     rollout, _, _ = played(opponents="self", num_envs=16)
     seen, masks = rollout.observations[1], rollout.masks[1]
     free = masks[:, : RULES.ranks].any(axis=1)
-    probs = learner.policy(sample=False).batch_probabilities(RULES, seen[free], masks[free])
+    # The reward reaches `nfsp`'s best response. Its average also remembers the untrained one.
+    model = learner.q if algorithm == "nfsp" else learner
+    probs = model.policy(sample=False).batch_probabilities(RULES, seen[free], masks[free])
     assert probs[:, : RULES.ranks].sum(axis=1).mean() > 0.9
 
 

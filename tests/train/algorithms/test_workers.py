@@ -22,6 +22,9 @@ CONFIGS = {
     "mmd": Config(
         algorithm="mmd", network="recurrent", opponents={"self": 6, "memory": 1}, **SIZES
     ),
+    "rulesets": Config(
+        algorithm="ppo", table_sizes=[2, 3], opponents=["self", "memory"], league=LEAGUE, **SIZES
+    ),
     "nfsp": Config(algorithm="nfsp", anticipation=0.9, reservoir_size=50, **SIZES),
 }
 
