@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import torch.distributed as dist
+import torch.distributed
 
 from gofish_agents.toolkit import explaining
 from gofish_train.algorithms import workers
 from gofish_train.algorithms.workers import ALONE, LostWorkerError, Workers
 from gofish_train.config.training import Config
 
+dist: Any = torch.distributed  # whose names depend on the build, so mypy sees few of them
 _START_UP = datetime.timedelta(minutes=5)
 """How long one worker waits for another to import PyTorch."""
 _runs = itertools.count()
@@ -90,7 +91,7 @@ def as_started(folder: str, rank: int) -> tuple[Config, Workers]:
 
 def meet(folder: str, rank: int, count: int, children: _Children = ()) -> Workers:
     """Local workers find each other through a file, and talk over the loopback alone."""
-    gloo: Any = dist.ProcessGroupGloo
+    gloo = dist.ProcessGroupGloo
     options = gloo._Options()  # the public way is a variable of the whole process's environment
     options._devices, options._timeout = [gloo.create_device("127.0.0.1")], workers.TIMEOUT
     with _meeting():
@@ -99,7 +100,7 @@ def meet(folder: str, rank: int, count: int, children: _Children = ()) -> Worker
         return Workers(gloo(store, rank, count, options), count, rank)
 
 
-def _wait_for_all(store: dist.Store, rank: int, count: int, children: _Children = ()) -> None:
+def _wait_for_all(store: Any, rank: int, count: int, children: _Children = ()) -> None:
     """The store's own `wait` would notice neither Ctrl-C nor a worker's end."""
     store.set(f"ready/{rank}", "")
     deadline = time.monotonic() + _START_UP.total_seconds()
