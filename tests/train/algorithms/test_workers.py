@@ -133,3 +133,18 @@ def test_a_hung_worker_is_given_up_and_a_slow_one_is_waited_for(fault, together,
 def test_workers_that_cannot_share_the_work_are_refused(settings, message):
     with pytest.raises(GoFishError, match=message):
         Config(**settings)
+
+
+def test_an_expanded_buffer_is_left_as_it_is(together):
+    def copied(workers):
+        tensors = [torch.arange(2).expand(2, 2), torch.tensor([workers.rank == 0])]
+        workers.copy_from_first(tensors)
+        return [one.tolist() for one in tensors]
+
+    assert together(2, copied) == [[[[0, 1], [0, 1]], [True]]] * 2
+
+
+@pytest.mark.parametrize("size", [3, 2**17])
+def test_sums_of_any_size_reach_every_worker(size, together):
+    sums = together(3, lambda workers: workers.sum(np.arange(size) * (1 + workers.rank)))
+    np.testing.assert_array_equal(sums, [6 * np.arange(size)] * 3)

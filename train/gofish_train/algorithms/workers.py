@@ -6,6 +6,7 @@ Every worker must call these methods in the same order. No pickle travels betwee
 import contextlib
 import datetime
 import io
+import os
 import re
 import threading
 import time
@@ -21,6 +22,9 @@ from gofish_env import GoFishError
 
 TIMEOUT = datetime.timedelta(seconds=40)
 """A worker that is silent for this long has hung."""
+_SMALL_BYTES = 2**19
+_SPIN_SECONDS = 0.01 if hasattr(os, "sched_yield") else -1
+"""A short wait is spent awake, since a core that has slept is slow to start again."""
 _BEATS = 8
 """How often in that time a busy worker says that it is alive."""
 
@@ -54,7 +58,7 @@ class Workers:
 
     def sum(self, values: ArrayLike) -> NDArray[np.float64]:
         total = np.array(values, np.float64)
-        self._together("allreduce", torch.from_numpy(total))
+        self._add_up(torch.from_numpy(total))
         return total
 
     def average_gradients(self, parameters: Sequence[Tensor]) -> None:
@@ -64,7 +68,7 @@ class Workers:
         learnt = [one for one in parameters if one.requires_grad]
         own = [torch.zeros_like(one) if one.grad is None else one.grad for one in learnt]
         flat = torch.cat([gradient.flatten() for gradient in own]).cpu().div_(self.count)
-        self._together("allreduce", flat)
+        self._add_up(flat)
         for one, part in zip(learnt, flat.split([one.numel() for one in learnt]), strict=True):
             one.grad = torch.empty_like(one).copy_(part.view(one.shape))
 
@@ -72,7 +76,8 @@ class Workers:
         for tensor in tensors if self._group else ():
             flat = tensor.detach().cpu().contiguous()
             self._together("broadcast", flat, 0)
-            tensor.detach().copy_(flat)
+            if not torch.equal(tensor.cpu(), flat):  # an expanded constant cannot be written to
+                tensor.detach().copy_(flat)
 
     def broadcast(self, data: bytes, source: int = 0) -> bytes:
         """What the worker of that rank passed."""
@@ -125,10 +130,24 @@ class Workers:
             if equal and self.warm and time.monotonic() > deadline:
                 raise LostWorkerError("its rollout does not end")
 
+    def _add_up(self, tensor: Tensor) -> None:
+        """In place. Gathering takes half the round trips of gloo's ring, but more bytes."""
+        if tensor.nbytes * self.count > _SMALL_BYTES:
+            self._together("allreduce", tensor)
+        elif self._group:
+            parts = tensor.new_empty(self.count, *tensor.shape)
+            self._together("allgather", [list(parts)], [tensor])
+            np.sum(parts.numpy(), axis=0, out=tensor.numpy())
+
     def _together(self, operation: str, *arguments: Any) -> None:
+        if not self._group:
+            return
         try:
-            if self._group:
-                getattr(self._group, operation)(*arguments).wait()
+            work = getattr(self._group, operation)(*arguments)
+            patience = time.monotonic() + _SPIN_SECONDS
+            while not work.is_completed() and time.monotonic() < patience:
+                os.sched_yield()
+            work.wait()
         except RuntimeError as error:
             raise LostWorkerError(error) from None
 
