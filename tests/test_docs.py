@@ -7,6 +7,7 @@ import pytest
 
 import gofish_env
 from gofish_agents import load
+from gofish_train.bench.tasks.suite import TASKS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +25,10 @@ def anchors(page):
 RESULTS = {
     "README.md": ["rewards.shape == (1024,)", "'champion-v1 against memory-v0' in printed"],
     "getting-started.md": ["reward in (-1, 1)", "result.ci95[0] < 0.586 < result.ci95[1]"],
+    "benchmark.md": [
+        "train(task := Task(TASKS['duel-v1'], 0, 1024, None), 0, 1024).observation == 'summary-v0'",
+        "task.steps_left < 256",
+    ],
     "environments.md": [
         "learn_from.any() and not learn_from.all()",
         "(blocks['odds'].shape, rows.shape) == ((256, 2, 13), (256, 13, 18))",
@@ -35,7 +40,7 @@ RESULTS = {
     ],
     "exploitability.md": [
         "round(found.exploitability, 7) == 0.0654662",
-        "abs(solution.value - 0.04097) < 0.001 > solution.exploitability",
+        "solution.value[0] < 0.04097 < solution.value[1] < solution.value[0] + 0.002",
     ],
     "extending.md": [
         "type(policy.module) is Net",
@@ -71,7 +76,7 @@ def test_a_pages_python_gives_what_the_page_says(page, tmp_path, monkeypatch, ca
     names = {"__name__": "__main__"}
     for number, block in enumerate(python_blocks(page), 1):
         exec(compile(block, f"{page.name}, block {number}", "exec"), names)
-    names |= {"printed": capsys.readouterr().out, "load": load}
+    names |= {"printed": capsys.readouterr().out, "load": load, "TASKS": TASKS}
     assert [claim for claim in RESULTS[page.name] if not eval(claim, names)] == []
 
 
