@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 FLOORS ?= .venv-floors
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install
 PYTEST := pytest -n 2 --dist worksteal -rfEs
 
 # The quick tests: about a minute once compiled. They may import only what the `test` extra installs.
@@ -64,5 +65,5 @@ $(FLOORS)/bin/uv:
 # A marker file for each extra, so that pip runs again only when the requirements change.
 # `dev` includes the others.
 $(VENV)/.train $(VENV)/.dev $(VENV)/.docs: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(subst .,,$(@F))]"
+	$(INSTALL) --quiet -c constraints.txt -e ".[$(subst .,,$(@F))]"
 	touch $@ $(if $(filter .dev,$(@F)),$(VENV)/.train $(VENV)/.docs)
