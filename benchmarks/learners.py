@@ -1,13 +1,17 @@
 """How fast the learners train, by the clock: with one worker and two, and in other checkouts."""
 
+import itertools
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import psutil
 import scipy.stats
 
 from benchmarks import workloads
@@ -18,59 +22,61 @@ from gofish_agents import evaluate
 TARGET, GAMES, SEEDS = 0.58, 20_000, range(5)
 
 _PPO = {"config": "configs/ppo.toml"}
-_RATE = {"checkpoint_every": 10**9}
 _CASES = {
-    "`maskable-ppo`": {"steps": 300_000},
-    "`ppo.toml`": _PPO | {"steps": 700_000},
+    "`maskable-ppo`": {},
+    "`ppo.toml`": _PPO,
     "`mmd`, four players, 3 × 64": {
         "algorithm": "mmd",
         "rules": {"players": 4},
-        "hidden": [64, 64, 64],
-        "steps": 400_000,
+        "hidden": [64] * 3,
     },
 }
 
 _RUN = """
-import json, os, shutil, sys, time, psutil
+import json, sys, time
 from gofish_train import Config, train
 
-settings, folder, marks, memory = json.loads(sys.argv[1]), sys.argv[2], [], [0]
+settings = json.loads(sys.argv[1]) | {"report_games": 0, "exact_points": 0}
 file = settings.pop("config", None)
-config = Config.from_file(file, **settings) if file else Config(**settings)
+config, since = Config.from_file(file, **settings) if file else Config(**settings), None
 
-def mark(now):
-    marks.append((now.steps, time.time(), now.saved))
-    if len(marks) == 3:
-        processes = [psutil.Process(), *psutil.Process().children()]
-        memory[0] = sum(one.memory_info().rss for one in processes) / 2**20
-    if now.saved:
-        shutil.copy(f"{folder}/run/policy.safetensors", f"{folder}/{now.steps}.safetensors")
+def pause(now):
+    global since
+    print(json.dumps([now.steps, time.time() - since if since else 0, now.saved]), flush=True)
+    if not sys.stdin.readline():
+        sys.exit()
+    since = time.time()
 
-train(config.replace(report_games=0, exact_points=0), f"{folder}/run", progress=mark)
-print(json.dumps([psutil.Process().create_time(), memory[0], marks]))
+train(config, sys.argv[2], progress=pause)
 """
 
 
-class Run(NamedTuple):
-    start_up: float
-    """Seconds from the start of the process to the end of the first rollout."""
-    memory: float
-    marks: list[tuple[int, float, bool]]
-    """After each rollout: the steps, the seconds since the first, and whether it saved."""
+class Run:
+    """A run in a process of its own, which waits after each rollout until it is asked for more.
 
-    @property
-    def rate(self) -> float:
-        """Steps a second, without the first rollout and the last, which saves."""
-        return (self.marks[-2][0] - self.marks[0][0]) / self.marks[-2][1]
+    Attributes:
+        start_up: seconds from the start of the process to the end of the first rollout.
+    """
 
+    def __init__(self, checkout: Path, settings: dict[str, Any], stack: ExitStack) -> None:
+        self.folder, began = stack.enter_context(tempfile.TemporaryDirectory()), time.time()
+        command = [sys.executable, "-c", _RUN, json.dumps(settings), self.folder]
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self._process = subprocess.Popen(command, cwd=checkout, env=importing(checkout), **pipes)
+        stack.enter_context(self._process)
+        self.steps, _, self.saved = json.loads(self._process.stdout.readline())
+        self.start_up = time.time() - began
 
-def _train(checkout: Path, settings: dict[str, Any], folder: str) -> Run:
-    command = [sys.executable, "-c", _RUN, json.dumps(settings), folder]
-    began, memory, marks = json.loads(
-        subprocess.check_output(command, cwd=checkout, env=importing(checkout))
-    )
-    first = marks[0][1]
-    return Run(first - began, memory, [(steps, at - first, saved) for steps, at, saved in marks])
+    def rollout(self) -> tuple[int, float]:
+        """Its steps and seconds, with those of any checkpoint."""
+        before = self.steps
+        self._process.stdin.write(b"\n")
+        self.steps, seconds, self.saved = json.loads(self._process.stdout.readline())
+        return self.steps - before, seconds
+
+    def mebibytes(self) -> float:
+        first = psutil.Process(self._process.pid)
+        return sum(one.memory_info().rss for one in (first, *first.children())) / 2**20
 
 
 def _setups(others: tuple[Path, ...]) -> dict[str, tuple[Path, dict[str, int]]]:
@@ -79,27 +85,17 @@ def _setups(others: tuple[Path, ...]) -> dict[str, tuple[Path, dict[str, int]]]:
 
 
 def speeds(rounds: int, *others: Path) -> None:
-    """Each setup's median, of runs made in turn."""
-    rows = []
+    rows, endless = [], {"steps": 10**9, "checkpoint_every": 10**9}
     for name, settings in _CASES.items():
         setups = _setups(others)
-        if "algorithm" not in settings and "config" not in settings:
+        if not settings:
             del setups["two workers"]
-        runs: dict[str, list[Run]] = {setup: [] for setup in setups}
-        for _ in range(min(rounds, 3)):
-            for setup, (checkout, more) in setups.items():
-                with tempfile.TemporaryDirectory() as folder:
-                    runs[setup].append(_train(checkout, settings | _RATE | more, folder))
-        one = statistics.median(run.rate for run in runs["one worker"])
-        for setup, made in runs.items():
-            rate, last = statistics.median(run.rate for run in made), made[-1]
-            cells = (
-                f"{rate:,.0f}",
-                f"{rate / one:.2f}",
-                f"{last.start_up:.1f}",
-                f"{last.memory:.0f}",
-            )
-            rows.append((name, setup, *cells))
+        with ExitStack() as stack:
+            runs = [Run(at, settings | endless | more, stack) for at, more in setups.values()]
+            found = rates([run.rollout for run in runs], 2 * rounds + 1)
+            for setup, run, rate in zip(setups, runs, found, strict=True):
+                cost = f"{run.start_up:.1f}", f"{run.mebibytes():.0f}"
+                rows.append((name, setup, f"{rate:,.0f}", f"{rate / found[0]:.2f}", *cost))
     for games, epochs in ((8, 4), (1024, 1)):  # its example's settings, and ours
         (rate,) = rates([workloads.open_spiel_ppo(games, epochs)], 2)
         rows.append(("OpenSpiel's PPO", f"{games} games, {epochs} epochs", f"{rate:,.0f}"))
@@ -113,16 +109,24 @@ def _reaches_target(policy: str) -> bool:
 
 
 def strength(rounds: int, *others: Path) -> None:
-    """`ppo.toml` as it is. Its checkpoints are measured after the run, so that costs it no time."""
-    found: dict[str, list[tuple[float, float]]] = {}
+    """`ppo.toml` as it is. The setups take turns from one checkpoint to the next."""
+    from gofish_train import Config
+
+    setups, steps = _setups(others), Config.from_file(ROOT / _PPO["config"]).steps
+    found: dict[str, list[tuple[float, float]]] = {setup: [] for setup in setups}
     for seed in SEEDS:
-        for setup, (checkout, more) in _setups(others).items():
-            with tempfile.TemporaryDirectory() as folder:
-                run = _train(checkout, _PPO | more | {"seed": seed}, folder)
-                saved = {at: f"{folder}/{steps}.safetensors" for steps, at, it in run.marks if it}
-                seconds = next((at for at in saved if _reaches_target(saved[at])), float("inf"))
-                final = evaluate(f"{folder}/run", games=5 * GAMES, seed=1, threads=2).win_share
-            found.setdefault(setup, []).append((seconds, 100 * final))
+        with ExitStack() as stack:
+            runs = [Run(at, _PPO | more | {"seed": seed}, stack) for at, more in setups.values()]
+            spent, reached = dict.fromkeys(runs, 0.0), {}
+            for run in itertools.takewhile(lambda run: run.steps < steps, itertools.cycle(runs)):
+                spent[run] += run.rollout()[1]
+                while not run.saved:
+                    spent[run] += run.rollout()[1]
+                if run not in reached and _reaches_target(run.folder):
+                    reached[run] = spent[run]
+            for setup, run in zip(setups, runs, strict=True):
+                final = evaluate(run.folder, games=5 * GAMES, seed=1, threads=2).win_share
+                found[setup].append((reached.get(run, float("inf")), 100 * final))
     rows = []
     for setup, results in found.items():
         seconds, shares = zip(*results, strict=True)
