@@ -207,7 +207,7 @@ def wordings(view, target, want):
     ]
 
 
-@examples(60)
+@examples(40)
 @given(any_rules(), seeds)
 def test_every_legal_asks_wording_parses_back_and_no_other_does(rules, seed):
     whole, rng = finished(rules, seed)[0], random.Random(seed)

@@ -68,7 +68,9 @@ class PPO(TorchLearner):
         advantages, known = rollout.advantages(rollout.values, config.gamma, config.gae_lambda)
         returns = advantages + rollout.values
         own = advantages[known].astype(np.float64)
-        count, total, squares = self.workers.sum([len(own), own.sum(), own @ own]).tolist()
+        count, total, squares = self.workers.sum(
+            [len(own), float(own.sum()), float(own @ own)]
+        ).tolist()
         if count:
             mean = total / count
             advantages = (advantages - mean) / (max(squares / count - mean**2, 0) ** 0.5 + 1e-8)

@@ -167,11 +167,12 @@ class Games:
         Returns the number of those, and the learner's total win share in them.
         """
         first = self.steps.start
+        arrays: list[NDArray[Any]] = list(rollout)
         if self._waiting:
-            for array, waiting in zip(rollout, self._waiting, strict=True):
+            for array, waiting in zip(arrays, self._waiting, strict=True):
                 array[:first] = waiting
         else:  # a network may be run on these rows, so they hold real positions
-            for array in rollout[3:]:
+            for array in arrays[3:]:
                 array[:first] = array[first]
             rollout.seats[:first] = NO_MOVE
         self._waiting = waiting_moves(*rollout)

@@ -69,7 +69,8 @@ class Workers:
         own = [torch.zeros_like(one) if one.grad is None else one.grad for one in learnt]
         flat = torch.cat([gradient.flatten() for gradient in own]).cpu().div_(self.count)
         self._add_up(flat)
-        for one, part in zip(learnt, flat.split([one.numel() for one in learnt]), strict=True):
+        parts = torch.split(flat, [one.numel() for one in learnt])
+        for one, part in zip(learnt, parts, strict=True):
             one.grad = torch.empty_like(one).copy_(part.view(one.shape))
 
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
