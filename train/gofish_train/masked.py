@@ -4,7 +4,7 @@ The mask travels at the end of the observation. So every stored step keeps its o
 targets, which read the next observation, take their maximum over legal actions alone.
 """
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -84,13 +84,14 @@ class MaskedDQN(DQN):
     """DQN with the flat network's shape. It explores among legal actions, from its first step."""
 
     layout: Layout
+    _POLICY: ClassVar[type[DQNPolicy]] = _MaskedDQNPolicy
 
     def __init__(self, envs: GoFishVecEnv | None = None, **keywords: Any) -> None:
         if "policy" not in keywords:  # Stable-Baselines3's `load` gives it, and sets the rest
             if envs is None:
                 raise GoFishError("MaskedDQN needs environments, from make_vec_env")
             self.layout = envs.layout
-            keywords |= {"policy": _MaskedDQNPolicy, "env": WithMasks(envs)}
+            keywords |= {"policy": self._POLICY, "env": WithMasks(envs)}
         super().__init__(**keywords)
 
     def _setup_model(self) -> None:

@@ -22,6 +22,7 @@ from gofish_train import launching
 from gofish_train.algorithms.learner import Learner, Outcome, Ruleset, Saved
 from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.training import Config
+from gofish_train.networks.model import Model
 
 _LEARNERS = {
     "maskable-ppo": "gofish_train.sb3.learner:MaskablePPOLearner",
@@ -33,10 +34,16 @@ _LEARNERS = {
 State = tuple[dict[str, Any], dict[str, Any]]
 
 
-def learner_for(config: Config, saved: Saved | None, workers: Workers = ALONE) -> Learner:
+def learner_for(
+    config: Config,
+    saved: Saved | None,
+    workers: Workers = ALONE,
+    make_model: Callable[[], Model] | None = None,
+) -> Learner:
     """This worker's learner, with the weights of rank 0's."""
     with workers.apart():
-        learner: Learner = pkgutil.resolve_name(_LEARNERS[config.algorithm])(config, saved, workers)
+        kind = pkgutil.resolve_name(_LEARNERS[config.algorithm])
+        learner: Learner = kind(config, saved, workers, make_model)
     for model in learner.models.values():
         workers.copy_from_first([*model.module.parameters(), *model.module.buffers()])
     return learner

@@ -5,6 +5,7 @@ from gofish_agents.solving.exact import (
     REPORT_VERSION,
     NoProbabilitiesError,
     check_states_probabilities,
+    exact_win_share,
 )
 from gofish_agents.solving.game_tree import TooLargeError, check_solvable
 
@@ -15,4 +16,5 @@ __all__ = [
     "TooLargeError",
     "check_solvable",
     "check_states_probabilities",
+    "exact_win_share",
 ]

@@ -1,4 +1,4 @@
-"""Exact exploitability: what a best response with perfect recall earns against an agent."""
+"""Exact results: what a best response with perfect recall earns against an agent, or another."""
 
 import dataclasses
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from gofish_agents.solving.game_tree import (
     Tree,
     best_response,
     check_solvable,
+    expected_return,
     games_at_decisions,
     tree_of,
 )
@@ -87,6 +88,17 @@ def exploitability(
     return Exploitability(
         label(player), rules, (first + second) / 2, (first, second), tree.histories, len(tree.seats)
     )
+
+
+def exact_win_share(agent: AgentLike, opponent: AgentLike, rules: Rules) -> float:
+    """What `evaluate` estimates, under the conditions of `exploitability`."""
+    check_solvable(rules)
+    players = [load(one, rules) for one in (agent, opponent)]
+    for player in players:
+        check_states_probabilities(player, rules)
+    tree = tree_of(rules)
+    ours, theirs = (_strategy_of(player, rules, tree, None) for player in players)
+    return 0.5 + sum(expected_return(tree, ours, theirs, seat) for seat in range(2)) / 4
 
 
 def _unwrapped(agent: Agent) -> object:

@@ -26,6 +26,13 @@ def bench(
         list[str] | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Add your own. May be repeated."),
     ] = None,
+    tune: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SETTING=A,B,C,D,E",
+            help="Tune your algorithm as the baselines were. Give it for each of three settings.",
+        ),
+    ] = None,
     seeds: Annotated[str | None, typer.Option(metavar="N", help="Use seeds 0 to N - 1.")] = None,
     only: Annotated[
         list[str] | None,
@@ -33,7 +40,7 @@ def bench(
     ] = None,
     group: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Keep to this group: control, memory or self-play."),
+        typer.Option(metavar="NAME", help="Keep to control, memory, self-play or networks."),
     ] = None,
     minutes: Annotated[
         str | None, typer.Option(metavar="M", help="Start no run after this many minutes.")
@@ -74,7 +81,7 @@ def bench(
     if group:
         settings = settings.replace(groups=",".join(group))
     with blaming(config):
-        runs = plan.plan(settings, algorithm or [])
+        runs = plan.plan(settings, algorithm or [], tune or [])
     wanted = plan.chosen_by(only or [], runs)
     folder = Folder(Path("runs", "bench", name) if out is None else as_path(out))
     where = executors.cluster(cluster) if cluster and seconds else executors.local(processes)
@@ -111,11 +118,7 @@ def _show(report: "Report", as_json: bool) -> None:
         output.print_json(report.to_json())
         return
     print("Scores (random is 0, and the reference is 1), with 95% intervals")
-    for group in report.groups:
-        print(f"\n{group.name}")
-        for header, rows in (tables.scores(group), tables.gaps(group), report.tuning(group)):
-            if rows:
-                output.print_table(header, rows)
+    output.print_table(*tables.verdicts(report.groups))
     print(*report.notes(), sep="\n")
     for failure in report.failures():
         print(

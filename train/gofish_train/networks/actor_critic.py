@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from gofish_agents import Policy
 from gofish_agents.neural import ARCHITECTURES, CRITIC, AskFeatures, Dense, Network, run_stack
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief
@@ -31,9 +32,13 @@ def make_network(
     """
     if not isinstance(layout, Layout):
         raise GoFishError(f"layout must be a gofish_env.Layout, not {brief(layout)}")
+    return ActorCritic(network_named(name, hidden, activation), layout)
+
+
+def network_named(name: str, hidden: Sequence[int] | None, activation: str = "relu") -> Network:
     kind = ARCHITECTURES.full_name(name)
     widths: Any = ARCHITECTURES[kind].hidden if hidden is None else hidden
-    return ActorCritic(Network(kind, widths, activation), layout)
+    return Network(kind, widths, activation)
 
 
 class ActorCritic(nn.Module):
@@ -80,6 +85,10 @@ class ActorCritic(nn.Module):
         twin = copy.copy(self)
         twin.layout = layout
         return twin
+
+    def to_policy(self, sample: bool = False) -> Policy:
+        """A copy that plays without PyTorch: the ask with the largest logit, or one drawn."""
+        return Policy(self.network, self.weights(), self.layout, sample=sample)
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of every weight, under the names that policy files use."""

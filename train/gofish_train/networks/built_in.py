@@ -27,27 +27,29 @@ def maker(
     """What makes each of a run's models. `saved` is the metadata of a checkpoint to go on from."""
     start = _starting_policy(config) if config.start_from and not saved else None
     network = Network(**saved["network"]) if saved else _network(config, start)
-    return lambda: BuiltInModel(network, config, device, start)
 
-
-class BuiltInModel(Model):
-    module: ActorCritic
-
-    def __init__(
-        self, network: Network, config: Config, device: torch.device, start: Policy | None
-    ) -> None:
+    def make() -> Model:
         if config.algorithm == MASKABLE_PPO:
             module = ActorCritic(network, config.layouts[0])
         else:
             module = StandardisedActorCritic(network, config.layouts)
-        super().__init__(module, config, device)
-        self.reads_masks = not network.shared
         if start:
             own = module.weights()
             if "notes.1.weight" in own:  # a shared network's play, until its state is of use
                 own["notes.1.weight"][:] = 0
             playing = {name: one for name, one in own.items() if not name.startswith(CRITIC)}
             module.load_weights(playing | start.weights)
+        return BuiltInModel(module, config, device)
+
+    return make
+
+
+class BuiltInModel(Model):
+    module: ActorCritic
+
+    def __init__(self, module: ActorCritic, config: Config, device: torch.device) -> None:
+        super().__init__(module, config, device)
+        self.reads_masks = not module.network.shared
 
     def policy(self, sample: bool, weights: Weights | None = None) -> Policy:
         main, layouts = self.config.main_rules, self.config.layouts

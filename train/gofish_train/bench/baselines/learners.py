@@ -1,65 +1,112 @@
-"""The baselines that are our own learners, as `gofish train` runs them.
+"""The baselines that `gofish train` can run too.
 
 Published scores depend on every number here, and on those learners: a change needs a new version.
-The fixed settings are those of their configs, developed on `tiny` for MMD and NFSP.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from gofish_agents import Agent
+from gofish_train.bench.baselines.memories import Memory, MemoryModel
+from gofish_train.bench.tasks.suite import BASELINES
 from gofish_train.bench.tasks.task import Task
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
+from gofish_train.config.values import Code
+from gofish_train.networks.built_in import BuiltInModel
+from gofish_train.networks.model import Model
 from gofish_train.worker import learner_for
 
-_ROLLOUT_STEPS, _ROLLOUTS = 32, 128
-_FEWEST_ENVS, _MOST_ENVS = 16, 512
-_COMMON: dict[str, Any] = {
-    "hidden": (32, 32),
-    "rollout_steps": _ROLLOUT_STEPS,
-    "epochs": 1,
-    "max_grad_norm": 0.5,
-}
-_ON_POLICY = {"clip_range": 0.2, "update_share": 0.3, "final_entropy": 0.005}
+_ROLLOUTS, _SMALLEST_ROLLOUT, _LARGEST_ROLLOUT = 128, 2**9, 2**14
+"""A short run has smaller rollouts, so that it still gets so many."""
+_FINAL_ENTROPY = 0.25
+"""As a share of the first."""
+
+ModelMaker = Callable[[Config], Model]
 
 
-def ppo(network: str, task: Task, seed: int, budget: int, **tuned: float) -> Agent:
-    fixed = {"entropy": 0.02, "gae_lambda": 0.8, "value_weight": 2} | _ON_POLICY
-    return _learn(task, budget, algorithm="ppo", network=network, **fixed, **tuned)
+def reward(task: Task) -> dict[str, float]:
+    """Books hasten learning. In self-play they would move the equilibrium, so are left out."""
+    return {"win": 1.0} if task.self_play else {"win": 0.5, "books": 0.15}
 
 
-def mmd(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
-    fixed = {"entropy": 0.04, "gae_lambda": 0.7, "value_weight": 0.25} | _ON_POLICY
-    fixed |= {"kl_weight": 0.05, "average_decay": 0.95}
-    return _learn(task, budget, algorithm="mmd", network="shared-v0", **fixed, **tuned)
+def train_ppo(task: Task, seed: int, budget: int, network: str | Code, **settings: Any) -> Agent:
+    """Train a network of your own with the PPO that compares memories and networks.
+
+    Args:
+        network: a module's class, as `Config` takes it. It may have a state.
+        **settings: `network_settings`; and `learning_rate`, `entropy`, `gae_lambda` and `gamma`,
+            which are by default those of `ppo-v0`.
+    """
+    return ppo(None, task, budget, network=network, **BASELINES["ppo-v0"].settings | settings)
 
 
-def nfsp(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
-    fixed = {"anticipation": 0.25, "exploration": 0.06}
-    fixed |= {"replay_size": 250_000, "reservoir_size": 200_000}
-    return _learn(task, budget, algorithm="nfsp", network="shared-v0", **fixed, **tuned)
+def ppo(model: ModelMaker | None, task: Task, budget: int, **tuned: Any) -> Agent:
+    return _on_policy(model, task, budget, algorithm="ppo", update_share=0.5, **tuned)
 
 
-def _learn(task: Task, budget: int, gamma: float, **settings: Any) -> Agent:
-    """A short run has fewer environments, so that it still gets its `_ROLLOUTS`."""
-    envs = min(max(budget // (_ROLLOUT_STEPS * _ROLLOUTS), _FEWEST_ENVS), _MOST_ENVS)
-    if task.self_play:  # books and discounting would move the equilibrium
-        settings |= {"opponents": SELF, "reward": "win", "gamma": 1.0}
-    else:
-        reward = {"win": 0.5, "books": 0.15}
-        settings |= {"opponents": task._spec.opponents, "reward": reward, "gamma": gamma}
+def maskable_ppo(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
+    return _on_policy(model, task, budget, algorithm="maskable-ppo", **tuned)
+
+
+def mmd(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
+    fixed = {"update_share": 0.5, "kl_weight": 0.05, "average_decay": 0.95}
+    return _on_policy(model, task, budget, algorithm="mmd", **fixed, **tuned)
+
+
+def nfsp(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
+    fixed = {"epochs": 2, "replay_size": 250_000, "reservoir_size": 200_000}
+    return learn(task, budget, 16, model, algorithm="nfsp", **fixed, **tuned)
+
+
+def _on_policy(model: ModelMaker | None, task: Task, budget: int, **settings: Any) -> Agent:
+    fixed = {"epochs": 2, "clip_range": 0.2, "value_weight": 0.5 if task.self_play else 2}
+    fixed["final_entropy"] = _FINAL_ENTROPY * settings["entropy"]
+    return learn(task, budget, 16, model, **fixed | settings)
+
+
+def on_network(
+    algorithm: Callable[..., Agent],
+    name: str | None = None,
+    hidden: Sequence[int] | None = None,
+    memory: type[Memory] | None = None,
+) -> Callable[..., Agent]:
+    """The baseline that trains `task.make_network(name, hidden)`, with any other memory."""
+
+    def train(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
+        def model(config: Config) -> Model:
+            net, cpu = task.make_network(name, hidden), torch.device("cpu")
+            return (
+                MemoryModel(memory(net), config, cpu) if memory else BuiltInModel(net, config, cpu)
+            )
+
+        return algorithm(model, task, budget, network=name or task._network, **tuned)
+
+    return train
+
+
+def learn(
+    task: Task, budget: int, rollout_steps: int, model: ModelMaker | None, **settings: Any
+) -> Agent:
+    """With no `model`, the learner makes the network that the settings name."""
+    envs = min(max(budget // _ROLLOUTS, _SMALLEST_ROLLOUT), _LARGEST_ROLLOUT) // rollout_steps
     config = Config(
         rules=task.rules,
         observation=task.layout.name,
+        opponents=SELF if task.self_play else task._spec.opponents,
+        reward=reward(task),
         seed=task._seed(),
-        steps=budget - budget % (envs * _ROLLOUT_STEPS),
+        steps=budget - budget % (envs * rollout_steps),
         num_envs=envs,
+        rollout_steps=rollout_steps,
         batch_size=2 * envs,
         final_learning_rate=0,
-        **_COMMON,
+        max_grad_norm=0.5,
         **settings,
     )
-    learner = learner_for(config, None)
+    learner = learner_for(config, None, make_model=model and (lambda: model(config)))
     task.watch(lambda: learner.policy(task.self_play))
     while learner.steps < config.steps:
         task._spend(config.rollout_size)

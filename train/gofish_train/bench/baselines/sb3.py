@@ -1,134 +1,114 @@
-"""The baselines. Each plugs in as a user's algorithm does, with `suite.BASELINES` as its settings.
+"""Stable-Baselines3's A2C and DQN on `task.make_network()`, over legal actions alone.
 
 Published scores depend on every number here, so a change needs a new version.
-
-The fixed settings come from 6 runs of 2**18 steps and 4 of 2**21. The flat networks use short
-returns, since one ask moves the result far less than the luck of the draws does.
 """
 
-import functools
+import copy
 from collections.abc import Callable
 from typing import Any
 
-from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from torch import Tensor
 
-from gofish_agents import Agent, Policy, Pool
-from gofish_train.bench.baselines import learners
+from gofish_agents import Policy
+from gofish_train.bench.baselines.learners import reward
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT
 from gofish_train.bench.tasks.task import Task
-from gofish_train.masked import MaskedActorCritic, MaskedDQN, WithMasks
-from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
-from gofish_train.sb3.policy import GoFishPolicy
-from gofish_train.sb3.vec_env import GoFishVecEnv
+from gofish_train.masked import MaskedDQN, WithMasks
+from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
+from gofish_train.sb3.policy import ModulePolicy
 
-_ENVS, _SNAPSHOTS, _ENTROPY = 256, 32, 0.02
-
-
-def _envs(task: Task) -> GoFishVecEnv:
-    """Books hasten learning. In self-play they would move the equilibrium, so are left out."""
-    return task.make_sb3_env(_ENVS, "win" if task.self_play else {"win": 0.5, "books": 0.15})
+_BATCH = 512
+"""Both make one update on so many moves for each so many steps."""
 
 
-def _common(task: Task, seed: int, learning_rate: float, gamma: float) -> dict[str, Any]:
-    """Discounting, too, would move the equilibrium."""
-    return {
-        "learning_rate": lambda left: learning_rate * left,
-        "gamma": 1.0 if task.self_play else gamma,
-        "seed": seed,
-        "device": "cpu",
-    }
-
-
-def ppo(
-    network: type[GoFishPolicy],
-    gae_lambda: float,
-    task: Task,
-    seed: int,
-    budget: int,
-    **tuned: float,
+def a2c(
+    task: Task, seed: int, budget: int, learning_rate: float, entropy: float, **tuned: Any
 ) -> Policy:
-    envs = _envs(task)
-    model = MaskablePPO(
-        network,
-        envs,
-        n_steps=BASELINE_ROLLOUT // _ENVS,
-        batch_size=512,
-        n_epochs=2,
-        gae_lambda=gae_lambda,
-        ent_coef=_ENTROPY,
-        policy_kwargs={"layout": task.layout},
-        **_common(task, seed, **tuned),
-    )
-    return _learn(task, budget, model, envs, lambda: to_policy(model, sample=task.self_play))
+    net, size, steps = task.make_network(), task.layout.size, 8
 
+    class OnNetwork(ModulePolicy):
+        def __init__(self, *arguments: Any, use_sde: bool, **keywords: Any) -> None:
+            super().__init__(*arguments, **keywords)
 
-def a2c(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
-    envs = _envs(task)
+        def make_net(self) -> ActorCritic:
+            return net
+
+        def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+            return super()._judge(observations[:, :size], observations[:, size:])
+
     model = A2C(
-        MaskedActorCritic,  # type: ignore[arg-type]
-        WithMasks(envs),
-        n_steps=1,
-        ent_coef=_ENTROPY,
+        OnNetwork,  # type: ignore[arg-type]
+        WithMasks(task.make_sb3_env(_BATCH // steps, reward(task))),
+        _falling(learning_rate),
+        n_steps=steps,
+        ent_coef=entropy,
+        vf_coef=2,
+        use_rms_prop=False,
         normalize_advantage=True,
-        policy_kwargs={"layout": task.layout},
-        **_common(task, seed, **tuned),
+        seed=seed,
+        device="cpu",
+        **tuned,
     )
-    return _learn(task, budget, model, envs, lambda: to_policy(model, sample=task.self_play))
+    return _learn(task, budget, model, net)
 
 
-def dqn(task: Task, seed: int, budget: int, **tuned: float) -> Policy:
-    envs = _envs(task)
-    model = MaskedDQN(
-        envs,
+class _Duelling(QNetwork):
+    """The value, plus a logit's lead over the legal ones' mean (Wang et al., arXiv 1511.06581)."""
+
+    def __init__(self, net: ActorCritic, policy: DQNPolicy) -> None:
+        BasePolicy.__init__(self, policy.observation_space, policy.action_space)
+        self.net = copy.deepcopy(net)
+
+    def forward(self, obs: Any) -> Tensor:
+        legal = obs[:, self.net.layout.size :] != 0
+        logits, values = self.net(obs[:, : self.net.layout.size], legal)
+        mean = (logits * legal).sum(dim=1) / legal.sum(dim=1).clamp(min=1)
+        worth: Tensor = logits + (values - mean)[:, None]
+        return worth.masked_fill(~legal, ILLEGAL)
+
+
+def dqn(
+    task: Task, seed: int, budget: int, learning_rate: float, exploration: float, **tuned: Any
+) -> Policy:
+    net, steps = task.make_network(), 2
+
+    class OnNetwork(DQNPolicy):
+        def make_q_net(self) -> QNetwork:
+            return _Duelling(net, self)
+
+    class Dqn(MaskedDQN):
+        _POLICY = OnNetwork
+
+    model = Dqn(
+        task.make_sb3_env(_BATCH // steps, reward(task)),
+        learning_rate=_falling(learning_rate),
         buffer_size=2**17,
         learning_starts=BASELINE_ROLLOUT,
-        batch_size=512,
-        train_freq=2,
-        target_update_interval=2 * BASELINE_ROLLOUT,
+        batch_size=_BATCH,
+        train_freq=steps,
+        n_steps=3,
+        target_update_interval=_BATCH,
         exploration_fraction=0.3,
-        exploration_final_eps=0.05,
-        **_common(task, seed, **tuned),
+        exploration_final_eps=exploration,
+        seed=seed,
+        device="cpu",
+        **tuned,
     )
-    return _learn(task, budget, model, envs, model.to_policy)
+    assert isinstance(model.q_net, _Duelling)
+    return _learn(task, budget, model, model.q_net.net)
 
 
-FUNCTIONS: dict[str, Callable[..., Agent]] = {
-    "ppo-shared-v0": functools.partial(ppo, SharedPolicy, 0.9),
-    "ppo-flat-v0": functools.partial(ppo, FlatPolicy, 0.3),
-    "a2c-v0": a2c,
-    "dqn-v0": dqn,
-    "ppo-recurrent-v1": functools.partial(learners.ppo, "recurrent-v0"),
-    "ppo-floor-v1": functools.partial(learners.ppo, "stateless-v0"),
-    "ppo-ceiling-v1": functools.partial(learners.ppo, "recurrent-v0"),
-    "mmd-v1": learners.mmd,
-    "nfsp-v1": learners.nfsp,
-}
+def _falling(learning_rate: float) -> Callable[[float], float]:
+    return lambda left: learning_rate * left
 
 
-class _PastSelves(BaseCallback):
-    """Self-play against copies of the policy from even parts of the run, all equally often."""
-
-    def __init__(self, envs: GoFishVecEnv, current: Callable[[], Policy], budget: int) -> None:
-        super().__init__()
-        self._envs, self._current, self._budget = envs, current, budget
-        self._selves: list[tuple[Policy, float]] = []
-
-    def _on_step(self) -> bool:
-        if self.num_timesteps * _SNAPSHOTS > len(self._selves) * self._budget:
-            self._selves.append((self._current(), 1))
-            self._envs.set_opponents(Pool(self._selves))
-        return True
-
-
-def _learn(
-    task: Task, budget: int, model: BaseAlgorithm, envs: GoFishVecEnv, current: Callable[[], Policy]
-) -> Policy:
-    task.watch(current)
+def _learn(task: Task, budget: int, model: BaseAlgorithm, net: ActorCritic) -> Policy:
+    task.watch(net.to_policy)
     model.set_logger(Logger(None, []))
-    steps = budget - budget % BASELINE_ROLLOUT
-    model.learn(steps, _PastSelves(envs, current, steps) if task.self_play else None)
-    return current()
+    model.learn(budget - budget % BASELINE_ROLLOUT)
+    return net.to_policy()

@@ -33,43 +33,64 @@ class Group:
     def __init__(self, name: str, runs: Sequence[Run], finals: Sequence[Row]) -> None:
         self.name = name
         self.algorithms = list(dict.fromkeys(run.algorithm for run in runs))
+        self.bots = [*dict.fromkeys(run.algorithm for run in runs if run.is_bot)]
+        self.baselines = {run.algorithm for run in runs if run.is_baseline}
         self.tasks = list(dict.fromkeys(run.task for run in runs))
-        self.seeds = len({run.seed for run in runs})
+        self.seeds = len({run.seed for run in runs if not run.is_bot})
         self.cells: dict[tuple[str, str], list[Row]] = {
             (run.algorithm, run.task): [] for run in runs
         }
         """The finished runs of each algorithm on each task that it enters."""
         for row in finals:
             self.cells.get((row.algorithm, row.task), []).append(row)
-        self.whole = {
+        done = {
             name: np.array([self._scores(name, task)[0] for task in self.tasks])
             for name in self.algorithms
-            if all(self._is_done(name, task) for task in self.tasks)
+            if all(self.is_done(name, task) for task in self.tasks)
         }
+        self.whole = {name: scores for name, scores in done.items() if name not in self.bots}
         self.iqm = {
             name: estimate(statistics.interquartile_mean, scores)
             for name, scores in self.whole.items()
-        }
-        ceilings = {run.algorithm for run in runs if unversioned(run.function) == CEILING}
-        ranked = [name for name in self.whole if name not in ceilings]  # which see more
-        ranked.sort(key=lambda name: -self.iqm[name].value)
-        self.improvement = {
-            (ours, theirs): estimate(statistics.improvement, self.whole[ours], self.whole[theirs])
-            for rank, ours in enumerate(ranked[:LEADERS], 1)
-            for theirs in ranked[rank:]
         }
         self.means = {
             cell: estimate(statistics.mean, self._scores(*cell))
             for cell, rows in self.cells.items()
             if rows
         }
-        baselines = sorted({run.function for run in runs if run.algorithm == run.function})
-        self.floor, self.ceiling = map({unversioned(one): one for one in baselines}.get, _BOUNDS)
+        overall = {name: self._overall(name, scores) for name, scores in done.items()}
+        self.overall = dict(sorted(overall.items(), key=lambda item: -item[1].value))
+        """Best first, the bots among them."""
+        ceilings = {run.algorithm for run in runs if unversioned(run.function) == CEILING}
+        ranked = [name for name in self.overall if name in self.whole.keys() - ceilings]
+        self.best = next((name for name in ranked if name in self.baselines), None)
+        """The baseline to beat. A ceiling sees more than the rest, so is not ranked."""
+        self.best_bot = next((name for name in self.overall if name in self.bots), None)
+        self.leads = {
+            name: estimate(statistics.lead, self.whole[name], self.whole[self.best])
+            for name in ranked
+            if self.best and name != self.best
+        }
+        ranked.sort(key=lambda name: -self.iqm[name].value)
+        self.improvement = {
+            (ours, theirs): estimate(statistics.improvement, self.whole[ours], self.whole[theirs])
+            for rank, ours in enumerate(ranked[:LEADERS], 1)
+            for theirs in ranked[rank:]
+        }
+        self.floor, self.ceiling = map(
+            {unversioned(b): b for b in sorted(self.baselines)}.get, _BOUNDS
+        )
         """The newest version of each that is here."""
         self.gaps = self._gaps(self.floor, self.ceiling) if self.floor and self.ceiling else {}
 
-    def _is_done(self, algorithm: str, task: str) -> bool:
-        return len(self.cells.get((algorithm, task), ())) == self.seeds
+    def is_done(self, algorithm: str, task: str) -> bool:
+        wanted = 1 if algorithm in self.bots else self.seeds
+        return len(self.cells.get((algorithm, task), ())) == wanted
+
+    def _overall(self, name: str, scores: Scores) -> Estimate:
+        if name in self.bots:  # as if each seed had given its one result
+            return Estimate(float(statistics.overall(scores.repeat(max(self.seeds, 1), 1))), None)
+        return self.iqm[name] if self.tasks[1:] else self.means[name, self.tasks[0]]
 
     def _scores(self, algorithm: str, task: str, field: str = "score") -> Scores:
         return np.array([[getattr(row, field) for row in self.cells[algorithm, task]]])
@@ -77,8 +98,10 @@ class Group:
     def _gaps(self, below: str, above: str) -> dict[tuple[str, str], Gap]:
         gaps = {}
         for task, name in itertools.product(self.tasks, self.algorithms):
+            if name in self.bots:
+                continue
             three = (below, name, above)
-            if unversioned(name) not in _BOUNDS and all(self._is_done(one, task) for one in three):
+            if unversioned(name) not in _BOUNDS and all(self.is_done(one, task) for one in three):
                 floor, ours, ceiling = shares = [self._scores(one, task, "value") for one in three]
                 is_open = ceiling.min() > floor.max()
                 closed = estimate(statistics.gap_closed, ours, floor, ceiling) if is_open else None
@@ -98,6 +121,9 @@ class Group:
                 {"algorithm": ours, "over": theirs, **found._asdict()}
                 for (ours, theirs), found in self.improvement.items()
             ],
+            "best_baseline": self.best,
+            "leads": {name: found._asdict() for name, found in self.leads.items()},
+            "bots": self.bots,
             "gaps": [
                 {"algorithm": name, "task": task}
                 | {key: found and found._asdict() for key, found in gap._asdict().items()}

@@ -1,4 +1,4 @@
-"""A benchmark's pictures, as PNG and PDF. An algorithm has the same colour in them all."""
+"""A benchmark's pictures, as PNG and PDF. An algorithm has the same colour in every curve."""
 
 import io
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gofish_train.bench.reporting.groups import Group
-from gofish_train.bench.running.results import PICTURES, Curve
+from gofish_train.bench.running.results import Curve
 from gofish_train.runs.curves import legible, line_style
 
 if TYPE_CHECKING:
@@ -26,16 +26,18 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def draw_all(curves: Sequence[Curve], groups: Sequence[Group]) -> dict[str, bytes]:
-    """Each picture, by its file's name."""
+def draw_all(curves: Sequence[Curve], groups: Sequence[Group], timed: bool) -> dict[str, bytes]:
+    """Each picture, by its file's name. Wall times are drawn only if `timed`."""
     from matplotlib import rc_context
 
-    algorithms = dict.fromkeys(name for group in groups for name in group.algorithms)
+    algorithms = dict.fromkeys(
+        name for group in groups for name in group.algorithms if name not in group.bots
+    )
     styles = {name: line_style(number) for number, name in enumerate(algorithms)}
-    figures = [_draw_curves(curves, styles, axis) for axis in _AXES]
-    figures += [_draw_scores(groups, styles), _draw_profiles(groups, styles)]
+    figures = {axis: _draw_curves(curves, styles, axis) for axis in [*_AXES][: 1 + timed]}
+    figures |= {"scores": _draw_scores(groups), "profiles": _draw_profiles(groups, styles)}
     files = {}
-    for name, figure in zip(PICTURES, figures, strict=True):
+    for name, figure in figures.items():
         for kind, about in (("png", None), ("pdf", {"CreationDate": None})):
             with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
                 figure.savefig(picture := io.BytesIO(), format=kind, dpi=100, metadata=about)
@@ -88,23 +90,31 @@ def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]
     return axes.plot(along, scores.mean(axis=0), **style)[0]
 
 
-def _draw_scores(groups: Sequence[Group], styles: Styles) -> "Figure":
-    heights = [0.6 + 0.35 * len(group.iqm) for group in groups]
-    figure = _figure(7, 0.4 + sum(heights))
+def _draw_scores(groups: Sequence[Group]) -> "Figure":
+    heights = [0.6 + 0.3 * len(group.whole) for group in groups]
+    figure = _figure(7, 0.8 + sum(heights))
     panels = figure.subplots(len(groups), squeeze=False, sharex=True, height_ratios=heights)
+    keys = {}
     for group, axes in zip(groups, panels[:, 0], strict=True):
-        ranked = sorted(group.iqm.items(), key=lambda item: item[1].value)
-        for row, (name, found) in enumerate(ranked):
-            style = styles[name]
-            axes.plot(found.value, row, **style)
+        names = [name for name in reversed(group.overall) if name in group.whole]
+        for row, name in enumerate(names):
+            found, color = group.overall[name], "black" if name in group.baselines else "tab:red"
+            axes.plot(found.value, row, "o", color=color)
             if found.ci95:
-                axes.hlines(row, *found.ci95, color=style["color"], linewidth=2.5)
-        axes.axvline(0, color="grey", linestyle=":")
-        axes.set_yticks(range(len(ranked)), [legible(name) for name, _ in ranked])
-        axes.set_title(group.name)
-        axes.margins(y=0.15)
+                axes.hlines(row, *found.ci95, color=color, linewidth=2)
+        if group.best and (ends := group.overall[group.best].ci95):
+            keys["the best baseline"] = axes.axvspan(*ends, color="tab:blue", alpha=0.15, lw=0)
+        if group.best_bot:
+            score = group.overall[group.best_bot].value
+            keys["the best scripted bot"] = axes.axvline(score, color="tab:green", linestyle="--")
+        for end in (0, 1):
+            axes.axvline(end, color="grey", linestyle=":")
+        axes.set_yticks(range(len(names)), list(map(legible, names)))
+        axes.set(title=group.name, ylim=(-0.6, max(len(names), 1) - 0.4))
         axes.grid(alpha=0.25, axis="x")
-    panels[-1, 0].set_xlabel(f"interquartile mean {_SCORE}, with its 95% interval")
+    panels[-1, 0].set_xlabel(f"{_SCORE}, with its 95% interval")
+    if keys:
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=2)
     return figure
 
 

@@ -43,6 +43,15 @@ def mean(scores: Scores) -> Scores:
     return np.asarray(scores.mean(axis=(-2, -1)))
 
 
+def overall(scores: Scores) -> Scores:
+    """The IQM of several tasks. Of one it would only throw runs away, so there it is the mean."""
+    return interquartile_mean(scores) if scores.shape[-2] > 1 else mean(scores)
+
+
+def lead(ours: Scores, theirs: Scores) -> Scores:
+    return np.asarray(overall(ours) - overall(theirs))
+
+
 def improvement(ours: Scores, theirs: Scores) -> Scores:
     """The chance that one of our runs beats one of theirs on a random task. A tie counts half."""
     wins = scipy.stats.mannwhitneyu(ours, theirs, axis=-1, method="asymptotic").statistic

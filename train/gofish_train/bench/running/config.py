@@ -82,6 +82,7 @@ class Algorithm(Settings):
     function: Annotated[str, checked(_as_function)] = Field(default=None, validate_default=True)
     settings: _Section = Field(default={})
     grid: _Section = Field(default={})
+    tune: _Section = Field(default={})
     groups: _Groups = ()
 
 

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
 from gofish_env.io import as_number, blaming, clean_keys
-from gofish_train.bench.running import plugins
+from gofish_train.bench.running import plugins, tuning
 from gofish_train.bench.running.config import Algorithm, BenchConfig
 from gofish_train.bench.running.run import Run
 from gofish_train.bench.tasks.suite import (
     BASELINES,
+    BOTS,
     EVERY_BASELINE,
     EVERY_SUITE,
     GROUPS,
@@ -28,7 +29,7 @@ from gofish_train.bench.tasks.suite import (
     unversioned,
 )
 
-MAX_RUNS, MAX_GRID_POINTS = 100_000, 1000
+MAX_RUNS, MAX_POINTS = 100_000, 1000
 _NAME = re.compile(r"[^\W_][\w .,=+()-]{0,119}")
 """Safe as it stands in a CSV cell, in a terminal and in a plot."""
 
@@ -51,17 +52,22 @@ class _Entrant(NamedTuple):
     """False for a baseline that is there only because the suite has it."""
 
 
-def plan(config: BenchConfig, functions: Iterable[str] = ()) -> list[Run]:
+def plan(config: BenchConfig, functions: Sequence[str] = (), tune: Sequence[str] = ()) -> list[Run]:
     """Every run of a config and of some more `file.py:function`s, a whole seed at a time.
 
-    A grid gives its trials, from which `Benchmark` chooses the runs on the test deals.
+    A grid gives its trials, and `tune` the runs that await their settings. `tuning` adds the rest.
+
+    Args:
+        tune: for those functions, texts such as `learning_rate=0.001,0.003,0.01`.
     """
+    if tune and not functions:
+        raise GoFishError("--tune is for an --algorithm: in a config, use [algorithms.NAME.tune]")
     suite_name = config.full_name(SUITES, EVERY_SUITE, config.suite)
     suite = EVERY_SUITE[suite_name]
     seeds = range(suite.seeds) if config.seeds is None else config.seeds
-    tasks = _tasks(config, suite)
+    tasks = _tasks(config, suite_name)
     most = MAX_RUNS // (len(tasks) * len(seeds)) if tasks and seeds else 0
-    entrants = list(itertools.islice(_entrants(config, suite, functions), most + 1))
+    entrants = list(itertools.islice(_entrants(config, suite, functions, tune), most + 1))
     if not 0 < len(entrants) <= most:
         raise GoFishError(
             f"a benchmark needs an algorithm, a task and a seed, and at most {MAX_RUNS:,} runs"
@@ -72,11 +78,11 @@ def plan(config: BenchConfig, functions: Iterable[str] = ()) -> list[Run]:
     _check_all_meet(entrants, tasks)
     runs = []
     for seed, task, one in itertools.product(seeds, tasks, entrants):
-        if task.group in one.groups:
+        if task.group in one.groups and (seed == seeds[0] or not one.run.is_bot):
             run = dataclasses.replace(
                 one.run,
                 task=task.name,
-                seed=seed,
+                seed=0 if one.run.is_bot else seed,
                 budget=task.budget,
                 games=config.games or suite.games,
                 deals=config.deals,
@@ -101,8 +107,8 @@ def chosen_by(only: Iterable[str], runs: Sequence[Run]) -> set[str]:
     return chosen
 
 
-def _tasks(config: BenchConfig, suite: Suite) -> list[_Task]:
-    usual = () if config.own_tasks else suite.budgets
+def _tasks(config: BenchConfig, suite: str) -> list[_Task]:
+    usual = () if config.own_tasks else EVERY_SUITE[suite].budgets
     chosen = usual if config.tasks is None else config.tasks
     built_in = (
         config.full_name(TASKS, SPECS, one) for one in chosen if one not in [*config.own_tasks]
@@ -122,12 +128,15 @@ def _tasks(config: BenchConfig, suite: Suite) -> list[_Task]:
     return [task for task in tasks if task.group in config.groups]
 
 
-def _budget(task: str, suite: Suite) -> int:
-    if task not in suite.budgets:
+def _budget(task: str, suite: str) -> int:
+    """The suite's, or else that of another version of it."""
+    homes = [name for name, other in EVERY_SUITE.items() if task in other.budgets]
+    if suite not in homes:
         TASKS.full_name(task)  # a retired one has no cure but its successor
-        home = [name for name, other in SUITES.items() if task in other.budgets][-1]
-        raise GoFishError(f"this suite has no budget for {task}: set steps, or suite = {home!r}")
-    return suite.budgets[task]
+    for home in (suite, *reversed(homes)):
+        if home in homes and unversioned(home) == unversioned(suite):
+            return EVERY_SUITE[home].budgets[task]
+    raise GoFishError(f"this suite has no budget for {task}: set steps, or suite = {homes[-1]!r}")
 
 
 def _check_all_meet(entrants: list[_Entrant], tasks: list[_Task]) -> None:
@@ -146,7 +155,9 @@ def _check_all_meet(entrants: list[_Entrant], tasks: list[_Task]) -> None:
             )
 
 
-def _entrants(config: BenchConfig, suite: Suite, functions: Iterable[str]) -> Iterator[_Entrant]:
+def _entrants(
+    config: BenchConfig, suite: Suite, functions: Sequence[str], tune: Sequence[str]
+) -> Iterator[_Entrant]:
     named = config.baselines is not None
     baselines = suite.baselines if config.baselines is None else config.baselines
     if config.grid and not baselines:
@@ -156,54 +167,68 @@ def _entrants(config: BenchConfig, suite: Suite, functions: Iterable[str]) -> It
         )
     for first in (config.full_name(BASELINES, EVERY_BASELINE, name) for name in baselines):
         for name in (first, RETIRED[first]) if first in RETIRED and not named else (first,):
-            for one in _grid(config, name, Algorithm(function=name, grid=config.grid)):
+            grid = {} if name in BOTS else config.grid
+            for one in _points(config, name, Algorithm(function=name, grid=grid)):
                 run = dataclasses.replace(one.run, replaces="" if name == first else first)
                 yield one._replace(run=run, named=named)
     for name, entry in config.algorithms.items():
         with blaming(f"algorithm {brief(name)}"):
-            yield from _grid(config, name, entry)
+            yield from _points(config, name, entry)
     for plugin in functions:
         file, _, function = plugins.read_plugin(plugin)[0].rpartition(":")
         stem = re.sub(r"[^\w.-]+", "-", file.removesuffix(".py")).lstrip("_.-") or "algorithm"
         name = stem if function == "train" else f"{stem}.{function}"
-        yield from _grid(config, name[:100], Algorithm(function=plugin))
+        entry = Algorithm(function=plugin, tune=tuning.read_ranges(tune))
+        yield from _points(config, name[:100], entry)
 
 
-def _grid(config: BenchConfig, name: str, entry: Algorithm) -> Iterator[_Entrant]:
+def _points(config: BenchConfig, name: str, entry: Algorithm) -> Iterator[_Entrant]:
+    """Each point of its grid; or with `tune`, one entrant that holds the ranges."""
     sources: dict[str, str] = {}
+    sections = (entry.settings, entry.grid, entry.tune)
     if plugins.is_plugin(entry.function):
         (function, sources), groups = plugins.read_plugin(entry.function), entry.groups or GROUPS
-        fixed, grid = (
-            plugins.as_keywords(given, function, sources) for given in (entry.settings, entry.grid)
-        )
+        fixed, grid, ranges = (plugins.as_keywords(one, function, sources) for one in sections)
     else:
         function = config.full_name(BASELINES, EVERY_BASELINE, entry.function)
         usual = EVERY_BASELINE[function]
-        fixed, grid = clean_keys(entry.settings), clean_keys(entry.grid)
-        for key in (fixed | grid).keys() - usual.settings:
+        fixed, grid, ranges = map(clean_keys, sections)
+        for key in (fixed | grid | ranges).keys() - usual.settings:
             raise unknown("setting", key, usual.settings)
         groups = entry.groups or usual.groups
         if usual.groups == (SELF_PLAY,) and {*groups} != {SELF_PLAY}:
             raise GoFishError(
                 f"{function} plays only itself, so it enters the group {SELF_PLAY} alone"
             )
-    for key, values in grid.items():
+    if grid and ranges:
+        raise GoFishError("choose one of grid and tune")
+    for key, values in (grid | ranges).items():
         if key in fixed or not isinstance(values, list) or not values:
-            raise GoFishError(f"grid.{key} must be a list of values, and not in settings too")
-    if (points := math.prod(map(len, grid.values()))) > MAX_GRID_POINTS:
-        raise GoFishError(f"a grid has at most {MAX_GRID_POINTS:,} points: try fewer values")
+            section = "grid" if grid else "tune"
+            raise GoFishError(f"{section}.{key} must be a list of values, and not in settings too")
+    if (points := math.prod(map(len, grid.values())) + sum(map(len, ranges.values()))) > MAX_POINTS:
+        raise GoFishError(f"tuning has at most {MAX_POINTS:,} points: try fewer values")
+    if not sources:
+        fixed = {key: as_number(key, one, 0, 1) for key, one in (usual.settings | fixed).items()}
+        ranges = {key: [as_number(key, one, 0, 1) for one in ranges[key]] for key in ranges}
+    run = Run(name, function, sources, fixed, "", 0, 0, 0, "", family=name)
+    if ranges:
+        ranges = {key: tuning.as_range(key, values) for key, values in ranges.items()}
+        _check_label(run.at({key: max(ranges[key], key=lambda v: len(str(v))) for key in ranges}))
+        yield _Entrant(dataclasses.replace(run, ranges=ranges), groups, False)
+        return
     tuned = points > 1 and config.deals == "test" and config.version > 1
     for values in itertools.product(*grid.values()):
-        point = dict(zip(grid, values, strict=True))
-        settings = fixed | point
+        _check_label(point := run.at(dict(zip(grid, values, strict=True))))
         if not sources:
-            given = (usual.settings | settings).items()
-            settings = {key: as_number(key, value, 0, 1) for key, value in given}
-        tags = [re.sub(r"[^\w.,=+-]+", "", f"{key}={value}") for key, value in point.items()]
-        if not _NAME.fullmatch(label := " ".join([name, *tags])):
-            raise GoFishError(
-                f"a name starts with a letter or a digit, and holds at most 120 of those, spaces "
-                f"and _.,=+()-: change {brief(label)}"
-            )
-        run = Run(label, function, sources, settings, "", 0, 0, 0, "", family=name)
-        yield _Entrant(run, groups, tuned)
+            numbers = {key: as_number(key, one, 0, 1) for key, one in point.settings.items()}
+            point = dataclasses.replace(point, settings=numbers)
+        yield _Entrant(point, groups, tuned)
+
+
+def _check_label(run: Run) -> None:
+    if not _NAME.fullmatch(run.algorithm):
+        raise GoFishError(
+            f"a name starts with a letter or a digit, and holds at most 120 of those, spaces "
+            f"and _.,=+()-: change {brief(run.algorithm)}"
+        )

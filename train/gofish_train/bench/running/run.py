@@ -4,12 +4,14 @@ import dataclasses
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.suite import (
     ALWAYS_FINGERPRINTED,
+    BOTS,
     CEILING,
     DEALS,
     EVERY_BASELINE,
@@ -21,8 +23,8 @@ from gofish_train.bench.tasks.suite import (
 )
 
 TRIAL_SEEDS = 1000
-"""Added to a trial's seed, so that a grid's choice gains nothing from a lucky one."""
-_LABELS = ("family", "trial", "replaces", "suite")
+"""Added to a trial's seed, so that tuning gains nothing from a lucky one."""
+_LABELS = ("family", "trial", "ranges", "replaces", "suite")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Run:
     """All that a worker needs. JSON can hold it."""
 
     algorithm: str
-    """A label. The fingerprint leaves it out, and the last four fields too."""
+    """A label. The fingerprint leaves it out, and the last five fields too."""
     function: str
     """A baseline's name, or `file.py:function`."""
     sources: Mapping[str, str]
@@ -43,9 +45,11 @@ class Run:
     own_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """What `OwnTask.measured` made of a task that a config defines."""
     family: str = ""
-    """The label, less its point of a grid."""
+    """The label, less the settings that tuning adds to it."""
     trial: bool = False
-    """Whether it serves only to choose a point of a grid."""
+    """Whether it serves only to choose settings."""
+    ranges: Mapping[str, list[Any]] = dataclasses.field(default_factory=dict)
+    """The values to try, if this stands for the run that will have the tuned settings."""
     replaces: str = ""
     """A suite's retired baseline. This run is needed only if results of that one are missing."""
     suite: str = ""
@@ -82,6 +86,15 @@ class Run:
         return self.task, self.family, self.algorithm
 
     @property
+    def is_bot(self) -> bool:
+        return self.function in BOTS
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is one of our learners, as the suites enter it."""
+        return self.algorithm == self.function and not (self.sources or self.is_bot)
+
+    @property
     def on_retired_task(self) -> bool:
         return self.task in RETIRED and not self.own_task
 
@@ -93,6 +106,12 @@ class Run:
     def has_users_code(self) -> bool:
         """An own task's opponents may be code too."""
         return bool(self.sources or self.own_task)
+
+    def at(self, point: Mapping[str, Any]) -> "Run":
+        """With these settings changed, and named in its label."""
+        tags = [re.sub(r"[^\w.,=+-]+", "", f"{key}={value}") for key, value in point.items()]
+        label, settings = " ".join([self.family, *tags]), {**self.settings, **point}
+        return dataclasses.replace(self, algorithm=label, settings=settings, ranges={})
 
     def as_trial(self) -> "Run":
         seed = (self.seed + TRIAL_SEEDS) % 2**32

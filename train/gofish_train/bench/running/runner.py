@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict
 
-import scipy.stats
-
 import gofish_env
 from gofish_env import GoFishError
 from gofish_env.errors import visible
@@ -16,6 +14,7 @@ from gofish_train.bench.running import dependencies
 from gofish_train.bench.running.executors import Executor, Message, Pending
 from gofish_train.bench.running.results import Curve, Folder, Row, shipped_curves
 from gofish_train.bench.running.run import Run
+from gofish_train.bench.running.tuning import Tuning
 from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS
 
 _POLL_SECONDS, _CAPACITY_SECONDS = 0.05, 1.0
@@ -104,28 +103,18 @@ class Benchmark:
         return ""
 
     def _choose(self) -> None:
-        """Once a grid's trials in a group have ended, add its best point's runs on the test deals.
+        """Add the runs that tuning has come to."""
 
-        A point with a failed trial is out.
-        """
-        grids: dict[tuple[str, str], dict[str, list[Run]]] = {}
-        for run in (run for run in self._plan if run.trial):
-            points = grids.setdefault((run.spec.group, run.family), {})
-            points.setdefault(run.algorithm, []).append(run)
-        self.tuning: dict[tuple[str, str], float] = {}
-        """The IQM of each point's trials, by its group and its label."""
-        chosen: list[Run] = []
-        for (group, _), points in grids.items():
-            iqms = {
-                point: scipy.stats.trim_mean([self.curve(run)[-1].score for run in trials], 0.25)
-                for point, trials in points.items()
-                if all(map(self._has, trials))
+        def results(trials: Sequence[Run]) -> tuple[dict[str, float], bool]:
+            self._look_for(trials)
+            scores = {
+                run.fingerprint: self.curve(run)[-1].score for run in filter(self._has, trials)
             }
-            self.tuning |= {(group, point): float(iqm) for point, iqm in iqms.items()}
-            if iqms and all(self._has_ended(run) for trials in points.values() for run in trials):
-                chosen += [run.as_test() for run in points[max(iqms, key=iqms.__getitem__)]]
-        self._look_for(chosen)
-        self.runs = [*self._plan, *(run for run in chosen if self._has(run) or not run.retired)]
+            return scores, all(map(self._has_ended, trials))
+
+        self.tuning = Tuning(self._plan, results)
+        self._look_for(self.tuning.runs)
+        self.runs = [run for run in self.tuning.runs if self._has(run) or not run.retired]
 
     def _has_ended(self, run: Run) -> bool:
         key = run.fingerprint
@@ -146,7 +135,12 @@ class Benchmark:
         Args:
             only: if any, the algorithms and tasks whose runs are wanted.
         """
-        wanted = (run for run in self.runs if not only or any(name in only for name in run.names))
+        tuned_for = {run.spec.group for run in self._plan if run.task in only}
+        wanted = (
+            run
+            for run in self.runs
+            if not only or {*run.names} & {*only} or (run.trial and run.spec.group in tuned_for)
+        )
         distinct = {run.fingerprint: run for run in wanted if not self._has(run)}
         return [run for key, run in distinct.items() if key not in self.failures]
 

@@ -78,10 +78,12 @@ def _seed_globals(seed: int) -> None:
 
 def _function(run: Run, scratch: Path) -> Any:
     """A plug-in runs from a copy of the text that was fingerprinted."""
+    if run.is_bot:
+        return lambda *_: run.function
     if not run.sources:
-        from gofish_train.bench.baselines import sb3
+        from gofish_train.bench.baselines import FUNCTIONS
 
-        return sb3.FUNCTIONS[run.function]
+        return FUNCTIONS[run.function]
     for name, source in run.sources.items():
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).write_text(source, encoding="utf-8")
@@ -107,7 +109,7 @@ class _Scorer:
     def add(self, current: Callable[[], AgentLike], steps: int, final: bool = False) -> None:
         run, spec, stopped = self._run, self._run.spec, _clocks()
         games = run.games if final else run.games // CHECKPOINT_SHARE
-        found = judge(current(), spec, games, DEALS[run.deals])
+        found = judge(current(), spec, games, DEALS[run.deals], run.is_bot)
         seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
         self.rows.append(
             Row(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, evaluate, exploitability, load
-from gofish_agents.solving import check_states_probabilities
+from gofish_agents.solving import check_states_probabilities, exact_win_share
 from gofish_agents.toolkit import AgentLike, ScoringAgent
 from gofish_env import GoFishError, Layout, View
 from gofish_env.toolkit import layout_for
@@ -22,20 +22,23 @@ class Measure(NamedTuple):
     value: float
     low: float
     high: float
-    """With `low`, a 95% interval for the luck of the deals. Exploitability has none."""
+    """With `low`, a 95% interval for the luck of the deals. An exact measure has no width."""
     games: int
     plays: str
     """`BEST`, `SAMPLING`, or `OWN` for an agent whose own code chooses."""
 
 
-def judge(agent: AgentLike, spec: Spec, games: int, deals: int) -> Measure:
-    """`deals` is the evaluation seed."""
+def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = False) -> Measure:
+    """`deals` is the evaluation seed. A scripted bot's row is of the bot as it is, unconfined."""
     loaded = load(agent, spec.rules)
     plays = (SAMPLING if loaded.sample else BEST) if isinstance(loaded, ScoringAgent) else OWN
-    player = _seated(loaded, spec)
+    player = loaded if is_bot else _seated(loaded, spec)
     if not spec.judges:
         value = exploitability(player, spec.rules).exploitability
         return Measure("exploitability", value, value, value, 0, plays)
+    if spec.exact:
+        value = float(np.mean([exact_win_share(player, one, spec.rules) for one in spec.judges]))
+        return Measure("win_share", value, value, value, 0, plays)
     results = [evaluate(player, other, spec.rules, games, deals) for other in spec.judges]
     # The mean of the intervals is wide enough however the results are correlated.
     share, low, high = np.mean([(one.win_share, *one.ci95) for one in results], axis=0).tolist()
@@ -48,7 +51,7 @@ def check_scorable(agent: AgentLike, spec: Spec) -> None:
 
 
 def _seated(agent: Agent, spec: Spec) -> Agent:
-    if not spec.judges:
+    if spec.exact or not spec.judges:
         check_states_probabilities(agent, spec.rules)
     return _confined(agent, Layout(spec.rules, spec.observation))
 

@@ -18,7 +18,7 @@ CHECKPOINT_SHARE = 4
 BASELINE_ROLLOUT = 4096
 """The baselines spend their budgets in multiples of this many steps."""
 
-CONTROL, MEMORY, SELF_PLAY = GROUPS = ("control", "memory", "self-play")
+CONTROL, MEMORY, SELF_PLAY, NETWORKS = GROUPS = ("control", "memory", "self-play", "networks")
 
 RETIRED = {
     **{f"{name}-v0": f"{name}-v1" for name in ("quick", "full")},
@@ -62,7 +62,9 @@ class Spec:
     group: str = CONTROL
     checkpoints: int = CHECKPOINTS
     same_runs: str = ""
-    """An earlier task that this one only puts on another scale, so that one run serves both."""
+    """A task that this one only puts on another scale or in another group: one run serves both."""
+    exact: bool = False
+    """Whether the win share comes from the game's whole tree, and not from games."""
 
     @property
     def self_play(self) -> bool:
@@ -117,12 +119,29 @@ _V1 = (
     Spec("selfplay-small-v0", Rules.preset("small"), 0.0553422, 0.0, checkpoints=0, **_ALONE),
     Spec("selfplay-classic-v0", Rules(), 0.3793, 0.5593, **_PANEL),
 )
-SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1)}
+
+
+def _against(name: str, rules: Rules, bot: str, *scale: float, exact: bool = False) -> Spec:
+    return Spec(name, rules, *scale, opponents=(bot,), judges=(bot,), checkpoints=4, exact=exact)
+
+
+# A reference is the exact optimum, or else the best run of configs/bench/references.toml.
+_DUEL = _against("duel-v2", Rules(), "expert-v0", 0.398, 0.6)
+_V2 = (
+    _DUEL,
+    _against("table-v2", Rules(players=4), "champion-v1", 0.015, 0.3),
+    _against("exact-v0", Rules.preset("tiny"), "greedy-v0", 0.4720306, 0.5116883, exact=True),
+    dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
+    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.54, checkpoints=4, **_PANEL),
+    Spec("selfplay-v2", Rules.preset("small", hand_size=4), 0.0567262, 0, checkpoints=4, **_ALONE),
+    dataclasses.replace(_DUEL, name="networks-v0", group=NETWORKS, same_runs=_DUEL.name),
+)
+SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1, *_V2)}
 
 
 class Baseline(NamedTuple):
     settings: dict[str, float]
-    """Those that a config may change. The configs/bench/tune*.toml chose them."""
+    """Those that a config may change."""
     groups: tuple[str, ...]
     """Those that it enters, unless a config names others."""
 
@@ -147,9 +166,43 @@ def _our_learners(version: int) -> dict[str, Baseline]:
 _SB3 = _baselines(
     0, (CONTROL, SELF_PLAY), {"ppo-shared": 1e-2, "ppo-flat": 1e-3, "a2c": 1e-3, "dqn": 3e-4}
 )
-EVERY_BASELINE: dict[str, Baseline] = _SB3 | _our_learners(0) | _our_learners(1)
 
-ALWAYS_FINGERPRINTED = ("learning_rate", "gamma")
+
+def _tuned(*groups: str, **settings: float) -> Baseline:
+    return Baseline({**settings, "gamma": 1.0}, groups)
+
+
+def _on_policy(groups: tuple[str, ...], rate: float, entropy: float, gae: float) -> Baseline:
+    return _tuned(*groups, learning_rate=rate, entropy=entropy, gae_lambda=gae)
+
+
+# These are what configs/bench/tune.toml chose.
+_ONE_NETWORK = {
+    "ppo-v0": _on_policy((CONTROL, NETWORKS), 0.01, 0.02, 0.8),
+    "maskable-ppo-v0": _on_policy((CONTROL,), 0.01, 0.02, 0.8),
+    "a2c-v1": _on_policy((CONTROL,), 0.01, 0.02, 0.8),
+    "dqn-v1": _tuned(CONTROL, learning_rate=0.003, exploration=0.08, tau=0.06),
+    "ppo-recurrent-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
+    "ppo-gru-v0": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
+    "ppo-frames-v0": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
+    "ppo-floor-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
+    "ppo-ceiling-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
+    "ppo-selfplay-v0": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.8),
+    "mmd-v2": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.8),
+    "nfsp-v2": _tuned(SELF_PLAY, learning_rate=0.003, anticipation=0.25, exploration=0.08),
+    "ppo-large-v0": _on_policy((NETWORKS,), 0.01, 0.02, 0.8),
+    "ppo-mlp-v0": _on_policy((NETWORKS,), 0.01, 0.02, 0.8),
+}
+TRIALS = 13
+"""How many each of those had: three settings, with five values each."""
+
+BOTS = {f"{name}-v0": Baseline({}, GROUPS) for name in ("greedy", "memory", "counter", "expert")}
+"""They learn nothing, so each has one run on a task, whatever the seeds."""
+EVERY_BASELINE = _SB3 | _our_learners(0) | _our_learners(1) | _ONE_NETWORK | BOTS
+
+ALWAYS_FINGERPRINTED = (
+    *("learning_rate", "gamma", "entropy", "gae_lambda", "exploration", "tau", "anticipation"),
+)
 """A baseline's other settings count only away from their defaults, so that one can be added."""
 
 
@@ -169,11 +222,15 @@ _FULL_V1 = {
     **{spec.name: 2**22 if spec.group == CONTROL else 2**21 for spec in _V1},
     **dict.fromkeys(("selfplay-small-v0", "selfplay-classic-v0"), 2**20),
 }
+_QUICK_V2 = dict.fromkeys(("duel-v2", "recent-duel-v1", "selfplay-classic-v1"), 2**19)
+_FULL_V2 = {spec.name: 2**19 for spec in _V2}
 EVERY_SUITE = {
     "quick-v0": Suite(_QUICK_V0, 3, 4000, (*_SB3,)),
     "full-v0": Suite(_FULL_V0, 5, 20_000, (*_SB3,)),
     "quick-v1": Suite(_QUICK_V1, 3, 2000, (*_SB3, *_our_learners(0))),
     "full-v1": Suite(_FULL_V1, 5, 20_000, (*_SB3, *_our_learners(0))),
+    "quick-v2": Suite(_QUICK_V2, 3, 20_000, (*_ONE_NETWORK, *BOTS)),
+    "full-v2": Suite(_FULL_V2, 10, 20_000, (*_ONE_NETWORK, *BOTS)),
 }
 
 

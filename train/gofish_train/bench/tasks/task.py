@@ -1,6 +1,6 @@
 """What an algorithm is given: environments that count its steps, and a way to draw its curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -14,7 +14,11 @@ from gofish_train.bench.tasks.self_play import OwnOpponents
 from gofish_train.bench.tasks.suite import Spec
 
 if TYPE_CHECKING:
+    from gofish_train.networks.actor_critic import ActorCritic
     from gofish_train.sb3.vec_env import GoFishVecEnv
+
+_NETWORKS = {"hand-v0": "shared-v0", "summary-v0": "shared-v0", "recent-v0": "stateless-v0"}
+"""By observation. Any other gets the flat network."""
 
 
 class Task:
@@ -25,7 +29,7 @@ class Task:
     choice: `win`, `books`, or weights.
 
     Attributes:
-        name: such as `duel-v1`.
+        name: such as `duel-v2`.
         rules: the game.
         layout: the observation, which is all that the finished agent may see.
         self_play: whether the algorithm chooses its opponents, with an environment's
@@ -39,6 +43,8 @@ class Task:
         self.layout = Layout(spec.rules, spec.observation)
         self._spec, self._checkpoint, self._opponents = spec, checkpoint, OwnOpponents(spec)
         self._seeds = np.random.default_rng([seed, *(spec.same_runs or spec.name).encode()])
+        self._network = _NETWORKS.get(self.layout.name, "flat-v0")
+        self._network_seeds = self._seeds.spawn(1)[0]
         self._budget, self._used, self._next_checkpoint = budget, 0, 0
         self._watched: Callable[[], AgentLike] | None = None
 
@@ -59,6 +65,27 @@ class Task:
         if not callable(current_agent):
             raise GoFishError("watch takes a function that returns the agent, not the agent itself")
         self._watched = current_agent
+
+    def make_network(
+        self, name: str | None = None, hidden: Sequence[int] | None = None
+    ) -> "ActorCritic":
+        """The PyTorch module that the baselines train. A seed gives every algorithm the same ones.
+
+        `net(observations, masks)` gives the logits, which serve as Q-values too, and the values.
+        It has no state, and `net.to_policy()` is its agent.
+
+        Args:
+            name: with `hidden`, another of our networks, as `gofish_train.make_network` takes them.
+        """
+        import torch
+
+        from gofish_train.networks.actor_critic import network_named
+        from gofish_train.networks.standardising import StandardisedActorCritic
+
+        network = network_named(name or self._network, hidden)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(int(self._network_seeds.integers(2**63)))
+            return StandardisedActorCritic(network, [self.layout])
 
     def make_env(self, reward: RewardLike = "win") -> GoFishGymEnv:
         """A Gymnasium environment."""
