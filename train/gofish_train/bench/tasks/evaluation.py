@@ -1,5 +1,6 @@
 """Measuring an algorithm's agent, which may see the task's observation and no more."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, evaluate, exploitability, load
-from gofish_agents.solving import check_states_probabilities, exact_win_share
+from gofish_agents.solving import NoProbabilitiesError, check_states_probabilities, exact_win_share
 from gofish_agents.toolkit import AgentLike, ScoringAgent
 from gofish_env import GoFishError, Layout, View
 from gofish_env.toolkit import layout_for
@@ -15,6 +16,8 @@ from gofish_train.bench.tasks.suite import Spec
 
 BEST, SAMPLING, OWN = "best action", "sampling", "its own code"
 _TRIAL_GAMES = 4
+_MORE_GAMES = 10
+"""Where an agent that states no probabilities must play an exact task, whose scale is narrow."""
 
 
 class Measure(NamedTuple):
@@ -37,8 +40,10 @@ def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = F
         value = exploitability(player, spec.rules).exploitability
         return Measure("exploitability", value, value, value, 0, plays)
     if spec.exact:
-        value = float(np.mean([exact_win_share(player, one, spec.rules) for one in spec.judges]))
-        return Measure("win_share", value, value, value, 0, plays)
+        with contextlib.suppress(NoProbabilitiesError):
+            (value,) = (exact_win_share(player, one, spec.rules) for one in spec.judges)
+            return Measure("win_share", value, value, value, 0, plays)
+        games *= _MORE_GAMES
     results = [evaluate(player, other, spec.rules, games, deals) for other in spec.judges]
     # The mean of the intervals is wide enough however the results are correlated.
     share, low, high = np.mean([(one.win_share, *one.ci95) for one in results], axis=0).tolist()
@@ -51,7 +56,7 @@ def check_scorable(agent: AgentLike, spec: Spec) -> None:
 
 
 def _seated(agent: Agent, spec: Spec) -> Agent:
-    if spec.exact or not spec.judges:
+    if not spec.judges:
         check_states_probabilities(agent, spec.rules)
     return _confined(agent, Layout(spec.rules, spec.observation))
 
