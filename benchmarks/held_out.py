@@ -1,11 +1,12 @@
 """Families of opponents that no shipped policy has met, in training or in tuning.
 
 Each reads something that no bot and no league style does: the order of the ranks, the others' asks,
-chance, only what has just happened, the score, or fixed whims. Keep them out of training, or they
-will measure nothing.
+chance, only what has just happened, the score, fixed whims, who has wronged it, whose turn a rank
+is, or a memory that fades. Keep them out of training, or they will measure nothing.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,19 +103,73 @@ FAMILIES: dict[str, tuple[str, bool, list[Liking]]] = {
         ],
     ),
     "eccentrics": ("summary", False, [_whims(seed) for seed in (1, 2, 3)]),
+    "avengers": (
+        "recent",
+        False,
+        [
+            lambda seen: seen["kept"][:, 1:].sum(axis=2, keepdims=True) + _held(seen),
+            lambda seen: _just_seen(seen) + seen["kept"][:, 1:] + _held(seen) / 4,
+            lambda seen: _just_seen(seen) + 3 * seen["kept"][:, 1:].max(axis=1, keepdims=True),
+        ],
+    ),
+    "rotators": (
+        "recent",
+        False,
+        [
+            lambda seen: _just_seen(seen) * 100 + seen["kept"][:, :1],
+            lambda seen: _just_seen(seen) * 100 + seen["kept"][:, 1:],
+            lambda seen: _just_seen(seen) * 100 + np.minimum(seen["kept"][:, :1], 4) * _held(seen),
+        ],
+    ),
+    "fading memories": (
+        "recent",
+        True,
+        [
+            lambda seen: 12 * seen["kept"][:, 1:],
+            lambda seen: 20 * seen["kept"][:, 1:] + 6 * _held(seen),
+            lambda seen: 40 * seen["kept"][:, 1:] + 3 * (seen["kept"][:, :1] > 0),
+        ],
+    ),
 }
+
+
+def _wrongs(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+    """Each seat's asks for a rank while it was gaining cards, until the rank is asked back."""
+    gained = seen["gained"].any(axis=2, keepdims=True)
+    return (kept + seen["asked_for"] * (1 + gained)) * (seen["was_asked"] == 0)
+
+
+def _waits(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+    """The asks since it named each rank, and since each other seat was asked for it."""
+    named = np.concatenate([seen["asked_for"][:, :1], seen["was_asked"][:, 1:]], axis=1)
+    return (kept + 1) * (named == 0)
+
+
+def _fading(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+    word = seen["has"] - seen["lacks"]
+    return np.where(word, word, 0.75 * kept)
+
+
+_MEMORIES = {"avengers": _wrongs, "rotators": _waits, "fading memories": _fading}
+"""For the families with a state: from the blocks and the last, the next, [batch, seats, ranks]."""
 
 
 def family(name: str, rules: Rules) -> list[FunctionAgent]:
     """Its members, for rules with rank asks."""
     observation, sample, likings = FAMILIES[name]
-    layout = Layout(rules, observation)
+    layout, remember = Layout(rules, observation), _MEMORIES.get(name)
 
     def member(number: int, liking: Liking) -> FunctionAgent:
-        def scores(seen: NDArray[np.float32], masks: NDArray[np.int8]) -> NDArray[np.floating]:
-            shape = (len(seen), rules.players - 1, rules.ranks)
-            return np.broadcast_to(liking(layout.split(seen)), shape).reshape(masks.shape)
+        def scores(seen: NDArray[np.float32], masks: NDArray[np.int8], *kept: Any) -> Any:
+            blocks, shape = layout.split(seen), (len(seen), rules.players - 1, rules.ranks)
+            if remember:
+                blocks["kept"] = remember(blocks, *kept).astype(np.float32)
+            liked = np.broadcast_to(liking(blocks), shape).reshape(masks.shape)
+            return (liked, blocks["kept"]) if remember else liked
 
-        return FunctionAgent(scores, observation, sample=sample, name=f"{name} {number}")
+        state = np.zeros((rules.players, rules.ranks), np.float32) if remember else None
+        return FunctionAgent(
+            scores, observation, sample=sample, name=f"{name} {number}", state=state
+        )
 
     return [member(*numbered) for numbered in enumerate(likings, 1)]
