@@ -19,7 +19,8 @@ from gofish_env.io import StrPath, best_effort
 from gofish_env.jit import MAX_THREADS
 from gofish_train import launching, worker
 from gofish_train.algorithms.league import TUNING_SEED, Standing
-from gofish_train.algorithms.learner import DivergedError, Learner, Outcome, Ruleset
+from gofish_train.algorithms.learner import DivergedError, Learner, Outcome
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.algorithms.workers import LostWorkerError, Workers
 from gofish_train.config.training import Config
 from gofish_train.networks.model import PLAYING, Saving

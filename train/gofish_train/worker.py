@@ -19,7 +19,8 @@ import torch
 
 from gofish_env import GoFishError
 from gofish_train import launching
-from gofish_train.algorithms.learner import Learner, Outcome, Ruleset, Saved
+from gofish_train.algorithms.learner import Learner, Outcome, Saved
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.training import Config
 from gofish_train.networks.model import Model

@@ -1,6 +1,6 @@
 """Trained policies: their networks, their files, and playing them without PyTorch."""
 
-from gofish_agents.neural import champions, inference, recurrent, shared
+from gofish_agents.neural import champions, conditioned, features, inference, recurrent, shared
 from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
 from gofish_agents.neural.features import AskFeatures
 from gofish_agents.neural.layers import Dense, aligned, run_stack
@@ -21,6 +21,8 @@ __all__ = [
     "Tensors",
     "aligned",
     "champions",
+    "conditioned",
+    "features",
     "inference",
     "read_tensors",
     "recurrent",

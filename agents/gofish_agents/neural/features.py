@@ -18,6 +18,8 @@ from gofish_env.observations import ABSENT, MOST_UNSEEN
 from gofish_env.toolkit import offsets_of
 
 FEATURES = 3 * LANES
+ODDS, SURE, HOPELESS = 8, 9, 10
+"""Where a row has the odds of a catch, whether they are 1, and whether they are 0."""
 
 
 class AskRows(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.neural import flat, recurrent, shared
+from gofish_agents.neural import conditioned, flat, recurrent, shared
 from gofish_agents.neural.layers import Architecture, Dense
 from gofish_env import GoFishError, Layout
 from gofish_env.io import Registry, as_choice, as_count
@@ -19,6 +19,7 @@ ARCHITECTURES = Registry(
         "flat-v0": flat.V0,
         "recurrent-v0": recurrent.V0,
         "stateless-v0": recurrent.STATELESS_V0,
+        "conditioned-v0": conditioned.V0,
     },
 )
 
@@ -59,6 +60,10 @@ class Network:
     @property
     def shared(self) -> bool:
         return self.architecture.shared
+
+    @property
+    def conditioned(self) -> bool:
+        return self.architecture is conditioned.V0
 
     @property
     def recurrent(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.neural import inference
+from gofish_agents.neural import conditioned, inference
 from gofish_agents.neural.layers import aligned
 from gofish_agents.neural.networks import Network, Weights
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
@@ -17,7 +17,7 @@ from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
-from gofish_env.io import StrPath, blaming
+from gofish_env.io import StrPath, as_flag, blaming
 from gofish_env.jit import Array, jit
 from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
@@ -37,6 +37,7 @@ class Policy(ScoringAgent):
         sample: draw each action from the network's distribution, instead of taking the best.
         table_sizes: every number of players that it was trained with, if more than the rules'.
         variants: any other rules that it was trained under.
+        any_rules: whether it was trained under rules drawn from all that there are.
         provenance: anything that JSON can hold about how it was made.
     """
 
@@ -51,6 +52,7 @@ class Policy(ScoringAgent):
         sample: object = False,
         table_sizes: object = (),
         variants: object = (),
+        any_rules: object = False,
         provenance: Mapping[str, Any] | None = None,
         name: str = "policy",
     ) -> None:
@@ -64,13 +66,18 @@ class Policy(ScoringAgent):
         self.variants = [
             one if isinstance(one, Rules) else rules_from_table(one) for one in variants
         ]
+        self.any_rules = as_flag("any_rules", any_rules)
+        if self.any_rules and not network.shared:
+            raise GoFishError(f"any_rules is for a shared network, not {network.kind}")
         self.network, self.rules, self.name = network, layout.rules, name
         sizes = {self.rules.replace(players=size).players for size in table_sizes}
         self.table_sizes = sorted({self.rules.players, *sizes})
         self.provenance = dict(provenance or {})
         self._packed: dict[Rules, tuple[Records, NDArray[np.float32]]] = {}
+        self._plain: dict[Rules, Policy] = {}
         if network.recurrent:  # room for any table, of which a smaller one uses the start
-            widest = max([self.rules, *self.variants], key=lambda rules: rules.width)
+            known = [self.rules, *self.variants, *[Rules(ask="card")] * self.any_rules]
+            widest = max(known, key=lambda rules: rules.width)
             per_seat = network.architecture.state_size(self.layout(widest)) // widest.players
             self.state = np.zeros(MAX_PLAYERS * per_seat, np.float32)
 
@@ -108,6 +115,7 @@ class Policy(ScoringAgent):
             sample=about.get("sample"),
             table_sizes=about.get("table_sizes"),
             variants=about.get("variants", ()),
+            any_rules=about.get("any_rules", False),
             provenance=about["provenance"],
         )
 
@@ -117,6 +125,7 @@ class Policy(ScoringAgent):
             "rules": dataclasses.asdict(self.rules),
             "table_sizes": self.table_sizes,
             **({"variants": list(map(dataclasses.asdict, self.variants))} if self.variants else {}),
+            **({"any_rules": True} if self.any_rules else {}),
             "observation": _describe(self.layout(self.rules)),
             "network": dataclasses.asdict(self.network),
             "sample": self.sample,
@@ -135,16 +144,31 @@ class Policy(ScoringAgent):
         return twin
 
     def for_rules(self, rules: Rules) -> "Policy":
+        """Itself; or of a conditioned network, the shared one that it is under these rules."""
         trained = self.rules
         if rules.players in self.table_sizes:
             trained = trained.replace(players=rules.players)
-        check_fit(self.name, [trained, *self.variants], rules, any_table=self.network.shared)
-        return self
+        if not self.any_rules:
+            check_fit(self.name, [trained, *self.variants], rules, any_table=self.network.shared)
+        return self._under(rules) if self.network.conditioned else self
+
+    def _under(self, rules: Rules) -> "Policy":
+        if rules not in self._plain:
+            self._plain[rules] = Policy(
+                Network("shared-v0", self.network.hidden),
+                conditioned.under(self.network.hidden, self.weights, rules),
+                self.layout(rules),
+                sample=self.sample,
+                provenance=self.provenance,
+            )
+        self._plain[rules].name = self.name
+        return self._plain[rules]
 
     def packed(self, rules: Rules) -> tuple[Records, NDArray[np.float32]]:
         """The plan and weights that compiled code plays by."""
         if rules not in self._packed:
-            self._packed[rules] = inference.pack(self.network, self.layout(rules), self.weights)
+            plain = self._under(rules) if self.network.conditioned else self
+            self._packed[rules] = inference.pack(plain.network, self.layout(rules), plain.weights)
         return self._packed[rules]
 
     def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[np.float32]:

@@ -7,15 +7,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gofish_train.algorithms.learner import DivergedError, Learner, Ruleset
+from gofish_train.algorithms.learner import DivergedError, Learner
 from gofish_train.algorithms.rollouts import Games
+from gofish_train.algorithms.rulesets import Ruleset
 
 
 class TorchLearner(Learner):
     """How often it calls `descend` follows from the config alone, and never from the games."""
 
     def make_games(self, ruleset: Ruleset, state_size: int = 0) -> Games:
-        return Games(self.config, ruleset, self.deal_seed(ruleset), state_size, self.workers)
+        return Games(ruleset, state_size, self.workers)
 
     def descend(self, optimizer: torch.optim.Optimizer, loss: Tensor | None) -> None:
         """One step down the workers' mean gradient, clipped. With no move, there is no loss."""

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
-from gofish_agents.bots import EXPERT, Bot, expert
 from gofish_agents.evaluation import elo, odds
 from gofish_agents.toolkit import pinned
 from gofish_env import GoFishError, Rules
 from gofish_env.io import below_a_table, clean_key
+from gofish_train.algorithms.styles import style
 from gofish_train.algorithms.workers import ALONE, Workers
 from gofish_train.config.algorithms import SELF
-from gofish_train.config.training import STYLES_AT_ONCE, Config
+from gofish_train.config.rulesets import STYLES_AT_ONCE
+from gofish_train.config.training import Config
 
 TUNING_SEED = 2**40
 """Training measures itself on the evaluation deals of this seed, which no report uses."""
@@ -80,13 +81,13 @@ class League:
             return Pool(zip(self.opponents.values(), self._weights.values(), strict=True), False)
         now, past = self._settings.current_share, self._settings.snapshot_share
         rest, styled = max(0.0, 1 - self._settings.shares), self._settings.style_share
-        styles = [_style(self.rules, self._rng) for _ in range(STYLES_AT_ONCE if styled else 0)]
+        styles = [style(self.rules, self._rng) for _ in range(STYLES_AT_ONCE if styled else 0)]
         return Pool(
             [
                 (current, now if self.snapshots else now + past),
                 *self._share_out(past, self.snapshots, dict.fromkeys(self.snapshots, 1.0)),
                 *self._share_out(rest, self.opponents, self._weights),
-                *((style, styled / len(styles)) for style in styles),
+                *((one, styled / len(styles)) for one in styles),
                 *([(self.exploiter, self._settings.exploiter_share)] if self.exploiter else []),
             ],
             mixed=False,
@@ -134,7 +135,7 @@ class League:
         if len(self.snapshots) >= self._settings.snapshots:
             easiest = max(self.snapshots, key=lambda k: self.standings[k].lead(self.rules.players))
             del self.snapshots[easiest], self.standings[easiest]
-        self.snapshots[steps], self.standings[steps] = policy, standing
+        self.snapshots[steps], self.standings[steps] = load(policy, self.rules), standing
 
     def to_json(self) -> list[list[Any]]:
         """Each standing, after an opponent's name or a snapshot's steps."""
@@ -145,13 +146,9 @@ class League:
             key if isinstance(key, int) else pinned(key, "v0"): Standing(*numbers)
             for key, *numbers in standings
         }
-        self.snapshots = {key: snapshots[key] for key in self.standings if isinstance(key, int)}
-
-
-def _style(rules: Rules, rng: np.random.Generator) -> Bot:
-    """A bot that scores `expert`'s terms, with weights from near its own to wholly random."""
-    tuned, kept, spread = np.array(expert.V0.weights(rules)), rng.random(), rng.uniform(0.1, 1.5)
-    return Bot("style", EXPERT, tuple(rng.normal(kept * tuned, spread)))
+        self.snapshots = {
+            key: load(snapshots[key], self.rules) for key in self.standings if isinstance(key, int)
+        }
 
 
 def _opponent(name: str, rules: Rules) -> Agent:

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from gofish_agents.toolkit import ScoringAgent
-from gofish_env import GoFishError, Layout
+from gofish_env import GoFishError
 from gofish_train.algorithms.league import League
+from gofish_train.algorithms.rulesets import Ruleset, Rulesets
 from gofish_train.algorithms.workers import Workers
 from gofish_train.config.training import Config
 from gofish_train.networks import built_in
@@ -36,13 +37,6 @@ class DivergedError(GoFishError):
             f"training has diverged ({what} is no longer finite): start again with a lower "
             "learning_rate"
         )
-
-
-class Ruleset(NamedTuple):
-    """The rules, or a variant of them, with one number of players."""
-
-    layout: Layout
-    league: League
 
 
 class Outcome(NamedTuple):
@@ -85,10 +79,8 @@ class Learner(abc.ABC):
         stream = (workers.rank,) if workers.rank else ()
         seeds = np.random.SeedSequence([config.seed, self.steps], spawn_key=stream)
         self._seeds = seeds.generate_state(8).tolist()
-        self.rulesets = [
-            Ruleset(layout, League(config, layout.rules, self._seeds[7] + index, workers))
-            for index, layout in enumerate(config.layouts)
-        ]
+        self._every_ruleset = Rulesets(config, self._seeds, workers)
+        self.rulesets = self._every_ruleset.fixed
         self.models: dict[str, Model] = {}
         """Each model, by its group in a checkpoint. `PLAYING` must be one."""
         self.optimizers: dict[str, tuple[Model, torch.optim.Optimizer]] = {}
@@ -103,8 +95,8 @@ class Learner(abc.ABC):
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = values
             self.restore(groups, saved[1])
-        elif config.league:
-            for ruleset in self.rulesets:
+        else:
+            for ruleset in (one for one in self.rulesets if one.config.league):
                 ruleset.league.rate_opponents()
 
     @abc.abstractmethod
@@ -122,11 +114,6 @@ class Learner(abc.ABC):
         self.optimizers[optimizer] = model, adam
         return model, adam
 
-    def deal_seed(self, ruleset: Ruleset) -> int:
-        rules, layouts = ruleset.layout.rules, self.config.layouts
-        variant = 0 if rules in self.config.main_rules else layouts.index(ruleset.layout)
-        return int(self._seeds[rules.players] << 32 | self._seeds[1] ^ variant << 1)
-
     def scheduled(self, first: float, last: float | None) -> float:
         """A setting that moves in a straight line over the run, or with no `last`, stays."""
         ends = (first, first if last is None else last)
@@ -143,7 +130,7 @@ class Learner(abc.ABC):
     def improve(self) -> tuple[Ruleset, Outcome]:
         """One rollout and its update, under the next ruleset. Raises `DivergedError`."""
         config = self.config
-        ruleset = self.rulesets[self.steps // config.rollout_size % len(self.rulesets)]
+        ruleset = self._every_ruleset.at(self.steps)
         outcome = self.learn(ruleset)
         self.workers.warm = True
         if not math.isfinite(outcome.metrics.get(LOSS, 0)):
@@ -154,15 +141,18 @@ class Learner(abc.ABC):
             if config.has_own_network:  # such as BatchNorm's, which each worker's games move
                 self.workers.copy_from_first(model.module.buffers())
         self.steps += config.rollout_size
-        if config.league and self.has_passed(config.league.snapshot_every):
-            self._take_snapshot()
+        if due := [one.league for one in self.rulesets if self._wants_snapshot(one.config)]:
+            self._take_snapshot(due)
         return ruleset, outcome
 
-    def _take_snapshot(self) -> None:
+    def _wants_snapshot(self, config: Config) -> bool:
+        return bool(config.league and self.has_passed(config.league.snapshot_every))
+
+    def _take_snapshot(self, leagues: list[League]) -> None:
         self._snapshots[self.steps] = self.models[PLAYING].weights()
         snapshot = self.policy(self.config.sample)
-        for ruleset in self.rulesets:
-            ruleset.league.add_snapshot(self.steps, snapshot)
+        for league in leagues:
+            league.add_snapshot(self.steps, snapshot)
         kept = {steps for ruleset in self.rulesets for steps in ruleset.league.snapshots}
         self._snapshots = {steps: self._snapshots[steps] for steps in sorted(kept)}
 

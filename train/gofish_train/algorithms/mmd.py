@@ -7,8 +7,9 @@ policy is a moving average of the weights, which smooths the cycles and noise of
 
 import torch
 
-from gofish_train.algorithms.learner import Outcome, Ruleset
+from gofish_train.algorithms.learner import Outcome
 from gofish_train.algorithms.ppo import PPO
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.networks.model import PLAYING
 
 

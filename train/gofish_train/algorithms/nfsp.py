@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 
 from gofish_env import Layout
 from gofish_train.algorithms.base import TorchLearner, draw, finite
-from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome, Ruleset
+from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome
 from gofish_train.algorithms.rollouts import Rollout
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.networks.actor_critic import ILLEGAL
 from gofish_train.networks.model import PLAYING, Weights
 

@@ -4,6 +4,7 @@ Advantages are normalised over the rollout, so `entropy` and `kl_weight` are in 
 standard deviation.
 """
 
+import weakref
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,9 +14,13 @@ from torch import Tensor
 
 from gofish_agents import Agent
 from gofish_train.algorithms.base import TorchLearner, draw, finite
-from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome, Ruleset
+from gofish_train.algorithms.league import League
+from gofish_train.algorithms.learner import ENTROPY, LOSS, Outcome
 from gofish_train.algorithms.recurrence import replayed_states
-from gofish_train.config.training import Config, LeagueConfig
+from gofish_train.algorithms.rollouts import Games
+from gofish_train.algorithms.rulesets import Ruleset
+from gofish_train.config.rulesets import LeagueConfig
+from gofish_train.config.training import Config
 from gofish_train.networks.model import PLAYING
 
 _METRICS = (LOSS, "train/policy_gradient_loss", "train/value_loss", ENTROPY, "train/kl")
@@ -23,7 +28,7 @@ _LEAST_PRIORITY = 0.2
 """Added to each move's advantage, in standard deviations, so that no move's weight is huge."""
 _EXPLOITER_ENTROPY = 0.005
 _SHARED_WITH_EXPLOITER = (
-    *("rules", "table_sizes", "variants", "observation", "history_length", "reward"),
+    *("rules", "observation", "history_length", "reward"),
     *("network", "steps", "rollout_steps", "batch_size", "epochs", "update_share"),
     *("learning_rate", "final_learning_rate", "gamma", "gae_lambda", "value_weight"),
     *("clip_range", "max_grad_norm", "device", "threads"),
@@ -37,13 +42,12 @@ class PPO(TorchLearner):
 
     def build(self, seed: int) -> None:
         self.model, self.optimizer = self.add_model(self.TRAINED, "adam")
-        self.games = {
-            one: self.make_games(one, self.model.state_size(one.layout)) for one in self.rulesets
-        }
+        self.games = weakref.WeakKeyDictionary[Ruleset, Games]()
+        """They go when drawn rules do."""
         self.rng = np.random.default_rng(seed)
         self.kl_weight = 0.0  # `MMD` sets it
         self.exploiter = None
-        if self.config.league and self.config.league.exploiter_share:
+        if any(_is_exploited(config) for *_, config in self.config.parts):
             self.exploiter = _Exploiter(self, seed)
 
     def rival(self) -> Agent:
@@ -51,11 +55,15 @@ class PPO(TorchLearner):
         return self.policy(sample=True)
 
     def learn(self, ruleset: Ruleset) -> Outcome:
-        config, layout, games = self.config, ruleset.layout, self.games[ruleset]
-        metrics = self.exploiter.catch_up(ruleset) if self.exploiter else {}
+        config, layout, metrics = self.config, ruleset.layout, {}
+        if self.exploiter and _is_exploited(ruleset.config):
+            metrics = self.exploiter.catch_up(ruleset)
 
         # Play a rollout.
         with self.workers.apart(equal=True):
+            if ruleset not in self.games:
+                self.games[ruleset] = self.make_games(ruleset, self.model.state_size(layout))
+            games = self.games[ruleset]
             rollout, actor = games.begin(self.rival()), self.model.actor(layout)
             for step in games.steps:
                 observations, masks, states = games.observe(rollout, step)
@@ -127,6 +135,10 @@ class PPO(TorchLearner):
                 yield moves[part], self.tensor(weights.astype(np.float32))
 
 
+def _is_exploited(config: Config) -> bool:
+    return bool(config.league and config.league.exploiter_share)
+
+
 class _Exploiter(PPO):
     """A second network, which meets the run's policy alone, in half as many games."""
 
@@ -143,6 +155,7 @@ class _Exploiter(PPO):
             **settings,
         )
         super().__init__(config, None, target.workers, target.make_model)
+        self._own = weakref.WeakKeyDictionary[Ruleset, Ruleset]()
         target.models["exploiter"] = self.model
         target.optimizers["exploiter-adam"] = self.model, self.optimizer
 
@@ -152,7 +165,11 @@ class _Exploiter(PPO):
     def catch_up(self, ruleset: Ruleset) -> dict[str, float]:
         """Learn from a rollout under one of the target's rulesets, and join the league there."""
         self.steps = self._target.steps
-        games, wins, _ = self.learn(self.rulesets[self._target.rulesets.index(ruleset)])
+        if ruleset not in self._own:
+            league = League(self.config, ruleset.layout.rules, 0, self.workers)
+            seed = int(self.rng.integers(2**63))
+            self._own[ruleset] = Ruleset(ruleset.layout, league, self.config, seed)
+        games, wins, _ = self.learn(self._own[ruleset])
         ruleset.league.exploiter = self.policy(sample=True)
         return {"train/exploiter_win_share": wins / games} if games else {}
 

@@ -10,10 +10,9 @@ from gofish_agents.envs import SAME_STEP, LearnerGames, Step
 from gofish_agents.toolkit import Masks, Observations, States
 from gofish_env import Batch, seat_advantages, waiting_moves
 from gofish_env.toolkit import NO_MOVE
-from gofish_train.algorithms.learner import Ruleset
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.algorithms.shaping import rewards_of
 from gofish_train.algorithms.workers import ALONE, Workers
-from gofish_train.config.training import Config
 
 
 class Rollout(NamedTuple):
@@ -56,15 +55,10 @@ class Games:
         steps: the rows of a rollout that are still to be played when it begins.
     """
 
-    def __init__(
-        self,
-        config: Config,
-        ruleset: Ruleset,
-        seed: int,
-        state_size: int = 0,
-        workers: Workers = ALONE,
-    ) -> None:
-        self._layout, self._league = ruleset
+    def __init__(self, ruleset: Ruleset, state_size: int = 0, workers: Workers = ALONE) -> None:
+        self._layout, self._league = ruleset.layout, ruleset.league
+        config, seed = ruleset.config, ruleset.seed
+        self._stall_cost = config.stall_cost
         count, share, rules = config.num_envs, config.self_share, self._layout.rules
         alone = min(max(round(count * share), int(share > 0)), count - (share < 1))
         count, alone = workers.share(count), workers.share(alone)
@@ -157,6 +151,9 @@ class Games:
             if self._shaping:
                 last = latest.last_observations[ended]
                 self._endings.append(last[:, None].repeat(self.steps.start, axis=1))
+        if self._stall_cost:
+            stall = rollout.observations[step, :, self._layout.blocks["stall"].start]
+            rollout.rewards[step, self._games, rollout.seats[step]] -= self._stall_cost * stall
         if states.size:
             self._states[self._games, rollout.seats[step]] = states
             self._states[rollout.terminated[step]] = 0

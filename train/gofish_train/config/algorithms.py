@@ -22,6 +22,7 @@ _ON_POLICY = frozenset(
         *("entropy", "final_entropy", "gae_lambda", "clip_range", "value_weight"),
     }
 )
+_OURS = _ON_POLICY | {"workers", "update_share", "rulesets", "stall_cost"}
 _SELF_PLAY = {
     "opponents": {SELF: 1.0},
     "reward": {"win": 1.0, "books": 0.0},
@@ -32,11 +33,11 @@ _SELF_PLAY = {
 ALGORITHMS = {
     MASKABLE_PPO: Algorithm(_ON_POLICY, {}),
     "ppo": Algorithm(
-        _ON_POLICY | {"workers", "update_share"},
+        _OURS,
         {"exact_points": 10},
     ),
     "mmd": Algorithm(
-        _ON_POLICY | {"workers", "update_share", "kl_weight", "average_decay"},
+        _OURS | {"kl_weight", "average_decay"},
         _SELF_PLAY | {"entropy": 0.04, "final_entropy": 0.005},
     ),
     "nfsp": Algorithm(

@@ -25,57 +25,26 @@ from gofish_train.config.algorithms import (
     foreign_settings,
 )
 from gofish_train.config.assignments import assigned
+from gofish_train.config.rulesets import (
+    RANDOM,
+    Fraction,
+    OptionalLeague,
+    RulesetConfig,
+    Steps,
+    TableSizes,
+    as_rulesets,
+)
 from gofish_train.config.settings import Settings, checked
 from gofish_train.config.values import Code
 
-MAX_STEPS = 10**12
 MAX_ROLLOUT_BYTES = 2**33
 MAX_RESERVOIR_BYTES = 2**29
 MAX_WORKERS = 1024
-STYLES_AT_ONCE = 8
 
 
-Fraction = Annotated[float, checked(as_number, 0, 1)]
 Weight = Annotated[float, checked(as_number, 0, 100)]
-Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
 Size = Annotated[int, checked(as_count, 1, 2**24)]
 Text = Annotated[str, checked(values.as_text)]
-
-
-class LeagueConfig(Settings):
-    """Self-play. The config's `opponents` join the league, and get the games that are left."""
-
-    current_share: Fraction = 0.3
-    """The share of games against the policy as it is now."""
-    snapshot_share: Fraction = 0.3
-    """The share of games against its past selves, which follow the config's `sample`."""
-    style_share: Fraction = 0.0
-    """The share of games against scripted styles, which are drawn afresh for every rollout."""
-    exploiter_share: Fraction = 0.0
-    """The share of games against a second network, which trains against the policy alone."""
-    snapshot_every: Steps = 1_000_000
-    """Steps between snapshots."""
-    snapshots: Annotated[int, checked(as_count, 1, 200)] = 12
-    """How many snapshots to keep. The one that the policy beats most easily goes first."""
-    focus: Annotated[float, checked(as_number, 0, 10)] = 2.0
-    """An opponent's weight is multiplied by the odds of losing to it, to this power."""
-
-    @pydantic.model_validator(mode="after")
-    def _check(self) -> "LeagueConfig":
-        if self.shares > 1 + 1e-9:
-            given = [key for key, value in self if key.endswith("_share") and value]
-            raise GoFishError(f"league: {' and '.join(given)} add up to more than 1")
-        return self
-
-    @property
-    def shares(self) -> float:
-        return self.current_share + self.snapshot_share + self.style_share + self.exploiter_share
-
-    @property
-    def members(self) -> int:
-        """The most agents that it adds to the opponents."""
-        styles = STYLES_AT_ONCE if self.style_share else 0
-        return 1 + self.snapshots + styles + bool(self.exploiter_share)
 
 
 class Config(Settings):
@@ -93,11 +62,14 @@ class Config(Settings):
     """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`."""
     rules: values.RulesSetting = Rules()
     """A preset's name, a rules file, or a table of options."""
-    table_sizes: Annotated[tuple[int, ...], checked(values.as_counts, 2, 6)] = ()
+    table_sizes: TableSizes = ()
     """Numbers of players at which one shared network trains in turn, in place of the rules'."""
     variants: Annotated[tuple[dict[str, Any], ...], checked(values.as_variants)] = ()
     """Tables of changes to the rules, under each of which one shared network trains too. One that
     sets no `players` is played at every table size."""
+    rulesets: Annotated[tuple[RulesetConfig, ...], checked(as_rulesets)] = ()
+    """Further `rules`, or `random` ones, each with a `share` of the rollouts, and any
+    `table_sizes`, `opponents` and `league` of its own. The config's rules get what is left."""
     observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary"
     history_length: Annotated[int, checked(as_count, 0, 2**20)] = 0
     """Events in a `history` observation. 0 takes the environment's default."""
@@ -107,17 +79,19 @@ class Config(Settings):
     """`win`, `books`, or a table of their weights. Or a function, or its `file.py:name`, which
     takes (before, actions, after, rewards) for a batch of moves, and returns what they earn.
     The rewards that it is given are those of `win`."""
+    stall_cost: Weight = 0.0
+    """What a move costs when the stall count is at its limit, and in proportion below that."""
     opponents: Annotated[dict[str, float], checked(values.as_opponents)] = pydantic.Field(
         default={"memory": 0.8, "random": 0.1, "counter": 0.1}
     )
     """An agent, a list, or a table of weights. One is drawn for each game, and fills the table.
     `self` gets its share of the environments, and there the learner plays every seat."""
-    league: Annotated[LeagueConfig | None, checked(values.as_optional_table)] = None
+    league: OptionalLeague = None
     """Add this table, even empty, for self-play. `true` and `false` will do too."""
 
     network: Annotated[str | Code, checked(values.as_network)] = "shared"
-    """`shared`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no memory. Or the
-    class of a PyTorch module, or its `file.py:Name`."""
+    """`shared`, `conditioned`, `flat`, `recurrent`, or `stateless`, which is `recurrent` with no
+    memory. Or the class of a PyTorch module, or its `file.py:Name`."""
     network_settings: Annotated[dict[str, Any], checked(values.as_network_settings)] = (
         pydantic.Field(default={})
     )
@@ -194,8 +168,15 @@ class Config(Settings):
             if getattr(self, key) < self.workers:
                 raise GoFishError(f"{key} must be at least workers, {self.workers}, which share it")
         self._check_opponents()
+        if self.parts[0][0] <= 0:
+            raise GoFishError(
+                "rulesets: their shares must leave some rollouts for the config's rules"
+            )
+        if self.stall_cost and "stall" not in self.layouts[0].blocks:
+            raise GoFishError(f"stall_cost needs the stall count, which {self.observation} lacks")
         network = self._checked_network()
-        for layout in self.layouts:
+        largest = Layout(Rules(6, ask="card"), self.observation, self.history_length or None)
+        for layout in [*self.layouts, *[largest] * self.has_random_rules]:
             numbers = layout.size
             if network:
                 network.shapes(layout)
@@ -251,8 +232,8 @@ class Config(Settings):
             network = Network(str(self.network), self.hidden or (1,), self.activation)
             if network.recurrent:
                 self.check_trains_a_state()
-        if len(self.layouts) > 1 and not (network and network.shared):
-            key = "variants" if self.variants else "table_sizes"
+        if (self.rulesets or len(self.layouts) > 1) and not (network and network.shared):
+            key = "rulesets" if self.rulesets else "variants" if self.variants else "table_sizes"
             raise GoFishError(f"{key} needs network='shared', which fits any table")
         return network
 
@@ -287,8 +268,28 @@ class Config(Settings):
         sizes = dict.fromkeys(self.table_sizes or [self.rules.players])
         return [self.rules.replace(players=size) for size in sizes]
 
+    @property
+    def has_random_rules(self) -> bool:
+        return any(one.rules == RANDOM for one in self.rulesets)
+
+    @property
+    def parts(self) -> list[tuple[float, Rules | str, "Config"]]:
+        """The share, the rules and the config of each of `rulesets`, after those of this one."""
+        parts = [(round(1 - sum(one.share for one in self.rulesets), 9), self.rules, self)]
+        alone = self._given() | {"rulesets": (), "variants": ()} if self.rulesets else {}
+        for number, one in enumerate(self.rulesets, 1):
+            with blaming(f"ruleset {number}"):
+                parts.append((one.share, one.rules, Config(**alone | one.changes())))
+        return parts
+
     @functools.cached_property
     def layouts(self) -> list[Layout]:
+        """Those of all the rules that it names, each once."""
+        named = (config for _, rules, config in self.parts if rules != RANDOM)
+        return [*dict.fromkeys(layout for config in named for layout in config.own_layouts)]
+
+    @functools.cached_property
+    def own_layouts(self) -> list[Layout]:
         """The observation under each of `main_rules`, and then under each variant."""
         every = dict.fromkeys(self.main_rules)
         for changes in self.variants:

@@ -47,6 +47,10 @@ class ActorCritic(nn.Module):
     def __init__(self, network: Network, layout: Layout) -> None:
         """A freshly initialised network. Raises `GoFishError` if it cannot read the layout."""
         super().__init__()
+        if network.conditioned:
+            raise GoFishError(
+                f"only gofish train makes {network.kind}: under one set of rules, use shared"
+            )
         self.network, self.layout = network, layout
         network.shapes(layout)
         for name, layers in network.architecture.layers(network.hidden, layout).items():

@@ -17,6 +17,7 @@ from gofish_train.config.algorithms import MASKABLE_PPO
 from gofish_train.config.training import Config
 from gofish_train.networks.actor_critic import ActorCritic
 from gofish_train.networks.compiled import CompiledActor
+from gofish_train.networks.conditioned import Conditioned
 from gofish_train.networks.model import Actor, Model, Saving, Weights
 from gofish_train.networks.standardising import StandardisedActorCritic
 
@@ -29,7 +30,10 @@ def maker(
     network = Network(**saved["network"]) if saved else _network(config, start)
 
     def make() -> Model:
-        if config.algorithm == MASKABLE_PPO:
+        module: Any
+        if network.conditioned:
+            module = Conditioned(network, config.layouts)
+        elif config.algorithm == MASKABLE_PPO:
             module = ActorCritic(network, config.layouts[0])
         else:
             module = StandardisedActorCritic(network, config.layouts)
@@ -60,6 +64,7 @@ class BuiltInModel(Model):
             sample=sample,
             table_sizes=[rules.players for rules in main],
             variants=[layout.rules for layout in layouts[len(main) :]],
+            any_rules=self.config.has_random_rules,
         )
 
     def saving(self, provenance: Mapping[str, Any]) -> Saving:
@@ -97,13 +102,18 @@ class BuiltInModel(Model):
 
     def actor(self, layout: Layout) -> Actor:
         if self.module.network.shared and self.device.type == "cpu":
-            return CompiledActor(self.at(layout), self.config.threads)
+            net: Any = self.at(layout)
+            return CompiledActor(
+                net.plain() if net.network.conditioned else net, self.config.threads
+            )
         return super().actor(layout)
 
 
 def _starting_policy(config: Config) -> Policy:
     with blaming("start_from"):
-        start = load(config.start_from, config.layouts[0].rules)
+        start = load(config.start_from)
+        if config.network != "conditioned-v0" or not isinstance(start, Policy):
+            start = load(start, config.layouts[0].rules)
         if not isinstance(start, Policy):
             raise GoFishError(f"{start.name} is not a trained policy of one of our networks")
         return start
@@ -113,7 +123,9 @@ def _network(config: Config, start: Policy | None) -> Network:
     kind, layout = str(config.network), config.layouts[0]
     hidden = config.hidden or (start.network.hidden if start else ARCHITECTURES[kind].hidden)
     network = Network(kind, hidden, config.activation)
-    grows = start and start.network.kind == "shared-v0" and network.recurrent
+    grows = (
+        start and start.network.kind == "shared-v0" and (network.recurrent or network.conditioned)
+    )
     like = dataclasses.replace(network, kind="shared-v0") if grows else network
     wanted = (like, layout.name, layout.history_length)
     if start and (start.network, start.observation, start.history_length) != wanted:

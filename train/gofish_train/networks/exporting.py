@@ -26,7 +26,7 @@ OPSET = 18
 
 def export(policy: Policy, rules: Rules, path: StrPath) -> None:
     """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
-    layout = policy.layout(rules)
+    policy, layout = policy.for_rules(rules), policy.layout(rules)
     with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
         net = ActorCritic(policy.network, layout)
     net.load_weights(policy.weights)

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import Tensor, nn
 
-from gofish_train.algorithms.learner import ENTROPY, Learner, Outcome, Ruleset
+from gofish_train.algorithms.learner import ENTROPY, Learner, Outcome
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.algorithms.shaping import Shaping, rewards_of
 from gofish_train.networks.model import PLAYING
 from gofish_train.sb3.policy import ModulePolicy
@@ -91,7 +92,7 @@ class MaskablePPOLearner(Learner):
         envs = make_vec_env(
             layout.rules,
             config.num_envs,
-            self.deal_seed(ruleset),
+            ruleset.seed,
             observation=layout.name,
             history_length=layout.history_length,
             reward=reward,

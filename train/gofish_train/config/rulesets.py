@@ -1,0 +1,103 @@
+"""The sections of a training config: its league, and the further rules that it trains under."""
+
+from typing import Annotated, Any
+
+import pydantic
+
+from gofish_env import GoFishError, Rules
+from gofish_env.errors import brief
+from gofish_env.io import as_count, as_number
+from gofish_train.config import values
+from gofish_train.config.settings import Settings, checked
+
+MAX_STEPS = 10**12
+STYLES_AT_ONCE = 8
+RANDOM = "random"
+"""In place of rules: draw them afresh, from all that `Rules` allows."""
+
+Fraction = Annotated[float, checked(as_number, 0, 1)]
+Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
+TableSizes = Annotated[tuple[int, ...], checked(values.as_counts, 2, 6)]
+
+
+class LeagueConfig(Settings):
+    """Self-play. The config's `opponents` join the league, and get the games that are left."""
+
+    current_share: Fraction = 0.3
+    """The share of games against the policy as it is now."""
+    snapshot_share: Fraction = 0.3
+    """The share of games against its past selves, which follow the config's `sample`."""
+    style_share: Fraction = 0.0
+    """The share of games against scripted styles, which are drawn afresh for every rollout."""
+    exploiter_share: Fraction = 0.0
+    """The share of games against a second network, which trains against the policy alone."""
+    snapshot_every: Steps = 1_000_000
+    """Steps between snapshots."""
+    snapshots: Annotated[int, checked(as_count, 1, 200)] = 12
+    """How many snapshots to keep. The one that the policy beats most easily goes first."""
+    focus: Annotated[float, checked(as_number, 0, 10)] = 2.0
+    """An opponent's weight is multiplied by the odds of losing to it, to this power."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "LeagueConfig":
+        if self.shares > 1 + 1e-9:
+            given = [key for key, value in self if key.endswith("_share") and value]
+            raise GoFishError(f"league: {' and '.join(given)} add up to more than 1")
+        return self
+
+    @property
+    def shares(self) -> float:
+        return self.current_share + self.snapshot_share + self.style_share + self.exploiter_share
+
+    @property
+    def members(self) -> int:
+        """The most agents that it adds to the opponents."""
+        styles = STYLES_AT_ONCE if self.style_share else 0
+        return 1 + self.snapshots + styles + bool(self.exploiter_share)
+
+
+OptionalLeague = Annotated[LeagueConfig | None, checked(values.as_optional_table)]
+
+
+def _as_rules(value: Any) -> Rules | str:
+    is_random = isinstance(value, str) and value.strip().lower() == RANDOM
+    return RANDOM if is_random else values.as_rules_setting(value)
+
+
+def _stored(rules: Rules | str) -> Any:
+    return rules if isinstance(rules, str) else values.rules_settings(rules)
+
+
+class RulesetConfig(Settings):
+    """A section [[rulesets]]."""
+
+    rules: Annotated[
+        Rules | str, pydantic.PlainValidator(_as_rules), pydantic.PlainSerializer(_stored)
+    ]
+    share: Annotated[float, checked(as_number, 1e-4, 1)]
+    """Of the rollouts."""
+    table_sizes: TableSizes = ()
+    opponents: Annotated[dict[str, float] | None, checked(values.as_opponents)] = None
+    """With `league`, in place of the config's. If it names none, it has the config's of both."""
+    league: OptionalLeague = None
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "RulesetConfig":
+        if self.league and not self.opponents:
+            raise GoFishError("one with a league of its own needs opponents of its own")
+        return self
+
+    def changes(self) -> dict[str, Any]:
+        """What makes the config into this ruleset's."""
+        whom = {"opponents": self.opponents, "league": self.league} if self.opponents else {}
+        rules = Rules() if self.rules == RANDOM else self.rules
+        return whom | {"rules": rules, "table_sizes": self.table_sizes}
+
+
+def as_rulesets(name: str, value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) > values.MAX_VARIANTS:
+        raise GoFishError(
+            f"{name} must be at most {values.MAX_VARIANTS} sections that each start [[{name}]], "
+            f"not {brief(value)}"
+        )
+    return value
