@@ -17,7 +17,8 @@ from pathlib import Path
 
 DATA = Path(__file__).resolve().parent / "data"
 FORMATS = DATA / "formats"
-GROWN = {"Rules", "Config", "LeagueConfig", "Network", "Point", "Spec", "Suite", "Run", "Row"}
+GROWN = {"Rules", "Config", "LeagueConfig", "RulesetConfig", "Network", "Point"}
+GROWN |= {"Spec", "Suite", "Run", "Row"}
 
 
 def grow_classes_on_import():
@@ -166,7 +167,7 @@ def benchmark():
         assert holds(new, without_intervals((sample / "summary.json").read_text()))
 
     shipped = results.shipped_curves()
-    for run in (run for name in suite.SUITES for run in plan(name) if not run.replaces):
+    for run in (run for name in suite.SUITES for run in plan(name) if not run.retired):
         grown = (run, suite.TASKS[run.task], suite.SUITES["full-v1"], shipped[run.fingerprint][-1])
         assert ({one.later for one in grown}, run.settings["later"]) == ({7}, 0.5)
     changed = plan({"grid": {"later": [0.25]}})

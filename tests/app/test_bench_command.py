@@ -290,17 +290,32 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
 
 def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     example = f"{ROOT}/examples/bench/reinforce.py:train"
-    chosen = ("--algorithm", example, "--only", "selfplay", "--seeds", 1)
+    chosen = ("quick-v1", "--algorithm", example, "--only", "selfplay", "--seeds", 1)
     finished = gofish("bench", *chosen, "--out", tmp_path)
     assert (finished.code, "1 of 16 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
         assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "duel-v1"))
         assert "13 of 16 runs are results that come with gofish-env" in shown
-    for picture in ("steps", "seconds", "scores", "profiles"):
+    assert ("seconds.png" in text, (tmp_path / "seconds.png").exists()) == (False, False)
+    for picture in ("steps", "scores", "profiles"):
         assert f"({picture}.png)" in text
         assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"{picture}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_another_librarys_algorithm_is_tuned_and_judged_by_one_command(gofish, notes):
+    example = ROOT / "examples/bench/tianshou_dqn.py"
+    assert len(example.read_text().splitlines()) < 60
+    chosen = ("--group", "control", "--algorithm", f"{example}:train", "--out", "out")
+    waiting = gofish("bench", *chosen, "--tune", "gamma=0.5,0.9,1", "--minutes", 0)
+    assert waiting.err.startswith("3 of 19 runs to do")
+
+    Path("short.toml").write_text("steps = 8192\nseeds = 1\ngames = 40\nbaselines = ['ppo']")
+    found = json.loads(gofish("bench", "short.toml", *chosen, "--json").out)["groups"]["control"]
+    assert (found["best_baseline"], [*found["leads"]]) == ("ppo-v0", ["tianshou_dqn"])
+    text = Path("out/report.md").read_text()
+    assert (r"| control | tianshou\_dqn |" in text, "(seconds.png)" in text) == (True, True)
 
 
 def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
@@ -318,8 +333,8 @@ def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
 
 
 def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
-    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of 215 ")
-    reported = Path("runs/bench/full-v1/report.md").read_text().split("\n\n")
+    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of ")
+    reported = Path("runs/bench/full-v2/report.md").read_text().split("\n\n")
     page = (ROOT / "docs/benchmark-results.md").read_text().split("\n\n")
     shown = [part.strip() for part in page if part.startswith("|")]
     assert len(shown) >= 3
@@ -374,7 +389,9 @@ def test_shipped_results_can_be_left_out(gofish, notes):
     [
         (["quik"], "Did you mean 'quick'"),
         (["absent.toml"], "does not exist"),
-        (["--only", "ppo"], "unknown algorithm or task"),
+        (["--only", "pop"], "unknown algorithm or task"),
+        (["--tune", "gamma=0,0.5,1"], "--tune is for an --algorithm"),
+        (["--algorithm", "mine.py:train", "--tune", "fault"], "must be such as"),
         (["--jobs", "0"], "--jobs must be"),
         (["--minutes", "soon"], "--minutes must be"),
         (["--cluster", ""], "needs a scheduler's address"),

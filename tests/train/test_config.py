@@ -6,7 +6,7 @@ import pytest
 
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
-from gofish_train.config.training import LeagueConfig
+from gofish_train.config.rulesets import LeagueConfig, RulesetConfig
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = sorted([*ROOT.glob("configs/*.toml"), *ROOT.glob("configs/champions/*.toml")])
@@ -29,7 +29,7 @@ def test_the_manual_names_every_setting():
         for name in ("training.md", "self-play.md", "extending.md")
     ]
     named = set(re.findall(r"`(\w+)`", "".join(pages)))
-    assert {*Config.model_fields, *LeagueConfig.model_fields} <= named
+    assert {*Config.model_fields, *LeagueConfig.model_fields, *RulesetConfig.model_fields} <= named
 
 
 def test_assignments_reach_into_tables():

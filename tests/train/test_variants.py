@@ -35,7 +35,7 @@ RULES = [
 def test_a_variant_without_players_is_played_at_every_table_size_on_its_own_deals(tmp_path):
     assert [layout.rules for layout in CONFIG.layouts] == RULES
     learner = learner_for(CONFIG, None)
-    assert len(set(map(learner.deal_seed, learner.rulesets))) == len(RULES)
+    assert len({ruleset.seed for ruleset in learner.rulesets}) == len(RULES)
     (tmp_path / "config.toml").write_text(CONFIG.to_toml())
     assert Config.from_file(tmp_path / "config.toml") == CONFIG
 

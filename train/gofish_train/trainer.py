@@ -269,8 +269,8 @@ class _Run:
 
     def _measure(self, policy: Agent) -> Iterator[Point]:
         config, seconds = self._config, self._cost()["seconds"]
-        for (layout, league), tally in self._since_point.items():
-            rules = layout.rules
+        for ruleset, tally in self._since_point.items():
+            rules, league = ruleset.layout.rules, ruleset.league
             where = (self._learner.steps, seconds, rules.players)
             if tally.games:
                 yield Point(*where, curves.TRAINING, tally.wins / tally.games, tally.games)

@@ -27,7 +27,8 @@ CONFIG = Config(
 def test_a_replay_gives_each_move_the_outputs_that_it_was_played_with(path):
     learner, rng = learner_for(CONFIG, None), np.random.default_rng(0)
     (ruleset,), model = learner.rulesets, learner.model
-    games, layout = learner.games[ruleset], ruleset.layout
+    layout = ruleset.layout
+    games = learner.make_games(ruleset, model.state_size(layout))
     torch.nn.init.normal_(model.module.layers[-1].weight)
     actor = model.actor(layout) if path == "compiled" else Model.actor(model, layout)
     if path == "any module":

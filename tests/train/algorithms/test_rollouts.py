@@ -5,8 +5,8 @@ from gofish_agents import load
 from gofish_env import GoFishError, Layout, Rules
 from gofish_train import Config
 from gofish_train.algorithms.league import League
-from gofish_train.algorithms.learner import Ruleset
 from gofish_train.algorithms.rollouts import Games, Rollout
+from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.worker import learner_for
 
 RULES = Rules.preset("small", players=3)
@@ -15,8 +15,8 @@ RULES = Rules.preset("small", players=3)
 def played(**settings):
     """A first rollout, without the rows for waiting moves."""
     config = Config(algorithm="ppo", rules=RULES, **settings)
-    ruleset = Ruleset(config.layouts[0], League(config, config.rules))
-    games, rng = Games(config, ruleset, seed=0), np.random.default_rng(0)
+    ruleset = Ruleset(config.layouts[0], League(config, config.rules), config, seed=0)
+    games, rng = Games(ruleset), np.random.default_rng(0)
     rollout = games.begin(load("random"))
     for step in games.steps:
         _, masks, states = games.observe(rollout, step)
@@ -29,6 +29,14 @@ def played(**settings):
 def test_self_gets_its_share_of_the_games_and_neither_side_gets_none(weight, alone):
     rollout, _, _ = played(opponents={"self": weight, "memory": 1}, num_envs=8)
     assert [len(set(seats)) for seats in rollout.seats.T] == [3] * alone + [1] * (8 - alone)
+
+
+def test_a_stall_costs_the_seat_that_moves_in_proportion_to_its_count():
+    free, costly = (played(opponents="self", num_envs=8, stall_cost=cost)[0] for cost in (0, 2))
+    stall = Layout(RULES).split(free.observations)["stall"].reshape(*free.seats.shape, 1)
+    assert stall.any()
+    moved = np.eye(3)[free.seats]
+    np.testing.assert_allclose(free.rewards - costly.rewards, 2 * stall * moved, atol=1e-6)
 
 
 def test_in_a_mix_every_seat_is_paid_and_only_games_against_others_are_counted():

@@ -25,6 +25,14 @@ CONFIGS = {
     "rulesets": Config(
         algorithm="ppo", table_sizes=[2, 3], opponents=["self", "memory"], league=LEAGUE, **SIZES
     ),
+    "random rules": Config(
+        algorithm="mmd",
+        network="conditioned",
+        rulesets=[{"rules": "random", "share": 0.7}],
+        opponents=["self", "memory"],
+        league=LEAGUE,
+        **SIZES,
+    ),
     "nfsp": Config(algorithm="nfsp", anticipation=0.9, reservoir_size=50, **SIZES),
 }
 

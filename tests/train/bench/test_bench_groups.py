@@ -1,6 +1,7 @@
 """Groups of tasks, tasks of a user's own, and what a run leaves behind."""
 
 import base64
+import collections
 import os
 import shutil
 import sys
@@ -19,7 +20,7 @@ from gofish_train.bench import Task
 from gofish_train.bench.running import saved_agents
 from gofish_train.bench.running.worker import perform
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import TASKS
+from gofish_train.bench.tasks.suite import SUITES, TASKS, unversioned
 from tests.policies import random_policy
 from tests.train.bench.plans import plan
 
@@ -69,7 +70,7 @@ def test_each_algorithm_enters_its_own_groups():
 
 @pytest.mark.parametrize(
     ("task", "cause"),
-    [("recent-duel", "the task's is recent-v0"), ("selfplay-v1", "probabilities")],
+    [("recent-duel-v0", "the task's is recent-v0"), ("selfplay-v1", "probabilities")],
 )
 def test_an_agent_that_cannot_be_scored_is_refused_before_training(task, cause, tmp_path):
     config = {"suite": "full-v1", "tasks": [task], "seeds": 1, "baselines": []}
@@ -114,6 +115,22 @@ def test_self_play_meets_random_and_what_the_run_made():
     assert task.steps_used == 8
 
 
+def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot():
+    runs = plan("full")
+    learners = {}
+    for run in (run for run in runs if run.is_baseline):
+        learners.setdefault(run.spec.group, set()).add(unversioned(run.function))
+    assert learners == {
+        "control": {"ppo", "maskable-ppo", "a2c", "dqn"},
+        "memory": {f"ppo-{one}" for one in ("recurrent", "gru", "frames", "floor", "ceiling")},
+        "self-play": {"ppo-selfplay", "mmd", "nfsp"},
+        "networks": {"ppo", "ppo-large", "ppo-mlp"},
+    }
+    bots = collections.Counter(run.task for run in runs if run.is_bot)
+    assert bots == dict.fromkeys(SUITES["full-v2"].budgets, 4)
+    assert {run.fingerprint for run in plan("quick")} < {run.fingerprint for run in runs}
+
+
 def own(**entry):
     config = {"own_tasks": {"mine": {"steps": 4096} | entry}, "seeds": 1, "games": 40}
     return plan(config | {"baselines": ["ppo-shared"]})[0]
@@ -155,7 +172,7 @@ def test_an_own_tasks_fingerprint_follows_its_opponents_files_and_not_its_scale(
         ({"groups": ["memry"]}, "Did you mean 'memory'"),
         ({"groups": ["memory"], "tasks": ["duel"]}, "none of the tasks is in the group memory"),
         ({"baselines": ["ppo-recurrent"], "tasks": ["duel"]}, "holds none of these tasks"),
-        ({"baselines": ["mmd"]}, "no algorithm enters the group control"),
+        ({"baselines": ["mmd"], "suite": "full"}, "no algorithm enters the group control"),
         ({"algorithms": {"a": {"function": "mmd", "groups": "control"}}}, "plays only itself"),
     ],
 )

@@ -1,3 +1,4 @@
+import collections
 import functools
 import tomllib
 from pathlib import Path
@@ -7,16 +8,18 @@ import pytest
 
 from gofish_agents import evaluate
 from gofish_agents.loading import pinned
-from gofish_agents.solving.exact import exploitability
+from gofish_agents.solving.exact import exact_win_share, exploitability
 from gofish_env import GoFishError
+from gofish_train.bench.reporting.report import Report
 from gofish_train.bench.running import results
 from gofish_train.bench.running.config import BenchConfig
 from gofish_train.bench.running.plan import chosen_by
-from gofish_train.bench.tasks.suite import EVERY_BASELINE, RETIRED, SPECS, SUITES, TASKS
+from gofish_train.bench.running.runner import Benchmark
+from gofish_train.bench.tasks.suite import BASELINES, BOTS, SPECS, SUITES, TASKS, TRIALS
 from tests.train.bench.plans import plan
 
 ROOT = Path(__file__).parents[3]
-TUNING = [ROOT / "configs/bench" / name for name in ("tune.toml", "tune-v1.toml")]
+TUNING = ROOT / "configs/bench/tune.toml"
 
 
 @pytest.fixture
@@ -30,6 +33,10 @@ def plugin(tmp_path, monkeypatch):
     return {"baselines": [], "tasks": ["duel"], "seeds": 1, "algorithms": {"a": "mine.py:train"}}
 
 
+def tuned(**entry):
+    return {"algorithms": {"a": {"function": "dqn"} | entry}}
+
+
 def fingerprint(config):
     (run,) = plan(config)
     return run.fingerprint
@@ -37,7 +44,7 @@ def fingerprint(config):
 
 def test_every_change_gives_a_new_fingerprint(plugin):
     changes = [{}, {"steps": 8192}, {"games": 100}, {"deals": "validation"}, {"seeds": [1]}]
-    changes += [{"tasks": ["selfplay"]}]
+    changes += [{"tasks": ["recent-duel"]}]
     changes += [{"algorithms": {"a": {"function": "mine.py:train", "settings": {"rate": 1}}}}]
     found = [fingerprint(plugin | change) for change in changes]
     for name in ("mine.py", "helper.py", "parts/net.py"):
@@ -49,7 +56,7 @@ def test_every_change_gives_a_new_fingerprint(plugin):
 def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
     before = fingerprint(plugin)
     Path("unrelated.py").write_text("more = 1\n")
-    moved = {"algorithms": {"b": f"{Path.cwd()}/mine.py:train"}, "tasks": ["Duel-v1"]}
+    moved = {"algorithms": {"b": f"{Path.cwd()}/mine.py:train"}, "tasks": ["Duel-v2"]}
     assert fingerprint(plugin | moved) == before
 
 
@@ -66,7 +73,7 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
         ({"steps": 100}, "steps must be"),
         ({"baselines": ["dqn"], "grid": {"rate": [1]}}, "unknown setting 'rate'"),
         ({"baselines": ["dqn"], "grid": {"gamma": 1}}, "must be a list"),
-        ({"baselines": ["dqn"], "algorithms": {"DQN-v0": "a2c"}}, "two algorithms"),
+        ({"baselines": ["dqn"], "algorithms": {"DQN-v1": "a2c"}}, "two algorithms"),
         ({"algorithms": {"=1+1": "dqn"}}, "starts with a letter"),
         ({"algorithms": {"a|b": "dqn"}}, "starts with a letter"),
         ({"algorithms": {"a": "mine.py"}}, "must be file.py:function"),
@@ -83,6 +90,12 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
         ({"algorithms": {"a": {"function": "dqn", "steps": 5}}}, "move steps to the top"),
         ({"baselines": ["dqn"], "grid": {"gamma": [1], "Gamma": [0]}}, "gamma is set twice"),
         ({"baselines": ["dqn"], "grid": {"gamma": [1] * 1001}}, "at most 1,000 points"),
+        (tuned(tune={"gamma": [0.5, 1]}), "at least 3 values"),
+        (tuned(tune={"gamma": [0.5, 1, 1]}), "all different"),
+        (tuned(tune={"gamma": [0.5, 1, 2]}), "gamma must be a number from 0 to 1"),
+        (tuned(tune={"gama": [0, 0.5, 1]}), "Did you mean 'gamma'"),
+        (tuned(tune={"gamma": [0, 0.5, 1]}, settings={"gamma": 1}), "not in settings too"),
+        (tuned(tune={"gamma": [0, 0.5, 1]}, grid={"tau": [1]}), "one of grid and tune"),
         (
             {"algorithms": {"a": {"function": "mine.py:train", "grid": {"n": [16**10**6]}}}},
             "finite numbers",
@@ -95,7 +108,7 @@ def test_a_bad_config_is_refused_before_any_run(plugin, change, message):
 
 
 @pytest.mark.parametrize(
-    ("only", "count"), [("DQN", 8), ("dqn-v0 gamma=0.5 learning_rate=0.1", 2), ("duel-latest", 16)]
+    ("only", "count"), [("DQN", 8), ("dqn-v1 gamma=0.5 learning_rate=0.1", 2), ("duel-latest", 20)]
 )
 def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
     grid = {"gamma": [0.5, 1], "learning_rate": [0.1, 0.2]}
@@ -111,16 +124,16 @@ def test_a_users_own_name_may_end_in_a_version(plugin):
 
 @pytest.mark.parametrize(
     ("version", "expected"),
-    [("", ("selfplay-v1", "mmd-v1", 2000)), ("version = 1", ("selfplay-v0", "mmd-v0", 4000))],
+    [("", ("selfplay-v2", "mmd-v2", 20_000)), ("version = 1", ("selfplay-v0", "mmd-v0", 4000))],
 )
 def test_a_bare_name_is_the_newest_but_in_a_config_of_version_1(plugin, version, expected):
-    Path("a.toml").write_text(f"{version}\ntasks = ['Selfplay']\nbaselines = ['mmd']")
+    Path("a.toml").write_text(f"{version}\ntasks = ['Selfplay']\nbaselines = ['mmd']\nsteps = 4096")
     assert {(run.task, run.function, run.games) for run in plan("a.toml")} == {expected}
 
 
 def test_a_bare_suite_is_the_newest_and_has_the_folder_of_its_full_name():
-    assert plan("quick") == plan({}) == plan("quick-v1")
-    assert BenchConfig.named("Full")[1] == BenchConfig.named("full-latest")[1] == "full-v1"
+    assert plan("quick") == plan({}) == plan("quick-v2")
+    assert BenchConfig.named("Full")[1] == BenchConfig.named("full-latest")[1] == "full-v2"
 
 
 def test_a_task_names_its_agents_in_full():
@@ -129,7 +142,9 @@ def test_a_task_names_its_agents_in_full():
     assert {pinned(name) for name in names} == names
 
 
-@pytest.mark.parametrize("task", sorted(TASKS.keys() - SUITES["quick-v1"].budgets))
+@pytest.mark.parametrize(
+    "task", sorted(TASKS.keys() - {*SUITES["quick-v1"].budgets, *SUITES["quick-v2"].budgets})
+)
 def test_the_advice_for_a_task_outside_the_suite_works(task):
     with pytest.raises(GoFishError, match="no budget") as refusal:
         plan({"tasks": [task]})
@@ -171,27 +186,36 @@ def test_a_syntax_error_names_its_file_and_line(plugin):
 def test_the_sample_config_tunes_the_example(monkeypatch):
     monkeypatch.chdir(ROOT)
     mine = [run for run in plan("configs/bench/my-algorithm.toml") if run.sources]
-    assert {(run.settings["discount"], run.deals) for run in mine} == {
-        (0.7, "validation"),
-        (1.0, "validation"),
-    }
+    assert {1 + sum(len(values) - 1 for values in run.ranges.values()) for run in mine} == {TRIALS}
 
 
-def test_the_baselines_keep_the_settings_that_equal_tuning_chose():
-    shipped, tried = results.shipped_curves(), {}
-    for run in (run for config in TUNING for run in plan(config)):
-        assert (run.deals, run.budget) == ("validation", 2**21)
-        tried.setdefault(run.function, {})[shipped[run.fingerprint][-1].score] = run.settings
-    tried |= dict.fromkeys(("ppo-floor-v0", "ppo-ceiling-v0"), tried["ppo-recurrent-v0"])
-    tried |= {RETIRED[name]: points for name, points in tried.items() if name in RETIRED}
-    assert {len(points) for points in tried.values()} == {4}
-    chosen = {name: points[max(points)] for name, points in tried.items()}
-    assert chosen == {name: one.settings for name, one in EVERY_BASELINE.items()}
+@pytest.fixture(scope="module")
+def tuning(tmp_path_factory):
+    return Benchmark(plan(TUNING), results.Folder(tmp_path_factory.mktemp("tuning")))
 
 
-def test_exactly_the_suites_and_their_tuning_ship():
-    runs = [run for name in (*SUITES, *TUNING) for run in plan(name) if not run.replaces]
+def test_the_baselines_keep_the_settings_that_equal_tuning_chose(tuning):
+    learners = [name for name in SUITES["full-v2"].baselines if name not in BOTS]
+    trials = [run for run in tuning.runs if run.trial]
+    assert collections.Counter(run.function for run in trials) == dict.fromkeys(learners, TRIALS)
+    assert {(run.deals, run.budget) for run in trials} == {("validation", 2**19)}
+    assert tuning.tuning.at_ends == []
+    chosen = {run.function: run.settings for run in tuning.runs if not run.trial}
+    assert chosen == {name: BASELINES[name].settings for name in learners}
+
+
+def test_exactly_the_suites_and_their_tuning_ship(tuning):
+    runs = [run for name in SUITES for run in plan(name) if not run.retired] + tuning.runs
     assert results.shipped_curves().keys() == {run.fingerprint for run in runs}
+
+
+def test_each_task_leaves_room_and_separates_some_baselines_which_all_beat_random(tmp_path):
+    for group in Report(Benchmark(plan("full-v2"), results.Folder(tmp_path))).groups:
+        for task in group.tasks:
+            means = [group.means[name, task] for name in group.baselines]
+            assert max(one.value for one in means) <= 0.9
+            assert min(one.ci95[0] for one in means) > 0
+            assert min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
 
 
 # The slow one's constant is also held by the shipped runs' fingerprints.
@@ -207,10 +231,18 @@ def test_random_scores_0_and_the_reference_1(spec):
         assert abs(spec.score(exploitability("random", spec.rules).exploitability)) < 1e-6
         assert spec.score(0) == 1
         return
-    expecting = {"random-v0": spec.random, "champion-v0": spec.reference}
+    if spec.exact:
+        (bot,) = spec.judges
+        assert abs(spec.score(exact_win_share("random", bot, spec.rules))) < 1e-5
+        best = 0.5 + exploitability(bot, spec.rules).exploitability
+        assert spec.score(best) == pytest.approx(1, abs=1e-5)
+        return
+    expecting = {"random-v0": spec.random}
+    if spec.name in SUITES["full-v1"].budgets:  # the others' are long runs
+        expecting["champion-v0"] = spec.reference
     if spec.rules.ask == "card":
         shipped = results.shipped_curves()
-        runs = plan({"suite": "full", "tasks": ["cards"], "baselines": ["ppo-shared"]})
+        runs = plan({"suite": "full-v1", "tasks": ["cards"], "baselines": ["ppo-shared"]})
         mean = np.mean([shipped[run.fingerprint][-1].value for run in runs])
         assert mean == pytest.approx(expecting.pop("champion-v0"), abs=1e-4)
     for agent, expected in expecting.items():

@@ -7,6 +7,7 @@ from gofish_train.bench.reporting.statistics import (
     gap_closed,
     improvement,
     interquartile_mean,
+    lead,
     mean,
 )
 
@@ -19,6 +20,7 @@ TASKS = {1: ([0], [1]), 3: ([0, 10, 20], [1, 3, 0.3]), 4: ([0, 1, 2, 2.5], [1, 0
 """Their means and spreads."""
 CASES = [(mean, 1, [0]), (interquartile_mean, 1, [0]), (gap_closed, 1, [9, 0, 12])]
 CASES += [(interquartile_mean, 3, [0]), (interquartile_mean, 4, [0]), (improvement, 4, [1.5, 0])]
+CASES += [(lead, 1, [1, 0]), (lead, 3, [1, 0])]
 """A statistic, its number of tasks, and each sample's lead, in spreads."""
 
 
@@ -26,7 +28,7 @@ def coverage(statistic, tasks, leads, seeds, noise, trials):
     rng, (means, spreads) = np.random.default_rng(0), np.array(TASKS[tasks])[..., None]
 
     def samples(count):
-        return [means + spreads * (NOISES[noise](rng, (tasks, count)) + lead) for lead in leads]
+        return [means + spreads * (NOISES[noise](rng, (tasks, count)) + one) for one in leads]
 
     truth = statistic(*samples(50_000))
     intervals = [estimate(statistic, *samples(seeds)).ci95 for _ in range(trials)]
@@ -63,4 +65,5 @@ def test_the_statistics_follow_their_definitions():
     ours, theirs = np.array([[0.0, 1, 2, 100], [3, 4, 5, -50]]), np.array([[1.0] * 4, [9] * 4])
     assert interquartile_mean(ours) == (1 + 2 + 3 + 4) / 4
     assert improvement(ours, theirs) == (2.5 / 4 + 0) / 2
+    assert (lead(ours, theirs), lead(ours[:1], theirs[:1])) == (2.5 - 5, 103 / 4 - 1)
     assert gap_closed(theirs, theirs - 3, theirs + 1) == 0.75

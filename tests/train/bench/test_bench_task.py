@@ -18,8 +18,11 @@ from gofish_train.masked import MaskedDQN
 from tests.train.bench.plans import plan
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
+TIANSHOU = EXAMPLE.replace("reinforce", "tianshou_dqn")
 LEARNERS = [name for name, one in BASELINES.items() if MEMORY not in one.groups]
 """test_recurrence.py shows that the others learn."""
+QUICK_LEARNERS = ("ppo-v0", "a2c-v1", "dqn-v1")
+V2_TASKS = ("table", "recent-duel", "networks")
 
 
 def new_task(name="duel-v1", budget=800, seed=0, checkpoint=None):
@@ -121,16 +124,76 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("task", ["table", "cards", "unseen"])
-def test_each_baseline_plays_the_tasks_that_the_quick_suite_leaves_out(task, tmp_path):
-    for run in plan({"suite": "full", "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
-        rows, _ = perform(run, tmp_path)
-        assert [row.steps for row in rows] == list(range(0, 4097, 512))
-        assert rows[-1].games == 16 * len(TASKS[run.task].judges)
+@pytest.mark.parametrize(
+    ("suite", "task"),
+    [("full-v1", "cards"), ("full-v1", "unseen"), *(("full", one) for one in V2_TASKS)],
+)
+def test_each_baseline_spends_its_budget_and_is_scored_along_it(suite, task, tmp_path):
+    for run in plan({"suite": suite, "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
+        if run.is_baseline or run.function == "greedy-v0":
+            rows, _ = perform(run, tmp_path)
+            steps = [0] if run.is_bot else range(0, 4097, 4096 // run.spec.checkpoints)
+            assert [row.steps for row in rows] == [*steps]
+            assert rows[-1].games == 16 * len(run.spec.judges)
+
+
+def weights(net):
+    return torch.cat([one.flatten() for one in net.parameters()])
+
+
+def test_the_network_depends_on_the_task_and_the_seed_alone():
+    busy = new_task("duel-v2")
+    busy.make_vec_env(1)
+    torch.rand(1)
+    first, same, other = (
+        weights(task.make_network()) for task in (new_task("duel-v2"), busy, new_task(seed=1))
+    )
+    assert (torch.equal(first, same), torch.equal(first, other)) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["table-v2", "recent-duel-v1", "cards-v1"])
+def test_the_networks_policy_takes_its_best_legal_logit(name):
+    task = new_task(name)
+    net, (seen, info) = task.make_network(), task.make_vec_env(64).reset()
+    logits, values = net(torch.as_tensor(seen), torch.as_tensor(info["action_mask"] != 0))
+    assert values.shape == (64,)
+    legal = info["action_mask"] != 0
+    scores = net.to_policy().scores(task.rules, seen, legal)
+    assert scores[legal] == pytest.approx(logits.detach().numpy()[legal], abs=1e-5)
+
+
+@pytest.mark.parametrize("task", ["duel", "selfplay-classic"])
+def test_every_baseline_of_a_group_starts_from_the_tasks_network(task, tmp_path, monkeypatch):
+    first, usual = {}, Task.make_network
+
+    def make_network(task, *arguments):
+        first.setdefault(task, weights(net := usual(task, *arguments)))
+        return net
+
+    monkeypatch.setattr(Task, "make_network", make_network)
+    runs = plan({"tasks": [task], "steps": 8192, "seeds": 1, "games": 16})
+    runs = [run for run in runs if run.is_baseline]
+    for run in runs:
+        perform(run, tmp_path)
+    assert len(first) == len(runs) >= 3
+    assert len({one.detach().numpy().tobytes() for one in first.values()}) == 1
+
+
+def test_the_exact_task_is_scored_by_games_only_where_an_agent_states_no_probabilities():
+    class Lowest:
+        def act(self, view, rng):
+            return view.legal_actions()[0]
+
+    spec = TASKS["exact-v0"]
+    exact = judge(FunctionAgent(lambda seen, masks: masks * -np.arange(masks.shape[1])), spec, 8, 0)
+    played = judge(Lowest(), spec, 200, 0)
+    assert (exact.games, exact.low, played.games) == (0, exact.high, 2000)
+    assert played.low < exact.value < played.high
 
 
 def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_path):
     runs = plan({"tasks": ["duel"], "steps": 8192, "seeds": 1, "games": 32})
+    runs = [run for run in runs if run.is_baseline]
     forward, backward = (
         {run.algorithm: [row.score for row in perform(run, tmp_path)[0]] for run in order}
         for order in (runs, runs[::-1])
@@ -143,10 +206,11 @@ def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_pat
     "function",
     [
         *(
-            pytest.param(name, marks=[pytest.mark.long] if name in ("mmd-v1", "nfsp-v1") else [])
+            pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK_LEARNERS))
             for name in LEARNERS
         ),
         pytest.param(EXAMPLE, id="example"),
+        pytest.param(TIANSHOU, id="tianshou"),
     ],
 )
 def test_each_algorithm_learns(function, tmp_path, monkeypatch):
@@ -155,8 +219,8 @@ def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     entry = {"function": function, "groups": ["self-play" if alone else "control"]}
     config = {"baselines": [], "algorithms": {"it": entry}, "seeds": [7]}
     monkeypatch.setattr(own_tasks, "SCALE_GAMES", 2000)
-    config |= {"tasks": ["selfplay"]} if alone else {"own_tasks": {"easy": {"rules": "pairs"}}}
-    steps = 65_536 if function.startswith(("ppo", "dqn")) else 131_072
+    config |= {"tasks": ["selfplay-v1"]} if alone else {"own_tasks": {"easy": {"rules": "pairs"}}}
+    steps = 131_072 if alone or function in ("a2c-v0", EXAMPLE) else 65_536
     steps *= 2 if function == EXAMPLE else 1  # whose steps cost far less
     (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)[0]

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import pydantic
 
 from gofish_env import GoFishError, Rules
-from gofish_env.errors import brief
 from gofish_env.io import as_count, as_number
 from gofish_train.config import values
 from gofish_train.config.settings import Settings, checked
@@ -97,7 +96,6 @@ class RulesetConfig(Settings):
 def as_rulesets(name: str, value: object) -> object:
     if not isinstance(value, list | tuple) or len(value) > values.MAX_VARIANTS:
         raise GoFishError(
-            f"{name} must be at most {values.MAX_VARIANTS} sections that each start [[{name}]], "
-            f"not {brief(value)}"
+            f"{name} must be at most {values.MAX_VARIANTS} sections that each start [[{name}]]"
         )
     return value

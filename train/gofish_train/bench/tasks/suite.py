@@ -126,13 +126,13 @@ def _against(name: str, rules: Rules, bot: str, *scale: float, exact: bool = Fal
 
 
 # A reference is the exact optimum, or else the best run of configs/bench/references.toml.
-_DUEL = _against("duel-v2", Rules(), "expert-v0", 0.398, 0.6)
+_DUEL = _against("duel-v2", Rules(), "expert-v0", 0.3968, 0.5964)
 _V2 = (
     _DUEL,
-    _against("table-v2", Rules(players=4), "champion-v1", 0.015, 0.3),
+    _against("table-v2", Rules(players=4), "champion-v1", 0.0143, 0.3),
     _against("exact-v0", Rules.preset("tiny"), "greedy-v0", 0.4720306, 0.5116883, exact=True),
     dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
-    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.54, checkpoints=4, **_PANEL),
+    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5178, checkpoints=4, **_PANEL),
     Spec("selfplay-v2", Rules.preset("small", hand_size=4), 0.0567262, 0, checkpoints=4, **_ALONE),
     dataclasses.replace(_DUEL, name="networks-v0", group=NETWORKS, same_runs=_DUEL.name),
 )

@@ -1,0 +1,135 @@
+"""Rulesets with shares and opponents of their own, random rules, and the network told of them."""
+
+import collections
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from gofish_agents import Policy, evaluate, load
+from gofish_agents.neural import conditioned
+from gofish_env import Batch, GoFishError, Layout, Rules
+from gofish_train import Config, train
+from gofish_train.algorithms.random_rules import random_rules
+from gofish_train.algorithms.styles import style
+from gofish_train.worker import learner_for
+
+PAIRS = {"rules": "pairs", "table_sizes": [2, 3], "share": 0.2, "opponents": "counter"}
+CONFIG = Config(
+    algorithm="mmd",
+    network="conditioned",
+    hidden=[8, 8],
+    opponents="memory",
+    league={"snapshot_every": 512},
+    rulesets=[PAIRS, {"rules": "Random", "share": 0.3}],
+    steps=2048,
+    num_envs=16,
+    rollout_steps=16,
+    batch_size=64,
+    checkpoint_every=1024,
+    curve_games=0,
+    exact_points=0,
+    report_games=0,
+)
+FAR_APART = [Rules(), Rules.preset("tiny"), Rules(6, ask="card", must_hold=False, refill=3)]
+
+
+def schedule(config, rollouts):
+    rulesets = learner_for(config, None)._every_ruleset
+    return [rulesets.at(rollout * config.rollout_size) for rollout in range(rollouts)]
+
+
+def test_each_ruleset_gets_its_share_of_the_rollouts_and_its_own_opponents():
+    met = schedule(CONFIG, 1000)
+    shares = collections.Counter((one.layout.rules, *one.league.opponents) for one in met)
+    expected = {(Rules(), "memory-v0"): 500}
+    expected |= {(Rules.preset("pairs", players=size), "counter-v0"): 100 for size in (2, 3)}
+    assert {key: shares.pop(key) for key in expected} == pytest.approx(expected, abs=20)
+    assert len(shares) >= 20  # each drawn set lasts for 16 rollouts
+    assert {opponent for _, opponent in shares} == {"memory-v0"}
+
+
+def test_the_drawn_rules_follow_the_seed():
+    first, same, other = (
+        [one.layout.rules for one in schedule(CONFIG.replace(seed=seed), 20)] for seed in (0, 0, 1)
+    )
+    assert same == first != other
+
+
+def test_random_rules_vary_every_option_and_keep_to_the_table_sizes():
+    rng = np.random.default_rng(0)
+    drawn = [random_rules(rng) for _ in range(300)]
+    for field in dataclasses.fields(Rules):
+        assert len({getattr(rules, field.name) for rules in drawn}) > 1, field.name
+    assert {rules.players for rules in drawn} == {2, 3, 4, 5, 6}
+    assert {random_rules(rng, [3, 5]).players for _ in range(30)} == {3, 5}
+
+
+def test_every_style_plays_random_rules():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        rules = random_rules(rng)
+        assert evaluate(style(rules, rng), "random", rules, 12).games >= 12
+
+
+def test_the_network_is_told_every_option():
+    changes = {"players": 3, "ranks": 12, "suits": 2, "hand_size": 6, "ask": "card", "refill": 2}
+    changes |= {"refill_when": "at_once", "turn_passes_to": "asked", "ends": "first_out"}
+    changes |= {"stall_limit": 50, "book_size": 4}
+    rules = Rules(book_size=2)
+    changes |= {key: not one for key, one in vars(rules).items() if isinstance(one, bool)}
+    assert changes.keys() == {field.name for field in dataclasses.fields(Rules)}
+    told = [rules, *(rules.replace(**{key: one}) for key, one in changes.items())]
+    assert len({conditioned.features(one).tobytes() for one in told}) == len(told)
+
+
+@pytest.mark.parametrize("rules", FAR_APART, ids=str)
+def test_the_policy_plays_as_the_network_trains(rules):
+    model, layout = learner_for(CONFIG, None).model, Layout(rules)
+    torch.nn.init.normal_(model.module.changes, std=0.1)
+    step = Batch(rules, 16, seed=0).observe()
+    seen, masks = step.observation, step.action_mask
+    logits, values = model.outputs(layout, seen, masks, None)
+    acted = model.actor(layout)(seen, masks, np.zeros((16, 0), np.float32))
+    torch.testing.assert_close(acted, (logits, values), atol=1e-4, rtol=1e-4)
+    scores, legal = model.policy(True).scores(rules, seen, masks), masks == 1
+    expected = logits.log_softmax(dim=0).detach().numpy().T
+    played = torch.tensor(np.where(legal, scores, -np.inf)).log_softmax(dim=1).numpy()
+    np.testing.assert_allclose(played[legal], expected[legal], atol=1e-4)
+
+    before = model.weights()
+    model.module.load_weights(before)
+    for name, weights in model.weights().items():
+        np.testing.assert_allclose(weights, before[name], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error::gofish_agents.UntrainedRulesWarning")
+def test_a_run_resumes_and_its_policy_plays_any_rules(tmp_path):
+    train(CONFIG, tmp_path)
+    assert Config.from_file(tmp_path / "config.toml") == CONFIG
+    train(CONFIG.replace(steps=3072), tmp_path, resume=True)
+    policy = Policy.load(tmp_path / "policy.safetensors")
+    assert (policy.any_rules, policy.provenance["steps"]) == (True, 3072)
+    assert policy.weights[conditioned.CHANGES].any()
+    for rules in FAR_APART:
+        assert load(tmp_path, rules).network.kind == "shared-v0"
+        assert evaluate(policy, "random", rules, 12).games == 12
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rulesets": PAIRS}, r"each start \[\[rulesets\]\]"),
+        ({"rulesets": [PAIRS | {"share": 1}]}, "must leave some rollouts"),
+        ({"rulesets": [{"rules": "pairs"}]}, "share"),
+        ({"rulesets": [PAIRS | {"shares": 1}]}, "Did you mean 'share'"),
+        ({"rulesets": [PAIRS | {"rules": "tiny", "table_sizes": [6]}]}, "ruleset 1: .*deck"),
+        ({"rulesets": [{"rules": "pairs", "share": 0.1, "league": {}}]}, "opponents of its own"),
+        ({"network": "flat"}, "needs network='shared'"),
+        ({"opponents": "champion-v0"}, "every opponent must play any rules"),
+    ],
+)
+def test_bad_rulesets_are_refused_before_training(changes, message):
+    with pytest.raises(GoFishError, match=message):
+        learner_for(CONFIG.replace(**changes), None)
