@@ -143,7 +143,7 @@ def test_a_task_names_its_agents_in_full():
 
 
 @pytest.mark.parametrize(
-    "task", sorted(TASKS.keys() - {*SUITES["quick-v1"].budgets, *SUITES["quick-v2"].budgets})
+    "task", sorted(TASKS.keys() - {run.task for run in plan("quick-v1") + plan("quick")})
 )
 def test_the_advice_for_a_task_outside_the_suite_works(task):
     with pytest.raises(GoFishError, match="no budget") as refusal:

@@ -275,8 +275,11 @@ class Config(Settings):
     @property
     def parts(self) -> list[tuple[float, Rules | str, "Config"]]:
         """The share, the rules and the config of each of `rulesets`, after those of this one."""
-        parts = [(round(1 - sum(one.share for one in self.rulesets), 9), self.rules, self)]
-        alone = self._given() | {"rulesets": (), "variants": ()} if self.rulesets else {}
+        rest = round(1 - sum(one.share for one in self.rulesets), 9)
+        parts: list[tuple[float, Rules | str, Config]] = [(rest, self.rules, self)]
+        alone: dict[str, Any] = (
+            self._given() | {"rulesets": (), "variants": ()} if self.rulesets else {}
+        )
         for number, one in enumerate(self.rulesets, 1):
             with blaming(f"ruleset {number}"):
                 parts.append((one.share, one.rules, Config(**alone | one.changes())))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from gofish_agents.neural import Network, conditioned
@@ -64,7 +65,7 @@ class Conditioned(nn.Module):
         self.changes.detach().copy_(torch.from_numpy(changes))
         self.net.load_weights({key: weights[key] for key in weights.keys() - {conditioned.CHANGES}})
 
-    def _first_layer(self, changes: Tensor) -> tuple[Tensor, ...]:
+    def _first_layer(self, changes: NDArray[np.float32]) -> tuple[NDArray[np.float32], ...]:
         """Views of the changes to it, which training makes to its standardised form."""
         parts = conditioned.parts(self.network.hidden, changes)
         scale = (self.net.get_buffer(f"layers.0.{name}") for name in ("mean", "spread"))

@@ -77,10 +77,9 @@ def on_network(
 
     def train(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
         def model(config: Config) -> Model:
-            net, cpu = task.make_network(name, hidden), torch.device("cpu")
-            return (
-                MemoryModel(memory(net), config, cpu) if memory else BuiltInModel(net, config, cpu)
-            )
+            net = task.make_network(name, hidden)
+            module: Any = memory(net) if memory else net
+            return (MemoryModel if memory else BuiltInModel)(module, config, torch.device("cpu"))
 
         return algorithm(model, task, budget, network=name or task._network, **tuned)
 
@@ -95,7 +94,7 @@ def learn(
     config = Config(
         rules=task.rules,
         observation=task.layout.name,
-        opponents=SELF if task.self_play else task._spec.opponents,
+        opponents=dict.fromkeys((SELF,) if task.self_play else task._spec.opponents, 1),
         reward=reward(task),
         seed=task._seed(),
         steps=budget - budget % (envs * rollout_steps),

@@ -4,6 +4,7 @@ All that reads the memory is the same in the three, so a difference between them
 """
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -49,11 +50,9 @@ class Gru(Memory):
 
     def __init__(self, net: ActorCritic) -> None:
         super().__init__(net)
-        self.state_size, self.cell = (
-            net.state_size,
-            nn.GRUCell(self.sources.shape[1], recurrent.CELL),
-        )
-        nn.init.constant_(self.cell.bias_hh.split(recurrent.CELL)[1].detach(), _KEEP)
+        self.state_size = net.state_size
+        self.cell = nn.GRUCell(self.sources.shape[1], recurrent.CELL)
+        nn.init.constant_(self.cell.bias_hh.chunk(3)[1].detach(), _KEEP)
 
     def remember(self, observations: Tensor, states: Tensor) -> Tensor:
         cells: Tensor = self.cell(self.by_cell(observations), states.reshape(-1, recurrent.CELL))
@@ -79,7 +78,7 @@ class FrameStack(Memory):
 class MemoryModel(BuiltInModel):
     """It has no compiled twin, so PyTorch plays it."""
 
-    def policy(self, sample: bool, weights: Weights | None = None) -> ModuleAgent:
+    def policy(self, sample: bool, weights: Weights | None = None) -> Any:
         return ModuleAgent(copy.deepcopy(self.module).eval(), self.config.layouts[0], sample)
 
     def at(self, layout: Layout) -> ActorCritic:

@@ -80,7 +80,7 @@ class Tuning:
 
     def _by_setting(self, runs: Sequence[Run]) -> None:
         """A trial is one run on the group's first task. The others stay at their best so far."""
-        first, trials = runs[0], {}
+        first, trials = runs[0], dict[str, Run]()
         middles = {key: (len(values) - 1) // 2 for key, values in first.ranges.items()}
         chosen = {key: values[middles[key]] for key, values in first.ranges.items()}
         for key, values in first.ranges.items():

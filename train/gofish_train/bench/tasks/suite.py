@@ -121,19 +121,21 @@ _V1 = (
 )
 
 
-def _against(name: str, rules: Rules, bot: str, *scale: float, exact: bool = False) -> Spec:
-    return Spec(name, rules, *scale, opponents=(bot,), judges=(bot,), checkpoints=4, exact=exact)
+def _against(bot: str) -> dict[str, Any]:
+    return {"opponents": (bot,), "judges": (bot,), "checkpoints": 4}
 
 
 # A reference is the exact optimum, or else the best run of configs/bench/references.toml.
-_DUEL = _against("duel-v2", Rules(), "expert-v0", 0.3968, 0.5964)
+_DUEL = Spec("duel-v2", Rules(), 0.3968, 0.5964, **_against("expert-v0"))
 _V2 = (
     _DUEL,
-    _against("table-v2", Rules(players=4), "champion-v1", 0.0143, 0.3),
-    _against("exact-v0", Rules.preset("tiny"), "greedy-v0", 0.4720306, 0.5116883, exact=True),
+    Spec("table-v2", Rules(players=4), 0.0143, 0.3034, **_against("champion-v1")),
+    Spec(
+        "exact-v0", Rules.preset("tiny"), 0.4720306, 0.5116883, exact=True, **_against("greedy-v0")
+    ),
     dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
-    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5178, checkpoints=4, **_PANEL),
     Spec("selfplay-v2", Rules.preset("small", hand_size=4), 0.0567262, 0, checkpoints=4, **_ALONE),
+    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5178, checkpoints=4, **_PANEL),
     dataclasses.replace(_DUEL, name="networks-v0", group=NETWORKS, same_runs=_DUEL.name),
 )
 SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1, *_V2)}
@@ -222,7 +224,7 @@ _FULL_V1 = {
     **{spec.name: 2**22 if spec.group == CONTROL else 2**21 for spec in _V1},
     **dict.fromkeys(("selfplay-small-v0", "selfplay-classic-v0"), 2**20),
 }
-_QUICK_V2 = dict.fromkeys(("duel-v2", "recent-duel-v1", "selfplay-classic-v1"), 2**19)
+_QUICK_V2 = dict.fromkeys(("duel-v2", "recent-duel-v1", "selfplay-v2"), 2**19)
 _FULL_V2 = {spec.name: 2**19 for spec in _V2}
 EVERY_SUITE = {
     "quick-v0": Suite(_QUICK_V0, 3, 4000, (*_SB3,)),
