@@ -135,7 +135,7 @@ _V2 = (
     ),
     dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
     Spec("selfplay-v2", Rules.preset("small", hand_size=4), 0.0567262, 0, checkpoints=4, **_ALONE),
-    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5178, checkpoints=4, **_PANEL),
+    Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5202, checkpoints=4, **_PANEL),
     dataclasses.replace(_DUEL, name="networks-v0", group=NETWORKS, same_runs=_DUEL.name),
 )
 SPECS = {spec.name: spec for spec in (*_V0.values(), *_V1, *_V2)}
@@ -180,20 +180,20 @@ def _on_policy(groups: tuple[str, ...], rate: float, entropy: float, gae: float)
 
 # These are what configs/bench/tune.toml chose.
 _ONE_NETWORK = {
-    "ppo-v0": _on_policy((CONTROL, NETWORKS), 0.01, 0.02, 0.8),
-    "maskable-ppo-v0": _on_policy((CONTROL,), 0.01, 0.02, 0.8),
-    "a2c-v1": _on_policy((CONTROL,), 0.01, 0.02, 0.8),
-    "dqn-v1": _tuned(CONTROL, learning_rate=0.003, exploration=0.08, tau=0.06),
-    "ppo-recurrent-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
-    "ppo-gru-v0": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
-    "ppo-frames-v0": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
-    "ppo-floor-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
-    "ppo-ceiling-v2": _on_policy((MEMORY,), 0.01, 0.02, 0.8),
-    "ppo-selfplay-v0": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.8),
-    "mmd-v2": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.8),
-    "nfsp-v2": _tuned(SELF_PLAY, learning_rate=0.003, anticipation=0.25, exploration=0.08),
-    "ppo-large-v0": _on_policy((NETWORKS,), 0.01, 0.02, 0.8),
-    "ppo-mlp-v0": _on_policy((NETWORKS,), 0.01, 0.02, 0.8),
+    "ppo-v0": _on_policy((CONTROL, NETWORKS), 0.01, 0.005, 0.7),
+    "maskable-ppo-v0": _on_policy((CONTROL,), 0.01, 0.08, 0.7),
+    "a2c-v1": _on_policy((CONTROL,), 0.01, 0.02, 0.7),
+    "dqn-v1": _tuned(CONTROL, learning_rate=0.01, exploration=0.02, tau=0.06),
+    "ppo-recurrent-v2": _on_policy((MEMORY,), 0.01, 0.08, 0.7),
+    "ppo-gru-v0": _on_policy((MEMORY,), 0.01, 0.02, 0.7),
+    "ppo-frames-v0": _on_policy((MEMORY,), 0.01, 0.3, 0.7),
+    "ppo-floor-v2": _on_policy((MEMORY,), 0.01, 0.08, 0.4),
+    "ppo-ceiling-v2": _on_policy((MEMORY,), 0.01, 0.08, 0.7),
+    "ppo-selfplay-v0": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.7),
+    "mmd-v2": _on_policy((SELF_PLAY,), 0.01, 0.02, 0.9),
+    "nfsp-v2": _tuned(SELF_PLAY, learning_rate=0.003, anticipation=0.3, exploration=0.08),
+    "ppo-large-v0": _on_policy((NETWORKS,), 0.01, 0.02, 0.4),
+    "ppo-mlp-v0": _on_policy((NETWORKS,), 0.003, 0.005, 0.2),
 }
 TRIALS = 13
 """How many each of those had: three settings, with five values each."""
