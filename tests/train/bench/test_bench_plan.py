@@ -234,7 +234,7 @@ def test_random_scores_0_and_the_reference_1(spec):
     if spec.exact:
         (bot,) = spec.judges
         assert abs(spec.score(exact_win_share("random", bot, spec.rules))) < 1e-5
-        best = 0.5 + exploitability(bot, spec.rules).exploitability
+        best = 0.5 + exploitability(bot, spec.rules).exploitability / 2
         assert spec.score(best) == pytest.approx(1, abs=1e-5)
         return
     expecting = {"random-v0": spec.random}

@@ -125,16 +125,15 @@ def _against(bot: str) -> dict[str, Any]:
     return {"opponents": (bot,), "judges": (bot,), "checkpoints": 4}
 
 
-# A reference is the exact optimum, or else the best run of configs/bench/references.toml.
+# A reference is the exact optimum, or else the best run of configs/bench/reference*.toml.
 _DUEL = Spec("duel-v2", Rules(), 0.3968, 0.5964, **_against("expert-v0"))
+_SMALL = Rules.preset("small", hand_size=4)
 _V2 = (
     _DUEL,
     Spec("table-v2", Rules(players=4), 0.0143, 0.3034, **_against("champion-v1")),
-    Spec(
-        "exact-v0", Rules.preset("tiny"), 0.4720306, 0.5116883, exact=True, **_against("greedy-v0")
-    ),
+    Spec("exact-v0", _SMALL, 0.4928071, 0.5216234, exact=True, **_against("champion-v1")),
     dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
-    Spec("selfplay-v2", Rules.preset("small", hand_size=4), 0.0567262, 0, checkpoints=4, **_ALONE),
+    Spec("selfplay-v2", _SMALL, 0.0567262, 0, checkpoints=4, **_ALONE),
     Spec("selfplay-classic-v1", Rules(), 0.3793, 0.5202, checkpoints=4, **_PANEL),
     dataclasses.replace(_DUEL, name="networks-v0", group=NETWORKS, same_runs=_DUEL.name),
 )
