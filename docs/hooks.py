@@ -27,7 +27,7 @@ PUBLIC = {
         "bots.Bot",
     ),
     "gofish_train": (),
-    "gofish_train.bench": (),
+    "gofish_train.bench": ("baselines.train_ppo",),
 }
 """The modules whose `__all__` is for users, and what else the manual shows below each."""
 
