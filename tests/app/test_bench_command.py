@@ -333,7 +333,7 @@ def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
 
 
 def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
-    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of ")
+    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of 288 ")
     reported = Path("runs/bench/full-v2/report.md").read_text().split("\n\n")
     page = (ROOT / "docs/benchmark-results.md").read_text().split("\n\n")
     shown = [part.strip() for part in page if part.startswith("|")]

@@ -209,13 +209,14 @@ def test_exactly_the_suites_and_their_tuning_ship(tuning):
     assert results.shipped_curves().keys() == {run.fingerprint for run in runs}
 
 
-def test_each_task_leaves_room_and_separates_some_baselines_which_all_beat_random(tmp_path):
+def test_each_task_leaves_room_and_separates_baselines_that_all_beat_random(tmp_path):
     for group in Report(Benchmark(plan("full-v2"), results.Folder(tmp_path))).groups:
         for task in group.tasks:
             means = [group.means[name, task] for name in group.baselines]
             assert max(one.value for one in means) <= 0.9
             assert min(one.ci95[0] for one in means) > 0
-            assert min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
+            apart = min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
+            assert apart == (task != "exact-v0")  # which the manual gives as a tie
 
 
 # The slow one's constant is also held by the shipped runs' fingerprints.

@@ -130,7 +130,7 @@ _DUEL = Spec("duel-v2", Rules(), 0.3968, 0.5964, **_against("expert-v0"))
 _SMALL = Rules.preset("small", hand_size=4)
 _V2 = (
     _DUEL,
-    Spec("table-v2", Rules(players=4), 0.0143, 0.3034, **_against("champion-v1")),
+    Spec("table-v2", Rules(players=4), 0.0143, 0.3156, **_against("champion-v1")),
     Spec("exact-v0", _SMALL, 0.4928071, 0.5216234, exact=True, **_against("champion-v1")),
     dataclasses.replace(_DUEL, name="recent-duel-v1", observation="recent-v0", group=MEMORY),
     Spec("selfplay-v2", _SMALL, 0.0567262, 0, checkpoints=4, **_ALONE),
