@@ -295,7 +295,7 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     assert (finished.code, "1 of 16 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
-        assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "duel-v1"))
+        assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "self-play"))
         assert "13 of 16 runs are results that come with gofish-env" in shown
     assert ("seconds.png" in text, (tmp_path / "seconds.png").exists()) == (False, False)
     for picture in ("steps", "scores", "profiles"):

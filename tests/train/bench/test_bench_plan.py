@@ -196,7 +196,7 @@ def tuning(tmp_path_factory):
 
 def test_the_baselines_keep_the_settings_that_equal_tuning_chose(tuning):
     learners = [name for name in SUITES["full-v2"].baselines if name not in BOTS]
-    trials = [run for run in tuning.runs if run.trial]
+    trials = {run.fingerprint: run for run in tuning.runs if run.trial}.values()
     assert collections.Counter(run.function for run in trials) == dict.fromkeys(learners, TRIALS)
     assert {(run.deals, run.budget) for run in trials} == {("validation", 2**19)}
     assert tuning.tuning.at_ends == []
