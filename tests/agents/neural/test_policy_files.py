@@ -103,6 +103,15 @@ def test_one_changed_digit_in_the_metadata_is_refused(old, new, path):
         load(path)
 
 
+def test_the_conditioned_sample_reads_the_rules_as_it_did_when_saved():
+    policy = load(FORMATS / "policy-conditioned-v2.safetensors")
+    for line in (FORMATS / "policy-conditioned-probs.jsonl").read_text().splitlines():
+        changes, expected = json.loads(line).values()
+        game = Game(Rules.preset(changes.pop("preset", "classic"), **changes), 0)
+        probs = policy.for_rules(game.rules).probabilities(game.view(game.turn))
+        assert probs[probs > 0][:4] == pytest.approx(expected, abs=1e-5)
+
+
 def test_the_sample_of_version_2_is_that_of_version_1():
     old, new = load(RECURRENT), load(FORMATS / "policy-recurrent-v2.safetensors")
     assert new.metadata() == old.metadata()
