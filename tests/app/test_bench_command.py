@@ -304,7 +304,7 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
         assert (tmp_path / f"{picture}.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_another_librarys_algorithm_is_tuned_and_judged_by_one_command(gofish, notes):
+def test_another_librarys_algorithm_gets_trials_planned_and_a_verdict(gofish, notes):
     example = ROOT / "examples/bench/tianshou_dqn.py"
     assert len(example.read_text().splitlines()) < 60
     chosen = ("--group", "control", "--algorithm", f"{example}:train", "--out", "out")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gofish_agents import evaluate, load
+from gofish_agents import Policy, load
 from gofish_agents.evaluation.ratings import elo
 from gofish_env import GoFishError, Rules
 from gofish_train import Config
@@ -73,13 +73,16 @@ def test_styles_are_new_each_time_and_follow_the_seed():
         drawn = [agent for agent in pool if agent.name == "style"]
         assert sum(pool[agent] for agent in drawn) == pytest.approx(0.25)
         assert sum(pool.values()) == pytest.approx(1)
-        return {evaluate(agent, "random", games=20).mean_books for agent in drawn[:4]}
+        return {numbers(agent).tobytes() for agent in drawn}
+
+    def numbers(agent):
+        is_network = isinstance(agent, Policy)
+        return agent.weights["layers.0.weight"] if is_network else agent.settings(Rules())
 
     league, twin = (new_league(league=SETTINGS | {"style_share": 0.25}) for _ in range(2))
     first = styles(league)
     assert first == styles(twin)
-    assert len(first) > 1
-    assert first != styles(league)
+    assert not first & styles(league)
 
 
 def test_the_exploiter_learns_against_the_policy_and_takes_its_seat():

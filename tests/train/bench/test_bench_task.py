@@ -10,6 +10,7 @@ import torch
 from gofish_agents import FunctionAgent
 from gofish_env import GoFishError, IllegalActionError
 from gofish_train.bench import Task
+from gofish_train.bench.baselines import train_ppo
 from gofish_train.bench.running.worker import perform
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import judge
@@ -177,6 +178,23 @@ def test_every_baseline_of_a_group_starts_from_the_tasks_network(task, tmp_path,
         perform(run, tmp_path)
     assert len(first) == len(runs) >= 3
     assert len({one.detach().numpy().tobytes() for one in first.values()}) == 1
+
+
+class Linear(torch.nn.Module):
+    def __init__(self, layout):
+        super().__init__()
+        self.layer = torch.nn.Linear(layout.size, layout.rules.num_actions + 1)
+
+    def forward(self, observations, masks):
+        outputs = self.layer(observations)
+        return outputs[:, 1:], outputs[:, 0]
+
+
+def test_our_ppo_trains_a_users_network_on_the_tasks_budget():
+    task = new_task("duel-v2", budget=4096, checkpoint=lambda *_: None)
+    agent = train_ppo(task, 0, 4096, Linear)
+    assert (task.steps_left, type(agent.module)) == (0, Linear)
+    assert judge(agent, TASKS["duel-v2"], 16, 0).games == 16
 
 
 def test_the_exact_task_is_scored_by_games_only_where_an_agent_states_no_probabilities():
