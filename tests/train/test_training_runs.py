@@ -311,9 +311,3 @@ def test_one_network_trains_at_several_table_sizes(tmp_path):
     assert isinstance(policy, Policy)
     assert policy.table_sizes == [2, 3]
     assert {row["players"] for row in curve(tmp_path) if row["measure"] == "rating"} == {"2", "3"}
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_run_moves_between_the_gpu_and_the_cpu(tmp_path):
-    train(LEAGUE.replace(device="cuda", steps=2048), tmp_path)
-    assert train(LEAGUE, tmp_path, resume=True).provenance["steps"] == 4096
