@@ -16,7 +16,7 @@ _DEALS = 16
 def random_rules(rng: np.random.Generator, table_sizes: Sequence[int] = ()) -> Rules:
     """A preset, with each option drawn again at one rate. Half of its deals or more have an ask."""
     while True:
-        preset, rate = rng.choice([*_PRESETS], p=[*_PRESETS.values()]), rng.uniform(0.1, 0.9)
+        preset, rate = rng.choice([*_PRESETS], p=[*_PRESETS.values()]), rng.uniform(0.2, 1)
         changes = {
             key: one
             for options in _options(rng)
