@@ -43,8 +43,9 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
     """A network's plan, and its weights as `layers.multiply` and `layers.dot` read them."""
     plan, parts = np.zeros(1, PLAN), list[NDArray[np.float32]]()
     for index, (name, layer) in enumerate(network.playing_layers(layout).items()):
-        inputs, outputs = _padded(layer.inputs, LANES), _padded(layer.outputs, BLOCK)
-        matrix, bias = np.zeros((outputs, inputs), np.float32), np.zeros(outputs, np.float32)
+        inputs, outputs = _padded(layer.inputs, LANES), _padded(layer.outputs, LANES)
+        matrix = np.zeros((_padded(outputs, BLOCK), inputs), np.float32)
+        bias = np.zeros(outputs, np.float32)
         matrix[: layer.outputs, : layer.inputs] = weights[f"{name}.weight"]
         bias[: layer.outputs] = weights[f"{name}.bias"] if layer.bias else 0
         packed = (

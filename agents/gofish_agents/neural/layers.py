@@ -19,8 +19,8 @@ Tensor = Any
 """A PyTorch tensor. Networks use only its methods, so that this package never imports PyTorch."""
 
 BLOCK = 2 * LANES
-"""Outputs are computed this many at a time, and every layer is padded to a multiple of it.
-A block's weights lie in four runs, each for every fourth input."""
+"""Outputs are computed this many at a time. They are padded to whole vectors, so the last block
+may be half used. A block's weights lie in four runs, each for every fourth input."""
 _TILE = BLOCK if simd.HAS_WIDE_REGISTERS else LANES
 """How many outputs of four rows are summed at once. The sums must all fit in registers."""
 
@@ -89,19 +89,29 @@ def bias_of(plan: Record, layer: int) -> int:
 
 @jit_inline
 def multiply(plan: Record, layer: int, weights: Array, work: Array, source: int, to: int) -> None:
-    """`work[to:] = matrix @ work[source:]`. Eight running sums keep the multipliers busy."""
+    """`work[to:] = matrix @ work[source:]`."""
     at, inputs = plan.first_weight + plan.matrices[layer], plan.inputs[layer]
+    whole = plan.outputs[layer] // BLOCK * BLOCK
+    for block in range(0, whole, BLOCK):
+        _one_row(weights, at + block * inputs, work, source, inputs, to + block, BLOCK)
+    if whole < plan.outputs[layer]:
+        _one_row(weights, at + whole * inputs, work, source, inputs, to + whole, LANES)
+
+
+@jit_inline
+def _one_row(
+    weights: Array, at: int, work: Array, source: int, inputs: int, to: int, width: int
+) -> None:
+    """One block of outputs. Eight running sums keep the multipliers busy."""
     run = inputs // 4 * BLOCK
-    for block in range(0, plan.outputs[layer], BLOCK):
-        a = b = c = d = e = f = g = h = simd.splat(0)
-        for index in range(source, source + inputs, 4):
-            a, b = _accumulate(weights, at, work[index], a, b)
-            c, d = _accumulate(weights, at + run, work[index + 1], c, d)
-            e, f = _accumulate(weights, at + 2 * run, work[index + 2], e, f)
-            g, h = _accumulate(weights, at + 3 * run, work[index + 3], g, h)
-            at += BLOCK
-        at += 3 * run
-        _put_block(work, to + block, (a + c) + (e + g), (b + d) + (f + h), BLOCK)
+    a = b = c = d = e = f = g = h = simd.splat(0)
+    for index in range(source, source + inputs, 4):
+        a, b = _accumulate(weights, at, work[index], a, b)
+        c, d = _accumulate(weights, at + run, work[index + 1], c, d)
+        e, f = _accumulate(weights, at + 2 * run, work[index + 2], e, f)
+        g, h = _accumulate(weights, at + 3 * run, work[index + 3], g, h)
+        at += BLOCK
+    _put_block(work, to, (a + c) + (e + g), (b + d) + (f + h), width)
 
 
 @jit_inline
@@ -133,21 +143,39 @@ def multiply_rows(
         at += block % BLOCK
         for row in range(0, tiled, 4):
             first, out = source + row * stride, to + row * outputs + block
-            low = _sum_tiles(
-                _tile(weights, at, work, first, stride, inputs, 0),
-                _tile(weights, at, work, first, stride, inputs, 1),
-            )
-            high = _sum_tiles(
-                _tile(weights, at, work, first, stride, inputs, 2),
-                _tile(weights, at, work, first, stride, inputs, 3),
-            )
-            sums = _sum_tiles(low, high)
-            _put_block(work, out, sums[0], sums[1], _TILE)
-            _put_block(work, out + outputs, sums[2], sums[3], _TILE)
-            _put_block(work, out + 2 * outputs, sums[4], sums[5], _TILE)
-            _put_block(work, out + 3 * outputs, sums[6], sums[7], _TILE)
+            if block + _TILE > outputs and _TILE > LANES:
+                _four_rows(weights, at, work, first, stride, inputs, out, outputs, LANES)
+            else:
+                _four_rows(weights, at, work, first, stride, inputs, out, outputs, _TILE)
     for row in range(tiled, rows):
         multiply(plan, layer, weights, work, source + row * stride, to + row * outputs)
+
+
+@jit_inline
+def _four_rows(
+    weights: Array,
+    at: int,
+    work: Array,
+    source: int,
+    stride: int,
+    inputs: int,
+    to: int,
+    outputs: int,
+    width: int,
+) -> None:
+    low = _sum_tiles(
+        _tile(weights, at, work, source, stride, inputs, 0),
+        _tile(weights, at, work, source, stride, inputs, 1),
+    )
+    high = _sum_tiles(
+        _tile(weights, at, work, source, stride, inputs, 2),
+        _tile(weights, at, work, source, stride, inputs, 3),
+    )
+    sums = _sum_tiles(low, high)
+    _put_block(work, to, sums[0], sums[1], width)
+    _put_block(work, to + outputs, sums[2], sums[3], width)
+    _put_block(work, to + 2 * outputs, sums[4], sums[5], width)
+    _put_block(work, to + 3 * outputs, sums[6], sums[7], width)
 
 
 @jit_inline

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.neural import shared
 from gofish_agents.neural.features import FEATURES, write_rows
-from gofish_agents.neural.layers import BLOCK, Architecture, Dense, Tensor, multiply_rows
+from gofish_agents.neural.layers import Architecture, Dense, Tensor, multiply_rows
 from gofish_env import GoFishError, Layout
 from gofish_env.jit import LANES, Array, Lanes, Record, jit, jit_inline, simd
 
@@ -146,11 +146,9 @@ def _update(
         work[index] = seen[np.uint32(weights[constants + index])]
     multiply_rows(plan, layer, weights, work, 0, LANES, cells, out)
     for cell in range(cells):
-        gate = _sigmoid(simd.load_half(work, out + cell * BLOCK) * _GAIN - _SHUT)
-        news, old = (
-            simd.load_half(work, out + cell * BLOCK + CELL),
-            simd.load_half(state, cell * CELL),
-        )
+        at = out + cell * 2 * CELL
+        gate = _sigmoid(simd.load_half(work, at) * _GAIN - _SHUT)
+        news, old = simd.load_half(work, at + CELL), simd.load_half(state, cell * CELL)
         simd.store(state, cell * CELL, old + gate * (news - old), CELL)
 
 
