@@ -113,13 +113,16 @@ def places(count: int) -> tuple[int, int]:
 
 @jit_inline
 def mean_over_asks(plan: Record, work: Array, count: int, out: Array, to: int) -> None:
-    """Write the mean of the hidden rows in `work`. After `score`, that is the critic's input."""
+    """Write the mean of the hidden rows in `work`. After `score`, that is the critic's input.
+
+    The padding is left out if `out` ends before it.
+    """
     (twins, first), width = places(count), plan.outputs[0]
     for part in range(0, width, LANES):
         total = simd.splat(0)
         for ask in range(count):
             total += simd.load(work, first + int(work[twins + ask]) * width + part)
-        simd.store(out, to + part, total / count, LANES)
+        simd.store(out, to + part, total / count, min(LANES, len(out) - to - part))
 
 
 V0 = Architecture(
