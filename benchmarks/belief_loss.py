@@ -2,7 +2,7 @@
 
 python -m benchmarks.belief_loss
 
-Seat 0 is champion-v1, and reads the other seats' asks as champion-v1's, whoever really sits there.
+Seat 0 is champion-v2, and reads the other seats' asks as champion-v2's, whoever really sits there.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from gofish_agents import Agent, load
 from gofish_agents.beliefs import hold_probabilities
 from gofish_env import Game, Rules
 
-POLICY = "champion-v1"
+POLICY = "champion-v2"
 POSITIONS_A_GAME = 2
 
 

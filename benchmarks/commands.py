@@ -32,7 +32,7 @@ FIRST_USES = {
         "-c",
         _FIRST_STEP,
     ),
-    "`gofish eval champion-v1`": (*GOFISH, "eval", "champion-v1"),
+    "`gofish eval champion-v2`": (*GOFISH, "eval", "champion-v2"),
     "`gofish --help`": (*GOFISH, "--help"),
 }
 

@@ -89,13 +89,13 @@ def variants(rounds: int) -> None:
 def opponents(rounds: int) -> None:
     columns = []
     for players in (2, 4):
-        champion = load("champion-v1", Rules(players=players))
+        champion = load("champion-v2", Rules(players=players))
         assert isinstance(champion, Policy)
         agents = {
             "`random`": "random",
-            "`champion-v1`": champion,
+            "`champion-v2`": champion,
             "a `recurrent` policy": workloads.recurrent_policy(players),
-            "`champion-v1`, exported to ONNX": workloads.in_onnx(champion, players),
+            "`champion-v2`, exported to ONNX": workloads.in_onnx(champion, players),
             "a `FunctionAgent`": workloads.recurrent_function(players, keeps_state=False),
             "the same with `state=`": workloads.recurrent_function(players, keeps_state=True),
         }
@@ -103,6 +103,15 @@ def opponents(rounds: int) -> None:
         columns.append([*(f"{speed:,.0f}" for speed in speeds), f"{speeds[-1] / speeds[-2]:.0%}"])
     rows = list(zip([*agents, "with a state, beside none"], *columns, strict=True))
     show("`VecEnv` of 1,024: steps/s", ("opponent", "2 players", "4 players"), rows)
+
+
+def champions(rounds: int) -> None:
+    rows = []
+    for rules in (*map(Rules, (2, 4, 6)), Rules.preset("pairs"), Rules(players=4, ask="card")):
+        works = [workloads.decisions(name, rules) for name in ("champion-v2", "champion-v1")]
+        new, old = rates(works, rounds)
+        rows.append((str(rules), f"{1e9 / new:,.0f}", f"{old / new:.2f}×"))
+    show("A decision of `champion-v2`", ("rules", "ns", "beside `champion-v1`"), rows)
 
 
 def scaling(rounds: int) -> None:
@@ -123,11 +132,11 @@ def scaling(rounds: int) -> None:
 def search(games: int) -> None:
     rows = []
     for rules in (*map(Rules, (2, 4, 6)), Rules(players=6, ask="card", must_hold=False)):
-        cells = [workloads.move_times(name, rules, games) for name in ("search-v1", "search-v0")]
+        cells = [workloads.move_times(name, rules, games) for name in ("search-v2", "search-v0")]
         rows.append(
             (str(rules), *(f"{1e3 * of.mean():.0f} ({1e3 * of.max():.0f})" for of in cells))
         )
-    show("A move: mean (and slowest) processor ms", ("rules", "`search-v1`", "`search-v0`"), rows)
+    show("A move: mean (and slowest) processor ms", ("rules", "`search-v2`", "`search-v0`"), rows)
 
 
 BESIDE_CHECKOUTS = {
@@ -139,6 +148,7 @@ SECTIONS = {
     "peers": peers,
     "variants": variants,
     "opponents": opponents,
+    "champions": champions,
     "scaling": scaling,
     "search": search,
     "training": commands.training,

@@ -4,6 +4,7 @@ python -m benchmarks.strength [PART ...]
 """
 
 import argparse
+import random
 import tempfile
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,14 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.held_out import FAMILIES, family
+from benchmarks.soak import random_rules
 from benchmarks.timing import show
 from gofish_agents import Agent, Result, evaluate, load
 from gofish_agents.evaluation.results import REPORT_BOTS
 from gofish_env import Game, Layout, Rules
 from gofish_train import exploiter, train
 
-CHAMPION = "champion-v1"
+CHAMPION, FORMER = "champion-v2", "champion-v1"
 TWO_AND_FOUR = (Rules(), Rules(players=4))
+BEST_BOTS = ("memory", "counter", "expert")
+RULE_SETS = 200
 HOUSE_RULES = (
     Rules(players=4, turn_passes_to="asked", refill=5, refill_when="at_once"),
     Rules(players=2, must_hold=False),
@@ -63,17 +67,16 @@ def _row(setup: Setup, agent: str, rules: Rules, others: tuple[str, ...]) -> lis
 
 
 def rivals(setup: Setup) -> None:
-    rows = []
-    by_rank, by_card = ("champion-v0", "memory"), ("expert", "memory")
-    for other, ask in (*((one, "rank") for one in by_rank), *((one, "card") for one in by_card)):
-        each = setup._replace(games=setup.games // 5) if ask == "card" else setup  # far slower
-        shares = [each.share(CHAMPION, other, rules.replace(ask=ask)) for rules in TWO_AND_FOUR]
-        rows.append([f"{other}, ask={ask}", *map(str, shares), f"{each.games:,}"])
-    show(f"{CHAMPION} in classic", ("against", "2 players", "4 players", "games"), rows)
+    tables = [Rules(players=players) for players in (2, 4, 6)]
+    rows = [
+        [other, *(str(setup.share(CHAMPION, other, rules)) for rules in tables)]
+        for other in (FORMER, "champion-v0", "memory")
+    ]
+    show(f"{CHAMPION} in classic", ("against", "2 players", "4 players", "6 players"), rows)
 
 
 def search(setup: Setup) -> None:
-    pairs = (("search-v1", CHAMPION), ("search-v0", "expert"))
+    pairs = (("search-v2", CHAMPION), ("search-v1", FORMER), ("search-v0", "expert"))
     rows = [[*pair, *(str(setup.share(*pair, rules)) for rules in TWO_AND_FOUR)] for pair in pairs]
     show("Against the agent that it rolls out with", ("", "against", "2", "4"), rows)
 
@@ -98,7 +101,7 @@ def held_out(setup: Setup) -> None:
         values, margins = zip(*found, strict=True)
         return str(Share(float(np.mean(values)), float(np.linalg.norm(margins)) / len(members)))
 
-    agents = (CHAMPION, "champion-v0", "expert")
+    agents = (CHAMPION, FORMER, "expert")
     for rules in TWO_AND_FOUR:
         rows = [[name, *(share(agent, name, rules) for agent in agents)] for name in FAMILIES]
         show(f"Against held-out opponents, {rules.players} players", ("", *agents), rows)
@@ -114,7 +117,7 @@ def bots(setup: Setup) -> None:
 
 
 def house_rules(setup: Setup) -> None:
-    others = ("memory", "counter", "expert")
+    others = (*BEST_BOTS, FORMER)
     rows = [
         [str(rules), f"{100 / rules.players:.1f}", *_row(setup, CHAMPION, rules, others)]
         for rules in HOUSE_RULES
@@ -122,8 +125,35 @@ def house_rules(setup: Setup) -> None:
     show(f"{CHAMPION} under house rules", ("rules", "fair share", *others), rows)
 
 
+def shortfalls(setup: Setup, agent: object, rules: Rules) -> tuple[dict[str, Share], int]:
+    """The bots that hold it under its fair share, and how many more games it stalls than `expert`.
+
+    A share that looks low is measured again, in ten times as many new games. It counts if the whole
+    of that interval is low, since under some rules nobody can do better than the fair share.
+    """
+    fair, again = 100 / rules.players, Setup(10 * setup.games, setup.seed + 1, setup.threads)
+    low = (bot for bot in BEST_BOTS if setup.share(agent, bot, rules).value < fair)
+    shares = {bot: again.share(agent, bot, rules) for bot in low}
+    ours, experts = (evaluate(one, one, rules, *setup).stalls for one in (agent, "expert"))
+    return {bot: one for bot, one in shares.items() if sum(one) < fair - 1e-9}, ours - experts
+
+
+def any_rules(setup: Setup) -> None:
+    """The soak test draws these rules, by other odds than training does."""
+    rng, drawn, rows = random.Random(setup.seed), set[Rules](), []
+    while len(drawn) < RULE_SETS:
+        if (rules := random_rules(rng)) not in drawn:
+            drawn.add(rules)
+            low, stalls = shortfalls(setup, CHAMPION, rules)
+            if low or stalls > 0.05 * setup.games:
+                shares = ", ".join(f"{bot} {share}" for bot, share in low.items())
+                rows.append([str(rules), shares, f"{stalls / setup.games:+.1%}"])
+    title = f"Of {RULE_SETS} rule sets, those where {CHAMPION} falls short"
+    show(title, ("rules", "under its fair share against", "stalls, beside expert's"), rows)
+
+
 def each_other(setup: Setup) -> None:
-    for players, policies in ((2, ("robust", "champion-v0")), (4, ("champion-v0",))):
+    for players, policies in ((2, ("robust", "champion-v0", FORMER)), (4, ("champion-v0", FORMER))):
         rules, field = Rules(players=players), (*REPORT_BOTS, *policies, CHAMPION)
         rows = [[agent, *_row(setup, agent, rules, field)] for agent in field]
         rows.append(["cheater (sees all cards)", *_row(setup, "cheater", rules, field)])
@@ -161,7 +191,7 @@ def _choices(agent: Agent, rules: Rules, games: int, seed: int) -> dict[str, lis
 
 def habits(setup: Setup) -> None:
     for rules in TWO_AND_FOUR:
-        names = ("memory", "counter", "expert", "champion-v0", CHAMPION)
+        names = ("memory", "counter", "expert", FORMER, CHAMPION)
         found = [_choices(load(name, rules), rules, setup.games, setup.seed) for name in names]
         rows = [
             [kind, *(f"{np.mean(each[kind]):.0%}" for each in found)] for kind in sorted(found[0])
@@ -173,10 +203,11 @@ GAMES = {
     rivals: 200_000,
     bots: 20_000,
     house_rules: 10_000,
+    any_rules: 1000,
     each_other: 50_000,
     held_out: 300_000,
     exploiters: 1_000_000,
-    search: 10_000,
+    search: 5000,
     habits: 500,
 }
 

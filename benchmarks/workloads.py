@@ -12,9 +12,9 @@ import numpy as np
 
 import gofish_env
 from benchmarks.timing import Work, timed
-from gofish_agents import Agent, FunctionAgent, Policy, evaluate, load
+from gofish_agents import Agent, FunctionAgent, Policy, choose, evaluate, load
 from gofish_agents.neural.networks import Network
-from gofish_env import Layout, Rules
+from gofish_env import Batch, Layout, Rules
 
 
 def whole_games(players: int, games: int = 200_000, threads: int = 1) -> Work:
@@ -106,6 +106,16 @@ def steps_against(opponent: Any, players: int) -> Work:
         return envs.action_masks()
 
     return _stepping(step, envs.action_masks())
+
+
+def decisions(name: str, rules: Rules, games: int = 1024) -> Work:
+    """An agent's choices, in positions from the whole length of `expert`'s games."""
+    agent, rng, batches = load(name, rules), np.random.default_rng(0), []
+    for moves in range(0, 80, 10):
+        batches.append(batch := Batch(rules, games, seed=moves))
+        for _ in range(moves):
+            batch.step(choose("expert", batch, rng))
+    return timed(lambda: sum(len(choose(agent, batch, rng)) for batch in batches))
 
 
 def in_pytorch(policy: Policy, players: int) -> FunctionAgent:

@@ -22,7 +22,7 @@ PUBLIC = {
     "gofish_agents": (
         "beliefs.sample_games",
         "beliefs.hold_probabilities",
-        "search.search_v1",
+        "search.search_v2",
         "cfr.solve",
         "bots.Bot",
     ),

@@ -47,8 +47,14 @@ BUILT_IN = Registry(
         "search-v1": BuiltIn(
             "gofish_agents.search:search_v1", "champion-v1, with a search at each move"
         ),
-        "champion-v0": BuiltIn(champions.champion, "a trained policy, hardest on the bots"),
-        "champion-v1": BuiltIn(champions.champion_v1, "the strongest policy, for any rules"),
+        "search-v2": BuiltIn(
+            "gofish_agents.search:search_v2", "champion-v2, with a search at each move"
+        ),
+        "champion-v0": BuiltIn(champions.champion_v0, "a trained policy, hardest on the bots"),
+        "champion-v1": BuiltIn(
+            champions.champion_v1, "eight trained policies, chosen by the rules"
+        ),
+        "champion-v2": BuiltIn(champions.champion_v2, "the strongest policy, for any rules"),
         "robust-v0": BuiltIn(champions.robust, "trained to be hard to exploit"),
         "cfr-v0": BuiltIn(
             "gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"

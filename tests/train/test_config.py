@@ -9,7 +9,7 @@ from gofish_train import Config
 from gofish_train.config.rulesets import LeagueConfig, RulesetConfig
 
 ROOT = Path(__file__).parents[2]
-SHIPPED = sorted([*ROOT.glob("configs/*.toml"), *ROOT.glob("configs/champions/*.toml")])
+SHIPPED = sorted(ROOT.glob("configs/*.toml"))
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
@@ -134,7 +134,7 @@ opponents = { champion = 1, "search:rollouts=9,agent=champion" = 2, "./champion"
 
 
 @pytest.mark.parametrize(
-    ("head", "version"), [("version = 1", "v0"), ("version = 2", "v1"), ("", "v1")]
+    ("head", "version"), [("version = 1", "v0"), ("version = 2", "v2"), ("", "v2")]
 )
 def test_a_bare_name_is_the_newest_but_in_version_1_and_is_stored_in_full(tmp_path, head, version):
     (tmp_path / "run.toml").write_text(head + NAMES)
@@ -150,12 +150,6 @@ def test_the_defaults_are_stored_in_full_and_a_bare_name_reaches_them():
     stored = Config().with_assignments(["opponents.memory=2"]).to_table()
     assert stored["opponents"] == {"memory-v0": 2, "random-v0": 0.1, "counter-v0": 0.1}
     assert (stored["network"], stored["observation"]) == ("shared-v0", "summary-v0")
-
-
-def test_the_shipped_champions_were_trained_against_the_first():
-    paths = [path for path in SHIPPED if path.parent.name == "champions"]
-    named = {name for path in paths for name in Config.from_file(path).opponents}
-    assert {name for name in named if name.startswith("champion")} == {"champion-v0"}
 
 
 def test_a_class_and_a_function_are_kept_and_are_stored_by_name():

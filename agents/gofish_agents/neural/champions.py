@@ -57,6 +57,13 @@ def policy_v1(rules: Rules, sample: bool | None = None) -> Policy:
     )
 
 
+@functools.lru_cache(maxsize=64)
+def _policy_v2(rules: Rules, name: str, sample: bool) -> Policy:
+    policy = Policy.load(FOLDER / "champion-v2.safetensors", sample)
+    policy.name = name
+    return policy.for_rules(rules)
+
+
 def _name(champion: str, sample: bool | None) -> str:
     return champion if sample is None else f"{champion}:sample={str(sample).lower()}"
 
@@ -80,7 +87,7 @@ class Champion(Agent):
         return self._policy(view.rules).probabilities(view)
 
 
-def champion(sample: object = False) -> Champion:
+def champion_v0(sample: object = False) -> Champion:
     chosen = as_flag("sample", sample)
     return Champion(
         _name("champion-v0", chosen or None), functools.partial(_policy_v0, sample=chosen)
@@ -91,6 +98,12 @@ def champion_v1(sample: object = None) -> Champion:
     """By default it samples in the games where that makes it harder to read."""
     chosen = None if sample is None else as_flag("sample", sample)
     return Champion(_name("champion-v1", chosen), functools.partial(policy_v1, sample=chosen))
+
+
+def champion_v2(sample: object = True) -> Champion:
+    chosen = as_flag("sample", sample)
+    name = _name("champion-v2", None if chosen else False)
+    return Champion(name, functools.partial(_policy_v2, name=name, sample=chosen))
 
 
 def robust(sample: object = True) -> Policy:

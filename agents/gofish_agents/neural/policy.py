@@ -75,6 +75,8 @@ class Policy(ScoringAgent):
         self.provenance = dict(provenance or {})
         self._packed: dict[Rules, tuple[Records, NDArray[np.float32]]] = {}
         self._plain: dict[Rules, Policy] = {}
+        self.made_from: Policy | None = None
+        """The conditioned policy, if this is what that one is under some rules."""
         if network.recurrent:  # room for any table, of which a smaller one uses the start
             known = [self.rules, *self.variants, *[Rules(ask="card")] * self.any_rules]
             widest = max(known, key=lambda rules: rules.width)
@@ -161,6 +163,7 @@ class Policy(ScoringAgent):
                 sample=self.sample,
                 provenance=self.provenance,
             )
+            self._plain[rules].made_from = self
         self._plain[rules].name = self.name
         return self._plain[rules]
 

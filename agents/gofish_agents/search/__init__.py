@@ -29,6 +29,7 @@ class Version(NamedTuple):
 V0 = Version("search-v0", 600, "expert-v0", asks_read=0, uses_critic=False)
 # With more asks read, the chain needs more steps than a move can afford, and its deals are alike.
 V1 = Version("search-v1", 720, "champion-v1", asks_read=2, uses_critic=True)
+V2 = V1._replace(name="search-v2", rollouts=1440, agent="champion-v2")
 
 
 class Search(Agent):
@@ -65,19 +66,24 @@ class Search(Agent):
 
 
 def search_v0(rollouts: object = V0.rollouts, agent: AgentLike = V0.agent) -> Search:
-    """As `search_v1`, with uniform beliefs, and every rollout played to the end."""
+    """As `search_v2`, with uniform beliefs, and every rollout played to the end."""
     return Search(V0, rollouts, agent)
 
 
 def search_v1(rollouts: object = V1.rollouts, agent: AgentLike = V1.agent) -> Search:
+    """As `search_v2`, with `champion-v1` and half the rollouts."""
+    return Search(V1, rollouts, agent)
+
+
+def search_v2(rollouts: object = V2.rollouts, agent: AgentLike = V2.agent) -> Search:
     """A search whose beliefs read the others' last two asks as `agent`'s.
 
     Args:
         rollouts: the most for one move.
         agent: plays every seat in them: a scripted bot, or a policy with no state.
     """
-    return Search(V1, rollouts, agent)
+    return Search(V2, rollouts, agent)
 
 
-search = search_v1
+search = search_v2
 """The newest search."""

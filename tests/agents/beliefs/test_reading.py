@@ -77,7 +77,7 @@ def test_probabilities_are_those_of_bayes_rule(rules, agent):
 def test_every_sample_gives_the_same_view(rules):
     game = played(rules, "memory", 12, 0)
     view = game.view(1)
-    assert [one.view(1) for one in sample_games(view, 3, rng(), "champion-v1")] == [view] * 3
+    assert [one.view(1) for one in sample_games(view, 3, rng(), "champion-v2")] == [view] * 3
 
 
 @pytest.mark.parametrize(

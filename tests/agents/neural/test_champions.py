@@ -8,15 +8,17 @@ from hypothesis import given
 from benchmarks import held_out
 from benchmarks.strength import HOUSE_RULES
 from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, load
-from gofish_agents.neural import champions
+from gofish_agents.neural import champions, conditioned
 from gofish_env import Game, GoFishError, Rules
 from gofish_train import Config
+from gofish_train.worker import learner_for
 from tests.variants import any_rules, examples
 
-CONFIGS = Path(__file__).parents[3] / "configs" / "champions"
+CONFIG = Path(__file__).parents[3] / "configs" / "champion.toml"
 FILES = sorted(champions.FOLDER.glob("*.safetensors"))
 BOTS = ("random", "greedy", "memory", "counter", "expert")
 
+both = pytest.mark.parametrize("name", ["champion-v1", "champion-v2"])
 pytestmark = pytest.mark.filterwarnings("error::gofish_agents.UntrainedRulesWarning")
 
 
@@ -25,10 +27,22 @@ def test_the_shipped_policies_take_under_two_megabytes():
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_shipped_policy_is_the_finished_run_of_its_committed_config(path):
-    config, made = Config.from_file(CONFIGS / f"{path.stem}.toml"), load(path).provenance
-    assert Config(**Config.migrated(made["config"], 1)).differences(config) == {}
-    assert made["steps"] >= config.steps
+def test_a_shipped_policy_is_a_finished_run_and_holds_its_config(path):
+    made = load(path).provenance
+    version = 2 if path.stem == "champion-v2" else 1
+    assert made["steps"] >= Config(**Config.migrated(made["config"], version)).steps
+
+
+def test_champion_v2_is_the_run_of_the_committed_config():
+    made = load("champion-v2", "classic").provenance["config"]
+    assert Config(**made).differences(Config.from_file(CONFIG)) == {}
+
+
+def test_a_conditioned_run_starts_from_all_of_champion_v2():
+    config = Config(algorithm="ppo", network="conditioned", start_from="champion-v2")
+    started = learner_for(config, None).model.weights()[conditioned.CHANGES]
+    shipped = load(champions.FOLDER / "champion-v2.safetensors").weights[conditioned.CHANGES]
+    np.testing.assert_allclose(started, shipped, atol=1e-4)
 
 
 @pytest.mark.parametrize("players", range(2, 7))
@@ -74,15 +88,30 @@ def test_under_rules_that_do_not_fit_it_is_refused(rules, difference):
         load("champion-v0", rules)
 
 
-@examples(60)
+@both
+@examples(40)
 @given(any_rules())
-def test_champion_v1_plays_any_rules_without_a_warning(rules):
-    assert evaluate("champion-v1", "random", rules, rules.players).agent == "champion-v1"
+def test_it_plays_any_rules_without_a_warning(name, rules):
+    assert evaluate(name, "random", rules, rules.players).agent == name
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(6, must_hold=False, ask="card", lucky_draw_again=False, books_face_up=False),
+        Rules(4, must_hold=False, ask="card"),
+        Rules(2, must_hold=False, ask="card"),
+    ],
+    ids=str,
+)
+def test_copies_of_champion_v2_finish_where_they_could_ask_for_ever(rules):
+    assert evaluate("champion-v2", "champion-v2", rules, 60).stalls <= 3
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=4), *HOUSE_RULES], ids=str)
-def test_champion_v1_takes_more_than_its_share_from_the_best_bots(rules):
-    shares = [evaluate("champion-v1", bot, rules, 600).win_share for bot in BOTS[2:]]
+@both
+def test_it_takes_more_than_its_share_from_the_best_bots(name, rules):
+    shares = [evaluate(name, bot, rules, 600).win_share for bot in BOTS[2:]]
     assert np.mean(shares) > 1 / rules.players
 
 
@@ -96,16 +125,18 @@ def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_
             assert load("champion-v1", same).provenance == file.provenance
 
 
-def test_champion_v1_is_near_an_equilibrium_on_tiny():
-    assert exploitability("champion-v1", "tiny").exploitability < 0.01
+@both
+def test_it_is_near_an_equilibrium_on_tiny(name):
+    assert exploitability(name, "tiny").exploitability < 0.01
 
 
-def test_champion_v1_samples_where_that_hides_its_hand_and_is_the_latest():
-    assert [load("champion-latest", Rules(players=n)).sample for n in (2, 4)] == [True, False]
-    chosen = load("champion-v1:sample=no", "classic")
-    assert (chosen.sample, chosen.name) == (False, "champion-v1:sample=false")
-    assert pickle.loads(pickle.dumps(load("champion-v1"))).for_rules(Rules()).name == "champion-v1"
-    assert (load("champion").name, load("search").name) == ("champion-v1", "search-v1")
+@pytest.mark.parametrize(("name", "at_four"), [("champion-v1", False), ("champion-v2", True)])
+def test_it_samples_where_that_hides_its_hand(name, at_four):
+    assert [load(name, Rules(players=n)).sample for n in (2, 4)] == [True, at_four]
+    assert load(name, "classic").name == load(name, Rules(players=4)).name == name
+    chosen = load(f"{name}:sample=no", "classic")
+    assert (chosen.sample, chosen.name) == (False, f"{name}:sample=false")
+    assert pickle.loads(pickle.dumps(load(name))).for_rules(Rules()).name == name
 
 
 @pytest.mark.parametrize("name", held_out.FAMILIES)

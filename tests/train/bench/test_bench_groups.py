@@ -91,6 +91,7 @@ def old_files(tmp_path_factory):
 HELD_OUT = {
     "name": lambda _: "champion-v0",
     "descendant": lambda _: "champion-v1",
+    "conditioned": lambda _: "champion-v2",
     "search": lambda _: "search-v0:rollouts=0",
     "weights": lambda _: {"memory:recall=0.9": 1},
     "pool": lambda _: Pool({"counter": 1, "random": 1}),

@@ -51,7 +51,7 @@ class Config(Settings):
     """What `train` does. The defaults train two-player `classic` against scripted bots.
 
     Some defaults depend on `algorithm`, and a setting that does not apply to it is refused. Every
-    name is kept in full, so `champion` becomes its newest version, such as `champion-v1`.
+    name is kept in full, so `champion` becomes its newest version, such as `champion-v2`.
     """
 
     model_config = pydantic.ConfigDict(validate_default=True)

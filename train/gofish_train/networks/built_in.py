@@ -111,12 +111,10 @@ class BuiltInModel(Model):
 
 def _starting_policy(config: Config) -> Policy:
     with blaming("start_from"):
-        start = load(config.start_from)
-        if config.network != "conditioned-v0" or not isinstance(start, Policy):
-            start = load(start, config.layouts[0].rules)
+        start = load(config.start_from, config.layouts[0].rules)
         if not isinstance(start, Policy):
             raise GoFishError(f"{start.name} is not a trained policy of one of our networks")
-        return start
+        return start.made_from if start.made_from and config.network == "conditioned-v0" else start
 
 
 def _network(config: Config, start: Policy | None) -> Network:

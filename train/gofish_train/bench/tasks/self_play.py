@@ -49,7 +49,8 @@ class OwnOpponents:
 
 
 def _weights(policy: Policy) -> bytes:
-    return b"".join(policy.weights[name].tobytes() for name in sorted(policy.weights))
+    """Those of a layer that every shipped policy has, and that no rules change."""
+    return bytes(policy.weights.get("context.0.weight", b""))
 
 
 @functools.cache
