@@ -86,8 +86,8 @@ def exploiters(setup: Setup) -> None:
     usual, rows = exploiter.exploiter_config(CHAMPION, Rules()), []
     for config in (usual, usual.replace(steps=4 * usual.steps)):
         with tempfile.TemporaryDirectory() as folder:
-            found = exploiter.lower_bound(train(config, folder), CHAMPION, config, setup.games)
-        rows.append([f"{config.steps:,}", str(Share.of(found.result))])
+            share = setup.share(train(config, folder), CHAMPION, config.rules)
+        rows.append([f"{config.steps:,}", str(share)])
     show(f"Conceded by {CHAMPION}", ("exploiter's steps", "win share"), rows)
 
 
