@@ -44,17 +44,15 @@ def pack(network: Network, layout: Layout, weights: Weights) -> tuple[Records, N
     plan, parts = np.zeros(1, PLAN), list[NDArray[np.float32]]()
     for index, (name, layer) in enumerate(network.playing_layers(layout).items()):
         inputs, outputs = _padded(layer.inputs, LANES), _padded(layer.outputs, LANES)
-        matrix = np.zeros((_padded(outputs, BLOCK), inputs), np.float32)
-        bias = np.zeros(outputs, np.float32)
+        matrix, bias = np.zeros((outputs, inputs), np.float32), np.zeros(outputs, np.float32)
         matrix[: layer.outputs, : layer.inputs] = weights[f"{name}.weight"]
         bias[: layer.outputs] = weights[f"{name}.bias"] if layer.bias else 0
-        packed = (
-            matrix[0] if layer.as_row else matrix.reshape(-1, BLOCK, inputs // 4, 4).swapaxes(1, 3)
-        )
+        blocks = np.split(matrix.reshape(outputs, -1, 4), range(BLOCK, outputs, BLOCK))
+        packed = matrix[0] if layer.as_row else np.concatenate([one.T.ravel() for one in blocks])
         at = sum(map(len, parts))
         for field, value in zip(_PER_LAYER, (at, at + packed.size, inputs, outputs), strict=True):
             plan[field][0, index] = value
-        parts += [packed.ravel(), bias]
+        parts += [packed, bias]
     constants = network.architecture.constants(layout).astype(np.float32)
     plan["constants"] = sum(map(len, parts))
     parts.append(np.pad(constants, (0, -len(constants) % LANES)))

@@ -20,7 +20,7 @@ Tensor = Any
 
 BLOCK = 2 * LANES
 """Outputs are computed this many at a time. They are padded to whole vectors, so the last block
-may be half used. A block's weights lie in four runs, each for every fourth input."""
+may be half as wide. A block's weights lie in four runs, each for every fourth input."""
 _TILE = BLOCK if simd.HAS_WIDE_REGISTERS else LANES
 """How many outputs of four rows are summed at once. The sums must all fit in registers."""
 
@@ -103,14 +103,14 @@ def _one_row(
     weights: Array, at: int, work: Array, source: int, inputs: int, to: int, width: int
 ) -> None:
     """One block of outputs. Eight running sums keep the multipliers busy."""
-    run = inputs // 4 * BLOCK
+    run = inputs // 4 * width
     a = b = c = d = e = f = g = h = simd.splat(0)
     for index in range(source, source + inputs, 4):
         a, b = _accumulate(weights, at, work[index], a, b)
         c, d = _accumulate(weights, at + run, work[index + 1], c, d)
         e, f = _accumulate(weights, at + 2 * run, work[index + 2], e, f)
         g, h = _accumulate(weights, at + 3 * run, work[index + 3], g, h)
-        at += BLOCK
+        at += width
     _put_block(work, to, (a + c) + (e + g), (b + d) + (f + h), width)
 
 
@@ -141,12 +141,13 @@ def multiply_rows(
     for block in range(0, outputs, _TILE):
         at = plan.first_weight + plan.matrices[layer] + block // BLOCK * BLOCK * inputs
         at += block % BLOCK
+        half = block // BLOCK * BLOCK + LANES == outputs
         for row in range(0, tiled, 4):
             first, out = source + row * stride, to + row * outputs + block
-            if block + _TILE > outputs and _TILE > LANES:
+            if half:
                 _four_rows(weights, at, work, first, stride, inputs, out, outputs, LANES)
             else:
-                _four_rows(weights, at, work, first, stride, inputs, out, outputs, _TILE)
+                _four_rows(weights, at, work, first, stride, inputs, out, outputs, BLOCK)
     for row in range(tiled, rows):
         multiply(plan, layer, weights, work, source + row * stride, to + row * outputs)
 
@@ -163,29 +164,37 @@ def _four_rows(
     outputs: int,
     width: int,
 ) -> None:
+    """One tile of a block that is `width` wide."""
     low = _sum_tiles(
-        _tile(weights, at, work, source, stride, inputs, 0),
-        _tile(weights, at, work, source, stride, inputs, 1),
+        _tile(weights, at, work, source, stride, inputs, 0, width),
+        _tile(weights, at, work, source, stride, inputs, 1, width),
     )
     high = _sum_tiles(
-        _tile(weights, at, work, source, stride, inputs, 2),
-        _tile(weights, at, work, source, stride, inputs, 3),
+        _tile(weights, at, work, source, stride, inputs, 2, width),
+        _tile(weights, at, work, source, stride, inputs, 3, width),
     )
-    sums = _sum_tiles(low, high)
-    _put_block(work, to, sums[0], sums[1], width)
-    _put_block(work, to + outputs, sums[2], sums[3], width)
-    _put_block(work, to + 2 * outputs, sums[4], sums[5], width)
-    _put_block(work, to + 3 * outputs, sums[6], sums[7], width)
+    sums, tile = _sum_tiles(low, high), min(width, _TILE)
+    _put_block(work, to, sums[0], sums[1], tile)
+    _put_block(work, to + outputs, sums[2], sums[3], tile)
+    _put_block(work, to + 2 * outputs, sums[4], sums[5], tile)
+    _put_block(work, to + 3 * outputs, sums[6], sums[7], tile)
 
 
 @jit_inline
 def _tile(
-    weights: Array, at: int, work: Array, source: int, stride: int, inputs: int, first: int
+    weights: Array,
+    at: int,
+    work: Array,
+    source: int,
+    stride: int,
+    inputs: int,
+    first: int,
+    width: int,
 ) -> Array:
     """One block of outputs for four rows, from every fourth input."""
     a = b = c = d = e = f = g = h = simd.splat(0)
     for index in range(inputs // 4):
-        place, x = at + (first * (inputs // 4) + index) * BLOCK, source + first + 4 * index
+        place, x = at + (first * (inputs // 4) + index) * width, source + first + 4 * index
         a, b = _accumulate(weights, place, work[x], a, b)
         c, d = _accumulate(weights, place, work[x + stride], c, d)
         e, f = _accumulate(weights, place, work[x + 2 * stride], e, f)
