@@ -24,7 +24,7 @@ def anchors(page):
 
 RESULTS = {
     "README.md": ["rewards.shape == (1024,)", "'champion-v2 against memory-v0' in printed"],
-    "getting-started.md": ["reward in (-1, 1)", "result.ci95[0] < 0.586 < result.ci95[1]"],
+    "getting-started.md": ["reward in (-1, 1)", "result.ci95[0] < 0.587 < result.ci95[1]"],
     "benchmark.md": [
         "train(task := Task(TASKS['duel-v2'], 0, 1024, None), 0, 1024).observation == 'summary-v0'",
         "task.steps_left < 256",
