@@ -32,7 +32,7 @@ def test_the_exported_champion_makes_the_champions_moves(gofish, tmp_path):
     assert "classic, players=3" in done.out
     (path,) = (tmp_path / "new").iterdir()
     agent, rules = load(path), Rules(players=3)
-    assert (agent.rules, agent.sample) == (rules, False)
+    assert (agent.rules, agent.sample) == (rules, True)
     check_same_play(agent, load("champion", rules), rules)
     onnx.checker.check_model(path, full_check=True)
     assert b".py" not in path.read_bytes()  # no path of this machine
