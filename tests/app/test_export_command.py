@@ -27,13 +27,13 @@ def check_same_play(agent, policy, rules):
 
 
 def test_the_exported_champion_makes_the_champions_moves(gofish, tmp_path):
-    done = gofish("export", "champion", "new/champion.onnx", "--players", 3)
+    done = gofish("export", "champion:sample=false", "new/champion.onnx", "--players", 3)
     assert (done.code, done.err) == (0, "")
     assert "classic, players=3" in done.out
     (path,) = (tmp_path / "new").iterdir()
     agent, rules = load(path), Rules(players=3)
-    assert (agent.rules, agent.sample) == (rules, True)
-    check_same_play(agent, load("champion", rules), rules)
+    assert (agent.rules, agent.sample) == (rules, False)
+    check_same_play(agent, load("champion:sample=false", rules), rules)
     onnx.checker.check_model(path, full_check=True)
     assert b".py" not in path.read_bytes()  # no path of this machine
 
