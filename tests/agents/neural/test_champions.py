@@ -89,7 +89,7 @@ def test_under_rules_that_do_not_fit_it_is_refused(rules, difference):
 
 
 @both
-@examples(40)
+@examples(60)
 @given(any_rules())
 def test_it_plays_any_rules_without_a_warning(name, rules):
     assert evaluate(name, "random", rules, rules.players).agent == name
