@@ -10,7 +10,7 @@ from typing import Any
 
 from gofish_env.errors import GoFishError, brief, unknown
 from gofish_env.game import Game
-from gofish_env.io.files import StrPath, as_path, blaming, check_version, open_text, replacing
+from gofish_env.io.files import StrPath, as_path, check_version, open_text, prefix_errors, replacing
 from gofish_env.io.values import as_count
 from gofish_env.rules import Rules, as_rules, changes_from, rules_from_table
 from gofish_env.text.wording import seat_names
@@ -188,7 +188,7 @@ def read_records(path: StrPath) -> Iterator[GameRecord]:
     """
     with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
-            with blaming(f"{path}, line {number}"):
+            with prefix_errors(f"{path}, line {number}"):
                 record = GameRecord.from_line(line) if _trimmed(line) else None
             if record:
                 yield record

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from gofish_env.errors import GoFishError, brief, unknown
-from gofish_env.io.files import StrPath, blaming, clean_keys, read_versioned
+from gofish_env.io.files import StrPath, clean_keys, prefix_errors, read_versioned
 from gofish_env.io.values import as_choice, as_count, as_flag
 
 FILE_VERSION = 1
@@ -123,7 +123,7 @@ class Rules(metaclass=_NamesUnknownOptions):
         """Read a TOML file of fields, which may start from a `preset`."""
         table, _ = read_versioned(path, FILE_VERSION)
         changed = "".join(f", with {key}={brief(value)}" for key, value in changes.items())
-        with blaming(f"{path}{changed}"):
+        with prefix_errors(f"{path}{changed}"):
             return rules_from_table(table, **changes)
 
     def replace(self, /, **changes: Any) -> "Rules":

@@ -16,10 +16,10 @@ from gofish_agents.foreign import hub
 from gofish_agents.neural import champions
 from gofish_agents.neural.policy import POLICY_FILE, Policy
 from gofish_agents.policy_files import ONNX_POLICY_FILE, load_file
-from gofish_agents.user_code import CODE_NAME, explaining, import_named
+from gofish_agents.user_code import CODE_NAME, import_named, wrap_user_errors
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.io import Registry, as_path, blaming, clean_key
+from gofish_env.io import Registry, as_path, clean_key, prefix_errors
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any
@@ -120,7 +120,7 @@ def pinned(text: str, bare: str = "latest") -> str:
     elif name.lower() in LEVELS or BUILT_IN.knows(name):
         name = f"./{name}"
     elif name.startswith(hub.PREFIX):
-        with blaming(name):
+        with prefix_errors(name):
             name = hub.download(name).name
     else:
         return text
@@ -164,7 +164,7 @@ def _from_name(text: str) -> Agent:
     name, settings = _split_settings(text.strip())
     if built_in := _built_in(name):
         maker = BUILT_IN[BUILT_IN.full_name(built_in)].maker()
-        with blaming(name.lower()):
+        with prefix_errors(name.lower()):
             return _make(maker, settings)
     if name.startswith(hub.PREFIX):
         return _from_hub(name, settings)
@@ -236,7 +236,7 @@ def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Ag
 
 
 def _from_hub(name: str, settings: dict[str, str]) -> Agent:
-    with blaming(name):
+    with prefix_errors(name):
         if "trust" in settings or name.endswith(".py") or ".py:" in name:
             raise GoFishError("no code runs from the hub: download the file, and name your copy")
         file = hub.download(name)
@@ -273,12 +273,12 @@ def _from_path(
 def _from_code(name: str, settings: dict[str, str]) -> Agent:
     found = import_named(name)
     is_instance = hasattr(found, "act") and not isinstance(found, type)
-    with blaming(name):
+    with prefix_errors(name):
         if (is_instance or not callable(found)) and settings:
             raise GoFishError("this is an agent already made, so it takes no settings")
         if is_instance or not callable(found):
             return _from_object(found)
-        with explaining("cannot make this agent"):
+        with wrap_user_errors("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
     if settings and agent.name == type(getattr(agent, "player", agent)).__name__:  # not its own
         agent.name += f":{_joined(settings)}"

@@ -11,8 +11,8 @@ from gofish_agents.agent import Agent
 from gofish_agents.loading import AgentLike, load
 from gofish_agents.play.batch_player import BatchPlayer
 from gofish_env import Batch, Game, GoFishError, IllegalActionError
+from gofish_env.checks import as_action
 from gofish_env.errors import brief
-from gofish_env.toolkit import as_action
 
 _AGENTS_KEPT = 64
 """For each batch. Self-play may bring a new snapshot of its policy at every update."""

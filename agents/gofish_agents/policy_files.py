@@ -7,7 +7,7 @@ from gofish_agents.neural import checkpoints, policy
 from gofish_agents.neural.tensor_files import read_any
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import as_flag, blaming
+from gofish_env.io import as_flag, prefix_errors
 
 ONNX_POLICY_FILE = "policy.onnx"
 """What a run's folder holds in place of `POLICY_FILE` if its network is a user's own. Such a run's
@@ -25,7 +25,7 @@ def load_file(path: Path, sample: object = None, trust: object = False) -> Agent
         trust: run the source of a module that could not be exported.
     """
     tensors, about = read_any(path, _FORMATS)
-    with blaming(path):
+    with prefix_errors(path):
         sample = None if sample is None else as_flag("sample", sample)
         trust = as_flag("trust", trust)
     if ONNX_POLICY_FILE in tensors:
@@ -35,7 +35,7 @@ def load_file(path: Path, sample: object = None, trust: object = False) -> Agent
     is_checkpoint = about["format"] == checkpoints.CHECKPOINT
     prefix = _PLAYING if is_checkpoint else ""
     weights = {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
-    with blaming(path):
+    with prefix_errors(path):
         if isinstance(module := about.get("module"), dict):
             if not trust:
                 raise GoFishError(

@@ -11,7 +11,7 @@ from gofish_agents.decks.uniform import Uniform
 from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env.errors import brief
 from gofish_env.io import as_count, as_flag
-from gofish_env.toolkit import layout_for
+from gofish_env.layouts import layout_for
 
 Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]

@@ -21,7 +21,7 @@ from typing import Any
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io import as_path, blaming
+from gofish_env.io import as_path, prefix_errors
 
 CODE_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
 
@@ -35,16 +35,16 @@ def import_named(name: str) -> Any:
     if not (found := CODE_NAME.fullmatch(name)):
         raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
     source, attribute = found.groups()
-    with explaining(f"cannot import {source}"):
+    with wrap_user_errors(f"cannot import {source}"):
         module = _import_file(as_path(source)) if source.endswith(".py") else _import(source)
     if not hasattr(module, attribute):
-        with blaming(source):
+        with prefix_errors(source):
             raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
     return getattr(module, attribute)
 
 
 @contextlib.contextmanager
-def explaining(failure: str) -> Iterator[None]:
+def wrap_user_errors(failure: str) -> Iterator[None]:
     """Report an error in a user's code in one line, with its place. The cause stays chained."""
     try:
         yield

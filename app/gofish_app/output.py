@@ -14,7 +14,7 @@ from rich.text import Text
 
 from gofish_env import GoFishError
 from gofish_env.io import StrPath, as_path
-from gofish_env.toolkit import is_taken
+from gofish_env.records import is_taken
 
 if TYPE_CHECKING:
     from gofish_agents import Result

@@ -105,7 +105,7 @@ def read_versioned(path: StrPath, newest: int) -> tuple[dict[str, Any], int]:
         raise GoFishError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise GoFishError(f"{path} is not valid TOML: {_with_line(error, text)}") from None
-    with blaming(path):
+    with prefix_errors(path):
         table = clean_keys(table)
         return table, check_version(table.pop("version", newest), newest)
 
@@ -156,7 +156,7 @@ def check_version(found: object, newest: int) -> int:
 
 
 @contextlib.contextmanager
-def blaming(source: object) -> Iterator[None]:
+def prefix_errors(source: object) -> Iterator[None]:
     """Start the message of any `GoFishError` raised inside with the name of its source."""
     try:
         yield

@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 import torch.distributed
 
-from gofish_agents.toolkit import explaining
+from gofish_agents.user_code import wrap_user_errors
 from gofish_train.algorithms import workers
 from gofish_train.algorithms.workers import ALONE, LostWorkerError, Workers
 from gofish_train.config.training import Config
@@ -57,7 +57,7 @@ def as_first(config: Config) -> Iterator[Workers]:
         yield ALONE
     else:
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            with explaining("cannot send the network and the reward to the other workers"):
+            with wrap_user_errors("cannot send the network and the reward to the other workers"):
                 sent = cloudpickle.dumps(config)  # which can hold a notebook's classes
             Path(folder, "config").write_bytes(sent)
             paths, children = os.pathsep.join(map(os.path.abspath, sys.path)), []

@@ -8,7 +8,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
-from gofish_agents.foreign.sb3.toolkit import AS_A_MODEL, Description, described, read_wrappers
+from gofish_agents.foreign.sb3.description import AS_A_MODEL, Description
+from gofish_agents.foreign.sb3.live import described
+from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural import ARCHITECTURES
 from gofish_env import GoFishError, Layout
 from gofish_train.sb3.policy import GoFishPolicy

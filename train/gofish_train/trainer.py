@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving import TooLargeError
-from gofish_agents.toolkit import ScoringAgent
 from gofish_env import GoFishError
 from gofish_env.io import StrPath, best_effort
 from gofish_env.jit import MAX_THREADS

@@ -13,7 +13,7 @@ from gofish_env import Game, GoFishError, Rules, View
 from gofish_env.core import engine
 from gofish_env.core.state import Records, own_in
 from gofish_env.jit import Array, jit
-from gofish_env.toolkit import wants_in
+from gofish_env.view import wants_in
 
 
 class Bot(Agent):

@@ -7,8 +7,8 @@ from gofish_env import Game, GoFishError, View
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
+from gofish_env.game import game_at
 from gofish_env.jit import Array, Record, jit
-from gofish_env.toolkit import game_at
 
 _BURN_IN = 20
 """Samples thrown away, since the first deck that annealing finds is not a uniform one."""

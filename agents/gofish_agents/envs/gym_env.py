@@ -10,10 +10,10 @@ from gofish_agents.envs.learner_games import LearnerGames, Step
 from gofish_agents.envs.learner_step import DISABLED
 from gofish_agents.pool import Opponents
 from gofish_env import Game
+from gofish_env.checks import as_action
 from gofish_env.io import as_flag, as_seed
 from gofish_env.render import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, check_options
-from gofish_env.toolkit import as_action
 
 Observation = NDArray[np.float32]
 

@@ -12,29 +12,24 @@ from gofish_agents.envs.learner_step import ANY_SEAT, LEARNER, OVER, SETUP
 from gofish_agents.play.seated_games import SeatedGames
 from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import Game, GoFishError, IllegalActionError, Layout
+from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
 from gofish_env.core.rewards import RewardLike, reward_weights
-from gofish_env.io import as_flag, blaming
-from gofish_env.jit import as_threads, random_streams
-from gofish_env.render import Renderer
-from gofish_env.rules import RulesLike, as_rules
-from gofish_env.toolkit import (
+from gofish_env.episodes import (
     FAILED,
     FORFEIT,
     UNDEALT,
-    as_actions,
-    as_batch_size,
     as_dealers,
     as_on_illegal,
-    as_seat,
     first_refused,
-    game_at,
     never_acts,
-    offsets_of,
-    reads_whole_log,
-    spaces_of,
     stacked_games,
-    why_illegal,
 )
+from gofish_env.game import game_at
+from gofish_env.io import as_flag, prefix_errors
+from gofish_env.jit import as_threads, random_streams
+from gofish_env.layouts import offsets_of, reads_whole_log, spaces_of
+from gofish_env.render import Renderer
+from gofish_env.rules import RulesLike, as_rules
 
 _NO_ACTIONS = np.zeros(0, np.int64)
 
@@ -292,7 +287,7 @@ class LearnerGames:
             return stacked_games(self.rules, decks, dealers, "decks")["deck"], given
         stacked = self._seated.games["deck"].copy()
         for index in np.flatnonzero(given).tolist():
-            with blaming(f"environment {index}"):
+            with prefix_errors(f"environment {index}"):
                 one = stacked_games(self.rules, [decks[index]], [dealers[index]], "decks")
             stacked[index] = one["deck"][0]
         return stacked, given

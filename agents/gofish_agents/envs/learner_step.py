@@ -4,12 +4,13 @@ import numpy as np
 
 from gofish_agents.bots import choosing
 from gofish_agents.play import seating
+from gofish_env import episodes
 from gofish_env.core import engine, rewards
 from gofish_env.core.rewards import WEIGHTS
 from gofish_env.core.state import left_of, own
+from gofish_env.episodes import FAILED, RANDOM, READY, UNDEALT
 from gofish_env.jit import Array, Arrays, Record, jit, jit_inline, prefetch, random_streams
 from gofish_env.observations import OFFSETS, registry
-from gofish_env.toolkit import FAILED, RANDOM, READY, UNDEALT, episodes
 
 OPENING, PLAYING, OVER = range(FAILED + 1, FAILED + 4)
 """A slot's phases, beside `UNDEALT`, `READY` and `FAILED`. Opponents move in `OPENING`, before the

@@ -24,10 +24,11 @@ from gofish_agents.text_agent import TextAgent
 from gofish_env import Game, GameRecord, GoFishError, Rules
 from gofish_env.core import engine
 from gofish_env.core.state import places_between
+from gofish_env.game import game_at
 from gofish_env.io import StrPath, as_count, as_flag, as_seed
 from gofish_env.jit import Array, Arrays, as_threads, jit, random_streams, run_all
+from gofish_env.records import is_taken, recording
 from gofish_env.rules import RulesLike, as_rules, check_options
-from gofish_env.toolkit import game_at, is_taken, recording
 
 MAX_GAMES, MAX_GAMES_BY_DEAL = 10**12, 10**8
 _DEALS_KEPT = 32

@@ -10,8 +10,8 @@ from gofish_agents.agent import Agent
 from gofish_agents.neural.policy import check_fit
 from gofish_agents.scoring import FunctionAgent, Masks, Observations, States
 from gofish_env import Layout, Rules, View
+from gofish_env.layouts import MAX_HISTORY_LENGTH
 from gofish_env.observations import OBSERVATIONS
-from gofish_env.toolkit import MAX_HISTORY_LENGTH
 
 
 class ModelAgent(FunctionAgent):

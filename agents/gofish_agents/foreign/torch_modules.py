@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gofish_agents.foreign.models import ModelAgent
 from gofish_agents.neural.policy import FORMAT, VERSION
 from gofish_agents.neural.tensor_files import Tensors, write_tensors
-from gofish_agents.user_code import explaining, import_named
+from gofish_agents.user_code import import_named, wrap_user_errors
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import missing_extra
 from gofish_env.io import StrPath
@@ -101,7 +101,7 @@ def rebuild(
     path: Path, described: Mapping[str, Any], weights: Tensors, sample: bool | None
 ) -> ModuleAgent:
     """The agent that a file describes. This runs its source."""
-    with explaining("cannot rebuild its module"), generators_kept():
+    with wrap_user_errors("cannot rebuild its module"), generators_kept():
         rules = rules_from_table(described["rules"])
         layout = Layout(rules, described["observation"], described["history_length"])
         module = import_named(_found(described["source"], path))(layout, **described["settings"])

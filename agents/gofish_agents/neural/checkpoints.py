@@ -7,7 +7,7 @@ from gofish_agents.neural.networks import ARCHITECTURES, Network
 from gofish_agents.neural.policy import Policy
 from gofish_agents.neural.tensor_files import Tensors
 from gofish_env import GoFishError, Layout
-from gofish_env.io import blaming, read_versioned
+from gofish_env.io import prefix_errors, read_versioned
 from gofish_env.rules import as_rules
 
 CHECKPOINT, CHECKPOINT_VERSION = "gofish-checkpoint", 2
@@ -29,7 +29,7 @@ def as_policy(path: Path, about: dict[str, Any], weights: Tensors) -> Policy:
         network = Network(**about["network"])
     except (KeyError, TypeError):
         raise GoFishError("the metadata's 'network' is missing or damaged") from None
-    with blaming(source):
+    with prefix_errors(source):
         sizes = config.get("table_sizes") or []
         if not isinstance(sizes, list) or "rules" not in config:
             raise GoFishError("not a config as a run saves it, with its rules and table_sizes")

@@ -14,8 +14,8 @@ from gofish_env import Layout
 from gofish_env.core import cards, engine
 from gofish_env.core.state import new_games
 from gofish_env.jit import LANES, Array, Lanes, Record, jit, jit_inline, simd
+from gofish_env.layouts import offsets_of
 from gofish_env.observations import ABSENT, MOST_UNSEEN
-from gofish_env.toolkit import offsets_of
 
 FEATURES = 3 * LANES
 ODDS, SURE, HOPELESS = 8, 9, 10

@@ -10,8 +10,8 @@ from gofish_agents.neural.networks import ARCHITECTURES, MAX_LAYERS, Network, We
 from gofish_env import Layout
 from gofish_env.core.state import Records
 from gofish_env.jit import LANES, Array, Record, jit, jit_inline, one_of, random_streams
+from gofish_env.layouts import offsets_of
 from gofish_env.observations import OFFSETS
-from gofish_env.toolkit import offsets_of
 
 _PER_LAYER = ("matrices", "biases", "inputs", "outputs")
 

@@ -17,7 +17,7 @@ from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import brief
-from gofish_env.io import StrPath, as_flag, blaming
+from gofish_env.io import StrPath, as_flag, prefix_errors
 from gofish_env.jit import Array, jit
 from gofish_env.rules import MAX_PLAYERS, rules_from_table
 
@@ -87,7 +87,7 @@ class Policy(ScoringAgent):
     def load(cls, path: StrPath, sample: object = None) -> "Policy":
         """Read a policy file. `sample` overrides the setting stored in it."""
         weights, about = read_tensors(path, FORMAT, VERSION)
-        with blaming(path):
+        with prefix_errors(path):
             if "module" in about:
                 raise GoFishError("it holds a user's own network: use gofish_agents.load")
             policy = cls.from_metadata(about, weights)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import StrPath, blaming, check_version, read_bytes, write_atomically
+from gofish_env.io import StrPath, check_version, prefix_errors, read_bytes, write_atomically
 
 MAX_FILE_BYTES = 2**30
 
@@ -63,7 +63,7 @@ def read_tensors(path: StrPath, kind: str, version: int) -> tuple[Tensors, dict[
 def read_any(path: StrPath, versions: Mapping[str, int]) -> tuple[Tensors, dict[str, Any]]:
     """The same for a file of any of these formats. Messages name the first."""
     data, kind = read_bytes(path, MAX_FILE_BYTES), next(iter(versions))
-    with blaming(path):
+    with prefix_errors(path):
         try:
             entries = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
             header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from gofish_agents.agent import Agent
 from gofish_agents.scoring import ScoringAgent, States
 from gofish_env import IllegalActionError, Rules, View
+from gofish_env.checks import as_action
 from gofish_env.core.state import Records
 from gofish_env.jit import Array, jit
+from gofish_env.layouts import layout_for
 from gofish_env.observations import registry
-from gofish_env.toolkit import as_action, layout_for
 
 Indices = NDArray[np.intp]
 

@@ -16,9 +16,10 @@ from gofish_agents.play.asking import (
 from gofish_agents.play.packing import is_compiled, pack_players
 from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import Batch, IllegalActionError
+from gofish_env.checks import why_illegal
 from gofish_env.core import engine
+from gofish_env.episodes import RAISE, first_refused
 from gofish_env.jit import Array, jit, random_streams
-from gofish_env.toolkit import RAISE, first_refused, why_illegal
 
 
 class BatchPlayer:

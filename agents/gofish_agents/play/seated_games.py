@@ -21,11 +21,12 @@ from gofish_agents.play.packing import is_compiled, pack_players, with_own_scrat
 from gofish_agents.play.seating import SLOT
 from gofish_agents.scoring import ScoringAgent, draw
 from gofish_env import IllegalActionError, Rules, View
+from gofish_env.checks import why_illegal
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import copy_records, new_games
 from gofish_env.jit import Array, jit, random_streams, run_all, spans
-from gofish_env.toolkit import reads_whole_log, why_illegal
+from gofish_env.layouts import reads_whole_log
 
 
 class SeatedGames:

@@ -8,10 +8,10 @@ from gofish_agents.neural import inference
 from gofish_agents.neural.inference import PLAN
 from gofish_env.core import cards, engine
 from gofish_env.core.state import own
+from gofish_env.episodes import DEALS
 from gofish_env.jit import Array, Record, jit, jit_inline
 from gofish_env.observations import registry
 from gofish_env.rules import MAX_PLAYERS
-from gofish_env.toolkit import DEALS
 
 OUTSIDE, NETWORK = -2, -3
 """Kinds of player beside the bots of `choosing`: one that Python plays, and a policy."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.search.rollouts import FEWEST_DEALS, Rollouts
 from gofish_env import View
-from gofish_env.toolkit import layout_for
+from gofish_env.layouts import layout_for
 
 Start = Callable[[], Rollouts]
 """Starting samples a first deal, which a move that needs no rollouts is spared."""

@@ -24,7 +24,7 @@ def agents(as_json: options.JsonOption = False) -> None:
     """List the built-in agents with their settings, and the other ways to name one."""
     import inspect
 
-    from gofish_agents.toolkit import BUILT_IN, LEVELS
+    from gofish_agents.loading import BUILT_IN, LEVELS
     from gofish_app import output
 
     levels = {level: BUILT_IN.full_name(name) for level, name in LEVELS.items()}

@@ -66,7 +66,7 @@ def bench(
     """
     from gofish_app import output
     from gofish_env import GoFishError
-    from gofish_env.io import as_count, as_number, as_path, blaming
+    from gofish_env.io import as_count, as_number, as_path, prefix_errors
     from gofish_train.bench.toolkit import BenchConfig, Benchmark, Folder, Report, executors, plan
 
     if cluster is not None:
@@ -80,7 +80,7 @@ def bench(
         settings = settings.replace(seeds=as_count("--seeds", seeds, 1, 1000))
     if group:
         settings = settings.replace(groups=",".join(group))
-    with blaming(config):
+    with prefix_errors(config):
         runs = plan.plan(settings, algorithm or [], tune or [])
     wanted = plan.chosen_by(only or [], runs)
     folder = Folder(Path("runs", "bench", name) if out is None else as_path(out))

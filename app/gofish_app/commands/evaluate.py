@@ -39,7 +39,7 @@ def evaluate(
     """
     import gofish_agents
     from gofish_agents.evaluation import MAX_GAMES
-    from gofish_agents.toolkit import own_rules, split_names
+    from gofish_agents.loading import own_rules, split_names
     from gofish_app import output
     from gofish_env.io import as_count
 

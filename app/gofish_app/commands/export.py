@@ -27,7 +27,7 @@ def export(
     import importlib.util
 
     import gofish_agents
-    from gofish_agents.toolkit import own_rules
+    from gofish_agents.loading import own_rules
     from gofish_app import output
     from gofish_env import GoFishError
     from gofish_env.errors import missing_extra

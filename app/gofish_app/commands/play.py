@@ -44,7 +44,7 @@ def play(
     """Play Go Fish in the terminal, against bots and trained policies."""
     import numpy as np
 
-    from gofish_agents.toolkit import LEVELS, own_rules, split_names
+    from gofish_agents.loading import LEVELS, own_rules, split_names
     from gofish_app import output
     from gofish_app.table.match import Match
     from gofish_app.table.players import NamedAgent, Player, at_level, table_names

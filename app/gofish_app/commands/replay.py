@@ -22,9 +22,9 @@ def replay(
     from gofish_app.streams import spell_with
     from gofish_app.terminal.story import story
     from gofish_env import GoFishError, read_records
+    from gofish_env.checks import as_seat
     from gofish_env.render import SUITS_AS_LETTERS
     from gofish_env.text import counted
-    from gofish_env.toolkit import as_seat
 
     spell_with(SUITS_AS_LETTERS)
     number = 0

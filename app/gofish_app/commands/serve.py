@@ -56,7 +56,7 @@ def serve(
     if not all(importlib.util.find_spec(module) for module in _WEB_EXTRA):
         raise missing_extra("gofish serve", "web")
 
-    from gofish_agents.toolkit import split_names
+    from gofish_agents.loading import split_names
     from gofish_app.table.players import NamedAgent
     from gofish_app.web import serving, store
     from gofish_app.web.settings import Settings

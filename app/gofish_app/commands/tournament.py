@@ -35,7 +35,7 @@ def tournament(
     """
     from gofish_agents import load
     from gofish_agents.evaluation import MAX_GAMES, tournaments
-    from gofish_agents.toolkit import split_names
+    from gofish_agents.loading import split_names
     from gofish_app import output
     from gofish_env.io import as_count, as_path
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gofish_agents import load
 from gofish_agents.beliefs import hold_probabilities
-from gofish_agents.toolkit import LEVELS
+from gofish_agents.loading import LEVELS
 from gofish_env import Layout, View
 from gofish_env.core.names import PLURALS, want_name
 

@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from gofish_env import Game, GoFishError, Rules
+from gofish_env.checks import as_dealer
 from gofish_env.io import as_count
 from gofish_env.jit import random_streams
-from gofish_env.toolkit import as_dealer
 
 MAX_ROUNDS = 99
 MAX_DECIDERS = 100

@@ -14,8 +14,10 @@ import numpy as np
 
 import gofish_agents
 from gofish_agents import Agent, Policy, UntrainedRulesWarning
+from gofish_agents.agent import label
 from gofish_agents.bots import Bot
-from gofish_agents.toolkit import BUILT_IN, LEVELS, ScoringAgent, label, pinned
+from gofish_agents.loading import BUILT_IN, LEVELS, pinned
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
 

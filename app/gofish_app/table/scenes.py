@@ -10,9 +10,10 @@ import numpy as np
 
 from gofish_app.table.wording import Narrator
 from gofish_env import Event, Game
+from gofish_env.checks import cards_in
 from gofish_env.core.log import ASK, BOOK
 from gofish_env.text import book_rank
-from gofish_env.toolkit import cards_in, decode_events
+from gofish_env.view import decode_events
 
 StepKind = Literal["deal", "ask", "catch", "miss", "draw", "lucky", "refill", "book"]
 

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gofish_app.web.settings import Rate, Settings
-from gofish_env.toolkit import MAX_LINE_LENGTH
+from gofish_env.records import MAX_LINE_LENGTH
 
 REPLAY_PATH = "/api/replay"
 EVERY_ADDRESS = ("0.0.0.0", "::")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from gofish_agents.toolkit import BUILT_IN, LEVELS, pinned
+from gofish_agents.loading import BUILT_IN, LEVELS, pinned
 from gofish_app.table.players import AgentId, Fitted, NamedAgent, at_level
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, Rules

@@ -16,9 +16,9 @@ from gofish_app.table.players import Fitted, caught_up
 from gofish_app.table.scenes import Sighting, log_lines
 from gofish_app.table.wording import Narrator
 from gofish_env import Game, GameRecord, GoFishError
+from gofish_env.checks import as_seat
 from gofish_env.io import as_count
 from gofish_env.render import game_over
-from gofish_env.toolkit import as_seat
 
 _MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0
 """For an agent that cannot state its probabilities, and is asked over and over instead."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from gofish_agents.toolkit import pinned
+from gofish_agents.loading import pinned
 from gofish_app.table.match import Match
 from gofish_app.table.players import AgentId, Fitted
 from gofish_app.web.guard import Allowance

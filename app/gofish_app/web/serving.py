@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import uvicorn
 
-from gofish_agents.toolkit import LEVELS
+from gofish_agents.loading import LEVELS
 from gofish_app.table.hints import hint
 from gofish_app.table.players import Player, at_level
 from gofish_app.table.scenes import Sighting

@@ -21,7 +21,7 @@ from gofish_app.web.history import MOST_RECORDS
 from gofish_app.web.saved import SavedTable
 from gofish_app.web.table import Table
 from gofish_env import GoFishError
-from gofish_env.io import blaming, check_version
+from gofish_env.io import check_version, prefix_errors
 
 APPLICATION_ID, VERSION = int.from_bytes(b"GoFi"), 2
 
@@ -73,7 +73,7 @@ class Store:
             raise GoFishError(f"{path} is not a regular file: give --data a file's name")
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         self._held.enter_context(_locked(path))
-        with blaming(path):
+        with prefix_errors(path):
             version = _check(path) if path.exists() and path.stat().st_size else VERSION
         path.touch(_OWNER_ONLY)
         for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
 from gofish_agents.evaluation import elo, odds
-from gofish_agents.toolkit import pinned
+from gofish_agents.loading import pinned
 from gofish_env import GoFishError, Rules
 from gofish_env.io import below_a_table, clean_key
 from gofish_train.algorithms.styles import style

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import torch
 
-from gofish_agents.toolkit import ScoringAgent
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError
 from gofish_train.algorithms.league import League
 from gofish_train.algorithms.rulesets import Ruleset, Rulesets

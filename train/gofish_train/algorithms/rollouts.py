@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from gofish_agents import Agent
 from gofish_agents.envs import SAME_STEP, LearnerGames, Step
-from gofish_agents.toolkit import Masks, Observations, States
+from gofish_agents.scoring import Masks, Observations, States
 from gofish_env import Batch, seat_advantages, waiting_moves
-from gofish_env.toolkit import NO_MOVE
+from gofish_env.advantages import NO_MOVE
 from gofish_train.algorithms.rulesets import Ruleset
 from gofish_train.algorithms.shaping import rewards_of
 from gofish_train.algorithms.workers import ALONE, Workers

@@ -7,7 +7,7 @@ import numpy as np
 
 from gofish_agents import load
 from gofish_env import Layout, Rules
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 from gofish_train.algorithms.league import League
 from gofish_train.algorithms.random_rules import random_rules
 from gofish_train.algorithms.workers import Workers
@@ -88,6 +88,6 @@ class Rulesets:
 def _check_play_any_rules(config: Config) -> None:
     """Now, and not hours into the run."""
     for name in config.opponents.keys() - {SELF}:
-        with blaming(f"with rules = {RANDOM!r}, every opponent must play any rules"):
+        with prefix_errors(f"with rules = {RANDOM!r}, every opponent must play any rules"):
             for rules in _FAR_APART:
                 load(name, rules)

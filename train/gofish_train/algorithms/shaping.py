@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.toolkit import Observations, explaining
+from gofish_agents.scoring import Observations
+from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 from gofish_train.config.training import Config
 from gofish_train.config.values import Code, imported, name_of
 
@@ -23,7 +24,7 @@ def rewards_of(config: Config) -> "tuple[dict[str, float], Shaping | None]":
 class Shaping:
     def __init__(self, function: str | Code) -> None:
         self._name = f"reward {name_of(function)}"
-        with blaming("reward"):
+        with prefix_errors("reward"):
             self._function = imported(function)
 
     def __call__(
@@ -34,8 +35,8 @@ class Shaping:
         rewards: NDArray[np.float32],
     ) -> NDArray[np.float32]:
         """What each move earns. The function may change the arrays, so they must be copies."""
-        with blaming(self._name):
-            with explaining("called with (before, actions, after, rewards), it failed"):
+        with prefix_errors(self._name):
+            with wrap_user_errors("called with (before, actions, after, rewards), it failed"):
                 answer: Any = self._function(before, actions, after, rewards)
                 shaped = np.asarray(answer)
             if shaped.dtype.kind not in "fiub" or shaped.shape != rewards.shape:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gofish_agents.toolkit import pinned
+from gofish_agents.loading import pinned
 from gofish_env import GoFishError
 from gofish_env.errors import brief
 from gofish_env.io import clean_key, toml_value

@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import unknown
-from gofish_env.io import StrPath, below_a_table, blaming, clean_key, clean_keys, read_versioned
+from gofish_env.io import (
+    StrPath,
+    below_a_table,
+    clean_key,
+    clean_keys,
+    prefix_errors,
+    read_versioned,
+)
 
 
 def checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
@@ -52,7 +59,7 @@ class Settings(pydantic.BaseModel):
     def from_file(cls, path: StrPath, /) -> Self:
         """Read a TOML file of any version up to `VERSION`."""
         settings, version = read_versioned(path, cls.VERSION)
-        with blaming(path):
+        with prefix_errors(path):
             return cls(**cls.migrated(settings, version))
 
     @classmethod

@@ -9,13 +9,21 @@ import pydantic
 import tomli_w
 
 from gofish_agents.neural import ARCHITECTURES, Network
-from gofish_agents.toolkit import MAX_POOL
+from gofish_agents.pool import MAX_POOL
 from gofish_env import GoFishError, Layout, Rules
+from gofish_env.checks import as_batch_size
 from gofish_env.errors import brief
-from gofish_env.io import StrPath, as_choice, as_count, as_flag, as_number, blaming, clean_keys
+from gofish_env.io import (
+    StrPath,
+    as_choice,
+    as_count,
+    as_flag,
+    as_number,
+    clean_keys,
+    prefix_errors,
+)
 from gofish_env.jit import MAX_THREADS
 from gofish_env.observations import OBSERVATIONS
-from gofish_env.toolkit import as_batch_size
 from gofish_train.config import values
 from gofish_train.config.algorithms import (
     ALGORITHMS,
@@ -281,7 +289,7 @@ class Config(Settings):
             self._given() | {"rulesets": (), "variants": ()} if self.rulesets else {}
         )
         for number, one in enumerate(self.rulesets, 1):
-            with blaming(f"ruleset {number}"):
+            with prefix_errors(f"ruleset {number}"):
                 parts.append((one.share, one.rules, Config(**alone | one.changes())))
         return parts
 
@@ -296,7 +304,7 @@ class Config(Settings):
         """The observation under each of `main_rules`, and then under each variant."""
         every = dict.fromkeys(self.main_rules)
         for changes in self.variants:
-            with blaming(f"variant {brief(changes)}"):
+            with prefix_errors(f"variant {brief(changes)}"):
                 every |= dict.fromkeys(rules.replace(**changes) for rules in self.main_rules)
         return [Layout(rules, self.observation, self.history_length or None) for rules in every]
 

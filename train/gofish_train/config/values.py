@@ -11,12 +11,21 @@ from typing import Annotated, Any
 import tomli_w
 from pydantic import PlainValidator
 
+from gofish_agents.loading import pinned, split_names
 from gofish_agents.neural import ARCHITECTURES
-from gofish_agents.toolkit import CODE_NAME, import_named, pinned, split_names
+from gofish_agents.user_code import CODE_NAME, import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.core.rewards import REWARDS, reward_weights
 from gofish_env.errors import brief
-from gofish_env.io import Ambiguous, Registry, as_count, as_flag, as_number, blaming, clean_keys
+from gofish_env.io import (
+    Ambiguous,
+    Registry,
+    as_count,
+    as_flag,
+    as_number,
+    clean_keys,
+    prefix_errors,
+)
 from gofish_env.rules import as_rules, changes_from, rules_from_table
 from gofish_train.config.algorithms import SELF
 
@@ -52,7 +61,7 @@ def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
 
 
 def as_rules_setting(value: Any) -> Rules:
-    with blaming("rules"):
+    with prefix_errors("rules"):
         return rules_from_table(value) if isinstance(value, dict) else as_rules(value)
 
 
@@ -107,7 +116,7 @@ def as_network_settings(name: str, value: object) -> dict[str, Any]:
 def as_reward(name: str, value: Any) -> dict[str, float] | str | Code:
     if code := _as_code(name, value):
         return code
-    with blaming(name):
+    with prefix_errors(name):
         return dict(zip(REWARDS, reward_weights(value), strict=True))
 
 

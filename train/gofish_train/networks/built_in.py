@@ -10,9 +10,9 @@ from torch import Tensor
 
 from gofish_agents import Policy, load
 from gofish_agents.neural import ARCHITECTURES, CRITIC, POLICY_FILE, Network
-from gofish_agents.toolkit import Masks, Observations
+from gofish_agents.scoring import Masks, Observations
 from gofish_env import GoFishError, Layout
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 from gofish_train.config.algorithms import MASKABLE_PPO
 from gofish_train.config.training import Config
 from gofish_train.networks.actor_critic import ActorCritic
@@ -110,7 +110,7 @@ class BuiltInModel(Model):
 
 
 def _starting_policy(config: Config) -> Policy:
-    with blaming("start_from"):
+    with prefix_errors("start_from"):
         start = load(config.start_from, config.layouts[0].rules)
         if not isinstance(start, Policy):
             raise GoFishError(f"{start.name} is not a trained policy of one of our networks")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gofish_agents.foreign.onnx import MAX_STATE, some_positions
-from gofish_agents.toolkit import explaining
+from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief
 from gofish_env.io import as_count
@@ -51,13 +51,13 @@ def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
                 "put a list of layers in nn.ModuleList, and a random tensor in register_buffer"
             )
     _check_gradients(twin.train(), inputs)
-    with explaining("it cannot be copied"):
+    with wrap_user_errors("it cannot be copied"):
         copy.deepcopy(twin)
     return module
 
 
 def _made(make: Callable[[], Any]) -> nn.Module:
-    with explaining("cannot make it from the layout and network_settings"):
+    with wrap_user_errors("cannot make it from the layout and network_settings"):
         module = make()
     if not isinstance(module, nn.Module):
         raise GoFishError(f"it must be a torch.nn.Module, not {type(module).__name__}")
@@ -68,7 +68,7 @@ def _outputs(module: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
     """The checked outputs, with 0 for the logits of illegal actions."""
     given = [one.clone() for one in inputs]
     arguments = ("observations", "masks", "states")[: len(given)]
-    with explaining(f"forward({', '.join(arguments)}) failed"):
+    with wrap_user_errors(f"forward({', '.join(arguments)}) failed"):
         outputs = module(*given)
     if not all(map(torch.equal, given, inputs)):
         raise GoFishError(
@@ -104,7 +104,7 @@ def _check_gradients(module: nn.Module, inputs: list[Tensor]) -> None:
     logits, values, *_ = _outputs(module, inputs)
     if not logits.requires_grad:
         raise GoFishError("its logits have no gradient, so it could not learn: is one detached?")
-    with explaining("its backward pass failed"):
+    with wrap_user_errors("its backward pass failed"):
         torch.autograd.backward(logits.sum() + values.sum())
     for name, parameter in module.named_parameters():
         if parameter.grad is None:

@@ -16,7 +16,7 @@ import gofish_env
 from gofish_agents import Policy
 from gofish_agents.foreign.onnx import from_bytes, metadata, some_positions
 from gofish_agents.foreign.torch_modules import ModuleAgent
-from gofish_agents.toolkit import ScoringAgent
+from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import StrPath, replacing
 from gofish_train.networks.actor_critic import ActorCritic

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gofish_agents.toolkit import Masks, Observations, ScoringAgent, States
+from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import Layout
 from gofish_train.config.training import Config
 from gofish_train.networks.actor_critic import ILLEGAL

@@ -15,9 +15,9 @@ from torch import nn
 from gofish_agents.foreign import torch_modules
 from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.neural import CHECKPOINT, CHECKPOINT_VERSION, POLICY_FILE, read_tensors
-from gofish_agents.toolkit import ONNX_POLICY_FILE
+from gofish_agents.policy_files import ONNX_POLICY_FILE
 from gofish_env import GoFishError
-from gofish_env.io import as_path, blaming, write_atomically
+from gofish_env.io import as_path, prefix_errors, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.config.values import imported, name_of
 from gofish_train.networks.checking import checked_module
@@ -31,12 +31,12 @@ def maker(
 ) -> Callable[[], Model]:
     """What makes each of a run's models. `saved` is the metadata of a checkpoint to go on from."""
     layout = config.layouts[0]
-    with blaming("network"):
+    with prefix_errors("network"):
         network = imported(config.network)
     start = _starting_weights(config) if config.start_from and not saved else None
 
     def make() -> Model:
-        with blaming(f"network {name_of(config.network)}"):
+        with prefix_errors(f"network {name_of(config.network)}"):
             module = checked_module(
                 lambda: network(layout, **copy.deepcopy(config.network_settings)), layout
             )
@@ -44,7 +44,7 @@ def maker(
             if model.state_size(layout):
                 config.check_trains_a_state()
         if start:
-            with blaming("start_from"):
+            with prefix_errors("start_from"):
                 model.load_weights(start)
         return model
 
@@ -114,7 +114,7 @@ class OwnModel(Model):
 
 def _starting_weights(config: Config) -> Weights:
     """Those of a run's last checkpoint, or of one that is named. No code is run for them."""
-    with blaming("start_from"):
+    with prefix_errors("start_from"):
         path, saved = as_path(config.start_from), None
         if path.is_dir():
             saved = RunFolder(path).last_checkpoint()

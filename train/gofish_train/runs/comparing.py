@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import NewerFormatError
-from gofish_env.io import StrPath, as_count, as_number, blaming, check_version, read_text, replacing
+from gofish_env.io import (
+    StrPath,
+    as_count,
+    as_number,
+    check_version,
+    prefix_errors,
+    read_text,
+    replacing,
+)
 from gofish_train.runs import curves
 from gofish_train.runs.curves import Point
 from gofish_train.runs.final_report import VERSION as RESULTS_VERSION
@@ -69,7 +77,7 @@ def _results(path: Path) -> dict[str, Metric]:
     if not path.exists():
         return {}
     text = read_text(path, _MAX_RESULTS_BYTES)
-    with blaming(path):
+    with prefix_errors(path):
         try:
             report = json.loads(text)
             check_version(report["version"], RESULTS_VERSION)

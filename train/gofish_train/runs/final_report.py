@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gofish_agents import Result, evaluate
 from gofish_agents.evaluation import REPORT_BOTS
-from gofish_agents.toolkit import ScoringAgent
+from gofish_agents.scoring import ScoringAgent
 from gofish_env.io import best_effort, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.runs.folder import RESULTS_FILE

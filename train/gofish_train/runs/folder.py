@@ -22,7 +22,7 @@ from gofish_agents.neural import (
     read_tensors,
     write_tensors,
 )
-from gofish_agents.toolkit import ONNX_POLICY_FILE
+from gofish_agents.policy_files import ONNX_POLICY_FILE
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
 from gofish_env.io import StrPath, as_path, best_effort, read_bytes, write_atomically

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from gofish_agents.envs import SAME_STEP, LearnerGames, Step
-from gofish_agents.toolkit import Opponents
+from gofish_agents.pool import Opponents
 from gofish_env import GoFishError
 from gofish_env.io import as_seed
 from gofish_env.jit import random_streams

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gofish_agents.foreign.onnx.external_data import too_large, weight_files, with_weights_inside
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
-from gofish_env.io import blaming, read_bytes
+from gofish_env.io import prefix_errors, read_bytes
 
 # Unless this is set when it starts, onnxruntime reports its use to its makers over the network.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -43,7 +43,7 @@ class OnnxFile:
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", os.devnull
         )
-        with _explaining("not an ONNX model that onnxruntime can load, or a damaged one"):
+        with _wrap_onnx_errors("not an ONNX model that onnxruntime can load, or a damaged one"):
             self._session = onnxruntime.InferenceSession(
                 self.contents,
                 options,
@@ -56,7 +56,7 @@ class OnnxFile:
             self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, outputs: list[str], inputs: dict[str, NDArray[Any]]) -> list[Any]:
-        with _explaining("onnxruntime could not run it"):
+        with _wrap_onnx_errors("onnxruntime could not run it"):
             return list(self._session.run(outputs, inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -67,7 +67,7 @@ class OnnxFile:
 
 
 @contextlib.contextmanager
-def _explaining(failure: str) -> Iterator[None]:
+def _wrap_onnx_errors(failure: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # onnxruntime's errors have no narrower base
@@ -82,7 +82,7 @@ def read_model(
     """A model, and the files of weights that it names. They are beside it, unless `find` says."""
     contents = read_bytes(path, MAX_BYTES)
     weights, room = dict[str, bytes](), MAX_BYTES - len(contents)
-    with blaming(path):
+    with prefix_errors(path):
         for name in weight_files(contents):
             file = find(name) if find else _beside(path, name)
             if (room := room - file.stat().st_size) < 0:

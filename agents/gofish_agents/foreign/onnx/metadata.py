@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief, unknown
-from gofish_env.io import as_flag, blaming, check_version, clean_keys
+from gofish_env.io import as_flag, check_version, clean_keys, prefix_errors
 from gofish_env.rules import rules_from_table
 
 FORMAT, VERSION = "gofish-onnx", 1
@@ -54,7 +54,7 @@ def read_metadata(contents: bytes, properties: Mapping[str, str]) -> Metadata:
             )
     if KEY not in properties:
         return Metadata()
-    with blaming(f"its {KEY!r} metadata"):
+    with prefix_errors(f"its {KEY!r} metadata"):
         try:
             about = clean_keys(json.loads(properties[KEY]))
         except (ValueError, RecursionError, AttributeError):

@@ -13,7 +13,7 @@ from gofish_agents.foreign.onnx.files import OnnxFile, read_model
 from gofish_agents.foreign.onnx.metadata import Metadata, read_metadata
 from gofish_agents.foreign.onnx.network import OnnxNetwork
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io import as_flag, blaming
+from gofish_env.io import as_flag, prefix_errors
 from gofish_env.observations import OBSERVATIONS
 
 
@@ -42,7 +42,7 @@ def from_bytes(
         sample: draw each action from the softmax of its scores. By default, as its metadata says.
         observation: the one that it was trained on, where neither metadata nor size tells.
     """
-    with blaming(name):
+    with prefix_errors(name):
         file = OnnxFile(contents, weights or {})
         about = read_metadata(contents, file.properties)
         if observation is not None:
@@ -69,7 +69,7 @@ class _Unfitted(WithoutRules):
     def for_rules(self, rules: Rules) -> Agent:
         player = self._latest
         if player is None or player.rules != rules:
-            with blaming(self.name):
+            with prefix_errors(self.name):
                 layout = self._layout(rules)
                 scores = self._network.try_out(layout)
                 if self._about.sample and _are_probabilities(scores):

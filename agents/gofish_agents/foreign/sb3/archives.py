@@ -13,7 +13,7 @@ from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage
 from gofish_agents.foreign.sb3.networks import Scorer
 from gofish_agents.foreign.sb3.player import player
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io import as_choice, as_count, as_flag, as_path, blaming, read_bytes
+from gofish_env.io import as_choice, as_count, as_flag, as_path, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
 
 MAX_ZIP_BYTES = 2**30
@@ -50,7 +50,7 @@ def load_zip(
         normalize: a file from `VecNormalize.save`, here or beside the archive.
     """
     contents = read_bytes(path, MAX_ZIP_BYTES)
-    with blaming(path):
+    with prefix_errors(path):
         sample, trust = as_flag("sample", sample), as_flag("trust", trust)
         observation = None if observation is None else OBSERVATIONS.full_name(observation)
         frames = None if frames is None else as_count("frames", frames, 1, MAX_FRAMES)
@@ -93,7 +93,7 @@ class Archive(WithoutRules):
 
     def for_rules(self, rules: Rules) -> Agent:
         if rules not in self._seated:
-            with blaming(self.name):
+            with prefix_errors(self.name):
                 layout, sample = self._layout(rules), self._settings.sample
                 stages = self._stages(layout)
                 self._seated[rules] = player(self.name, layout, stages, self._network, sample)

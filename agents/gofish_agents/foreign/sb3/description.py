@@ -17,7 +17,7 @@ from gofish_agents.foreign.models import nearest_layout
 from gofish_agents.foreign.sb3.inputs import Rows
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import MAX_PLAYERS, PRESETS, rules_from_table
 
@@ -59,7 +59,7 @@ class Description:
                 "changed them, wrap the model in a FunctionAgent of your own"
             )
         self.shape, self.actions = tuple(map(int, seen["_shape"])), int(actions["n"])
-        with blaming("the rules that it records"):
+        with prefix_errors("the rules that it records"):
             self.layout = _recorded_layout(about)
         self._type = seen["dtype"]
         self._low, self._high = (

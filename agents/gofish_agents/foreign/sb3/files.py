@@ -16,7 +16,7 @@ from gofish_agents.foreign.sb3.inputs import Normalize
 from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
 from gofish_env import GoFishError
 from gofish_env.errors import brief, missing_extra
-from gofish_env.io import blaming, read_bytes
+from gofish_env.io import prefix_errors, read_bytes
 
 MAX_DATA_BYTES, MAX_WEIGHT_BYTES = 2**28, 2**29
 """Limits once unpacked. The description also holds the last observation of every environment."""
@@ -119,7 +119,7 @@ def _unpickled(
 def read_statistics(path: Path) -> Normalize | None:
     """Unpickle what `VecNormalize.save` wrote. None if it left the observations alone."""
     contents = read_bytes(path, MAX_DATA_BYTES)
-    with blaming(path):
+    with prefix_errors(path):
         try:
             with generators_kept():
                 saved = pickle.loads(contents)

@@ -20,7 +20,7 @@ from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural.policy import Policy
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 
 
 def as_sb3_agent(model: Any) -> Agent:
@@ -32,7 +32,7 @@ def as_sb3_agent(model: Any) -> Agent:
         ours: Policy = model.to_policy()
         ours.name = name
         return ours
-    with blaming(name):
+    with prefix_errors(name):
         about = described(model)
         description = Description(about)
         policy: Any = model.policy

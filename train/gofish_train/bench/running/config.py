@@ -9,7 +9,7 @@ from pydantic import Field
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import Registry, as_choice, as_count, below_a_table, blaming, clean_key
+from gofish_env.io import Registry, as_choice, as_count, below_a_table, clean_key, prefix_errors
 from gofish_train.bench.tasks.own_tasks import OwnTask, Steps
 from gofish_train.bench.tasks.suite import DEALS, EVERY_SUITE, GROUPS, SUITES
 from gofish_train.config.settings import Settings, checked
@@ -57,7 +57,7 @@ def _as_entries(name: str, value: object, kind: type[Settings], what: str) -> di
         entry = {"function": given} if kind is Algorithm and isinstance(given, str) else given
         if not isinstance(entry, dict | kind):
             _check_belong(name, [key])
-        with blaming(f"{what} {brief(key)}"):
+        with prefix_errors(f"{what} {brief(key)}"):
             if not isinstance(entry, kind):
                 _check_belong(f"{name}.{key}", _as_section("it", entry), kind.model_fields)
                 entry = kind(**entry)

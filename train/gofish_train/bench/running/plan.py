@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io import as_number, blaming, clean_keys
+from gofish_env.io import as_number, clean_keys, prefix_errors
 from gofish_train.bench.running import plugins, tuning
 from gofish_train.bench.running.config import Algorithm, BenchConfig
 from gofish_train.bench.running.run import Run
@@ -118,7 +118,7 @@ def _tasks(config: BenchConfig, suite: str) -> list[_Task]:
         for name in dict.fromkeys(built_in)
     ]
     for name, entry in config.own_tasks.items():
-        with blaming(f"task {brief(name)}"):
+        with prefix_errors(f"task {brief(name)}"):
             task = entry.measured(name, config.bare)
             if not (steps := entry.steps or config.steps):
                 raise GoFishError("it needs a budget: set steps")
@@ -172,7 +172,7 @@ def _entrants(
                 run = dataclasses.replace(one.run, replaces="" if name == first else first)
                 yield one._replace(run=run, named=named)
     for name, entry in config.algorithms.items():
-        with blaming(f"algorithm {brief(name)}"):
+        with prefix_errors(f"algorithm {brief(name)}"):
             yield from _points(config, name, entry)
     for plugin in functions:
         file, _, function = plugins.read_plugin(plugin)[0].rpartition(":")

@@ -11,7 +11,7 @@ from typing import Any
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief, unknown
-from gofish_env.io import Ambiguous, as_path, blaming, clean_key, read_text
+from gofish_env.io import Ambiguous, as_path, clean_key, prefix_errors, read_text
 from gofish_train.bench.running.dependencies import OUR_PACKAGES
 
 MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500
@@ -40,7 +40,7 @@ def read_plugin(function: str) -> tuple[str, dict[str, str]]:
         sources[key] = read_text(path, MAX_SOURCE_BYTES)
         tree, names = _parse(path, sources[key])
         if path == main and name not in names and not _imports_everything(tree):
-            with blaming(main):
+            with prefix_errors(main):
                 raise unknown("function", name, sorted(names))
         for module in _imports(tree):
             pending += _files_of(main.parent / module)

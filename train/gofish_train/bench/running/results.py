@@ -17,9 +17,9 @@ from gofish_env.io import (
     as_count,
     as_number,
     best_effort,
-    blaming,
     check_version,
     clean_key,
+    prefix_errors,
     read_text,
     write_atomically,
 )
@@ -84,7 +84,7 @@ def read_curves(path: Path) -> dict[str, Curve]:
     text = read_text(path, MAX_FILE_BYTES)
     curves: dict[str, Curve] = {}
     rows: list[Row] = []
-    with blaming(path):
+    with prefix_errors(path):
         for row in _rows(text):
             if rows and row.run != rows[0].run:
                 break
@@ -111,7 +111,7 @@ def _rows(text: str) -> Iterator[Row]:
             if header.count(name) > 1:
                 raise GoFishError(f"it has two columns called {name}")
         for line in (line for line in lines if "".join(line).strip()):
-            with blaming(f"line {above + lines.line_num}"):
+            with prefix_errors(f"line {above + lines.line_num}"):
                 if any(cell.strip() for cell in line[len(header) :]):
                     raise GoFishError("it has more cells than the header")
                 cells = {name: cell.strip() for name, cell in zip(header, line, strict=False)}
@@ -163,7 +163,7 @@ class Folder:
                 f"{self.path} is no benchmark, but holds {name}: choose another --out"
             )
         with holding(self.path, "run a benchmark", "finished", "failed", "agents"):
-            with blaming(mark):
+            with prefix_errors(mark):
                 version = mark.exists() and check_version(read_text(mark, 100), FOLDER_VERSION)
             if version == 1:
                 self._migrate()

@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 from gofish_agents import Policy, evaluate, load
-from gofish_agents.toolkit import AgentLike
+from gofish_agents.loading import AgentLike
 from gofish_env import Rules
 
 SUFFIXES = (".safetensors", ".zip", ".onnx")

@@ -22,9 +22,10 @@ import numpy as np
 
 import gofish_env
 from gofish_agents import load
-from gofish_agents.toolkit import AgentLike, import_named
+from gofish_agents.loading import AgentLike
+from gofish_agents.user_code import import_named
 from gofish_env import GoFishError
-from gofish_env.io import blaming
+from gofish_env.io import prefix_errors
 from gofish_train.bench.running import plugins, results, saved_agents
 from gofish_train.bench.running.dependencies import Recorder
 from gofish_train.bench.running.results import Row
@@ -57,7 +58,7 @@ def _rehearse(train: Callable[..., AgentLike], run: Run) -> None:
         agent = train(task, run.seed, BASELINE_ROLLOUT, **run.settings)
     except Exception:  # it may need a larger budget, and any other fault will show again
         return
-    with blaming("refused before training"):
+    with prefix_errors("refused before training"):
         check_scorable(_returned(run, agent), run.spec)
 
 

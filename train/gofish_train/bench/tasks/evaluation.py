@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.loading import AgentLike
+from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving import NoProbabilitiesError, check_states_probabilities, exact_win_share
-from gofish_agents.toolkit import AgentLike, ScoringAgent
 from gofish_env import GoFishError, Layout, View
-from gofish_env.toolkit import layout_for
+from gofish_env.layouts import layout_for
 from gofish_train.bench.tasks.suite import Spec
 
 BEST, SAMPLING, OWN = "best action", "sampling", "its own code"

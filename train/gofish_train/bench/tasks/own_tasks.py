@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.loading import pinned, split_names
 from gofish_agents.neural import POLICY_FILE
-from gofish_agents.toolkit import pinned, split_names
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io import as_choice, as_count, blaming, read_bytes
+from gofish_env.io import as_choice, as_count, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import changes_from
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CONTROL, GROUPS, SELF_PLAY, TASKS, Spec
@@ -82,7 +82,7 @@ class OwnTask(Settings):
         if not judges:
             if "reference" in self.model_fields_set:
                 raise GoFishError("with no judges the reference is an equilibrium: leave it out")
-            with blaming("with no judges it is scored by exact exploitability"):
+            with prefix_errors("with no judges it is scored by exact exploitability"):
                 low, high = exploitability("random-v0", self.rules).exploitability, 0.0
             gap = low
         else:

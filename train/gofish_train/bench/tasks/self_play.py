@@ -10,7 +10,7 @@ import time
 
 from gofish_agents import Agent, Policy, load
 from gofish_agents.neural import champions
-from gofish_agents.toolkit import Opponents, weighted_opponents
+from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_env import GoFishError
 from gofish_train.bench.tasks.suite import Spec
 

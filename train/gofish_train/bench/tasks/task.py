@@ -7,7 +7,8 @@ import numpy as np
 
 from gofish_agents import Pool
 from gofish_agents.envs import GoFishGymEnv, GoFishVectorEnv
-from gofish_agents.toolkit import AgentLike, Opponents
+from gofish_agents.loading import AgentLike
+from gofish_agents.pool import Opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
 from gofish_train.bench.tasks.self_play import OwnOpponents
