@@ -1,7 +1,8 @@
 """MkDocs hooks that make a site of pages written for a repository host.
 
-The README is the home page, and its lists of pages are the navigation. Each file or folder outside
-docs/ that a page links to gets a page of its own. Each public module gets a reference.
+The README is the home page. A page's folder decides its section of the navigation, and its heading
+is its title there. Each file or folder outside docs/ that a page links to gets a page of its own.
+Each public module gets a reference.
 """
 
 import ast
@@ -15,6 +16,17 @@ from mkdocs.structure.files import File, Files
 DOCS = Path(__file__).resolve().parent
 ROOT = DOCS.parent
 README = ROOT / "README.md"
+
+SECTIONS = {
+    "Start here": ["docs/getting-started.md", "docs/environment.md", "docs/ideas.md"],
+    "Tutorials": ["docs/tutorials/*.md"],
+    "How to": ["docs/how-to/*.md"],
+    "Guides": ["docs/*.md"],
+    "Reference": ["docs/glossary.md", "docs/reference/*.md"],
+    "API": [],
+    "Contributing": ["CONTRIBUTING.md", "docs/architecture.md", "docs/contributing/*.md"],
+}
+"""The navigation. A page that a section names in full is left out of the others' patterns."""
 
 PUBLIC = {
     "gofish_env": (),
@@ -39,7 +51,7 @@ def address(path: Path) -> str:
     """Where in the site a file or folder of the repository is."""
     if path == README:
         return "index.md"
-    if path.is_relative_to(DOCS):
+    if path.is_relative_to(DOCS) and path.suffix != ".py":
         return path.relative_to(DOCS).as_posix()
     # MkDocs leaves out any name that starts with a dot.
     return f"source/{path.relative_to(ROOT).as_posix()}.md".replace("/.", "/_")
@@ -64,7 +76,7 @@ def relinked(path: Path, linked: list[Path]) -> str:
     def relink(match: re.Match[str]) -> str:
         if match[1] is None or not (target := (path.parent / match[1]).resolve()).exists():
             return match[0]  # code, or a broken link for MkDocs to report
-        if not target.is_relative_to(DOCS) and target not in linked:
+        if address(target).startswith("source/") and target not in linked:
             linked.append(target)
         return f"]({Path(os.path.relpath(address(target), Path(address(path)).parent)).as_posix()}"
 
@@ -83,24 +95,33 @@ def reference() -> dict[str, str]:
     return pages
 
 
+def navigation() -> dict[str, list[Path]]:
+    """Each section's pages. A pattern's come in the README's order, and then by name."""
+    named = {ROOT / pattern for patterns in SECTIONS.values() for pattern in patterns}
+    listed = [ROOT / link for link in re.findall(r"\]\((docs/[^)#]+)\)", markdown(README))]
+    order = {page: number for number, page in enumerate(listed)}  # a page's last link counts
+    sections: dict[str, list[Path]] = {title: [] for title in SECTIONS}
+    for title, patterns in SECTIONS.items():
+        for pattern in patterns:
+            found = [page for page in ROOT.glob(pattern) if "*" not in pattern or page not in named]
+            sections[title] += sorted(found, key=lambda page: (order.get(page, len(listed)), page))
+    return sections
+
+
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    pages = [README, *sorted(DOCS.glob("*.md"))]
-    guides, references = (
-        re.findall(r"\| \[.*?\]\(docs/([^)#]+)\)", part)
-        for part in markdown(README).split("| reference |")
-    )
+    """Add the generated pages to those that MkDocs found, and set the navigation."""
+    pages = [README, ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
     for page in pages:  # the list grows as links are found
         text = relinked(page, pages)
         if existing := files.get_file_from_path(address(page)):
             existing.content_string = text
         else:
             files.append(File.generated(config, address(page), content=text))
-    api = []
+    sections: dict[str, list[object]] = {
+        title: [*map(address, listed)] for title, listed in navigation().items()
+    }
     for module, text in reference().items():
         files.append(File.generated(config, f"api/{module}.md", content=text))
-        api.append({module: f"api/{module}.md"})
-    config.nav = [
-        *({"Home": "index.md"}, "getting-started.md"),
-        *({"Guides": guides}, {"Reference": references}, {"API": api}),
-    ]
+        sections["API"].append({module: f"api/{module}.md"})
+    config.nav = ["index.md", *({title: listed} for title, listed in sections.items() if listed)]
     return files
