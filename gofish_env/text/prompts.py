@@ -50,8 +50,6 @@ def prompt(view: Known) -> str:
         f"{listed(names)}.",
         "\nRules:",
         *wording.how_to_play(rules),
-        f"The game also ends after {counted(rules.stall_limit, 'ask')} in a row with no card "
-        "drawn or laid.",
         "\nHistory:",
         news(view, 0),
     ]

@@ -108,6 +108,8 @@ def how_to_play(rules: Rules, rounds: int = 1, decider: bool = False) -> list[st
         f"{lucky if rules.lucky_draw_again else 'Then the'} turn passes to the player {passes}.",
         _ending(rules),
         _winning(book, rounds, decider),
+        f"The game also ends after {counted(rules.stall_limit, 'ask')} in a row with no card "
+        "drawn or laid.",
     ]
 
 

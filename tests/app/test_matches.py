@@ -175,12 +175,12 @@ def test_an_ask_is_refused_exactly_when_the_engine_forbids_it(rules):
 
 def test_every_house_rule_changes_how_to_play():
     changes = {key: value for rules in VARIANTS.values() for key, value in vars(rules).items()
-               if value != vars(Rules())[key] and key not in ("stall_limit", "suits")}  # fmt: skip
-    changes.update(book_size=2, players=4, suits=2)
+               if value != vars(Rules())[key] and key != "suits"}  # fmt: skip
+    changes.update(book_size=2, players=4, suits=2, stall_limit=9)
     variants = [Rules(book_size=2, suits=2) if key == "suits" else Rules(**{key: value})
                 for key, value in changes.items() if key != "ranks"]  # fmt: skip
     texts = {" ".join(how_to_play(rules)) for rules in [Rules(), Rules(ranks=6), *variants]}
-    assert len(texts) == len(variants) + 2 == len(vars(Rules()))
+    assert len(texts) == len(variants) + 2 == len(vars(Rules())) + 1
 
 
 @pytest.mark.parametrize("rules", [Rules(players=4), Rules(ask="card"), Rules.preset("tiny")])
