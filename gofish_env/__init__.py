@@ -8,7 +8,7 @@ from gofish_env.aec import GoFishEnv
 from gofish_env.batch import Batch, BatchStep
 from gofish_env.errors import GoFishError, IllegalActionError
 from gofish_env.events import Event
-from gofish_env.game import Game
+from gofish_env.game import FORFEIT, Game
 from gofish_env.layouts import Layout
 from gofish_env.records import GameRecord, read_records, write_records
 from gofish_env.rules import Rules
@@ -16,6 +16,7 @@ from gofish_env.view import View
 
 __version__ = "0.1.0"
 __all__ = [
+    "FORFEIT",
     "Batch",
     "BatchStep",
     "Event",

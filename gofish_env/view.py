@@ -1,6 +1,8 @@
 """All that one seat knows, and no more."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,95 +13,106 @@ from gofish_env.core.state import SIGHT, Records, own, own_in
 from gofish_env.errors import GoFishError, brief
 from gofish_env.events import Event
 from gofish_env.io.values import as_count
-from gofish_env.jit.decorators import Array, jit
+from gofish_env.jit.decorators import Array, jit, jit_unchecked
 from gofish_env.layouts import layout_for
 from gofish_env.observations import registry
+from gofish_env.public_facts import PublicFacts
 from gofish_env.rules import Rules, changes_from
 from gofish_env.text import answers, prompts
 
 _EVENT_FIELDS = ("cards", "count", "shown", "kind", "seat", "target", "want")
+_EVENT_BYTES = np.dtype((np.void, EVENT.itemsize))
 
 
 def wants_in(rules: Rules, members: int) -> tuple[int, ...]:
-    """One of the engine's sets of cards as a view lists it: by rank, unless asks name suits."""
+    """Return one of the engine's sets of cards as a view lists it: by rank, or else by card."""
     cards = cards_in(rules, members)
-    return cards if rules.ask == "card" else tuple(card // rules.suits for card in cards)
+    return cards if rules.ask == "card" else tuple([card // rules.suits for card in cards])
 
 
 def decode_events(rules: Rules, log: Records) -> tuple[Event, ...]:
-    events = []
-    for cards, count, shown, kind, seat, target, want in log.tolist():
+    """Return the records of an engine's log as `Event`s."""
+    return tuple(map(_event_decoder(rules.ask, rules.suits), log.view(_EVENT_BYTES).tolist()))
+
+
+@functools.cache
+def _event_decoder(ask: Any, suits: int) -> Callable[[bytes], Event]:
+    """Return a function that decodes one event. The same few recur, so it remembers them."""
+    rules = Rules(ask=ask, suits=suits, book_size=suits)
+
+    @functools.lru_cache(maxsize=2**14)
+    def decode(record: bytes) -> Event:
+        cards, count, shown, kind, seat, target, want = np.frombuffer(record, EVENT).item()
         asked = (target, wants_in(rules, 1 << want)[0]) if kind == ASK else ()
-        events.append(Event(KINDS[kind], seat, count, wants_in(rules, cards), bool(shown), *asked))  # type: ignore[arg-type]
-    return tuple(events)
+        return Event(KINDS[kind], seat, count, wants_in(rules, cards), bool(shown), *asked)  # type: ignore[arg-type]
+
+    return decode
 
 
-class View:
-    """A snapshot of one seat's knowledge. `Game.view` makes it, and agents act on it.
+class View(PublicFacts):
+    """A `View` is a snapshot of one seat's knowledge. `Game.view` makes it, and agents act on it.
 
     It holds no secret of another seat's, not even privately. With `ask="rank"` suits are
     decoration, so wherever it lists cards it lists their ranks.
+
+    Example:
+        ```python
+        view = Game("classic", seed=0).view(0)
+        action = view.action(target=1, want=view.hand[0])
+        assert action in view.legal_actions()
+        ```
     """
 
+    _RECORD = SIGHT
+
+    seat: int
+    """This is the seat whose view it is."""
+
     def __init__(self, rules: Rules, games: Records, logs: Records, index: int, seat: int) -> None:
-        self.rules, self.seat = rules, seat
-        self._sight = np.zeros(1, SIGHT)
-        self._log = np.zeros(_count_events(games, index), EVENT)
+        self.rules = rules
+        self.seat = seat
+        self._bytes = bytearray(SIGHT.itemsize)
+        self._sight: Records = np.frombuffer(self._bytes, SIGHT)
+        self._log: Records = np.zeros(count_events(games, index), EVENT)
         _look(games, logs, index, seat, self._sight, self._log)
 
-    def _public(self, field: str) -> Array:
-        return self._sight["public"][field][0]
-
     @property
-    def turn(self) -> int:
-        return int(self._public("turn"))
-
-    @property
-    def over(self) -> bool:
-        return bool(self._public("over"))
-
-    @property
-    def forfeited(self) -> bool:
-        """Whether the seat with the turn ended an environment's game by an illegal action."""
-        return bool(self._public("forfeited"))
-
-    @property
-    def dealer(self) -> int:
-        return int(self._public("dealer"))
-
-    @property
-    def stock_size(self) -> int:
-        return int(self._public("stock_size"))
+    def arrays(self) -> tuple[Records, Records]:
+        """The seat's `SIGHT` record and the log as it saw it are what compiled code reads."""
+        return self._sight, self._log
 
     @property
     def hand_sizes(self) -> tuple[int, ...]:
-        return tuple(self._public("hand_sizes")[: self.rules.players].tolist())
+        """The tuple holds the number of cards in each seat's hand."""
+        return tuple(self._of_each_seat("hand_sizes"))
 
     @property
     def books(self) -> tuple[int, ...]:
-        return tuple(self._public("books")[: self.rules.players].tolist())
+        """The tuple holds the number of books that each seat has laid."""
+        return tuple(self._of_each_seat("books"))
 
     @property
     def hand(self) -> tuple[int, ...]:
-        """One want per card held, ascending: ranks, or cards under `ask="card"`."""
-        return wants_in(self.rules, int(self._sight["hand"][0]))
+        """The hand has a want for each card held, ascending: a rank, or under card asks a card."""
+        return wants_in(self.rules, self._sight["hand"].item())
 
     @functools.cached_property
     def events(self) -> tuple[Event, ...]:
-        """Everything that has happened, from the deal on."""
+        """The events are all that the seat has seen happen, from the deal on."""
         return decode_events(self.rules, self._log)
 
     def action_mask(self) -> NDArray[np.int8]:
-        """1 for each legal action. All 0 unless this seat has the turn."""
+        """Return 1 for each legal action, and 0 for the rest. All are 0 on another seat's turn."""
         mask = np.empty(self.rules.num_actions, np.int8)
         _write_mask(self._sight, mask)
         return mask
 
     def legal_actions(self) -> list[int]:
+        """Return the actions open to this seat, ascending. It has none on another seat's turn."""
         return [*self.action_mask().nonzero()[0].tolist()]
 
     def action(self, target: int, want: int) -> int:
-        """The action that asks the seat `target` for `want`, an index: aces are rank 0."""
+        """Return the action that asks the seat `target` for `want`, an index: aces are rank 0."""
         if isinstance(want, str):  # "4" names the fours, whose index is 3
             raise GoFishError(
                 f"want is an index, from 0 for aces, not text such as {brief(want)}: "
@@ -110,12 +123,12 @@ class View:
         return (distance - 1) * self.rules.width + as_count("want", want, 0, self.rules.width - 1)
 
     def ask_of(self, action: int) -> tuple[int, int]:
-        """The seat that an action asks, and its want."""
+        """Return the seat that an action asks, and its want."""
         between, want = divmod(as_action(self.rules, action), self.rules.width)
         return (self.seat + between + 1) % self.rules.players, want
 
     def text(self, version: int = 1) -> str:
-        """A prompt: the rules, the whole history, the table, the hand and the legal asks.
+        """Return a prompt: the rules, the whole history, the table, the hand and the legal asks.
 
         A version's wording never changes, and neither does the default.
         """
@@ -123,7 +136,7 @@ class View:
         return prompts.prompt(self)
 
     def parse(self, answer: str) -> int:
-        """The legal action that an answer ends with, such as `Player 2, any queens?`.
+        """Return the legal action that an answer makes, such as `Player 2, any queens?`.
 
         It never guesses: otherwise it raises `GoFishError`, with a message for whoever answered.
         """
@@ -132,23 +145,37 @@ class View:
     def observation(
         self, observation: str = "summary", history_length: int | None = None
     ) -> NDArray[np.float32]:
-        """What the environments would show this seat."""
+        """Return what the environments would show this seat."""
         layout, offsets = layout_for(self.rules, observation, history_length)
         out = np.empty(layout.size, np.float32)
         _observe(self._sight, self._log, offsets, out)
         return out
 
     def key(self) -> bytes:
-        """Equal for two views exactly when they are the same information state."""
-        fields = b"".join(self._log[name].tobytes() for name in _EVENT_FIELDS)
+        """Return bytes that two views share exactly when they are the same information state."""
+        fields = b"".join([self._log[name].tobytes() for name in _EVENT_FIELDS])
         return _rules_key(self.rules) + bytes([self.seat]) + fields
 
-    def _follows(self, earlier: "View") -> bool:
-        """Whether this is the same seat's view of the same game, one ask of its own later."""
-        before, since = np.split(self._log, [len(earlier._log)])
-        asks = np.count_nonzero((since["kind"] == ASK) & (since["seat"] == self.seat))
-        same = (self.rules, self.seat) == (earlier.rules, earlier.seat)
-        return bool(same and asks == 1 and np.array_equal(before, earlier._log))
+    def follows(self, earlier: "View") -> bool:
+        """Tell whether this is the same seat's view of the same game, one ask of its own later."""
+        if (self.rules, self.seat) != (earlier.rules, earlier.seat):
+            return False
+        before = len(earlier.events)
+        asks = sum(one.kind == "ask" and one.seat == self.seat for one in self.events[before:])
+        return asks == 1 and self.events[:before] == earlier.events
+
+    _follows = follows
+
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {"_sight": self._bytes, "_log": self._log.tobytes()}
+        return {"rules": self.rules, "seat": self.seat, **arrays}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.rules = state["rules"]
+        self.seat = state["seat"]
+        self._bytes = bytearray(state["_sight"])
+        self._sight = np.frombuffer(self._bytes, SIGHT)
+        self._log = np.frombuffer(bytearray(state["_log"]), EVENT)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, View) and self.key() == other.key()
@@ -166,7 +193,8 @@ def _rules_key(rules: Rules) -> bytes:
 
 
 @jit
-def _count_events(games: Array, index: int) -> int:
+def count_events(games: Array, index: int) -> int:
+    """Return how many events one game of a batch has had."""
     return int(games[index].public.events)
 
 
@@ -181,7 +209,7 @@ def _look(games: Array, logs: Array, index: int, seat: int, sights: Array, seen:
         seen[number].cards = cards_seen(public, logs[index, number], seat)
 
 
-@jit
+@jit_unchecked
 def _write_mask(sights: Array, mask: Array) -> None:
     registry.write_mask(sights[0].public, own_in(sights[0]), mask)
 

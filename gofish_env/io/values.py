@@ -37,6 +37,8 @@ def _comma_cure(value: object) -> str:
 
 def as_count(name: str, value: object, low: int, high: int) -> int:
     """A whole number from `low` to `high`. `1e6` and `"1_000_000"` are whole numbers."""
+    if type(value) is int and low <= value <= high:
+        return value
     if isinstance(value, str) and re.fullmatch(THOUSANDS_POINT, value.strip()):
         raise GoFishError(f"{name} is ambiguous as {brief(value)}: write it without the point")
     number = _exact(value)

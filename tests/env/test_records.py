@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from gofish_env import Game, GameRecord, GoFishError, Rules, read_records, write_records
+from gofish_env import FORFEIT, Game, GameRecord, GoFishError, Rules, read_records, write_records
 from gofish_env.records import MAX_LINE_LENGTH
 from tests.damage import damaged_bytes, damaged_tables
 from tests.variants import DATA, any_rules, examples, finished, seeds
@@ -102,6 +102,11 @@ def test_a_file_reads_the_same_however_it_was_saved(save, tmp_path):
         ({"names": ["Ann"]}, "names must be a list of 2"),
         ({"names": ["Ann", "\x1b[2J"]}, "printable"),
         ({"about": [1]}, "about must be a dict"),
+        ({"forfeited": True}, "the forfeit does not replay: the game is over"),
+        ({"forfeited": 2}, "forfeited must be true or false"),
+        ({"rules": {"must_hold": 1}}, "must_hold must be true or false"),
+        ({"actions": [True]}, "move 1 does not replay"),
+        ({"actions": [2**70]}, "move 1 does not replay"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_line(record, changes, message, tmp_path):
@@ -186,6 +191,39 @@ def test_a_failed_write_leaves_the_old_file(record, tmp_path):
         write_records(path, [record, record, record.game()])
     assert list(read_records(path)) == [record]
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_callers_own_error_is_not_blamed_on_the_file(record, tmp_path):
+    def records():
+        yield record
+        raise ConnectionError("the model's server went away")
+
+    with pytest.raises(ConnectionError, match="went away"):
+        write_records(tmp_path / "games.jsonl", records())
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_forfeit_loses_alone_and_is_kept_in_the_record():
+    game = Game(Rules(players=3), seed=0)
+    game.step(game.legal_actions()[0])
+    quitter = game.turn
+    game.step(FORFEIT)
+    assert game.win_shares() == [0.5 * (seat != quitter) for seat in range(3)]
+    with pytest.raises(GoFishError, match="the game is over"):
+        game.step(FORFEIT)
+    (stored,) = read_records(DATA / "formats" / "records-forfeited-v1.jsonl")
+    assert stored == GameRecord.of(game) == GameRecord.from_line(stored.to_line())
+    assert (stored.over, stored.forfeited) == (True, True)
+    assert stored.game().returns() == game.returns()
+    assert not stored.game(0).over
+
+
+def test_a_game_that_outgrows_its_first_log_replays_whole():
+    game = Game(Rules(players=4, must_hold=False, stall_limit=900), seed=0)
+    while not game.over:
+        game.step(game.legal_actions()[0])
+    assert len(game.actions) > 900
+    assert GameRecord.from_line(GameRecord.of(game).to_line()).game().events == game.events
 
 
 def test_a_file_can_be_filtered_in_place(tmp_path):
