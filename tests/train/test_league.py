@@ -77,7 +77,7 @@ def test_styles_are_new_each_time_and_follow_the_seed():
 
     def numbers(agent):
         is_network = isinstance(agent, Policy)
-        return agent.weights["layers.0.weight"] if is_network else agent.settings(Rules())
+        return agent.weights["layers.0.weight"] if is_network else agent.parameters(Rules())
 
     league, twin = (new_league(league=SETTINGS | {"style_share": 0.25}) for _ in range(2))
     first = styles(league)

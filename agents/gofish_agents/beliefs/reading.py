@@ -137,7 +137,7 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
     sights, seen, chains, _, readers = sampling
     game, log, slot, player = games[0], logs[0], slots[0], players[0]
     sampler.deal(sights[0].public, chains[0], game, log)
-    slot.remembers, slot.mind.stream.state = 0, 0
+    slot.has_state, slot.choice.stream.state = 0, 0
     fits, total = readers[0].straying, 0.0
     for seat in range(game.public.players):
         for rate in range(len(STRAYING)):
@@ -176,9 +176,9 @@ def _probability(
         for action in range(len(mask)):
             total += math.exp(min(scores[action] - chosen, 50)) if mask[action] else 0.0
         return 1 / total
-    choosing.weigh(public, own(game, event.seat), player.kind, player.settings, slot.mind)
+    choosing.weigh(public, own(game, event.seat), player.kind, player.parameters, slot.choice)
     liked = 0
     for places in range(1, public.players):
-        liked += cards.size(slot.mind.liked[places])
+        liked += cards.size(slot.choice.candidates[places])
     place = places_between(public, event.seat, event.target)
-    return float((slot.mind.liked[place] >> event.want & 1) / liked)
+    return float((slot.choice.candidates[place] >> event.want & 1) / liked)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent, check_turn
 from gofish_agents.bots import choosing
-from gofish_agents.bots.choosing import CHEATER, KINDS, MAX_SETTINGS, MIND, STRATEGIES
+from gofish_agents.bots.choosing import CHEATER, CHOICE, KINDS, MAX_PARAMETERS, STRATEGIES
 from gofish_env import Game, GoFishError, Rules, View
 from gofish_env.core import engine
 from gofish_env.core.state import Records, own_in
@@ -21,12 +21,12 @@ class Bot(Agent):
 
     thread_safe = True
 
-    def __init__(self, name: str, kind: int, settings: tuple[float, ...] = ()) -> None:
-        self.name, self.kind, self._settings = name, kind, tuple(settings)
+    def __init__(self, name: str, kind: int, parameters: tuple[float, ...] = ()) -> None:
+        self.name, self.kind, self._parameters = name, kind, tuple(parameters)
 
-    def settings(self, rules: Rules) -> NDArray[np.float64]:
+    def parameters(self, rules: Rules) -> NDArray[np.float64]:
         """The numbers that the strategy plays by."""
-        return _padded(self._settings)
+        return _padded(self._parameters)
 
     @property
     def _reads_knowledge(self) -> bool:
@@ -34,22 +34,22 @@ class Bot(Agent):
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         check_turn(view)
-        return _act(view._sight, self.kind, self.settings(view.rules), _mind(rng))
+        return _act(view._sight, self.kind, self.parameters(view.rules), _new_choice(rng))
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
-        if STRATEGIES[KINDS[self.kind]].uses_stream(self.settings(view.rules)):
+        if STRATEGIES[KINDS[self.kind]].uses_stream(self.parameters(view.rules)):
             return super().probabilities(view)
         check_turn(view)
-        mind, liked = np.zeros(1, MIND), np.zeros((view.rules.players - 1, view.rules.width))
-        _act(view._sight, self.kind, self.settings(view.rules), mind)
-        for row, wants in zip(liked, mind["liked"][0, 1:].tolist(), strict=False):
+        choice, liked = np.zeros(1, CHOICE), np.zeros((view.rules.players - 1, view.rules.width))
+        _act(view._sight, self.kind, self.parameters(view.rules), choice)
+        for row, wants in zip(liked, choice["candidates"][0, 1:].tolist(), strict=False):
             row[list(wants_in(view.rules, wants))] = 1
         return liked.ravel() / float(liked.sum())
 
 
 class _BuiltIn(Bot):
-    def settings(self, rules: Rules) -> NDArray[np.float64]:
-        return _padded((*self._settings, *STRATEGIES[KINDS[self.kind]].weights(rules)))
+    def parameters(self, rules: Rules) -> NDArray[np.float64]:
+        return _padded((*self._parameters, *STRATEGIES[KINDS[self.kind]].weights(rules)))
 
 
 class _Cheater(Bot):
@@ -63,7 +63,7 @@ class _Cheater(Bot):
 
     def act_on_game(self, game: Game, rng: np.random.Generator) -> int:
         check_turn(game.view(game.turn))
-        return _cheat(game._games, _mind(rng))
+        return _cheat(game._games, _new_choice(rng))
 
 
 def maker(name: str) -> Callable[..., Bot]:
@@ -84,27 +84,27 @@ def cheater() -> Bot:
     return _Cheater("cheater-v0", CHEATER)
 
 
-def _padded(settings: tuple[float, ...]) -> NDArray[np.float64]:
-    return np.array([*settings, *[0.0] * (MAX_SETTINGS - len(settings))], np.float64)
+def _padded(parameters: tuple[float, ...]) -> NDArray[np.float64]:
+    return np.array([*parameters, *[0.0] * (MAX_PARAMETERS - len(parameters))], np.float64)
 
 
-def _mind(rng: np.random.Generator) -> Records:
-    mind = np.zeros(1, MIND)
-    mind["stream"]["state"] = rng.integers(2**63)
-    return mind
+def _new_choice(rng: np.random.Generator) -> Records:
+    choice = np.zeros(1, CHOICE)
+    choice["stream"]["state"] = rng.integers(2**63)
+    return choice
 
 
 @jit
-def _act(sights: Array, kind: int, settings: Array, minds: Array) -> int:
+def _act(sights: Array, kind: int, parameters: Array, choices: Array) -> int:
     public, me = sights[0].public, own_in(sights[0])
-    choosing.weigh(public, me, kind, settings, minds[0])
-    target, want = choosing.pick(public, me.seat, minds[0])
+    choosing.weigh(public, me, kind, parameters, choices[0])
+    target, want = choosing.pick(public, me.seat, choices[0])
     return engine.to_action(public, me.seat, target, want)
 
 
 @jit
-def _cheat(games: Array, minds: Array) -> int:
+def _cheat(games: Array, choices: Array) -> int:
     public = games[0].public
-    choosing.weigh_cheating(games[0], minds[0])
-    target, want = choosing.pick(public, public.turn, minds[0])
+    choosing.weigh_cheating(games[0], choices[0])
+    target, want = choosing.pick(public, public.turn, choices[0])
     return engine.to_action(public, public.turn, target, want)

@@ -1,6 +1,6 @@
 """The `expert` bot."""
 
-from gofish_agents.bots.strategy import NOTHING, Liking, Strategy, better
+from gofish_agents.bots.strategy import NOTHING, ScoredWants, Strategy, better
 from gofish_env.core import cards, knowledge, odds
 from gofish_env.core.state import Own
 from gofish_env.jit import Array, Record, jit, simd
@@ -11,14 +11,14 @@ TERMS = (
 )
 _TWO_PLAYERS = (2.41, -0.33, 3.19, -1.74, 0.64, 0.27, 1.57, 1.4, -1.75, -4.35, -1.73, 0.08)
 _MORE_PLAYERS = (2.26, -0.49, 0.46, -0.86, 1.69, -0.68, -2.11, -0.66, -1.69, -4.81, 1.45, -0.06)
-"""A weight for each of `TERMS`, from `train/tune_expert.py`. They define expert-v0."""
+"""These weights for `TERMS` come from `train/tune_expert.py`, and define expert-v0."""
 
 
 @jit
-def likes(
-    public: Record, me: Own, target: int, wants: int, settings: Array, stream: Record
-) -> Liking:
-    """The odds of a catch, weighed against how near the book is and what the ask gives away."""
+def best_wants(
+    public: Record, me: Own, target: int, wants: int, parameters: Array, stream: Record
+) -> ScoredWants:
+    """The expert weighs a catch's odds, how near the book is, and what the ask gives away."""
     held = simd.from_tally(cards.tally(me.hand))
     near = held / (public.book_size - 1)
     tells = 1 - (simd.from_tally(public.known[me.seat]) > 0)
@@ -33,20 +33,20 @@ def likes(
     for plane in range(public.planes):
         catch = odds.catch_odds(public, me, target, plane)
         asked_before = simd.minimum(knowledge.asks(public, me.seat, plane), 4) / 4
-        score = (  # the settings are weights, in the order of TERMS
+        score = (  # the parameters are weights, in the order of TERMS
             catch
-            + settings[0] * (catch >= 1)
-            + settings[1] * (1 - (catch > 0))
-            + settings[2] * near
-            + settings[3] * (catch * near)
-            + settings[4] * (catch * completes)
-            + settings[5] * ((catch >= 1) * tells * (1 - completes))
-            + settings[6] * tells
-            + settings[7] * (tells * near)
-            + settings[8] * (tells * near * early)
-            + settings[9] * (tells * (1 - catch))
-            + settings[10] * (catch * elsewhere)
-            + settings[11] * asked_before
+            + parameters[0] * (catch >= 1)
+            + parameters[1] * (1 - (catch > 0))
+            + parameters[2] * near
+            + parameters[3] * (catch * near)
+            + parameters[4] * (catch * completes)
+            + parameters[5] * ((catch >= 1) * tells * (1 - completes))
+            + parameters[6] * tells
+            + parameters[7] * (tells * near)
+            + parameters[8] * (tells * near * early)
+            + parameters[9] * (tells * (1 - catch))
+            + parameters[10] * (catch * elsewhere)
+            + parameters[11] * asked_before
         )
         best = better(best, score, wants, plane)
     return best
@@ -54,6 +54,6 @@ def likes(
 
 V0 = Strategy(
     "weighs a catch against what the ask gives away",
-    likes,
+    best_wants,
     weights=lambda rules: _TWO_PLAYERS if rules.players == 2 else _MORE_PLAYERS,
 )

@@ -105,15 +105,15 @@ def advance(
 @jit
 def _step_randomly(game: Record, log: Array, slot: Record, learner: Record) -> None:
     public = game.public
-    choosing.weigh(public, own(game, slot.seat), choosing.RANDOM, learner.settings, slot.mind)
-    target, want = choosing.pick(public, slot.seat, slot.mind)
+    choosing.weigh(public, own(game, slot.seat), choosing.RANDOM, learner.parameters, slot.choice)
+    target, want = choosing.pick(public, slot.seat, slot.choice)
     engine.step(game, log, engine.to_action(public, slot.seat, target, want))
 
 
 @jit
 def _deal(game: Record, log: Array, slot: Record, cumulative_probs: Array, mixed: bool) -> None:
     """Seat the learner and its opponents, and deal."""
-    public, stream = game.public, slot.mind.stream
+    public, stream = game.public, slot.choice.stream
     stream.state = random_streams.start(slot.agent_key, slot.deals.slot, slot.deals.game)
     any_seat, draw = random_streams.below(stream, public.players), random_streams.uniform(stream)
     slot.seat = any_seat if slot.fixed_seat == ANY_SEAT else slot.fixed_seat
@@ -123,7 +123,7 @@ def _deal(game: Record, log: Array, slot: Record, cumulative_probs: Array, mixed
             cumulative_probs[places - 1], draw
         )
         draw = random_streams.uniform(stream) if mixed else draw
-    slot.phase, slot.remembers = OPENING, 0
+    slot.phase, slot.has_state = OPENING, 0
     episodes.deal_next(game, log, slot.deals)
 
 

@@ -193,10 +193,10 @@ def _play(
                 deal, slot.seat = deals.game // public.players, deals.game % public.players
                 if slot.seat == 0 or len(slots) > 1:  # otherwise the deck is still in place
                     engine.shuffle(game, random_streams.start(deals.key, 0, deal))
-                slot.mind.stream.state = random_streams.start(slot.agent_key, 0, deals.game)
+                slot.choice.stream.state = random_streams.start(slot.agent_key, 0, deals.game)
                 for seat in range(public.players):
                     slot.players[seat] = order[places_between(public, slot.seat, seat)]
-                slot.remembers = 0
+                slot.has_state = 0
                 engine.deal(game, log, public.players - 1)
             slot.waiting = not (
                 seating.play(game, log, room, slot, players, networks) and public.over

@@ -98,6 +98,6 @@ def _decide_all(
     for index in range(len(games)):
         game, slot = games[index], slots[0]
         if not game.public.over:
-            slot.mind.stream.state = random_streams.start(key, index, 0)
+            slot.choice.stream.state = random_streams.start(key, index, 0)
             target, want = seating.decide(game, logs[index], players[0], slot, networks)
             actions[index] = engine.to_action(game.public, game.public.turn, target, want)

@@ -35,7 +35,7 @@ def pack_players(
     for index, agent in enumerate(agents):
         if isinstance(agent, Bot) and is_compiled(agent):
             players["kind"][index] = agent.kind
-            players["settings"][index] = agent.settings(rules)
+            players["parameters"][index] = agent.parameters(rules)
         elif isinstance(agent, Policy) and is_compiled(agent):
             plan, weights = agent.packed(rules)
             players["kind"][index], players["sample"][index] = NETWORK, agent.sample

@@ -176,6 +176,6 @@ def _draw_and_locate(
     """A number from each slot's stream, and the acting seat as `SeatStates` finds it."""
     for place in range(len(indices)):
         index = indices[place]
-        uniforms[place] = random_streams.uniform(slots[index].mind.stream)
+        uniforms[place] = random_streams.uniform(slots[index].choice.stream)
         where[0, place], where[1, place] = index, games[index].public.turn
         where[2, place] = slots[index].deals.game

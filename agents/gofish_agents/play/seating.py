@@ -3,7 +3,7 @@
 import numpy as np
 
 from gofish_agents.bots import choosing
-from gofish_agents.bots.choosing import CHEATER, MAX_SETTINGS, MIND
+from gofish_agents.bots.choosing import CHEATER, CHOICE, MAX_PARAMETERS
 from gofish_agents.neural import inference
 from gofish_agents.neural.inference import PLAN
 from gofish_env.core import cards, engine
@@ -17,7 +17,8 @@ OUTSIDE, NETWORK = -2, -3
 """Kinds of player beside the bots of `choosing`: one that Python plays, and a policy."""
 
 PLAYER = np.dtype(
-    [("kind", "i4"), ("sample", "i4"), ("settings", "f8", MAX_SETTINGS), ("plan", PLAN)], align=True
+    [("kind", "i4"), ("sample", "i4"), ("parameters", "f8", MAX_PARAMETERS), ("plan", PLAN)],
+    align=True,
 )
 
 SLOT = np.dtype(
@@ -27,9 +28,9 @@ SLOT = np.dtype(
         ("phase", "i1"),
         ("fixed_seat", "i1"),
         ("waiting", "i1"),  # set while the game waits for Python
-        ("remembers", "i1"),  # a bit for each seat whose policy has a state from this game
+        ("has_state", "i1"),  # a bit for each seat whose policy has a state from this game
         ("row", "i4"),  # where those states are
-        ("mind", MIND),
+        ("choice", CHOICE),
         ("agent_key", "i8"),  # as `deals.key` is for the shuffle
         ("deals", DEALS),
     ],
@@ -59,14 +60,14 @@ def play(
 @jit_inline
 def decide(game: Record, log: Array, player: Record, slot: Record, networks: Array) -> Array:
     """The target and the want that a compiled player chooses, for the seat with the turn."""
-    public, mind = game.public, slot.mind
+    public, choice = game.public, slot.choice
     if networks is not None and player.kind == NETWORK:
         return _ask_network(game, log, player, slot, networks)
     if player.kind == CHEATER:
-        choosing.weigh_cheating(game, mind)
+        choosing.weigh_cheating(game, choice)
     else:
-        choosing.weigh(public, own(game, public.turn), player.kind, player.settings, mind)
-    return choosing.pick(public, public.turn, mind)
+        choosing.weigh(public, own(game, public.turn), player.kind, player.parameters, choice)
+    return choosing.pick(public, public.turn, choice)
 
 
 @jit
@@ -78,7 +79,7 @@ def _ask_network(game: Record, log: Array, player: Record, slot: Record, network
         return cards.lowest(public.holders & ~(1 << public.turn)), cards.lowest(wants)
     run_network(game, log, player.plan, slot, networks)
     _, _, _, mask, _, asks, scores = networks
-    action = inference.pick(scores, mask, asks, player.sample != 0, slot.mind.stream)
+    action = inference.pick(scores, mask, asks, player.sample != 0, slot.choice.stream)
     return engine.from_action(public, public.turn, action)
 
 
@@ -88,8 +89,8 @@ def run_network(game: Record, log: Array, plan: Record, slot: Record, networks: 
     weights, states, seen, mask, work, asks, scores = networks
     seat = game.public.turn
     state = states[slot.row, seat]
-    if not slot.remembers >> seat & 1:
-        slot.remembers |= 1 << seat
+    if not slot.has_state >> seat & 1:
+        slot.has_state |= 1 << seat
         for index in range(plan.state_size):
             state[index] = 0
     registry.observe_seat(game, log, seat, plan.at, seen, mask)

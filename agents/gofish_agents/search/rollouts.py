@@ -161,7 +161,7 @@ def _play(
         for index in range(len(actions)):
             if progress.work_left < -progress.most_debt:
                 return 0
-            games[1], slot.mind.stream.state = games[0], luck
+            games[1], slot.choice.stream.state = games[0], luck
             for place in range(logs.shape[1]):  # a ring of the latest events, which never grows
                 logs[1, place] = logs[0, place]
             game, log, out = games[1], logs[1], outcomes[deal, index]

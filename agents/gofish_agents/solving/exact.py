@@ -8,7 +8,7 @@ import numpy as np
 
 from gofish_agents.agent import Agent, _Borrowed, label
 from gofish_agents.bots import Bot, choosing
-from gofish_agents.bots.choosing import MIND
+from gofish_agents.bots.choosing import CHOICE
 from gofish_agents.loading import AgentLike, load, own_rules
 from gofish_agents.play.asking import observed
 from gofish_agents.scoring import Probs, ScoringAgent
@@ -201,7 +201,7 @@ def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Probs:
     probs = np.zeros((len(games), rules.num_actions))
     stating = getattr(agent.probabilities, "__func__", None)
     if isinstance(agent, Bot) and stating is Bot.probabilities:
-        _ask_bot(games, agent.kind, agent.settings(rules), np.zeros(1, MIND), probs)
+        _ask_bot(games, agent.kind, agent.parameters(rules), np.zeros(1, CHOICE), probs)
     elif _by_scores(agent):
         inputs = observed(agent, rules, games, logs, np.arange(len(games)))
         probs[:] = agent.batch_probabilities(*inputs)
@@ -218,11 +218,11 @@ def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Probs:
 
 
 @jit
-def _ask_bot(games: Array, kind: int, settings: Array, minds: Array, probs: Array) -> None:
+def _ask_bot(games: Array, kind: int, parameters: Array, choices: Array, probs: Array) -> None:
     for index in range(len(games)):
         public = games[index].public
-        choosing.weigh(public, own(games[index], public.turn), kind, settings, minds[0])
-        liked = minds[0].liked[1]
+        choosing.weigh(public, own(games[index], public.turn), kind, parameters, choices[0])
+        liked = choices[0].candidates[1]
         for nth in range(cards.size(liked)):
             action = engine.want_number(public, cards.nth(liked, nth))
             probs[index, action] = 1 / cards.size(liked)
