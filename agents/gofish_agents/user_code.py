@@ -16,7 +16,7 @@ import urllib.parse
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from gofish_env import GoFishError
@@ -30,17 +30,36 @@ _OURS = {"gofish_env", "gofish_agents", "gofish_train", "gofish_app"}
 __path__: list[str] = []
 
 
-def import_named(name: str) -> Any:
-    """What `package.module:Name` or `file.py:Name` refers to. This runs the module."""
-    if not (found := CODE_NAME.fullmatch(name)):
-        raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
-    source, attribute = found.groups()
-    with wrap_user_errors(f"cannot import {source}"):
-        module = _import_file(as_path(source)) if source.endswith(".py") else _import(source)
+def import_named(name: str, again: bool = False) -> Any:
+    """Return what `package.module:Name` or `file.py:Name` refers to. This runs the module.
+
+    Args:
+        again: run a file even if it was run before, since what it imports may have changed.
+    """
+    module = named_module(name, again)
+    source, _, attribute = name.rpartition(":")
     if not hasattr(module, attribute):
         with prefix_errors(source):
             raise unknown("name", attribute, [key for key in vars(module) if key[0] != "_"])
     return getattr(module, attribute)
+
+
+def named_module(name: str, again: bool = False) -> ModuleType:
+    """Import the module of `package.module:Name` or `file.py:Name`."""
+    if not (found := CODE_NAME.fullmatch(name)):
+        raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
+    source = found[1]
+    with wrap_user_errors(f"cannot import {source}"):
+        return _import_file(as_path(source), again) if source.endswith(".py") else _import(source)
+
+
+def can_be_found(name: str) -> bool:
+    """Return whether the file or the top package of a name exists here. Nothing is run."""
+    source = name.rpartition(":")[0]
+    if source.endswith(".py"):
+        return os.path.isfile(as_path(source))
+    top = source.partition(".")[0]
+    return top in sys.modules or _is_here(top) or importlib.util.find_spec(top) is not None
 
 
 @contextlib.contextmanager
@@ -53,26 +72,28 @@ def wrap_user_errors(failure: str) -> Iterator[None]:
     except Exception as error:
         place = ""
         for frame, line in traceback.walk_tb(error.__traceback__):
-            if _is_users(frame):
+            if is_users_module(str(frame.f_globals.get("__name__")), frame.f_code.co_filename):
                 file = frame.f_code.co_filename.removeprefix(os.getcwd() + os.sep)
                 place = f" ({file}, line {line})"
         what = " ".join(f"{type(error).__name__}: {error}".split())
         raise GoFishError(f"{failure}: {what}{place}") from error
 
 
-def _is_users(frame: FrameType) -> bool:
-    """Whether this is the user's own code, and not ours, Python's or an installed library's."""
-    module = str(frame.f_globals.get("__name__"))
-    if module.startswith(f"{__name__}."):
+def is_users_module(name: str, file: str) -> bool:
+    """Return whether a module is the user's own, and not ours, Python's or an installed one."""
+    if name.startswith(f"{__name__}."):
         return True
-    is_installed = {"site-packages", "dist-packages"} & {*Path(frame.f_code.co_filename).parts}
-    return not is_installed and module.partition(".")[0] not in _OURS | sys.stdlib_module_names
+    is_installed = {"site-packages", "dist-packages"} & {*Path(file).parts}
+    return not is_installed and name.partition(".")[0] not in _OURS | sys.stdlib_module_names
+
+
+def _is_here(module: str) -> bool:
+    return os.path.isdir(module) or os.path.isfile(f"{module}.py")
 
 
 def _import(module: str) -> ModuleType:
     top = module.partition(".")[0]
-    is_here = os.path.isdir(top) or os.path.isfile(f"{top}.py")
-    if is_here and top not in sys.modules and importlib.util.find_spec(top) is None:
+    if _is_here(top) and top not in sys.modules and importlib.util.find_spec(top) is None:
         _search_last(Path.cwd())  # unlike `python`, an installed command does not look there
     return importlib.import_module(module)
 
@@ -83,10 +104,13 @@ def _search_last(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, again: bool) -> ModuleType:
     if not os.path.isfile(path):
         raise GoFishError(f"{path} does not exist")
-    return importlib.import_module(_module_name(path.resolve(), path.read_bytes()))
+    name = _module_name(path.resolve(), path.read_bytes())
+    if again:
+        sys.modules.pop(name, None)
+    return importlib.import_module(name)
 
 
 def _module_name(path: Path, source: bytes) -> str:

@@ -1,0 +1,216 @@
+"""Copies of a user's code, which a run keeps so that a later edit cannot change it.
+
+A copy is a folder of source files, laid out as Python imports them.
+"""
+
+import ast
+import functools
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from gofish_agents.user_code import import_named, is_users_module, named_module
+
+CODE_FOLDER = "code"
+"""This folder of a run holds a copy for each setting that names code, such as `code/network`."""
+DEFINITIONS = f"definitions-python-{sys.version_info.major}.{sys.version_info.minor}.sha256"
+"""This file of a copy holds a checksum of what it uses from a script or a notebook."""
+
+_CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
+
+
+class CodeCopy:
+    """The source of a class or a function, and of the user's own modules that it imports.
+
+    Installed libraries are left out. A script or a notebook also holds things that do not matter to
+    the class, such as the number of steps, so there only the definitions that it reaches count.
+
+    Args:
+        code: the class or the function, or its name, such as `net.py:Net`.
+
+    Attributes:
+        files: each file's contents, by its path in the copy.
+        main_file: the path of the file that defines the code, or None if it is not among those.
+    """
+
+    def __init__(self, code: Any) -> None:
+        self.files: dict[str, bytes] = {}
+        self._definitions: list[str] = []
+        self._seen: set[int] = set()
+        self._script: str | None = None
+        if isinstance(code, str):
+            module = named_module(code)
+            self._add_module(module)
+        else:
+            module = sys.modules.get(code.__module__) if hasattr(code, "__module__") else None
+            self._add(code)
+        if self._definitions:
+            checksum = hashlib.sha256("\n".join(self._definitions).encode()).hexdigest()
+            self.files[DEFINITIONS] = f"{checksum}\n".encode()
+            if module and module.__name__ == "__main__" and (script := _file_of(module)):
+                self._script = script.name
+                self.files[script.name] = script.read_bytes()
+        path = _path_in_copy(module) if module else None
+        self.main_file = path if path in self.files else None
+
+    def changed_file(self, folder: Path) -> str | None:
+        """Return a file that does something else in a stored copy. Comments do not count."""
+        for name, contents in self.files.items():
+            stored = folder / name
+            if name == self._script or not stored.is_file():
+                continue
+            if _meaning(name, stored.read_bytes()) != _meaning(name, contents):
+                return (self._script or "__main__") if name == DEFINITIONS else name
+        return None
+
+    def checksum(self) -> str:
+        """Return a checksum of what the code does, by which two machines can compare theirs."""
+        files = sorted(item for item in self.files.items() if item[0] != self._script)
+        return hashlib.sha256(repr([_meaning(*item) for item in files]).encode()).hexdigest()
+
+    def _add(self, value: Any) -> None:
+        """Add all of the user's code that a value is made of."""
+        if _is_constant(value):
+            self._definitions.append(repr(value))
+            return
+        if id(value) in self._seen:
+            return
+        self._seen.add(id(value))
+        if isinstance(value, ModuleType):
+            self._add_module(value)
+        elif isinstance(value, functools.partial):
+            for part in (value.func, *value.args, *value.keywords.values()):
+                self._add(part)
+        elif isinstance(value, staticmethod | classmethod):
+            self._add(value.__func__)
+        elif isinstance(value, property):
+            self._add(value.fget)
+        elif not isinstance(value, type | FunctionType):
+            self._add(type(value))
+        elif value.__module__ == "__main__":
+            for part in _parts_of(value):
+                self._add(part)
+        elif module := sys.modules.get(value.__module__):
+            self._add_module(module)
+
+    def _add_module(self, module: ModuleType) -> None:
+        file = _file_of(module)
+        path = _path_in_copy(module)
+        if not file or not path or path in self.files or module.__name__ == "__main__":
+            return
+        if not is_users_module(module.__name__, str(file)):
+            return
+        self.files[path] = file.read_bytes()
+        for name in _imported_names(self.files[path], module):
+            if name in sys.modules:
+                self._add_module(sys.modules[name])
+            elif (beside := file.with_name(f"{name}.py")).is_file():  # a function imports it
+                self.files.setdefault(beside.name, beside.read_bytes())
+
+
+def import_copied(run_folder: Path, source: str) -> Any:
+    """Import a name such as `code/network/net.py:Net` from a run's folder.
+
+    The copy's modules hide all others of their names while it loads, and hide none afterwards.
+    """
+    file, _, name = source.rpartition(":")
+    top, setting, *parts = Path(file).parts
+    root = (run_folder / top / setting).resolve()
+    copied = {path.stem for path in root.iterdir()}
+
+    def take_modules() -> dict[str, ModuleType]:
+        names = [key for key in sys.modules if key.partition(".")[0] in copied]
+        return {key: sys.modules.pop(key) for key in names}
+
+    hidden = take_modules()
+    search_path = sys.path[:]
+    sys.path.insert(0, str(root))
+    writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    importlib.invalidate_caches()
+    try:
+        if len(parts) == 1:
+            return import_named(f"{root / parts[0]}:{name}", again=True)
+        module = ".".join(parts).removesuffix(".py").removesuffix(".__init__")
+        return import_named(f"{module}:{name}")
+    finally:
+        sys.dont_write_bytecode = writes_bytecode
+        sys.path[:] = search_path
+        take_modules()
+        sys.modules.update(hidden)
+
+
+def _file_of(module: ModuleType) -> Path | None:
+    file = Path(getattr(module, "__file__", None) or "")
+    return file if file.suffix == ".py" and file.is_file() else None
+
+
+def _path_in_copy(module: ModuleType) -> str | None:
+    """Return where an import looks for a module, such as `package/module.py`."""
+    if not (file := _file_of(module)):
+        return None
+    if not all(part.isidentifier() for part in module.__name__.split(".")):
+        return file.name  # it was named as a file
+    depth = module.__name__.count(".") + 1 + (file.name == "__init__.py")
+    return "/".join(file.parts[-depth:])
+
+
+def _imported_names(source: bytes, module: ModuleType) -> list[str]:
+    """Return every module that a source may import, with the packages above each."""
+    names = [module.__name__]
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and (module.__package__ or not node.level):
+            relative = "." * node.level + (node.module or "")
+            base = importlib.util.resolve_name(relative, module.__package__)
+            names += [f"{base}.{alias.name}" for alias in node.names]
+    parts = [name.split(".") for name in names]
+    return [".".join(one[:length]) for one in parts for length in range(1, len(one) + 1)]
+
+
+def _parts_of(definition: type | FunctionType) -> Iterator[Any]:
+    """Yield what decides the behaviour of a class or a function in a script or a notebook."""
+    if isinstance(definition, type):
+        yield from definition.__bases__
+        for name, member in vars(definition).items():
+            if callable(member) or not name.startswith("_"):
+                yield from (name, member)
+        return
+    function = inspect.unwrap(definition)
+    yield from function.__defaults__ or ()
+    yield from (function.__kwdefaults__ or {}).values()
+    yield from (cell.cell_contents for cell in function.__closure__ or ())
+    pending = [function.__code__]
+    while pending:
+        code = pending.pop()
+        yield from (code.co_code, code.co_names)
+        yield from (one for one in code.co_consts if not isinstance(one, CodeType))
+        yield from (function.__globals__.get(name) for name in code.co_names)
+        pending += [one for one in code.co_consts if isinstance(one, CodeType)]
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, _CONSTANTS)
+
+
+def _meaning(name: str, contents: bytes) -> object:
+    """Return a Python file without its comments, docstrings and layout."""
+    if not name.endswith(".py"):
+        return contents
+    try:
+        tree = ast.parse(contents)
+    except SyntaxError:
+        return contents
+    for node in ast.walk(tree):
+        has_body = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+        if has_body and ast.get_docstring(node) is not None:  # type: ignore[arg-type]
+            del node.body[0]  # type: ignore[attr-defined]
+    return ast.unparse(tree)
