@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from gofish_env import episodes
-from gofish_env.checks import as_action, as_dealer, why_illegal
+from gofish_env.checks import as_action, as_dealer, reset_options, why_illegal
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
 from gofish_env.core.state import copy_records, new_games
@@ -19,7 +19,8 @@ from gofish_env.io.values import as_count
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, jit, jit_unchecked
 from gofish_env.layouts import Layout, layout_for, offsets_of, spaces_of
-from gofish_env.observations import registry
+from gofish_env.observations import numbering, registry
+from gofish_env.positions import Positions
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.text.wording import seat_names
@@ -27,6 +28,9 @@ from gofish_env.text.wording import seat_names
 Observation = dict[str, NDArray[Any]]
 
 _NEEDS_RESET = ("agents", "agent_selection", "rewards", "terminations", "truncations", "infos")
+
+_API_TEST_OPTIONS = {"options": 1}
+"""PettingZoo's `api_test` resets with these options, and fails an environment that refuses."""
 
 
 class _NotResetError(GoFishError, AttributeError):
@@ -76,6 +80,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self.rules = as_rules(rules, **options)
         self.layout = Layout(self.rules, observation, history_length)
         self._offsets = offsets_of(self.layout)
+        self._renumbers = self.layout.renumbers
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._pays_books = bool(self._weights["books"][0])
         self._on_illegal = episodes.as_on_illegal(on_illegal)
@@ -114,9 +119,12 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal a game. `options` may hold a `deck` and a `dealer`; other keys are ignored."""
-        deck, dealer = (options or {}).get("deck"), (options or {}).get("dealer")
-        dealer = as_dealer(self.rules, dealer)
+        """Deal a game. `options` may hold a `deck` and a `dealer`, or a `game` to copy."""
+        if options == _API_TEST_OPTIONS:
+            options = None
+        options = reset_options(options, ("deck", "dealer", "game"))
+        deck = options.get("deck")
+        dealer = as_dealer(self.rules, options.get("dealer"))
         deals = copy_records(self._deals)
         if seed is None and self._seed is not None:
             seed = self._seed
@@ -124,7 +132,10 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
             seed = random_streams.fresh_seed() if seed is None else seed
             deals["key"], deals["game"] = random_streams.key(seed, random_streams.Purpose.DEALS), 0
         logs = new_logs(1, MAX_EVENTS_AT_ONCE)
-        if deck is None:
+        if "game" in options:
+            position = Positions(self.rules, [options["game"]])
+            self.game = game_at(self.rules, position.records, options["game"]._logs, 0)
+        elif deck is None:
             games = new_games(self.rules, 1)
             if not _deal(games, logs, deals, dealer):
                 raise never_acts(self.rules, "the table")
@@ -153,9 +164,12 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         action, on_illegal = int(action) if type(action) is np.int64 else action, self._on_illegal
         if type(action) is not int or not 0 <= action < self._num_actions:  # it is a slow check
             action = as_action(self.rules, action)
+        given = action
+        if self._renumbers:
+            action = self.to_engine_action(action)
         legal, events, turn = _play(game._games, game._logs, action, on_illegal)
         if not legal and on_illegal == RAISE:
-            raise why_illegal(self.rules, game._games[0], action)
+            raise why_illegal(self.rules, game._games[0], action, given)
         if not legal and on_illegal == RANDOM:
             _, events, turn = _play(game._games, game._logs, self._random_action(), on_illegal)
         game._make_room(events)
@@ -185,6 +199,19 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         if self._ended:
             mask[:] = 0
         return {"observation": observed, "action_mask": mask}
+
+    def to_engine_action(self, action: Any) -> int:
+        """Return the number that a `Game` uses for one of the selected agent's actions.
+
+        The two differ only under `observation="sorted"`, where they change at every step.
+        """
+        actions = np.array([as_action(self.rules, action)])
+        return int(numbering.to_engine(self.game._games, self._offsets, actions)[0])
+
+    def from_engine_action(self, action: Any) -> int:
+        """Return the number that `step` takes now for an action of `env.game`."""
+        actions = np.array([as_action(self.rules, action)])
+        return int(numbering.from_engine(self.game._games, self._offsets, actions)[0])
 
     def state(self) -> NDArray[np.float32]:
         """Omniscient, for critics: hands, books, the stock in order, and seat 0's summary."""

@@ -1,13 +1,15 @@
 """Many games at once, with every seat played by the caller: the fast path for self-play."""
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gofish_env import episodes
-from gofish_env.checks import as_actions, as_batch_size, as_seat, why_illegal
+from gofish_env.action_history import ActionHistory
+from gofish_env.checks import as_actions, as_batch_size, as_seat, reset_options, why_illegal
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, new_logs
 from gofish_env.core.rewards import WEIGHTS, RewardLike, reward_weights
@@ -20,8 +22,8 @@ from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Arrays, jit
 from gofish_env.jit.threads import as_threads, run_all, spans
 from gofish_env.layouts import Layout, offsets_of, reads_whole_log
-from gofish_env.moves import Moves
-from gofish_env.observations import registry
+from gofish_env.observations import numbering, registry
+from gofish_env.positions import Positions, as_games
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.view import View
 
@@ -29,32 +31,56 @@ _NO_ACTIONS = np.zeros(0, np.int64)
 
 
 class BatchStep(NamedTuple):
-    """Where each game stands. Every array's first axis is the game."""
+    """A `BatchStep` says where a batch's games stand. Every array's first axis is the game."""
 
     seat: NDArray[np.int64]
-    """The seat that acts next, or the one that `observe` was given."""
+    """This is the seat that acts next, or the one that `observe` was given."""
     observation: NDArray[np.float32]
-    """That seat's observation."""
+    """This is that seat's observation."""
     action_mask: NDArray[np.int8]
-    """1 for each of that seat's legal actions."""
+    """The mask is 1 for each of that seat's legal actions."""
     rewards: NDArray[np.float32]
-    """What the last action earned each seat, shaped [games, players], by absolute seat."""
+    """The rewards are what the last action earned, shaped [games, players], by absolute seat."""
     terminated: NDArray[np.bool_]
-    """Whether the last action ended the game. If so, `autoreset` has already dealt the next, and
-    the seat, observation and mask belong to that one."""
+    """This is true where the last action ended the game. With `autoreset`, the next game has then
+    been dealt, and the seat, observation and mask belong to that one."""
+
+
+class EngineState(NamedTuple):
+    """An `EngineState` holds a batch's own arrays, for compiled agents to read and never change."""
+
+    games: Records
+    """Each game has a `GAME` record, with all its secrets."""
+    logs: Records
+    """Each game has a ring of its latest events."""
+    dealt_at: NDArray[np.int64]
+    """This is the clock at each game's deal. It tells one game of a slot from the next."""
+    clock: int
+    """Each step raises the clock by one, and each reset by at least one."""
 
 
 class Batch:
-    """Many games that move in step. They are dealt at once: `observe` shows the first move.
+    """A `Batch` plays many games in step. They are dealt at once: `observe` shows the first move.
 
     Args:
+        rules: a `Rules`, a preset's name or a file.
+        games: how many games there are.
         seed: decides every deal. Game `i` is the same at any batch size and thread count.
-        observation: `hand`, `recent`, `summary`, or `history` of `history_length` events.
+        observation: `summary`, `sorted`, `hand`, `recent`, or `history` of `history_length` events.
         reward: `win`, `books`, or weights such as `{"win": 0.5, "books": 0.15}`.
         autoreset: deal a finished game again in the same step. Otherwise it stays terminated,
             with an empty mask and no rewards, and its action is ignored.
+        threads: how many threads share a step. Results do not depend on it.
         copy: return new arrays from each step. Otherwise each step overwrites the last one's.
         **options: any field of `Rules`.
+
+    Example:
+        ```python
+        batch = Batch("classic", games=256, seed=0)
+        step = batch.observe()
+        for _ in range(100):
+            step = batch.step(step.action_mask.argmax(axis=1))
+        ```
     """
 
     def __init__(
@@ -75,40 +101,72 @@ class Batch:
         self.rules = as_rules(rules, **options)
         self.layout = Layout(self.rules, observation, history_length)
         self.games = as_batch_size("games", games, self.layout.size)
-        self._autoreset, self._copy = as_flag("autoreset", autoreset), as_flag("copy", copy)
+        self._autoreset = as_flag("autoreset", autoreset)
+        self._copy = as_flag("copy", copy)
         self._spans = spans(self.games, as_threads(threads))
         self._offsets = offsets_of(self.layout)
+        self._renumbers = self.layout.renumbers
         self._weights = np.array([reward_weights(reward)], WEIGHTS)
         self._deals = np.zeros(self.games, DEALS)
         self._deals["slot"] = np.arange(self.games)
-        self._moves, self._whole_logs = Moves(self.games), reads_whole_log(self.layout.name)
+        self._moves = ActionHistory(self.games)
+        self._whole_logs = reads_whole_log(self.layout.name)
         self._events_kept = WHOLE_GAME if self._whole_logs else self.layout.history_length
         self._out: BatchStep | None = None
         self.reset(random_streams.fresh_seed() if seed is None else seed)
 
-    def reset(self, seed: int | None = None, *, decks: Any = None, dealer: Any = None) -> BatchStep:
-        """Deal every game again, from `decks` if given. Without a seed, the deals run on.
+    @classmethod
+    def from_games(cls, games: Iterable[Game], seed: int | None = None, **keywords: Any) -> Self:
+        """Return a batch of copies of these games, each where it stands.
 
-        `dealer` is one seat or one per game, and holds until the next `reset`.
+        The games must share their rules, and may be at different depths. One may appear many
+        times. `seed` decides the deals that follow them, and the keywords are those of `Batch`.
+
+        Example:
+            ```python
+            game = Game("classic", seed=0)
+            actions = game.legal_actions()
+            batch = Batch.from_games([game] * len(actions), autoreset=False)
+            step = batch.step(actions)  # each copy tries another ask
+            ```
         """
+        listed = as_games(games)
+        batch = cls(keywords.pop("rules", listed[0].rules), len(listed), seed, **keywords)
+        batch.reset(games=listed)
+        return batch
+
+    def reset(
+        self,
+        seed: int | None = None,
+        *,
+        decks: Any = None,
+        dealer: Any = None,
+        games: Iterable[Game] | None = None,
+    ) -> BatchStep:
+        """Start every game again. Without a seed, the deals run on from the last.
+
+        Args:
+            decks: a deck for each game, instead of a shuffle.
+            dealer: one seat, or one for each game. It holds until the next `reset`.
+            games: a `Game` for each game, to copy where it stands instead of dealing. One that is
+                over needs `autoreset=False`, and pays no reward.
+        """
+        starts = {"decks": decks, "dealer": dealer, "games": games}
+        reset_options(starts, tuple(starts))
         deals = copy_records(self._deals)
         if seed is not None:
-            deals["key"], deals["game"] = random_streams.key(seed, random_streams.Purpose.DEALS), 0
+            deals["key"] = random_streams.key(seed, random_streams.Purpose.DEALS)
+            deals["game"] = 0
         deals["dealer"] = dealers = as_dealers(self.rules, dealer, self.games)
-        stacked = decks is not None
-        if stacked:
-            games = stacked_games(self.rules, decks, dealers, "decks")
+        if games is None:
+            self._deal(deals, decks, dealers)
         else:
-            games = new_games(self.rules, self.games)
-        logs = new_logs(self.games, self._events_kept)
-        if not _deal_all(games, logs, deals, stacked):
-            raise never_acts(self.rules, "the table")
-        self._games, self._logs, self._deals = games, logs, deals
-        self._moves.deal_all()
+            self._start_from(Positions(self.rules, games, allow_finished=not self._autoreset))
+        self._deals = deals
         return self.observe()
 
     def observe(self, seat: ArrayLike | None = None) -> BatchStep:
-        """Where each game stands now, with no rewards.
+        """Return where each game stands now, with no rewards.
 
         With `seat`, one or one per game, the step holds that seat and its observation, in new
         arrays. Its mask is all 0 where it does not have the turn.
@@ -118,26 +176,28 @@ class Batch:
         out = self._new_step()
         check = functools.partial(as_seat, self.rules, "seat")
         out.seat[:] = for_each_game("seat", check, seat, self.games)
-        out.rewards[:], out.terminated[:] = 0, self._games["public"]["over"]
+        out.rewards[:] = 0
+        out.terminated[:] = self._games["public"]["over"]
         _observe(self._games, self._logs, self._offsets, *out[:3])
         return out
 
     def view(self, index: int, seat: int | None = None) -> View:
-        """All that a seat knows in one game: by default, the seat with the turn."""
+        """Return all that a seat knows in one game: by default, the seat with the turn."""
         games, logs = self._replayed(index)
         seat = int(games["public"]["turn"][0]) if seat is None else seat
         return View(self.rules, games, logs, 0, as_seat(self.rules, "seat", seat))
 
     def game(self, index: int) -> Game:
-        """Omniscient: a copy of one game, with all its events."""
+        """Omniscient: return a copy of one game, with all its events."""
         return game_at(self.rules, *self._replayed(index), 0)
 
     def step(self, actions: ArrayLike) -> BatchStep:
         """Play one action in each game. One bad action raises, and no game moves."""
-        checked = as_actions(actions, self.games)
+        given = as_actions(actions, self.games)
+        checked = self.to_engine_actions(given) if self._renumbers else given
         bad = episodes.first_refused(self._games, checked, RAISE)
         if bad >= 0:
-            reason = why_illegal(self.rules, self._games[bad], int(checked[bad]))
+            reason = why_illegal(self.rules, self._games[bad], int(checked[bad]), int(given[bad]))
             raise IllegalActionError(f"game {bad}: {reason}")
         if self._autoreset or not self._games["public"]["over"].all():
             self._moves.add(checked)
@@ -147,27 +207,75 @@ class Batch:
         """Deal every finished game again, as `autoreset` would have. `terminated` marks them."""
         return self._advance(_NO_ACTIONS, True)
 
+    def to_engine_actions(self, actions: ArrayLike) -> NDArray[np.int64]:
+        """Return the numbers that a `Game` uses for one of this batch's actions in each game.
+
+        They differ only under `observation="sorted"`, where they change at every step.
+        """
+        return numbering.to_engine(self._games, self._offsets, as_actions(actions, self.games))
+
+    def from_engine_actions(self, actions: ArrayLike) -> NDArray[np.int64]:
+        """Return the numbers that `step` takes now, for an action of a `Game` in each game."""
+        return numbering.from_engine(self._games, self._offsets, as_actions(actions, self.games))
+
     def hidden_hands(self) -> NDArray[np.float32]:
-        """Omniscient, for critics: every hand, as [games, seats from the acting one, wants]."""
+        """Omniscient: return every hand, for a critic or an auxiliary loss, but never a policy.
+
+        The shape is [games, players, wants]. Row 0 is the hand of the seat with the turn, and the
+        others follow clockwise. A row holds the cards of each rank over `suits`, or under card
+        asks 1 for each card.
+        """
         hands = np.empty((self.games, self.rules.players, self.rules.width), np.float32)
         _write_hands(self._games, hands)
         return hands
+
+    def engine_state(self, layout: Layout | None = None) -> EngineState:
+        """Omniscient: return the arrays that compiled agents choose from, until the next step.
+
+        Given a layout, the logs hold all the events that it reads, now and from now on.
+        """
+        if layout is not None:
+            self._whole_logs |= reads_whole_log(layout.name)
+            self._keep_events(layout.history_length, int(self._games["public"]["events"].max()))
+        return EngineState(self._games, self._logs, self._moves.began, self._moves.clock)
+
+    _keep_events_for = engine_state
+
+    def _deal(self, deals: Records, decks: Any, dealers: list[int]) -> None:
+        if decks is None:
+            games = new_games(self.rules, self.games)
+        else:
+            games = stacked_games(self.rules, decks, dealers, "decks")
+        logs = new_logs(self.games, self._events_kept)
+        if not _deal_all(games, logs, deals, decks is not None):
+            raise never_acts(self.rules, "the table")
+        self._games = games
+        self._logs = logs
+        self._moves.deal_all()
+
+    def _start_from(self, positions: Positions) -> None:
+        if len(positions.records) != self.games:
+            raise GoFishError(
+                f"this batch has {self.games} games, but was given {len(positions.records)}: "
+                "Batch.from_games makes one of the right size"
+            )
+        whole = positions.most_events + MAX_EVENTS_AT_ONCE if self._whole_logs else 0
+        self._games = positions.records
+        self._logs = new_logs(self.games, max(self._events_kept, whole))
+        positions.write_logs(self._logs)
+        self._moves.start_from(positions)
 
     def _replayed(self, index: int) -> tuple[Records, Records]:
         index = as_count("a game's index", index, 0, self.games - 1)
         logs = new_logs(1, int(self._games["public"]["events"][index]))
         return self._moves.replay(self._games, index, logs), logs
 
-    def _keep_events_for(self, layout: Layout) -> None:
-        """From now on, log all the events that another observation reads."""
-        self._whole_logs |= reads_whole_log(layout.name)
-        self._keep_events(layout.history_length, int(self._games["public"]["events"].max()))
-
     def _keep_events(self, events: int, most_so_far: int) -> None:
         if self._whole_logs:
             events = max(events, most_so_far + MAX_EVENTS_AT_ONCE)
         if events > self._logs.shape[1]:
-            self._events_kept, self._logs = events, new_logs(self.games, events)
+            self._events_kept = events
+            self._logs = new_logs(self.games, events)
             self._moves.replay(self._games, 0, self._logs)
 
     def _new_step(self) -> BatchStep:

@@ -1,6 +1,7 @@
 """Checking the actions, decks and seats that callers pass, before compiled code sees it."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ from numpy.typing import NDArray
 
 from gofish_env.core.names import want_name
 from gofish_env.core.state import Records
-from gofish_env.errors import GoFishError, IllegalActionError, brief
+from gofish_env.errors import GoFishError, IllegalActionError, brief, unknown
 from gofish_env.io.values import as_count
 from gofish_env.rules import Rules
 
 _FLAGS = (bool, np.bool_)
 MAX_BATCH = 2**22
 MAX_BATCH_BYTES = 2**34
+
+# For each number of suits, these tables let `bytes.translate` turn cards into spots, and back.
+_SPOT_OF = {n: bytes(card // n * 4 % 256 + card % n for card in range(256)) for n in (2, 3, 4)}
+_CARD_AT = {n: bytes(spot // 4 * n + spot % 4 for spot in range(256)) for n in (2, 3, 4)}
 
 
 def as_action(rules: Rules, action: Any) -> int:
@@ -53,8 +58,13 @@ def out_of_range(rules: Rules, action: int) -> IllegalActionError:
     )
 
 
-def why_illegal(rules: Rules, game: np.void, action: int) -> IllegalActionError:
-    """The error for an action that the engine has refused."""
+def why_illegal(
+    rules: Rules, game: np.void, action: int, given: int | None = None
+) -> IllegalActionError:
+    """Return the error for an action that the engine has refused.
+
+    `given` is the caller's number for the action, where its observation renumbers them.
+    """
     if not 0 <= action < rules.num_actions:
         return out_of_range(rules, action)
     if game["public"]["over"]:
@@ -68,8 +78,9 @@ def why_illegal(rules: Rules, game: np.void, action: int) -> IllegalActionError:
         reason = "it holds that card itself"
     else:
         reason = "it holds no card of that rank"
+    number = action if given is None else given
     return IllegalActionError(
-        f"action {action} is illegal: seat {seat} cannot ask seat {target} for "
+        f"action {number} is illegal: seat {seat} cannot ask seat {target} for "
         f"{want_name(rules, want)}, because {reason}. Choose an action that the mask allows."
     )
 
@@ -88,8 +99,8 @@ def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
     """Put a user's deck, top card first, in a game that is about to be dealt."""
     try:
         cards = deck[: rules.deck_size + 1]
-        order = [operator.index(card) for card in cards]
-        if any(card is True or card is False for card in cards):
+        order = list(map(operator.index, cards))
+        if bool in map(type, cards):
             raise TypeError
     except (TypeError, KeyError, IndexError):
         raise GoFishError(f"a deck must be a list of integers, not {brief(deck)}") from None
@@ -100,13 +111,12 @@ def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
             f"a deck must hold each card from 0 to {rules.deck_size - 1} once, "
             f"but this one {problem}"
         )
-    spots = [card // rules.suits * 4 + card % rules.suits for card in order]
-    games["deck"][index, : rules.deck_size] = spots
+    games["deck"][index, : len(order)] = bytearray(order).translate(_SPOT_OF[rules.suits])
 
 
 def deck_of(rules: Rules, game: np.void) -> tuple[int, ...]:
-    spots = game["deck"][: rules.deck_size].tolist()
-    return tuple(spot // 4 * rules.suits + spot % 4 for spot in spots)
+    """Return a game's deck as users number its cards, top card first."""
+    return tuple(game["deck"][: rules.deck_size].tobytes().translate(_CARD_AT[rules.suits]))
 
 
 def as_seat(rules: Rules, name: str, seat: object) -> int:
@@ -117,6 +127,31 @@ def as_seat(rules: Rules, name: str, seat: object) -> int:
 
 def as_dealer(rules: Rules, dealer: object) -> int:
     return rules.players - 1 if dealer is None else as_seat(rules, "dealer", dealer)
+
+
+def reset_options(options: object, allowed: tuple[str, ...]) -> dict[str, Any]:
+    """Return the `options` of an environment's `reset`, less those that are None.
+
+    Raises:
+        GoFishError: if a key is not among `allowed`, or a game comes with a deck or a dealer.
+    """
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise GoFishError(f"reset's options must be a dict, not {brief(options)}")
+    for key in options:
+        if key not in allowed:
+            error = unknown("reset option", key, allowed)
+            if key == "actions" and "game" in allowed:
+                raise GoFishError(f"{error} To start in mid-play, step a Game and pass that.")
+            raise error
+    given = {key: value for key, value in options.items() if value is not None}
+    starts = [key for key in ("game", "games", "deck", "decks") if key in given]
+    if len(starts) > 1:
+        raise GoFishError(f"give reset either {starts[0]!r} or {starts[1]!r}, not both")
+    if "dealer" in given and starts in (["game"], ["games"]):
+        raise GoFishError(f"give reset no 'dealer' with {starts[0]!r}: a game has its own")
+    return given
 
 
 def as_batch_size(name: str, games: object, observation_size: int) -> int:

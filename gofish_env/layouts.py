@@ -48,6 +48,11 @@ class Layout:
             self.blocks[name] = slice(self.size, self.size + math.prod(shape))
             self.size = self.blocks[name].stop
 
+    @property
+    def renumbers(self) -> bool:
+        """Whether this observation numbers the actions in its own way, as `sorted` does."""
+        return OBSERVATIONS[self.name].write_order is not None
+
     def split(self, observation: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         """The named blocks of an observation, or of a batch of them."""
         if observation.shape[-1:] != (self.size,):
@@ -68,6 +73,11 @@ class Layout:
         that belong to no want. Every index appears, and relabelling the ranks permutes the rows.
         Under card asks, a rank's numbers are in the row of each of its cards.
         """
+        if self.renumbers:
+            raise GoFishError(
+                f"a {self.name} observation has a row for each ask, and none for a want: read "
+                "layout.split(observations)['sorted_asks'], or use observation='summary'"
+            )
         blocks = OBSERVATIONS[self.name].blocks(self.rules, self.history_length).values()
         about, width = np.concatenate([block.ravel() for block in blocks]), self.rules.width
         rows = [
@@ -121,4 +131,5 @@ def reads_whole_log(observation: str) -> bool:
 def offsets_of(layout: Layout) -> Records:
     starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in BLOCKS]
     which = list(OBSERVATIONS).index(layout.name)
-    return np.array([(*starts, layout.size, layout.history_length, which)], OFFSETS)
+    fields = (*starts, layout.size, layout.history_length, which, layout.renumbers)
+    return np.array([fields], OFFSETS)

@@ -101,11 +101,25 @@ class View(PublicFacts):
         """The events are all that the seat has seen happen, from the deal on."""
         return decode_events(self.rules, self._log)
 
-    def action_mask(self) -> NDArray[np.int8]:
-        """Return 1 for each legal action, and 0 for the rest. All are 0 on another seat's turn."""
+    def action_mask(self, observation: str | None = None) -> NDArray[np.int8]:
+        """Return 1 for each legal action, and 0 for the rest. All are 0 on another seat's turn.
+
+        Given an observation's name, the mask is in that observation's numbers: see `action_order`.
+        """
         mask = np.empty(self.rules.num_actions, np.int8)
         _write_mask(self._sight, mask)
+        if observation is not None and layout_for(self.rules, observation, None)[0].renumbers:
+            return mask[self.action_order(observation)]
         return mask
+
+    def action_order(self, observation: str) -> NDArray[np.int64]:
+        """Return the number that a `Game` uses for each of an observation's actions.
+
+        Only `sorted` has numbers of its own. Its action `n` is `view.action_order("sorted")[n]`.
+        """
+        order = np.empty(self.rules.num_actions, np.int64)
+        _write_order(self._sight, layout_for(self.rules, observation, None)[1], order)
+        return order
 
     def legal_actions(self) -> list[int]:
         """Return the actions open to this seat, ascending. It has none on another seat's turn."""
@@ -217,3 +231,8 @@ def _write_mask(sights: Array, mask: Array) -> None:
 @jit
 def _observe(sights: Array, log: Array, offsets: Array, out: Array) -> None:
     registry.observe(sights[0].public, own_in(sights[0]), log, offsets[0], out)
+
+
+@jit_unchecked
+def _write_order(sights: Array, offsets: Array, order: Array) -> None:
+    registry.write_order(sights[0].public, own_in(sights[0]), offsets[0], order)

@@ -23,6 +23,8 @@ NO_WANT = -1
 
 
 class Observation(NamedTuple):
+    """One kind of observation: its blocks, and the compiled functions that fill them."""
+
     blocks: Callable[[Rules, int], dict[str, Block]]
     """The blocks in order, given the rules and `history_length`."""
     writers: tuple[Callable[..., None], ...]
@@ -32,6 +34,9 @@ class Observation(NamedTuple):
     """How many events it holds by default, if the user may choose."""
     reads_whole_log: bool = False
     """Whether there is no bound on how far back it may look."""
+    write_order: Callable[..., None] | None = None
+    """For an observation that numbers the actions in its own way, a compiled function of (public,
+    me, order). It writes the engine's number for each action, with the legal ones first."""
 
 
 def plain(*shape: int) -> Block:

@@ -47,8 +47,9 @@ def story_of(rules, deck, dealer, observation):
         for row, hand in zip(hands, reference.hands, strict=True):
             np.add.at(row, [*map(reference.want, hand)], rules.width / rules.deck_size)
         seen = [view.observation(observation) for view in views]
-        masks = [view.action_mask() for view in views]
-        story.append(Position(turn, action, seen, masks, earned, hands, reference.win_shares()))
+        masks = [view.action_mask(observation) for view in views]
+        number = None if game.over else views[turn].action_order(observation).tolist().index(action)
+        story.append(Position(turn, number, seen, masks, earned, hands, reference.win_shares()))
         if game.over:
             return story
         game.step(action)

@@ -245,7 +245,22 @@ def test_after_the_end_only_none_is_an_action_and_then_nothing_is():
         env.step(None)
 
 
-def test_reset_ignores_unknown_options_and_a_refused_one_changes_nothing():
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"deck": list(range(52)), "actions": [0]}, "unknown reset option 'actions'.*mid-play"),
+        ({"daeler": 0}, "Did you mean 'dealer'"),
+        ({"options": 1, "dealer": 0}, "unknown reset option 'options'"),
+        ({3: 0}, "unknown reset option 3"),
+        ([("dealer", 0)], "must be a dict"),
+    ],
+)
+def test_reset_refuses_an_option_that_it_would_not_use(options, message):
+    with pytest.raises(GoFishError, match=message):
+        gofish_env.env().reset(options=options)
+
+
+def test_reset_takes_the_api_tests_option_and_a_refused_one_changes_nothing():
     env, twin = started(), gofish_env.env()
     twin.reset(seed=0, options={"options": 1})
     for bad in ({"options": {"deck": [0] * 52}}, {"options": {"dealer": 2}}, {"seed": -1}):

@@ -64,6 +64,7 @@ def twin_deck(rules, deck, dealer, actions, seat, rng):
 
 def shown_by_view(view):
     observed = [view.observation(name) for name in OBSERVATIONS]
+    observed += [view.action_order("sorted"), view.action_mask("sorted")]
     public = [view.turn, view.over, view.dealer, view.stock_size, view.hand_sizes, view.books]
     private_arrays = [view._sight.tobytes(), view._log.tobytes()]
     told = [view.hand, view.events, view.key(), repr(view), view.action_mask()]

@@ -11,8 +11,9 @@ from hypothesis import given
 import gofish_env
 from gofish_env import Layout, Rules
 from gofish_env.rules import PRESETS
-from tests.variants import OBSERVATIONS, any_rules, examples
+from tests.variants import any_rules, examples
 
+OBSERVATIONS = ("hand", "summary", "history", "recent")
 RULES = Rules()
 
 

@@ -28,6 +28,7 @@ from gofish_env.game import game_at
 from gofish_env.io import as_flag, prefix_errors
 from gofish_env.jit import as_threads, random_streams
 from gofish_env.layouts import offsets_of, reads_whole_log, spaces_of
+from gofish_env.observations import numbering
 from gofish_env.render import Renderer
 from gofish_env.rules import RulesLike, as_rules
 
@@ -112,6 +113,8 @@ class LearnerGames:
         self._seat = ANY_SEAT if seat is None else as_seat(rules, "seat", seat)
         self._on_illegal = FORFEIT if on_illegal is None else as_on_illegal(on_illegal)
         self._counts_forfeits, self._forfeits = on_illegal is None, 0
+        self._offsets = offsets_of(self.layout)
+        self._renumbers = self.layout.renumbers
         self._setup = np.zeros(1, SETUP)
         self._setup["weights"], self._setup["at"] = reward_weights(reward), offsets_of(self.layout)
         self._setup["on_illegal"] = self._on_illegal
@@ -141,7 +144,7 @@ class LearnerGames:
         """The masks of the latest step, whatever the caller has since done to its copy."""
         self.check_started()
         masks = np.empty((self.count, self.rules.num_actions), np.int8)
-        kernel.write_masks(self._seated.games, self._seated.slots, masks)
+        kernel.write_masks(self._seated.games, self._seated.slots, self._offsets, masks)
         return masks.view(np.bool_)
 
     def hidden_hands(self) -> NDArray[np.float32]:
@@ -223,9 +226,12 @@ class LearnerGames:
         if self._autoreset == kernel.DISABLED and (seated.slots["phase"] == OVER).all():
             which = "the game" if self.count == 1 else "every game"
             raise GoFishError(f"{which} is over: call reset() before the next step")
+        given = checked
+        if self._renumbers:
+            checked = numbering.to_engine(seated.games, self._offsets, given)
         bad = first_refused(seated.games, checked, self._on_illegal)
         if bad >= 0:
-            reason = why_illegal(self.rules, seated.games[bad], int(checked[bad]))
+            reason = why_illegal(self.rules, seated.games[bad], int(checked[bad]), int(given[bad]))
             raise IllegalActionError(f"environment {bad}: {reason}") if self.count > 1 else reason
         step = self._advance(checked, False)
         if self._counts_forfeits and (forfeits := np.count_nonzero(step.illegal)):

@@ -142,7 +142,8 @@ def write_hands(games: Array, slots: Array, hands: Array) -> None:
 
 
 @jit
-def write_masks(games: Array, slots: Array, masks: Array) -> None:
+def write_masks(games: Array, slots: Array, offsets: Array, masks: Array) -> None:
     for index in range(len(games)):
         game = games[index]
-        registry.write_mask(game.public, own(game, slots[index].seat), masks[index])
+        me = own(game, slots[index].seat)
+        registry.write_layout_mask(game.public, me, offsets[0], masks[index])

@@ -10,7 +10,7 @@ from tests.variants import OBSERVATIONS, every_variant
 
 
 @every_variant
-@pytest.mark.parametrize("observation", OBSERVATIONS)
+@pytest.mark.parametrize("observation", [name for name in OBSERVATIONS if name != "sorted"])
 def test_relabelling_the_ranks_permutes_the_rows_of_by_want(rules, observation):
     rules = rules.replace(hand_size=min(rules.cards_each, 4))
     rng, layout = np.random.default_rng(0), Layout(rules, observation)

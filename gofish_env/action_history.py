@@ -9,29 +9,49 @@ from numpy.typing import NDArray
 from gofish_env.core import engine
 from gofish_env.core.state import Records, copy_records
 from gofish_env.jit.decorators import Array, jit
+from gofish_env.positions import Positions
 
 
-class Moves:
+class ActionHistory:
+    """An `ActionHistory` keeps every action since the deal of a batch's oldest game.
+
+    Attributes:
+        clock: a count that each step raises by one, and each reset by at least one.
+        began: the clock at each game's deal.
+    """
+
     def __init__(self, games: int) -> None:
         self.clock = 0
-        """How many steps and resets there have been."""
         self.began = np.zeros(games, np.int64)
-        """The clock at each game's deal."""
-        self._ring = np.zeros((16, games), np.int16)
+        self._ring = np.zeros((16, games), np.int16)  # its length is always a power of two
         self._full_at = len(self._ring)
 
     def deal_all(self) -> None:
+        """Forget every action, because every game is new."""
         self.clock += 1
-        self.began[:], self._full_at = self.clock, self.clock + len(self._ring)
+        self.began[:] = self.clock
+        self._full_at = self.clock + len(self._ring)
+
+    def start_from(self, positions: Positions) -> None:
+        """Hold the actions that led to these games, as if the batch had just played them."""
+        longest = int(positions.asks.max())
+        if longest > len(self._ring):
+            self._ring = np.zeros((1 << longest.bit_length(), len(self.began)), np.int16)
+        self.deal_all()
+        self.clock += longest
+        self.began[:] = self.clock - positions.asks
+        positions.write_actions(self._ring, self.clock)
 
     def add(self, actions: NDArray[np.int64]) -> None:
+        """Keep one step's actions, in the engine's numbers."""
         if self.clock == self._full_at:
             self._make_room()
         self._ring[self.clock % len(self._ring)] = actions
         self.clock += 1
 
     def _make_room(self) -> None:
-        oldest, ring = int(self.began.min()), self._ring
+        oldest = int(self.began.min())
+        ring = self._ring
         if self.clock - oldest == len(ring):
             steps = np.arange(oldest, self.clock)
             self._ring = np.zeros((2 * len(ring), ring.shape[1]), np.int16)
@@ -39,7 +59,7 @@ class Moves:
         self._full_at = oldest + len(self._ring)
 
     def replay(self, games: Records, first: int, logs: Records) -> Records:
-        """Copies of the games from `first` on, one for each log, which gets its events."""
+        """Return copies of the games from `first` on, one for each log, which gets its events."""
         copies = copy_records(games[first : first + len(logs)])
         _replay(copies, logs, first, self.began, self.clock, self._ring)
         return copies
