@@ -12,7 +12,6 @@ from gofish_env.io.values import as_choice, as_count, as_flag
 
 FILE_VERSION = 1
 MAX_PLAYERS = 6
-MAX_ACTIONS = (MAX_PLAYERS - 1) * 52
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "classic": {},

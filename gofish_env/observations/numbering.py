@@ -11,9 +11,15 @@ from gofish_env.core import engine
 from gofish_env.core.state import Records, own
 from gofish_env.jit.decorators import Array, jit
 from gofish_env.observations import registry
-from gofish_env.rules import MAX_ACTIONS
 
 Actions = NDArray[np.int64]
+
+
+def action_orders(games: Records, offsets: Records, indices: NDArray[np.intp]) -> Actions:
+    """Return `View.action_order` for the seat with the turn in each of some games."""
+    orders = np.empty((len(indices), _count_actions(games)), np.int64)
+    _write_orders(games, indices, offsets, orders)
+    return orders
 
 
 def to_engine(
@@ -47,8 +53,21 @@ def _converted(
     if offsets["renumbers"][0]:
         indices = np.arange(len(games)) if indices is None else indices
         assert converted.shape == indices.shape
-        _convert(games, indices, offsets, for_engine, np.empty(MAX_ACTIONS, np.int64), converted)
+        order = np.empty(_count_actions(games), np.int64)
+        _convert(games, indices, offsets, for_engine, order, converted)
     return converted
+
+
+@jit
+def _count_actions(games: Array) -> int:
+    return engine.num_actions(games[0].public)
+
+
+@jit
+def _write_orders(games: Array, indices: Array, offsets: Array, orders: Array) -> None:
+    for place in range(len(indices)):
+        game = games[indices[place]]
+        registry.write_order(game.public, own(game, game.public.turn), offsets[0], orders[place])
 
 
 @jit
