@@ -122,12 +122,12 @@ def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
     """The same network, called once for all the games that wait for it."""
     import torch
 
-    from gofish_train.networks.actor_critic import ActorCritic
+    from gofish_train.networks import make_network
 
     torch.set_num_threads(1)
     layout = Layout(Rules(players=players))
-    net = ActorCritic(policy.network, layout)
-    net.load_weights(policy.weights)
+    net = make_network(policy.network, layout)
+    net.start_from(policy)
 
     def scores(observations: Any, masks: Any) -> Any:
         with torch.inference_mode():

@@ -9,7 +9,7 @@ import torch
 from gofish_agents import load
 from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import Rules
-from gofish_train.networks import exporting
+from gofish_train.networks import BuiltInNetwork
 from tests.policies import random_policy
 
 
@@ -55,7 +55,7 @@ def test_a_flat_policy_keeps_its_rules_observation_and_sampling(gofish):
 def test_a_model_that_would_play_otherwise_replaces_nothing(gofish, tmp_path, monkeypatch):
     random_policy(kind="flat", hidden=(4,)).save("mine.safetensors")
     (tmp_path / "mine.onnx").write_text("old")
-    monkeypatch.setattr(exporting.ActorCritic, "load_weights", lambda *_: None)
+    monkeypatch.setattr(BuiltInNetwork, "start_from", lambda *_: None)
     assert "add --overwrite" in gofish("export", "mine.safetensors", "mine.onnx").err
     done = gofish("export", "mine.safetensors", "mine.onnx", "--overwrite")
     assert done.code == 2

@@ -87,7 +87,7 @@ def test_the_network_is_told_every_option():
 @pytest.mark.parametrize("rules", FAR_APART, ids=str)
 def test_the_policy_plays_as_the_network_trains(rules):
     model, layout = learner_for(CONFIG, None).model, Layout(rules)
-    torch.nn.init.normal_(model.module.changes, std=0.1)
+    torch.nn.init.normal_(model.module.rules[0].weight, std=0.1)
     step = Batch(rules, 16, seed=0).observe()
     seen, masks = step.observation, step.action_mask
     logits, values = model.outputs(layout, seen, masks, None)
@@ -99,7 +99,7 @@ def test_the_policy_plays_as_the_network_trains(rules):
     np.testing.assert_allclose(played[legal], expected[legal], atol=1e-4)
 
     before = model.weights()
-    model.module.load_weights(before)
+    model.load_weights(before)
     for name, weights in model.weights().items():
         np.testing.assert_allclose(weights, before[name], atol=1e-5)
 

@@ -8,7 +8,7 @@ from gofish_env.errors import missing_extra
 
 if TYPE_CHECKING:
     from gofish_train.config.training import Config
-    from gofish_train.networks.actor_critic import make_network
+    from gofish_train.networks import make_network
     from gofish_train.policies import FlatPolicy, SharedPolicy, to_policy
     from gofish_train.sb3.vec_env import make_vec_env
     from gofish_train.trainer import Progress, train
@@ -30,7 +30,7 @@ _HOMES = {
     "FlatPolicy": "policies",
     "Progress": "trainer",
     "SharedPolicy": "policies",
-    "make_network": "networks.actor_critic",
+    "make_network": "networks",
     "make_vec_env": "sb3.vec_env",
     "to_policy": "policies",
     "train": "trainer",

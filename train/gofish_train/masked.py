@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from gofish_agents import Policy
 from gofish_agents.neural import Network
 from gofish_env import GoFishError, Layout
-from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks import ILLEGAL
 from gofish_train.policies import FlatPolicy
 from gofish_train.sb3.vec_env import GoFishVecEnv
 

@@ -11,7 +11,7 @@ from gofish_agents import Policy
 from gofish_agents.foreign.sb3.description import AS_A_MODEL, Description
 from gofish_agents.foreign.sb3.live import described
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
-from gofish_agents.neural import ARCHITECTURES
+from gofish_agents.neural import NETWORKS
 from gofish_env import GoFishError, Layout
 from gofish_train.sb3.policy import GoFishPolicy
 
@@ -19,13 +19,13 @@ from gofish_train.sb3.policy import GoFishPolicy
 class SharedPolicy(GoFishPolicy):
     """Scores each legal ask with one small network, whatever its rank and its target."""
 
-    KIND, HIDDEN = "shared", ARCHITECTURES["shared-v0"].hidden
+    KIND, HIDDEN = "shared", NETWORKS["shared-v0"]
 
 
 class FlatPolicy(GoFishPolicy):
     """A plain MLP from the observation to the actions."""
 
-    KIND, HIDDEN = "flat", ARCHITECTURES["flat-v0"].hidden
+    KIND, HIDDEN = "flat", NETWORKS["flat-v0"]
 
 
 def to_policy(

@@ -1,10 +1,18 @@
 """Trained policies: their networks, their files, and playing them without PyTorch."""
 
-from gofish_agents.neural import champions, conditioned, features, inference, recurrent, shared
+from gofish_agents.neural import (
+    champions,
+    conditioned,
+    critic,
+    features,
+    inference,
+    recurrent,
+    shared,
+)
 from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
 from gofish_agents.neural.features import AskFeatures
-from gofish_agents.neural.layers import Dense, aligned, run_stack
-from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, Network
+from gofish_agents.neural.layers import aligned
+from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, NETWORKS, Network
 from gofish_agents.neural.policy import POLICY_FILE
 from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, Tensors, read_tensors, write_tensors
 
@@ -14,19 +22,19 @@ __all__ = [
     "CHECKPOINT_VERSION",
     "CRITIC",
     "MAX_FILE_BYTES",
+    "NETWORKS",
     "POLICY_FILE",
     "AskFeatures",
-    "Dense",
     "Network",
     "Tensors",
     "aligned",
     "champions",
     "conditioned",
+    "critic",
     "features",
     "inference",
     "read_tensors",
     "recurrent",
-    "run_stack",
     "shared",
     "write_tensors",
 ]

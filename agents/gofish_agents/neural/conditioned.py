@@ -1,8 +1,7 @@
-"""The `conditioned` network: a `shared` one, some of whose weights depend on the rules.
+"""How the rules change the weights of `gofish_train.networks.ConditionedNetwork`.
 
-One more layer turns the rules' `features` into a change to the first layer, the last, and every
-bias. The rules hold for a whole game, so that is done once, and a move costs no more than a shared
-network's. Stored policies depend on every number here, so a change needs a new version.
+The rules hold for a whole game, so the changes are made once, and the result plays as a shared
+network. Stored policies depend on every number here, so a change needs a new version.
 """
 
 import functools
@@ -14,19 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.neural import shared
-from gofish_agents.neural.layers import Dense, Tensor
-from gofish_env import Layout, Rules
+from gofish_agents.neural.layers import Shapes
+from gofish_env import Rules
 
 CHANGES = "rules.0.weight"
-"""That layer's weights, as [numbers changed, features]."""
+"""This names the matrix that turns the rules into changes, [numbers changed, features]."""
 _OPTION = 0.5
-"""An option's feature when it is set. Several often are, and their changes add up."""
+"""This is the feature of an option that is set. Several often are, and their changes add up."""
 
 
 @functools.lru_cache(maxsize=256)
 def features(rules: Rules) -> NDArray[np.float32]:
-    """Each option's distance from `classic`, some pairs of options, and which preset this is."""
-    two, by_card, any_rank = rules.players == 2, rules.ask == "card", not rules.must_hold
+    """Describe rules: each option's distance from `classic`, some pairs of them, and the preset."""
+    two = rules.players == 2
+    by_card = rules.ask == "card"
+    any_rank = not rules.must_hold
     plain = rules.replace(stall_limit=Rules.stall_limit, hand_size=rules.cards_each)
 
     def is_preset(name: str) -> bool:
@@ -54,36 +55,36 @@ def features(rules: Rules) -> NDArray[np.float32]:
 
 
 @functools.cache
-def changed(hidden: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
-    """The shapes of the weights that the rules change, in the order of `CHANGES`."""
-    shapes: dict[str, tuple[int, ...]] = {}
-    for group, stack in shared.stacks(hidden).items():
-        for number, layer in enumerate(stack if group != "context" else ()):
-            if (group, number) == ("layers", 0) or layer.outputs == 1:
-                shapes[f"{group}.{number}.weight"] = (layer.outputs, layer.inputs)
-            shapes[f"{group}.{number}.bias"] = (layer.outputs,)
-    return shapes
+def _changed(hidden: tuple[int, ...]) -> Shapes:
+    """List the weights that the rules change: the first layer, the two last, and every bias."""
+    every = shared.shapes(hidden) | shared.critic_shapes(hidden)
+    return {
+        name: shape
+        for name, shape in every.items()
+        if name.endswith(".bias")
+        or name == "layers.0.weight"
+        or (shape[0] == 1 and not name.startswith("context."))
+    }
 
 
-def parts(hidden: tuple[int, ...], numbers: Tensor) -> dict[str, Tensor]:
-    """Rows in the order of `CHANGES`, as views in the shape of each weight that they change."""
-    found, start = {}, 0
-    for name, shape in changed(hidden).items():
+def shapes(hidden: tuple[int, ...]) -> Shapes:
+    """List the weights that play needs: the shared network's, and `CHANGES`."""
+    numbers_changed = sum(map(math.prod, _changed(hidden).values()))
+    return shared.shapes(hidden) | {CHANGES: (numbers_changed, len(features(Rules())))}
+
+
+def parts(hidden: tuple[int, ...], rows: Any) -> dict[str, Any]:
+    """Split an array or tensor with the rows of `CHANGES` into a view for each changed weight."""
+    found = {}
+    start = 0
+    for name, shape in _changed(hidden).items():
         stop = start + math.prod(shape)
-        found[name], start = numbers[start:stop].reshape(*shape, *numbers.shape[1:]), stop
+        found[name] = rows[start:stop].reshape(*shape, *rows.shape[1:])
+        start = stop
     return found
 
 
 def under(hidden: tuple[int, ...], weights: Mapping[str, Any], rules: Rules) -> dict[str, Any]:
-    """The weights of the shared network that plays these rules."""
+    """Return the weights of the shared network that plays these rules."""
     changes = parts(hidden, (weights[CHANGES] * features(rules)).sum(axis=1))
     return {name: one + changes.get(name, 0) for name, one in weights.items() if name != CHANGES}
-
-
-def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
-    *playing, critic = shared.layers(hidden, layout).items()
-    size = sum(map(math.prod, changed(hidden).values()))
-    return dict([*playing, ("rules", [Dense(len(features(Rules())), size, 0, bias=False)]), critic])
-
-
-V0 = shared.V0._replace(layers=layers)

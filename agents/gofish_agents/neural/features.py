@@ -1,8 +1,8 @@
 """The shared network's inputs: one row of numbers for each legal ask, read from an observation.
 
 A row says nothing of which rank it is, and has the same length at any table, so one small network
-can score them all. Training and play both use this code. Stored policies depend on every number
-here, so a change needs a new network version beside this one.
+can score them all. This is the compiled copy of `gofish_train.networks.features`, and both training
+and play use it. Stored policies depend on every number here, so a change needs a new version.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from gofish_env.observations import ABSENT, MOST_UNSEEN
 
 FEATURES = 3 * LANES
 ODDS, SURE, HOPELESS = 8, 9, 10
-"""Where a row has the odds of a catch, whether they are 1, and whether they are 0."""
+"""These are where a row has the odds of a catch, whether they are 1, and whether they are 0."""
 
 
 class AskRows(NamedTuple):
@@ -37,16 +37,19 @@ class AskFeatures:
     """Turns a batch of observations into the rows of their legal asks."""
 
     def __init__(self, layout: Layout) -> None:
-        self._rules, self._offsets = new_games(layout.rules, 1), offsets_of(layout)
-        self._size, self._actions = layout.size, layout.rules.num_actions
+        self._rules = new_games(layout.rules, 1)
+        self._offsets = offsets_of(layout)
+        self._size = layout.size
+        self._actions = layout.rules.num_actions
 
     def __call__(self, observations: NDArray[np.float32], merged: bool = False) -> AskRows:
-        """With `merged`, an observation's asks that look alike share a row."""
+        """Find the legal asks. With `merged`, an observation's equal asks share one row."""
         batch = np.ascontiguousarray(observations, np.float32).reshape(
             len(observations), self._size
         )
-        most = (len(batch) + 1) * self._actions  # `merge_twins` needs some room at the end
-        rows, asks = np.empty((most, FEATURES), np.float32), np.empty((3, most), np.int64)
+        most = (len(batch) + 1) * self._actions  # `merge_equal_rows` needs some room at the end
+        rows = np.empty((most, FEATURES), np.float32)
+        asks = np.empty((3, most), np.int64)
         used, found = _write_batch(self._rules, self._offsets, batch, merged, rows.ravel(), *asks)
         return AskRows(rows[:used], *asks[:, :found])
 
@@ -66,38 +69,40 @@ def _write_batch(
     for index in range(len(batch)):
         work = rows[used * FEATURES :]
         asks = write_rows(rules[0].public, offsets[0], batch[index], work, actions[found:])
-        twins = asks * FEATURES
-        distinct = merge_twins(work, asks, twins) if merged else asks
+        numbers_at = asks * FEATURES
+        distinct = merge_equal_rows(work, asks, numbers_at) if merged else asks
         for ask in range(asks):
             owners[found + ask] = index
-            row_of[found + ask] = used + (int(work[twins + ask]) if merged else ask)
-        used, found = used + distinct, found + asks
+            row_of[found + ask] = used + (int(work[numbers_at + ask]) if merged else ask)
+        used += distinct
+        found += asks
     return used, found
 
 
 @jit_inline
-def merge_twins(work: Array, count: int, twins: int) -> int:
-    """Keep each distinct row of features once, and note at `twins` which row each ask has.
+def merge_equal_rows(work: Array, count: int, row_of: int) -> int:
+    """Keep each distinct row of features once, and note at `row_of` which row each ask has.
 
-    Over a third of the asks are the twin of another. Rows all end alike, so that part stays.
+    Over a third of the asks look just like another. Rows all end alike, so that part stays.
     """
     rows = 0
     for ask in range(count):
         low, high = simd.load(work, ask * FEATURES), simd.load(work, ask * FEATURES + LANES)
         simd.store(work, rows * FEATURES, low, LANES)
         simd.store(work, rows * FEATURES + LANES, high, LANES)
-        twin = rows
+        equal = rows
         for row in range(rows):
             differs = simd.differ(low, simd.load(work, row * FEATURES))
             differs |= simd.differ(high, simd.load(work, row * FEATURES + LANES))
-            twin = twin if differs else row
-        work[twins + ask], rows = twin, rows + (twin == rows)
+            equal = equal if differs else row
+        work[row_of + ask] = equal
+        rows += equal == rows
     return rows
 
 
 @jit_inline
 def _fact(seen: Array, block: int, index: int) -> float:
-    """One number of a block. The `hand` observation has no memory, so reads as 0 there."""
+    """Read one number of a block. The `hand` observation has no memory, so reads as 0 there."""
     return 0.0 if block == ABSENT else np.float64(seen[block + index])
 
 
@@ -113,7 +118,7 @@ def _flag(condition: bool) -> float:
 
 @jit_inline
 def _soft(count: float) -> float:
-    """A count squeezed into [0, 1), with most of the room given to the first few."""
+    """Squeeze a count into [0, 1), with most of the room given to the first few."""
     return count / (count + 2)
 
 
@@ -142,32 +147,42 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
 
     `rules` is a public record, of which only the settings are read.
     """
-    deck, width = rules.ranks * rules.suits, rules.ranks * rules.planes
+    deck = rules.ranks * rules.suits
+    width = rules.ranks * rules.planes
     known_at = at.known_ranks if rules.by_card else at.known
     hand = _hand(rules, at, seen)
     booked = _tally(rules, seen, at.booked_ranks if rules.by_card else at.booked, 0)
-    mine, theirs, mystery = _tally(rules, seen, known_at, 0), 0, _whole(seen, at.stock, 0, deck)
+    mine = _tally(rules, seen, known_at, 0)  # what the others know that I hold
+    theirs = 0  # what I know that the others hold
+    unknown_cards = _whole(seen, at.stock, 0, deck)
     for places in range(1, rules.players):
         theirs += _tally(rules, seen, known_at, places)
-        mystery += _whole(seen, at.hand_sizes, places, deck)
-    mystery -= cards.total(theirs)
-    table, found = _table(rules, at, seen, hand, mine, theirs), 0
+        unknown_cards += _whole(seen, at.hand_sizes, places, deck)
+    unknown_cards -= cards.total(theirs)
+    table = _table(rules, at, seen, hand, mine, theirs)
+    found = 0
     for places in range(1, rules.players):
         size = _whole(seen, at.hand_sizes, places, deck)
         known = _tally(rules, seen, known_at, places)
         wants = engine.legal_wants(rules, hand) if size else 0
         while wants:
-            spot, wants = cards.lowest(wants), cards.without_lowest(wants, 1)
-            rank, want = cards.rank_of(spot), engine.want_number(rules, spot)
-            held, told = cards.count(cards.tally(hand), rank), cards.count(mine, rank)
-            sure, all_sure = cards.count(known, rank), cards.count(theirs, rank)
+            spot = cards.lowest(wants)
+            wants = cards.without_lowest(wants, 1)
+            rank = cards.rank_of(spot)
+            want = engine.want_number(rules, spot)
+            held = cards.count(cards.tally(hand), rank)
+            told = cards.count(mine, rank)
+            sure = cards.count(known, rank)
+            all_sure = cards.count(theirs, rank)
             at_large = rules.suits - held - all_sure - cards.count(booked, rank)
             ask = places * width + want
-            catch, unseen = _fact(seen, at.odds, ask), _whole(seen, at.unseen, ask, MOST_UNSEEN)
+            catch = _fact(seen, at.odds, ask)
+            unseen = _whole(seen, at.unseen, ask, MOST_UNSEEN)
             other_odds = best_other_odds = other_asks = 0.0
             for other in range(1, rules.players):
                 chance = _fact(seen, at.odds, other * width + want) * (other != places)
-                other_odds, best_other_odds = other_odds + chance, max(best_other_odds, chance)
+                other_odds += chance
+                best_other_odds = max(best_other_odds, chance)
                 other_asks += _fact(seen, at.asks, other * width + want) * (other != places)
             row = (
                 # My cards of the rank, and what I have given away.
@@ -198,7 +213,7 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
                 at_large / 3,
                 _flag(at_large == 0),
                 cards.count(booked, rank) / rules.suits,
-                min(4 * at_large / max(mystery, 1), 2.0),
+                min(4 * at_large / max(unknown_cards, 1), 2.0),
                 # The target itself.
                 size / 10,
                 1 / size,
@@ -217,7 +232,7 @@ def write_rows(rules: Record, at: Record, seen: Array, rows: Array, actions: Arr
 
 @jit_inline
 def _table(rules: Record, at: Record, seen: Array, hand: int, mine: int, theirs: int) -> Lanes:
-    """The numbers that every row ends with: the stock, my hand, the score, and ranks I lack."""
+    """Return the numbers that end every row: the stock, my hand, the score, and ranks I lack."""
     stock = _whole(seen, at.stock, 0, rules.ranks * rules.suits)
     books = _fact(seen, at.books, 0)
     best = others = 0.0

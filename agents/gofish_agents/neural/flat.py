@@ -1,32 +1,20 @@
-"""The `flat` network: a plain MLP from the observation to every action, and another as critic."""
+"""The compiled copy of `gofish_train.networks.FlatNetwork`, which is its definition."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-from gofish_agents.neural.layers import (
-    Architecture,
-    Dense,
-    Tensor,
-    bias_of,
-    multiply,
-    run_stack,
-    stack,
-)
+from gofish_agents.neural.layers import Shapes, bias_of, mlp_shapes, multiply
 from gofish_env import Layout
 from gofish_env.jit import Array, Record, jit
 
 
-def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
-    return {
-        "layers": stack(layout.size, hidden, layout.rules.num_actions, 0.01),
-        "value": stack(layout.size, hidden, 1, 1),
-    }
+def shapes(hidden: tuple[int, ...], layout: Layout) -> Shapes:
+    """List the weights that play needs."""
+    return mlp_shapes("layers", (layout.size, *hidden, layout.rules.num_actions))
 
 
-def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
-    seen = inputs.observations
-    return run_stack(net.layers, net.network.activation, seen), lambda: seen
+def critic_shapes(hidden: tuple[int, ...], layout: Layout) -> Shapes:
+    """List the weights of the critic, which reads the observation."""
+    return mlp_shapes("value", (layout.size, *hidden, 1))
 
 
 @jit
@@ -40,6 +28,7 @@ def score(
     asks: Array,
     scores: Array,
 ) -> None:
+    """Write the score of every action. The layers take turns in the two halves of `work`."""
     source, to = 0, plan.widest
     for index in range(plan.inputs[0]):
         work[index] = seen[index] if index < plan.at.size else 0
@@ -54,6 +43,3 @@ def score(
         source, to = to, source
     for action in range(len(scores)):
         scores[action] = work[source + action]
-
-
-V0 = Architecture((128, 128), layers, forward, score, lambda widest, _: 2 * widest)

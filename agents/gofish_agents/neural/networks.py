@@ -1,4 +1,8 @@
-"""The networks that a policy file can hold, and the names and shapes of their weights."""
+"""The networks that a policy file can hold, and the names and shapes of their weights.
+
+The modules in `gofish_train.networks` define them. This package only checks and plays their
+weights, which it does without PyTorch.
+"""
 
 import dataclasses
 import math
@@ -8,40 +12,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.neural import conditioned, flat, recurrent, shared
-from gofish_agents.neural.layers import Architecture, Dense
+from gofish_agents.neural.layers import Shapes
 from gofish_env import GoFishError, Layout
 from gofish_env.io import Registry, as_choice, as_count
 
-ARCHITECTURES = Registry(
+NETWORKS = Registry(
     "network",
     {
-        "shared-v0": shared.V0,
-        "flat-v0": flat.V0,
-        "recurrent-v0": recurrent.V0,
-        "stateless-v0": recurrent.STATELESS_V0,
-        "conditioned-v0": conditioned.V0,
+        "shared-v0": (32, 32),
+        "flat-v0": (128, 128),
+        "recurrent-v0": (32, 32),
+        "stateless-v0": (32, 32),
+        "conditioned-v0": (32, 32),
     },
 )
+"""This gives each of our networks' default widths, by its name."""
+ARCHITECTURES = NETWORKS
 
 Weights = Mapping[str, NDArray[np.float32]]
 
-MAX_WIDTH, MAX_LAYERS, MAX_PARAMETERS = 4096, 8, 50_000_000
+MAX_WIDTH = 4096
+MAX_LAYERS = 8
+MAX_PARAMETERS = 50_000_000
 ACTIVATIONS = ("relu", "tanh")
 CRITIC = "value."
-"""How the names of the critic's weights begin. Training needs them, and play does not."""
+"""The names of the critic's weights begin with this. Play does not need them."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """A kind of network, at one size."""
+    """This says which of our networks some weights belong to, as a policy file records it."""
 
     kind: str = "shared-v0"
     hidden: tuple[int, ...] = (32, 32)
-    """The width of each hidden layer. The shared network's are all equal."""
+    """These are the hidden layers' widths. Only the flat network's may differ."""
     activation: str = "relu"
 
     def __post_init__(self) -> None:
-        kind = ARCHITECTURES.full_name(self.kind)
+        kind = NETWORKS.full_name(self.kind)
         if not isinstance(self.hidden, list | tuple) or not 1 <= len(self.hidden) <= MAX_LAYERS:
             raise GoFishError(f"a network needs a list of 1 to {MAX_LAYERS} hidden layers' widths")
         vars(self).update(
@@ -54,37 +62,63 @@ class Network:
             raise GoFishError(f"the {name} network's layers must be equally wide, and use relu")
 
     @property
-    def architecture(self) -> Architecture:
-        return ARCHITECTURES[self.kind]
-
-    @property
     def shared(self) -> bool:
-        return self.architecture.shared
+        """Say whether every legal ask is scored by the same weights, which then fit any table."""
+        return self.kind != "flat-v0"
 
     @property
     def conditioned(self) -> bool:
-        return self.architecture is conditioned.V0
+        """Say whether some weights depend on the rules."""
+        return self.kind == "conditioned-v0"
 
     @property
     def recurrent(self) -> bool:
-        return self.architecture.remember is not None
+        """Say whether a seat carries a state from ask to ask."""
+        return self.kind == "recurrent-v0"
 
-    def playing_layers(self, layout: Layout) -> dict[str, Dense]:
-        """Every layer but the critic's, by its name in a policy file."""
-        lists = self.architecture.layers(self.hidden, layout).items()
-        named = {f"{name}.{n}": layer for name, layers in lists for n, layer in enumerate(layers)}
-        return {name: layer for name, layer in named.items() if not name.startswith(CRITIC)}
+    @property
+    def has_cells(self) -> bool:
+        """Say whether it has the recurrent network's layers, as the stateless one does too."""
+        return self.kind in ("recurrent-v0", "stateless-v0")
 
-    def shapes(self, layout: Layout) -> dict[str, tuple[int, ...]]:
-        """The weights that play needs, in order. Raises `GoFishError` if the layout cannot fit."""
-        shapes: dict[str, tuple[int, ...]] = {}
-        for name, layer in self.playing_layers(layout).items():
-            shapes[f"{name}.weight"] = (layer.outputs, layer.inputs)
-            if layer.bias:
-                shapes[f"{name}.bias"] = (layer.outputs,)
+    def state_size(self, layout: Layout) -> int:
+        """Count the numbers that a seat carries from ask to ask. They are 0 at the deal."""
+        rules = layout.rules
+        return rules.players * rules.width * recurrent.CELL if self.recurrent else 0
+
+    def shapes(self, layout: Layout) -> Shapes:
+        """List the weights that play needs. Raises `GoFishError` if the layout cannot be read."""
+        self._check_observation(layout)
+        if not self.shared:
+            shapes = flat.shapes(self.hidden, layout)
+        elif self.has_cells:
+            shapes = recurrent.shapes(self.hidden, layout)
+        elif self.conditioned:
+            shapes = conditioned.shapes(self.hidden)
+        else:
+            shapes = shared.shapes(self.hidden)
         if sum(map(math.prod, shapes.values())) > MAX_PARAMETERS:
             raise GoFishError(f"a network may have at most {MAX_PARAMETERS:,} parameters")
         return shapes
+
+    def critic_shapes(self, layout: Layout) -> Shapes:
+        """List the critic's weights, which a policy file may lack."""
+        if self.shared:
+            return shared.critic_shapes(self.hidden)
+        return flat.critic_shapes(self.hidden, layout)
+
+    def _check_observation(self, layout: Layout) -> None:
+        if not self.shared or layout.name in ("hand-v0", "summary-v0"):
+            return
+        is_recent = layout.name == "recent-v0"
+        if is_recent and self.has_cells:
+            return
+        readable = "recent, summary or hand" if self.has_cells else "hand or summary"
+        others = "recurrent or the flat" if is_recent else "flat"
+        raise GoFishError(
+            f"the {self.kind.rpartition('-')[0]} network reads the {readable} observation: "
+            f"use the {others} network for {layout.name}"
+        )
 
     def check(self, layout: Layout, weights: Weights) -> None:
         """Raise `GoFishError` unless `weights` are this network's, whole and finite."""

@@ -80,7 +80,7 @@ class Policy(ScoringAgent):
         if network.recurrent:  # room for any table, of which a smaller one uses the start
             known = [self.rules, *self.variants, *[Rules(ask="card")] * self.any_rules]
             widest = max(known, key=lambda rules: rules.width)
-            per_seat = network.architecture.state_size(self.layout(widest)) // widest.players
+            per_seat = network.state_size(self.layout(widest)) // widest.players
             self.state = np.zeros(MAX_PLAYERS * per_seat, np.float32)
 
     @classmethod

@@ -1,59 +1,24 @@
-"""The `shared` network, which gives every legal ask's `features` to the same layers.
+"""The compiled copy of `gofish_train.networks.SharedNetwork`, which is its definition.
 
-Each layer but the first also sees the mean over the legal asks, and adds its output to its input.
+The scratch array `work` holds, in order: each distinct row of features; the number of each ask's
+row; the hidden rows; and room for the next layer's products.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-from gofish_agents.neural.features import FEATURES, merge_twins, write_rows
-from gofish_agents.neural.layers import (
-    Architecture,
-    Dense,
-    Tensor,
-    bias_of,
-    dot,
-    multiply_rows,
-    stack,
-)
-from gofish_env import GoFishError, Layout
+from gofish_agents.neural.features import FEATURES, merge_equal_rows, write_rows
+from gofish_agents.neural.layers import Shapes, bias_of, dot, mlp_shapes, multiply_rows
 from gofish_env.jit import LANES, Array, Record, jit, jit_inline, simd
 
-_READS = ("hand-v0", "summary-v0")
+
+def shapes(hidden: tuple[int, ...]) -> Shapes:
+    """List the weights that play needs."""
+    width = hidden[0]
+    context = {f"context.{number}.weight": (width, width) for number in range(len(hidden) - 1)}
+    return mlp_shapes("layers", (FEATURES, *hidden, 1)) | context
 
 
-def layers(hidden: tuple[int, ...], layout: Layout) -> dict[str, list[Dense]]:
-    if layout.name not in _READS:
-        other = "recurrent or the flat" if layout.name == "recent-v0" else "flat"
-        raise GoFishError(
-            "the shared network reads the hand or summary observation: "
-            f"use the {other} network for {layout.name}"
-        )
-    return stacks(hidden)
-
-
-def stacks(hidden: tuple[int, ...]) -> dict[str, list[Dense]]:
-    width, (*body, last) = hidden[0], stack(FEATURES, hidden, 1, 0.01)
-    return {
-        "layers": [*body, last._replace(as_row=True)],
-        "context": [Dense(width, width, 0.5, bias=False)] * (len(hidden) - 1),
-        "value": stack(width, (2 * width,), 1, 0.1),
-    }
-
-
-def forward(net: Any, inputs: Any) -> tuple[Tensor, Callable[[], Tensor]]:
-    asks = inputs.asks(merged=True)
-    return above(net, asks, net.layers[0](asks.rows))
-
-
-def above(net: Any, asks: Any, first: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
-    """All of `forward` that follows the first layer's sums."""
-    _, *middle, last = net.layers
-    hidden = first.relu_()
-    for layer, context in zip(middle, net.context, strict=True):
-        shift = asks.spread(context(asks.mean(hidden)) + layer.bias)
-        hidden = hidden + shift.addmm(hidden, layer.weight.T).relu_()
-    return asks.logits(last(hidden)), lambda: asks.mean(hidden)
+def critic_shapes(hidden: tuple[int, ...]) -> Shapes:
+    """List the weights of the critic, which reads the mean of the hidden rows."""
+    return mlp_shapes("value", (hidden[0], 2 * hidden[0], 1))
 
 
 @jit
@@ -67,20 +32,23 @@ def score(
     asks: Array,
     scores: Array,
 ) -> None:
+    """Write the score of each legal ask, and leave the other scores alone."""
     count = write_rows(rules, plan.at, seen, work, asks)
-    twins, first = places(count)
-    rows = merge_twins(work, count, twins)
+    row_of, first = places(count)
+    rows = merge_equal_rows(work, count, row_of)
     multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
-    score_above(plan, weights, work, count, rows, asks, scores)
+    score_after_first_layer(plan, weights, work, count, rows, asks, scores)
 
 
 @jit
-def score_above(
+def score_after_first_layer(
     plan: Record, weights: Array, work: Array, count: int, rows: int, asks: Array, scores: Array
 ) -> None:
-    """All of `score` that follows the first layer's products, which lie at `places`."""
-    (twins, first), width = places(count), plan.outputs[0]
-    last, product = first + rows * width, first + (rows + 1) * width
+    """Do all of `score` that follows the first layer's products, which lie at `places`."""
+    row_of, first = places(count)
+    width = plan.outputs[0]
+    last = first + rows * width
+    product = first + (rows + 1) * width
     mean = product + (rows + 1) * width
     context = mean + width
     for part in range(0, width, LANES):
@@ -92,23 +60,22 @@ def score_above(
         multiply_rows(plan, layer, weights, work, first, width, rows, product)
         multiply_rows(plan, plan.depth + layer, weights, work, mean, width, 1, context)
         for part in range(0, width, LANES):
-            shift = simd.load(work, context + part) + simd.load(
-                weights, bias_of(plan, layer) + part
-            )
+            bias = simd.load(weights, bias_of(plan, layer) + part)
+            shift = simd.load(work, context + part) + bias
             for at in range(first + part, last, width):
                 change = simd.maximum(simd.load(work, at + product - first) + shift, 0)
                 simd.store(work, at, simd.load(work, at) + change, LANES)
     for row in range(rows):
         work[product + row] = dot(plan, plan.depth, weights, work, first + row * width)
     for ask in range(count):
-        scores[asks[ask]] = work[product + int(work[twins + ask])]
+        scores[asks[ask]] = work[product + int(work[row_of + ask])]
 
 
 @jit_inline
 def places(count: int) -> tuple[int, int]:
-    """Where `work` says which row each ask has, and where the hidden rows begin."""
-    twins = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
-    return twins, twins + -(-count // LANES) * LANES
+    """Return where `work` says which row each ask has, and where the hidden rows begin."""
+    row_of = (count + 1) * FEATURES  # each run of rows has a spare one for `multiply_rows`
+    return row_of, row_of + -(-count // LANES) * LANES
 
 
 @jit_inline
@@ -117,19 +84,10 @@ def mean_over_asks(plan: Record, work: Array, count: int, out: Array, to: int) -
 
     The padding is left out if `out` ends before it.
     """
-    (twins, first), width = places(count), plan.outputs[0]
+    row_of, first = places(count)
+    width = plan.outputs[0]
     for part in range(0, width, LANES):
         total = simd.splat(0)
         for ask in range(count):
-            total += simd.load(work, first + int(work[twins + ask]) * width + part)
+            total += simd.load(work, first + int(work[row_of + ask]) * width + part)
         simd.store(out, to + part, total / count, min(LANES, len(out) - to - part))
-
-
-V0 = Architecture(
-    (32, 32),
-    layers,
-    forward,
-    score,
-    lambda widest, actions: (4 * actions + 6) * widest,
-    shared=True,
-)

@@ -13,7 +13,7 @@ from gofish_agents.neural.checkpoints import CHECKPOINT
 from gofish_agents.neural.tensor_files import read_tensors, write_tensors
 from gofish_env import Batch, GoFishError, Rules
 from gofish_train import Config, train
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import make_network
 
 RUN = Path(__file__).parents[2] / "data" / "formats" / "run-v1"
 STORED = Path("checkpoints", "step-0000000002048.safetensors")
@@ -34,7 +34,7 @@ def test_a_stored_checkpoint_makes_every_move_that_pytorch_does():
     check_is_the_runs_policy(RUN / STORED)
     agent, batch = load(RUN / STORED), Batch("classic", 50, seed=0)
     network, tensors = (
-        ActorCritic(agent.network, batch.layout),
+        make_network(agent.network, batch.layout),
         safetensors.torch.load_file(RUN / STORED),
     )
     network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})

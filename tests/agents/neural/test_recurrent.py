@@ -9,7 +9,7 @@ import torch
 
 from gofish_agents import FunctionAgent, Policy, choose, evaluate, exploitability, load
 from gofish_env import Batch, Game, GoFishError, Rules, read_records
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import make_network
 from gofish_train.networks.exporting import export
 from tests.policies import random_policy
 from tests.variants import every_variant
@@ -22,8 +22,8 @@ def recurrent(rules, observation="recent", **more):
 def in_pytorch(policy, rules):
     """The same weights, with a state that `FunctionAgent` keeps."""
     layout = policy.layout(rules)
-    net = ActorCritic(policy.network, layout)
-    net.load_weights(policy.weights)
+    net = make_network(policy.network, layout)
+    net.start_from(policy)
 
     @torch.no_grad()
     def play(seen, masks, states):

@@ -11,7 +11,7 @@ from gofish_agents import choose, evaluate, load
 from gofish_agents.beliefs import sample_games
 from gofish_agents.search import rollouts
 from gofish_env import Game, Rules
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import make_network
 from tests.agents.search.test_search import play, rng
 from tests.policies import random_policy
 from tests.variants import any_rules, examples, seeds
@@ -74,8 +74,8 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch, width):
     game.step(0)
     view, policy = game.view(game.turn), random_policy(rules, kind="shared", hidden=(width, width))
     torch.manual_seed(0)
-    net = ActorCritic(policy.network, policy.layout(rules))
-    net.load_weights(policy.weights)
+    net = make_network(policy.network, policy.layout(rules))
+    net.start_from(policy)
     policy.weights = net.weights()  # now with a critic
     policy.provenance["config"] = {"gamma": 1, "reward": {"win": 1, "books": 0.1}}
     monkeypatch.setattr(rollouts, "_DEPTH", 0)

@@ -6,8 +6,7 @@ from gofish_agents import choose
 from gofish_env import Batch, Rules
 from gofish_train import Config
 from gofish_train.algorithms.base import draw
-from gofish_train.networks import built_in
-from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks import ILLEGAL, built_in
 
 
 @pytest.mark.parametrize(

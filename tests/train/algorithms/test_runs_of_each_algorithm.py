@@ -10,7 +10,7 @@ import torch
 from gofish_agents import exploitability, load
 from gofish_env import GoFishError
 from gofish_train import Config, train
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import SharedNetwork
 from gofish_train.runs.folder import RunFolder
 from gofish_train.worker import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
@@ -116,7 +116,7 @@ def test_a_run_can_start_from_a_policy(tmp_path, algorithm):
 def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_its_last_checkpoint(
     tmp_path, monkeypatch, algorithm
 ):
-    config, good, forward = CLASSIC.replace(algorithm=algorithm), {}, ActorCritic.read
+    config, good, forward = CLASSIC.replace(algorithm=algorithm), {}, SharedNetwork.forward
 
     def spoilt(*arguments):
         outputs = forward(*arguments)
@@ -125,13 +125,13 @@ def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_its_last_checkpoint(
     def spoil(now):
         if now.steps == 1024:
             good.update(contents(tmp_path / "checkpoints"), policy=load(tmp_path).weights)
-            monkeypatch.setattr(ActorCritic, "read", spoilt)
+            monkeypatch.setattr(SharedNetwork, "forward", spoilt)
 
     with pytest.raises(GoFishError, match=r"its loss is no longer finite.*from step 1,024"):
         train(config, tmp_path, progress=spoil)
     assert same_weights(good.pop("policy"), load(tmp_path).weights)
     assert contents(tmp_path / "checkpoints") == good
-    monkeypatch.setattr(ActorCritic, "read", forward)
+    monkeypatch.setattr(SharedNetwork, "forward", forward)
     assert train(config, tmp_path, resume=True).provenance["steps"] == 2048
 
 

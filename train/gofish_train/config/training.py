@@ -188,7 +188,7 @@ class Config(Settings):
             numbers = layout.size
             if network:
                 network.shapes(layout)
-                numbers += network.architecture.state_size(layout)
+                numbers += network.state_size(layout)
             as_batch_size("num_envs", self.num_envs, layout.size)
             if 4 * numbers * self.rollout_size > MAX_ROLLOUT_BYTES:
                 raise GoFishError(

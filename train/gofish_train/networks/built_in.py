@@ -9,17 +9,14 @@ import torch
 from torch import Tensor
 
 from gofish_agents import Policy, load
-from gofish_agents.neural import ARCHITECTURES, CRITIC, POLICY_FILE, Network
+from gofish_agents.neural import NETWORKS, POLICY_FILE, Network
 from gofish_agents.scoring import Masks, Observations
 from gofish_env import GoFishError, Layout
 from gofish_env.io import prefix_errors
 from gofish_train.config.algorithms import MASKABLE_PPO
 from gofish_train.config.training import Config
-from gofish_train.networks.actor_critic import ActorCritic
-from gofish_train.networks.compiled import CompiledActor
-from gofish_train.networks.conditioned import Conditioned
+from gofish_train.networks import BuiltInNetwork, compiled_actor, make_network
 from gofish_train.networks.model import Actor, Model, Saving, Weights
-from gofish_train.networks.standardising import StandardisedActorCritic
 
 
 def maker(
@@ -30,28 +27,20 @@ def maker(
     network = Network(**saved["network"]) if saved else _network(config, start)
 
     def make() -> Model:
-        module: Any
-        if network.conditioned:
-            module = Conditioned(network, config.layouts)
-        elif config.algorithm == MASKABLE_PPO:
-            module = ActorCritic(network, config.layouts[0])
-        else:
-            module = StandardisedActorCritic(network, config.layouts)
+        scaled = network.conditioned or config.algorithm != MASKABLE_PPO
+        layouts = config.layouts if scaled else ()
+        module = make_network(network, config.layouts[0], standardise_for=layouts)
         if start:
-            own = module.weights()
-            if "notes.1.weight" in own:  # a shared network's play, until its state is of use
-                own["notes.1.weight"][:] = 0
-            playing = {name: one for name, one in own.items() if not name.startswith(CRITIC)}
-            module.load_weights(playing | start.weights)
+            module.start_from(start)
         return BuiltInModel(module, config, device)
 
     return make
 
 
 class BuiltInModel(Model):
-    module: ActorCritic
+    module: BuiltInNetwork
 
-    def __init__(self, module: ActorCritic, config: Config, device: torch.device) -> None:
+    def __init__(self, module: BuiltInNetwork, config: Config, device: torch.device) -> None:
         super().__init__(module, config, device)
         self.reads_masks = not module.network.shared
 
@@ -81,16 +70,18 @@ class BuiltInModel(Model):
         return self.module.weights()
 
     def load_weights(self, weights: Weights) -> None:
-        self.module.load_weights(weights)
+        self.module.start_from(weights)
 
-    def at(self, layout: Layout) -> ActorCritic:
-        return self.module if layout is self.module.layout else self.module.at(layout)
+    def at(self, layout: Layout) -> BuiltInNetwork:
+        self.module.layout = layout
+        return self.module
 
     def outputs(
         self, layout: Layout, observations: Observations, masks: Masks, states: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         seen, legal = self._inputs(observations, masks, None)
-        logits, values = self.at(layout).read(seen, states)
+        net = self.at(layout)
+        logits, values = net(seen, legal) if states is None else net.read(seen, states)
         return self._masked(logits, legal), values
 
     def advance(
@@ -101,12 +92,14 @@ class BuiltInModel(Model):
         return later, later
 
     def actor(self, layout: Layout) -> Actor:
-        if self.module.network.shared and self.device.type == "cpu":
-            net: Any = self.at(layout)
-            return CompiledActor(
-                net.plain() if net.network.conditioned else net, self.config.threads
-            )
-        return super().actor(layout)
+        if (compiled := compiled_actor(self.at(layout), self.config.threads)) is None:
+            return super().actor(layout)
+
+        def act(observations: Observations, masks: Masks, states: Any) -> tuple[Tensor, Tensor]:
+            logits, values, states[:] = compiled(observations, masks, states)
+            return torch.from_numpy(logits.T.copy()), torch.from_numpy(values)
+
+        return act
 
 
 def _starting_policy(config: Config) -> Policy:
@@ -119,7 +112,7 @@ def _starting_policy(config: Config) -> Policy:
 
 def _network(config: Config, start: Policy | None) -> Network:
     kind, layout = str(config.network), config.layouts[0]
-    hidden = config.hidden or (start.network.hidden if start else ARCHITECTURES[kind].hidden)
+    hidden = config.hidden or (start.network.hidden if start else NETWORKS[kind])
     network = Network(kind, hidden, config.activation)
     grows = (
         start and start.network.kind == "shared-v0" and (network.recurrent or network.conditioned)

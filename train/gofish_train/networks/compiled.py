@@ -1,70 +1,56 @@
-"""Playing rollouts with a shared network's compiled twin, which is twice as fast as PyTorch."""
+"""Playing rollouts with a network's compiled copy, which is twice as fast as PyTorch."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import nn
 
-from gofish_agents.neural import aligned, inference, run_stack, shared
-from gofish_env.core.state import new_games
-from gofish_env.jit import Array, jit, run_all, spans
-from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
+from gofish_agents.neural import Network, conditioned, critic, inference
+from gofish_env import GoFishError
+from gofish_train.networks.conditioned import ConditionedNetwork
+from gofish_train.networks.recurrent import RecurrentNetwork, StatelessNetwork
+from gofish_train.networks.shared import SharedNetwork
+
+Floats = NDArray[np.float32]
+Actor = Callable[[Floats, NDArray[Any], Floats], tuple[Floats, Floats, Floats]]
+"""An actor maps observations, masks and states to logits, values and the next states."""
+
+_COMPILED = (SharedNetwork, RecurrentNetwork, StatelessNetwork, ConditionedNetwork)
 
 
-class CompiledActor:
-    """An `Actor` with the weights that `net` has now."""
+def compiled_actor(module: nn.Module, threads: int = 1) -> Actor | None:
+    """Return the module's `forward` on NumPy's arrays, with the weights and layout that it has now.
 
-    def __init__(self, net: ActorCritic, threads: int) -> None:
-        self._net, self._threads, self._rules = net, threads, new_games(net.layout.rules, 1)
-        self._plan, self._weights = inference.pack(net.network, net.layout, net.weights())
+    The states of a network that has none are [batch, 0]. Returns None where PyTorch should be used:
+    off the CPU, for the flat network, and for a user's module or subclass.
+    """
+    if type(module) not in _COMPILED or not next(module.parameters()).is_cpu:
+        return None
+    assert isinstance(module, SharedNetwork)
+    layout = module.layout
+    network = module.network
+    weights = module.weights()
+    if network.conditioned:
+        weights = conditioned.under(network.hidden, weights, layout.rules)
+        network = Network("shared-v0", network.hidden)
+    packed = inference.pack(network, layout, weights)
+    # PyTorch runs the critic, because NumPy would multiply on more threads than the run was given.
+    tensors = {name: torch.from_numpy(one) for name, one in weights.items()}
 
-    @torch.inference_mode()
-    def __call__(
-        self,
-        observations: NDArray[np.float32],
-        masks: NDArray[np.int8],
-        states: NDArray[np.float32],
-    ) -> tuple[Tensor, Tensor]:
-        rules, plan, weights, (count, actions) = self._rules, self._plan, self._weights, masks.shape
-        scores = np.full((actions, count), ILLEGAL, np.float32)
-        means = np.empty((count, plan["outputs"][0, 0]), np.float32)
-
-        def run(span: tuple[int, int]) -> None:
-            asks, row = np.empty(actions, np.int64), np.empty(actions, np.float32)
-            scratch = (aligned(plan["scratch"][0]), asks, row)
-            _score(
-                *span, rules, plan, weights, observations, masks, states, *scratch, scores, means
+    def act(
+        observations: Floats, masks: NDArray[Any], states: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        expected = (len(masks), layout.size), (len(masks), network.state_size(layout))
+        if (observations.shape, states.shape) != expected:
+            raise GoFishError(
+                f"the observations and the states must have the shapes {expected}, not "
+                f"{observations.shape, states.shape}"
             )
+        outputs = inference.run(layout.rules, packed, observations, states, threads)
+        values = critic.values(network, tensors, torch.from_numpy(outputs.critic_inputs))
+        return outputs.logits, values.numpy(), outputs.states
 
-        run_all(run, spans(count, self._threads))
-        network = self._net.network
-        for_critic = torch.from_numpy(means)[:, : network.hidden[0]]
-        values = run_stack(self._net.value, network.activation, for_critic)
-        return torch.from_numpy(scores), values.squeeze(1)
-
-
-@jit
-def _score(
-    start: int,
-    stop: int,
-    rules: Array,
-    plans: Array,
-    weights: Array,
-    seen: Array,
-    masks: Array,
-    states: Array,
-    work: Array,
-    asks: Array,
-    row: Array,
-    scores: Array,
-    means: Array,
-) -> None:
-    public, plan = rules[0].public, plans[0]
-    for index in range(start, stop):
-        inference.score(public, plan, weights, seen[index], states[index], work, asks, row)
-        count = 0
-        for action in range(len(row)):
-            count += masks[index, action]
-        for ask in range(count):
-            scores[asks[ask], index] = row[asks[ask]]
-        shared.mean_over_asks(plan, work, count, means[index], 0)
+    return act

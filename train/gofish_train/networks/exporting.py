@@ -19,7 +19,7 @@ from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import StrPath, replacing
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_train.networks import make_network
 
 OPSET = 18
 
@@ -28,8 +28,8 @@ def export(policy: Policy, rules: Rules, path: StrPath) -> None:
     """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
     policy, layout = policy.for_rules(rules), policy.layout(rules)
     with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
-        net = ActorCritic(policy.network, layout)
-    net.load_weights(policy.weights)
+        net = make_network(policy.network, layout)
+    net.start_from(policy)
     provenance = {
         "trained_rules": vars(policy.rules),
         "network": vars(policy.network),

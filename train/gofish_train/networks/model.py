@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gofish_agents.scoring import Masks, Observations, ScoringAgent, States
 from gofish_env import Layout
 from gofish_train.config.training import Config
-from gofish_train.networks.actor_critic import ILLEGAL
+from gofish_train.networks import ILLEGAL
 
 Weights = Mapping[str, NDArray[Any]]
 

@@ -11,10 +11,10 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from gofish_agents.neural import ARCHITECTURES, Network
+from gofish_agents.neural import NETWORKS, Network
 from gofish_env import GoFishError, Layout
-from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
-from gofish_train.networks.tracing import is_traced
+from gofish_train.networks import ILLEGAL, make_network
+from gofish_train.networks.asks import is_traced
 
 _SCALED = (
     "SharedPolicy finds the legal asks in the observation, so cannot train on one that a wrapper "
@@ -110,8 +110,8 @@ class GoFishPolicy(ModulePolicy):
                 'pass policy_kwargs={"layout": envs.layout}'
             )
         self.layout = layout
-        kind = ARCHITECTURES.full_name(kind or self.KIND)
-        self.network = Network(kind, tuple(hidden or ARCHITECTURES[kind].hidden), activation)
+        kind = NETWORKS.full_name(kind or self.KIND)
+        self.network = Network(kind, tuple(hidden or NETWORKS[kind]), activation)
         if self.network.recurrent:
             raise GoFishError(
                 f'MaskablePPO cannot train {kind}, which has a state: use algorithm = "ppo"'
@@ -146,7 +146,7 @@ class GoFishPolicy(ModulePolicy):
         return None
 
     def make_net(self) -> torch.nn.Module:
-        return ActorCritic(self.network, self.layout)
+        return make_network(self.network, self.layout)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         shape = {key: getattr(self.network, key) for key in ("kind", "hidden", "activation")}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.neural import recurrent
 from gofish_env import Layout
-from gofish_train.networks.actor_critic import ActorCritic, Inputs
+from gofish_train.networks import RecurrentNetwork
 from gofish_train.networks.built_in import BuiltInModel
 from gofish_train.networks.model import Actor, Model, Weights
 
@@ -26,7 +26,7 @@ class Memory(nn.Module):
 
     state_size: int
 
-    def __init__(self, net: ActorCritic) -> None:
+    def __init__(self, net: RecurrentNetwork) -> None:
         super().__init__()
         self.net, self.network = net, net.network
         self.sources = recurrent.sources(net.layout)
@@ -42,13 +42,13 @@ class Memory(nn.Module):
         return *self.read(observations, states), states
 
     def by_cell(self, observations: Tensor) -> Tensor:
-        return Inputs(observations, self.net.layout).take(self.sources)
+        return self.net.cell_inputs(observations)
 
 
 class Gru(Memory):
     """PyTorch's GRU in each cell."""
 
-    def __init__(self, net: ActorCritic) -> None:
+    def __init__(self, net: RecurrentNetwork) -> None:
         super().__init__(net)
         self.state_size = net.state_size
         self.cell = nn.GRUCell(self.sources.shape[1], recurrent.CELL)
@@ -62,7 +62,7 @@ class Gru(Memory):
 class FrameStack(Memory):
     """The state is the seat's last `FRAMES` observations, which one layer reads for each cell."""
 
-    def __init__(self, net: ActorCritic) -> None:
+    def __init__(self, net: RecurrentNetwork) -> None:
         super().__init__(net)
         self.state_size = FRAMES * net.layout.size
         self.layer = nn.Linear(FRAMES * self.sources.shape[1], recurrent.CELL)
@@ -81,7 +81,7 @@ class MemoryModel(BuiltInModel):
     def policy(self, sample: bool, weights: Weights | None = None) -> Any:
         return ModuleAgent(copy.deepcopy(self.module).eval(), self.config.layouts[0], sample)
 
-    def at(self, layout: Layout) -> ActorCritic:
+    def at(self, layout: Layout) -> RecurrentNetwork:
         return self.module
 
     def actor(self, layout: Layout) -> Actor:

@@ -19,7 +19,7 @@ from gofish_train.bench.baselines.learners import reward
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT
 from gofish_train.bench.tasks.task import Task
 from gofish_train.masked import MaskedDQN, WithMasks
-from gofish_train.networks.actor_critic import ILLEGAL, ActorCritic
+from gofish_train.networks import ILLEGAL, BuiltInNetwork
 from gofish_train.sb3.policy import ModulePolicy
 
 _BATCH = 512
@@ -35,7 +35,7 @@ def a2c(
         def __init__(self, *arguments: Any, use_sde: bool, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords)
 
-        def make_net(self) -> ActorCritic:
+        def make_net(self) -> BuiltInNetwork:
             return net
 
         def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
@@ -60,7 +60,7 @@ def a2c(
 class _Duelling(QNetwork):
     """The value, plus a logit's lead over the legal ones' mean (Wang et al., arXiv 1511.06581)."""
 
-    def __init__(self, net: ActorCritic, policy: DQNPolicy) -> None:
+    def __init__(self, net: BuiltInNetwork, policy: DQNPolicy) -> None:
         BasePolicy.__init__(self, policy.observation_space, policy.action_space)
         self.net = copy.deepcopy(net)
 
@@ -107,7 +107,7 @@ def _falling(learning_rate: float) -> Callable[[float], float]:
     return lambda left: learning_rate * left
 
 
-def _learn(task: Task, budget: int, model: BaseAlgorithm, net: ActorCritic) -> Policy:
+def _learn(task: Task, budget: int, model: BaseAlgorithm, net: BuiltInNetwork) -> Policy:
     task.watch(net.to_policy)
     model.set_logger(Logger(None, []))
     model.learn(budget - budget % BASELINE_ROLLOUT)

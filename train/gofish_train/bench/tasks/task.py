@@ -15,7 +15,7 @@ from gofish_train.bench.tasks.self_play import OwnOpponents
 from gofish_train.bench.tasks.suite import Spec
 
 if TYPE_CHECKING:
-    from gofish_train.networks.actor_critic import ActorCritic
+    from gofish_train.networks import BuiltInNetwork
     from gofish_train.sb3.vec_env import GoFishVecEnv
 
 _NETWORKS = {"hand-v0": "shared-v0", "summary-v0": "shared-v0", "recent-v0": "stateless-v0"}
@@ -69,7 +69,7 @@ class Task:
 
     def make_network(
         self, name: str | None = None, hidden: Sequence[int] | None = None
-    ) -> "ActorCritic":
+    ) -> "BuiltInNetwork":
         """The PyTorch module that the baselines train. A seed gives every algorithm the same ones.
 
         `net(observations, masks)` gives the logits, which serve as Q-values too, and the values.
@@ -80,13 +80,13 @@ class Task:
         """
         import torch
 
-        from gofish_train.networks.actor_critic import network_named
-        from gofish_train.networks.standardising import StandardisedActorCritic
+        from gofish_train.networks import make_network
 
-        network = network_named(name or self._network, hidden)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(self._network_seeds.integers(2**63)))
-            return StandardisedActorCritic(network, [self.layout])
+            return make_network(
+                name or self._network, self.layout, hidden, standardise_for=[self.layout]
+            )
 
     def make_env(self, reward: RewardLike = "win") -> GoFishGymEnv:
         """A Gymnasium environment."""

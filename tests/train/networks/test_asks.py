@@ -1,4 +1,4 @@
-"""The traceable twin of the compiled features gives the same numbers."""
+"""The compiled features, and rows for the legal asks alone, give what their definitions do."""
 
 from pathlib import Path
 
@@ -11,41 +11,43 @@ from gofish_agents.foreign.onnx.files import OnnxFile
 from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import Layout
 from gofish_train import SharedPolicy, make_vec_env
-from gofish_train.networks.actor_critic import ILLEGAL, Asks
-from gofish_train.networks.tracing import DenseAsks
+from gofish_train.networks.asks import AllAsks, LegalAsks
 from tests.onnx_samples import traced
 from tests.variants import VARIANTS, any_rules, every_variant, examples
 
 
-def check_twins(rules, observation, games, steps):
+def check_same(rules, observation, games, steps):
     layout = Layout(rules, observation)
     seen, masks = some_positions(layout, games, steps)
-    compiled = Asks(torch.tensor(seen), layout, merged=False)
-    dense = DenseAsks(torch.tensor(seen), layout, ILLEGAL)
+    compiled = LegalAsks(torch.tensor(seen), layout, merge=False)
+    dense = AllAsks(torch.tensor(seen), layout)
     assert np.array_equal(dense.legal, masks)
     legal = dense.legal.flatten()
     assert dense.rows.isfinite().all()
     np.testing.assert_allclose(dense.rows[legal], compiled.rows, atol=1e-5)
     means = compiled.mean(compiled.rows)
     np.testing.assert_allclose(dense.mean(dense.rows), means, atol=1e-5)
-    assert torch.equal(dense.spread(means)[legal], compiled.spread(means))
-    assert torch.equal(dense.logits(dense.rows[:, :1]), compiled.logits(compiled.rows[:, :1]))
-    merged = Asks(torch.tensor(seen), layout, merged=True)
+    assert torch.equal(dense.to_rows(means)[legal], compiled.to_rows(means))
+    assert torch.equal(dense.to_logits(dense.rows[:, :1]), compiled.to_logits(compiled.rows[:, :1]))
+    merged = LegalAsks(torch.tensor(seen), layout, merge=True)
     np.testing.assert_allclose(merged.mean(merged.rows), means, atol=1e-5)
-    scores = [one.logits(one.rows.sum(dim=1, keepdim=True)) for one in (merged, compiled)]
+    np.testing.assert_allclose(
+        merged.to_actions(merged.rows), dense.to_actions(dense.rows), atol=1e-5
+    )
+    scores = [one.to_logits(one.rows.sum(dim=1, keepdim=True)) for one in (merged, compiled)]
     np.testing.assert_allclose(*scores, atol=1e-5)
 
 
 @every_variant
 @pytest.mark.parametrize("observation", ["hand", "summary"])
 def test_dense_asks_equal_the_compiled_ones(rules, observation):
-    check_twins(rules, observation, games=4, steps=150)
+    check_same(rules, observation, games=4, steps=150)
 
 
 @examples(20)
 @given(any_rules())
 def test_dense_asks_equal_the_compiled_ones_under_any_rules(rules):
-    check_twins(rules, "summary", games=2, steps=80)
+    check_same(rules, "summary", games=2, steps=80)
 
 
 class BestActions(torch.nn.Module):

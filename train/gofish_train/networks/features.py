@@ -1,10 +1,9 @@
-"""The legal asks and their features in plain tensor operations, which an exporter can record.
+"""The 48 features of an ask, which are all that the shared network knows of it.
 
-`actor_critic.Asks` gets them from compiled code, which no tracer can follow. This is its slower
-twin, and each number must equal that of `gofish_agents.neural.features`.
+They say nothing of which rank is asked for, and are as many at any table. This definition, in plain
+tensor operations, is what an exported model holds. Training and play use its compiled copy in
+`gofish_agents.neural.features`, which is tested against it.
 """
-
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -13,38 +12,8 @@ from gofish_env import Layout
 from gofish_env.observations import MOST_UNSEEN
 
 
-def is_traced() -> bool:
-    """Whether `torch.export`, `torch.compile` or `torch.jit.trace` is recording this call."""
-    return torch.compiler.is_compiling() or bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
-
-
-class DenseAsks:
-    """`actor_critic.Asks` with a row for every action, so that no shape depends on the cards.
-
-    Args:
-        illegal: the logit of an illegal action. Its row counts in no sum.
-    """
-
-    def __init__(self, observations: Tensor, layout: Layout, illegal: float) -> None:
-        self.rows, self.legal = _features(observations, layout)
-        self._actions, self._illegal = layout.rules.num_actions, illegal
-        counted = self.legal.float()[:, None]
-        self._shares = counted / counted.sum(dim=2, keepdim=True).clamp(min=1)
-
-    def logits(self, scores: Tensor) -> Tensor:
-        return torch.where(self.legal, scores.reshape(-1, self._actions), self._illegal)
-
-    def pick(self, parts: Sequence[Tensor]) -> Tensor:
-        return torch.cat(torch.broadcast_tensors(*parts), dim=4).flatten(0, 3)  # type: ignore[no-untyped-call]
-
-    def spread(self, totals: Tensor) -> Tensor:
-        return totals[:, None].expand(-1, self._actions, -1).flatten(0, 1)
-
-    def mean(self, rows: Tensor) -> Tensor:
-        return (self._shares @ rows.reshape(-1, self._actions, rows.shape[1])).squeeze(1)
-
-
 def _soft(count: Tensor) -> Tensor:
+    """Squeeze a count into [0, 1), with most of the room given to the first few."""
     return count / (count + 2)
 
 
@@ -56,15 +25,19 @@ def _mine_and_theirs(by_seat: Tensor) -> tuple[Tensor, Tensor]:
     return by_seat[:1], by_seat[1:]
 
 
-def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-    """The rows [batch × actions, features], and which are legal, [batch, actions].
+def ask_features(observations: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    """Return the rows [batch × actions, features], and which are legal, [batch, actions].
 
     Every tensor here has the axes [seat, rank, suit, feature, batch], of length 1 where it does not
     vary. Under rank asks, nothing varies by suit. The batch is last because onnxruntime vectorises
     along the last axis alone.
     """
-    rules, batch, seen = layout.rules, seen.shape[0], seen.T
-    seats, ranks, planes = rules.players, rules.ranks, rules.width // rules.ranks
+    rules = layout.rules
+    batch = observations.shape[0]
+    seen = observations.T
+    seats = rules.players
+    ranks = rules.ranks
+    planes = rules.width // rules.ranks
     of_ranks = "_ranks" if rules.ask == "card" else ""
 
     def fact(name: str, *shape: int) -> Tensor:
@@ -78,6 +51,7 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     hand = fact("hand", 1, ranks, planes)
     held = _total(hand, 2) if of_ranks else (hand * rules.suits).round()
     booked = whole(f"booked{of_ranks}", rules.suits, 1, ranks, 1)
+    # The others know that I hold `told` cards of a rank, and I know that a target holds `sure`.
     told, sure = _mine_and_theirs(whole(f"known{of_ranks}", rules.suits, seats, ranks, 1))
     size = whole("hand_sizes", rules.deck_size, seats, 1, 1)[1:]
     my_books, books = _mine_and_theirs(fact("books", seats, 1, 1))
@@ -91,13 +65,16 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     legal = legal & (hand == 0) if of_ranks else legal
     all_sure = _total(sure, 0)
     at_large = rules.suits - held - all_sure - booked
-    mystery = stock + _total(size, 0) - _total(all_sure, 1)
+    unknown_cards = stock + _total(size, 0) - _total(all_sure, 1)
     places = torch.arange(1, seats, device=seen.device).float().reshape(-1, 1, 1, 1, 1)
     is_another = places[:, None] != places  # by target, and then by seat
     other_odds = catch * is_another
-    best_books, others_books = books.amax(dim=0, keepdim=True), _total(books, 0)
+    best_books = books.amax(dim=0, keepdim=True)
+    others_books = _total(books, 0)
     left = 1 - my_books - others_books
-    hand_size, all_told, lacked = _total(held, 1), _total(told, 1), all_sure * (held == 0)
+    hand_size = _total(held, 1)
+    all_told = _total(told, 1)
+    lacked = all_sure * (held == 0)
     columns = (
         # My cards of the rank, and what I have given away.
         held == 1,
@@ -127,7 +104,7 @@ def _features(seen: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         at_large / 3,
         at_large == 0,
         booked / rules.suits,
-        (4 * at_large / mystery.clamp(min=1)).clamp(max=2),
+        (4 * at_large / unknown_cards.clamp(min=1)).clamp(max=2),
         # The target itself.
         size / 10,
         1 / size.clamp(min=1),
