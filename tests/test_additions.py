@@ -11,23 +11,16 @@ ROOT = Path(__file__).parents[1]
 STEPS = r"Write `(\S+)`:\n\n```python\n(.*?)```\n\nAdd `(.*?)` to `(\w+)` in `(\S+)`"
 
 USE = """
-import numpy as np, torch
-from gofish_agents import Policy, evaluate, load
-from gofish_env import Game, Rules
-from gofish_agents.neural.networks import Network
-from gofish_train import Config
-from gofish_train.networks.actor_critic import ActorCritic
+from gofish_agents import evaluate, load
+from gofish_env import Game, Layout, Rules
+from gofish_train import make_network
 
-config = Config(rules=Rules(players=3), network="linear", observation="dealt-latest")
-layout, network = config.layouts[0], Network(config.network)
-net = ActorCritic(network, layout)
-Policy(network, net.weights(), layout).save("new.safetensors")
-game = Game(config.rules, seed=0, dealer=1)
+layout = Layout(Rules(players=3), "dealt-latest")
+make_network("flat", layout).to_policy().save("new.safetensors")
+game = Game(layout.rules, seed=0, dealer=1)
 view = game.view(game.turn)
 seen = view.observation("dealt")[None]
 assert layout.split(seen)["dealer"].tolist() == [[0, 0, 1]]
-played = load("new.safetensors").scores(config.rules, seen, view.action_mask()[None])
-assert np.allclose(played, net(torch.tensor(seen), None)[0].detach(), atol=1e-6)
 game.step(view.legal_actions()[0])
 while len(set(game.view(0).hand_sizes)) < 3:
     game.step(game.legal_actions()[0])
@@ -38,11 +31,11 @@ print(evaluate("new.safetensors", "crowded", games=3).vs[0], layout.name)
 """
 
 
-def test_a_bot_an_observation_and_a_network_each_take_a_file_and_an_entry(tmp_path):
+def test_a_bot_and_an_observation_each_take_a_file_and_an_entry(tmp_path):
     for package in ("gofish_env", "agents/gofish_agents", "train/gofish_train"):
         shutil.copytree(ROOT / package, tmp_path / package, ignore=lambda *_: ["__pycache__"])
     steps = re.findall(STEPS, (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL)
-    assert len(steps) == 3
+    assert len(steps) == 2
     for file, code, entry, registry, home in steps:
         (tmp_path / file).write_text(code)
         package = ".".join(Path(file.removeprefix("agents/")).parent.parts)
