@@ -4,7 +4,7 @@ import platformdirs
 import pytest
 
 from gofish_app.table import match
-from tests.app.table_browser import DESKTOP, Visitor, chromium
+from tests.app.table_browser import DESKTOP, OTHER_NAME, Visitor, chromium
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +20,15 @@ def known_decks(monkeypatch):
     """Decks on which, for certain, the game outlasts the moves that a test makes."""
     shuffled = match.shuffled
     monkeypatch.setattr(match, "shuffled", lambda rules, _, number: shuffled(rules, 0, number))
+
+
+@pytest.fixture
+def shorten(server):
+    """Make one of the server's waits brief for this test."""
+    settings = vars(server.tables._settings)
+    before = dict(settings)
+    yield lambda name, seconds=0.05: settings.update({name: seconds})
+    settings.update(before)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +55,7 @@ def visitor(browser, spare_visitors, server, known_decks):
         visitors[one] = spares, prepare
         if prepare:
             prepare(one.page)
-        one.page.goto(server.url + path.removeprefix(server.url))
+        one.page.goto(server.url + path if path.startswith("/") else path)
         return one
 
     yield visit
@@ -58,4 +67,5 @@ def visitor(browser, spare_visitors, server, known_decks):
         else:
             each.forget_all()
             spares.append(each)
-    assert (errors, hosts) == ([], {f"127.0.0.1:{server.port}"})
+    assert errors == []
+    assert hosts <= {f"{name}:{server.port}" for name in ("127.0.0.1", "localhost", OTHER_NAME)}

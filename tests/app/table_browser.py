@@ -13,6 +13,9 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touc
 SMALL_PHONE = {**PHONE, "viewport": {"width": 375, "height": 600}}
 PHONE_ON_ITS_SIDE = {**PHONE, "viewport": {"width": 667, "height": 320}}
 
+OTHER_NAME = "cards.test"
+"""A name of the loopback that a page takes for another computer's."""
+
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _UNWANTED = [
     # Chromium heeds one such list, so these repeat Playwright's.
@@ -26,7 +29,8 @@ _FLAGS = [
     f"--disable-features={','.join(_UNWANTED)}",
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--no-proxy-server"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    f"--host-resolver-rules=MAP localhost 127.0.0.1, MAP {OTHER_NAME} 127.0.0.1, "
+    "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -69,6 +73,11 @@ class Visitor:
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def sit_down(self):
+        """Answer that an invitation is this person's."""
+        self.page.get_by_role("button", name="Sit down as").click()
+        return self
 
     def double_click(self, name):
         self.page.get_by_role("button", name=name, exact=True).dblclick()

@@ -12,7 +12,7 @@ from starlette.datastructures import MutableHeaders
 from websockets.sync.client import connect
 
 from gofish_app.web import serving
-from gofish_app.web.settings import Rate, Settings
+from gofish_app.web.settings import Rate, ServerSettings
 from gofish_env import Game, GameRecord
 
 PATIENCE = 300
@@ -31,6 +31,7 @@ def wait_until(condition):
 class Server:
     def __init__(self, server, port, http, stack):
         self._server, self.port, self.http, self._stack = server, port, http, stack
+        self.config = server.config
         self.tables = server.config.app.state.tables
         self.url = f"http://127.0.0.1:{port}"
 
@@ -124,7 +125,7 @@ def _cached_files(app):
 def running(port=0, **settings):
     """Whatever `host` is given, it listens on the loopback alone."""
     lenient = {"requests": UNLIMITED, "messages": UNLIMITED, "ping_seconds": PATIENCE}
-    settings = Settings(**lenient | settings)
+    settings = ServerSettings(**lenient | settings)
     server = serving.make_server(settings)
     server.config.app.add_middleware(_cached_files)
     with serving.listen("127.0.0.1", port) as listener, contextlib.ExitStack() as stack:

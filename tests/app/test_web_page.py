@@ -81,7 +81,7 @@ def test_two_browsers_play_a_whole_game_with_a_reload_in_the_middle(visitor, ser
     host.page.get_by_text("The deck has 28 cards").wait_for()
     host.press("Start the game")
     link = host.page.get_by_label("Link for Player 2").input_value()
-    guest = visitor(link, PHONE)
+    guest = visitor(link, PHONE).sit_down()
     players, table = [host, guest], table_of(server, host)
     game = table.match.game
     assert game.rules == Rules.preset("pairs", ranks=7)

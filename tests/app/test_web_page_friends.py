@@ -5,7 +5,7 @@ import json
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_env import read_records
 from tests.app.table_browser import SMALL_PHONE
 from tests.app.table_server import PATIENCE, play_on, running, wait_until
@@ -20,18 +20,9 @@ def server():
         yield server
 
 
-@pytest.fixture
-def shorten(server):
-    """Make one of the server's waits brief for this test."""
-    settings = vars(server.tables._settings)
-    before = dict(settings)
-    yield lambda name, seconds=0.05: settings.update({name: seconds})
-    settings.update(before)
-
-
 def test_when_the_host_closes_the_tab_another_player_becomes_host(visitor, server, shorten):
     token = server.open(ANA, BEN)
-    ana, ben = visitor(f"/table#{token}"), visitor(server.link(token, 1))
+    ana, ben = visitor(f"/table#{token}"), visitor(server.link(token, 1)).sit_down()
     ben.see("Waiting for Ana")
     assert not ben.page.locator("#stuck").is_visible()
     shorten("return_seconds")
@@ -48,7 +39,7 @@ def test_whoever_is_kept_waiting_can_seat_a_bot_though_the_new_host_does_nothing
 ):
     token = server.open(ANA, BEN, "person")
     ana, _ = server.sit(token), server.sit(server.table(token).seats[1].token)
-    cy = visitor(server.link(token, 2))
+    cy = visitor(server.link(token, 2)).sit_down()
     cy.see("Waiting for Ana")
     shorten("return_seconds")
     ana.socket.close()
@@ -57,23 +48,11 @@ def test_whoever_is_kept_waiting_can_seat_a_bot_though_the_new_host_does_nothing
     cy.see("Waiting for Ben")
 
 
-def test_a_host_who_opens_an_invitation_is_told_whose_it_is_and_leaves_it_unused(visitor, server):
-    token = server.open(ANA, BEN)
-    ana = visitor(f"/table#{token}")
-    invitation = ana.page.get_by_label("Link for Ben").input_value()
-    ana.page.goto(invitation)
-    ana.see("This is Ben's link")
-    assert ana.page.get_by_role("button").count() == 0
-    assert (len(ana.heard("welcome")), server.table(token).seats[1].stays) == (1, 0)
-    ana.page.get_by_role("link", name="Back to your seat").click()
-    assert ana.page.get_by_label("Link for Ben").input_value() == invitation
-
-
 def test_a_browser_whose_seat_has_moved_to_its_owner_can_take_its_own(server):
     host = server.sit(server.open(ANA, BEN, "person"))
     bens, own = (seat["invite"] for seat in host.now["seats"][1:])
-    server.sit(f"{bens}.cy")
-    opening = f"{own}.cy?others={bens}.cy"
+    server.sit(f"{bens}.cy?claim=true")
+    opening = f"{own}.cy?claim=true&others={bens}.cy.1"
     assert json.loads(server.connect(opening).recv(PATIENCE))["own"] == bens
     server.sit(f"{bens}.ben?insist=true")
     assert server.sit(opening).seat == 2
@@ -84,10 +63,13 @@ def test_anyone_can_replace_their_own_link_and_play_on(visitor, server, seat):
     table = server.table(server.open(ANA, BEN, dealer=1 - seat))
     other, old = server.sit(table.seats[1 - seat].token), table.seats[seat].token
     player = visitor(f"/table#{old}")
+    if seat:
+        player.sit_down()
     player.wait("asking")
     hand = player.hand()
     player.double_click("Players")
     player.double_click("Replace my link")
+    player.double_click("Replace it")
     player.see("the old one no longer works")
     with pytest.raises(ConnectionClosed, match="4410"):
         server.connect(old).recv(PATIENCE)
@@ -119,6 +101,7 @@ def test_a_connection_that_drops_as_a_link_is_replaced_loses_no_table(visitor, s
     hand = ana.hand()
     ana.press("Players")
     ana.press("Replace my link")
+    ana.press("Replace it")
     ana.wait("lost")
     assert ana.page.text_content("#link-replaced") == ""
     ana.page.goto(server.url)
@@ -141,7 +124,8 @@ def test_a_player_who_was_away_sees_how_the_match_ended_and_who_played(visitor, 
     page = visitor(f"/table#{ben.token}", SMALL_PHONE)
     page.press("It is mine: move it here")
     page.see("While you were away")
-    assert page.in_view("#missed tr, #missed-dialog button")
+    assert page.in_view("#missed tr, #missed-dialog .button")
+    assert page.page.inner_text("#missed-round") == "Game 1"
     rows = [page.page.locator(f"#missed [data-seat='{seat}']") for seat in (0, 1)]
     assert [int(row.locator("td").inner_text()) for row in rows] == list(record.books)
     marks = [row.locator("small").all_inner_texts() for row in rows]
@@ -178,7 +162,7 @@ def test_a_double_click_is_one_press_and_no_error(visitor, server):
 
 
 def test_a_connection_that_dies_without_closing_shows_within_five_seconds(visitor, server, shorten):
-    shorten("ping_seconds", Settings.ping_seconds)
+    shorten("ping_seconds", ServerSettings.ping_seconds)
     alive = [True]
 
     def network(route):
@@ -212,7 +196,7 @@ def test_a_device_that_comes_back_online_leaves_the_seat_to_the_newer_one(visito
     phone = visitor(
         server.link(token, 1), prepare=lambda page: page.route_web_socket("**", network)
     )
-    phone.wait("asking")
+    phone.sit_down().wait("asking")
     online.clear()
     routes[-1].close(code=4000)
     phone.wait("lost")
@@ -255,29 +239,30 @@ def test_the_host_cannot_open_a_claimed_seat_but_can_replace_its_link(visitor, s
     token = server.open(ANA, BEN, "person")
     ana = visitor(f"/table#{token}")
     invitation = ana.page.get_by_label("Link for Ben").input_value()
-    ben, cy = visitor(invitation), server.sit(server.table(token).seats[2].token)
+    ben, cy = visitor(invitation).sit_down(), server.sit(server.table(token).seats[2].token)
     ben.wait("playing")
     hand = ben.hand()
     ben.page.goto(server.url)
     ana.press("Players")
     ana.page.get_by_label("Make a new link for Ben").wait_for()
-    assert ana.page.locator(".invite").count() == 0
+    assert ana.page.locator("#people-list .link-to-copy").count() == 0
 
     ana.page.goto(invitation)
     ana.see("This is Ben's link")
-    assert ana.page.get_by_role("button").count() == 0
+    assert ana.page.get_by_role("button").all_inner_texts() == ["I am not Ana"]
     scenes = [json.loads(frame).get("scene") for frame in ana.frames]
     assert {scene["hands"][1] for scene in scenes if scene} == {None}
     ana.page.get_by_role("link", name="Back to your seat").click()
     ana.wait("asking", "playing")
     ana.press("Players")
     ana.press("Make a new link for Ben")
+    ana.press("Make a new link")
     told = "Ana has made a new link for Ben's seat."
     assert cy.until(lambda now: now["announced"])["notes"] == [told]
     ben.page.goto(invitation)
     ben.see("This link has been replaced")
     ben.page.goto(ana.page.get_by_label("Link for Ben", exact=True).input_value())
-    ben.wait("playing")
+    ben.sit_down().wait("playing")
     assert ben.hand() == hand
     assert told in ben.page.locator("#news").inner_text()
 
@@ -285,7 +270,7 @@ def test_the_host_cannot_open_a_claimed_seat_but_can_replace_its_link(visitor, s
 def test_an_invitation_returns_its_own_browser_and_moves_to_another_only_openly(visitor, server):
     token = server.open(ANA, BEN)
     ana, invitation = server.sit(token), server.link(token, 1)
-    phone = visitor(invitation)
+    phone = visitor(invitation).sit_down()
     phone.wait("playing")
     phone.page.goto(server.url)
     phone.page.goto(server.url + invitation)

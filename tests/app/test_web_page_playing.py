@@ -124,7 +124,7 @@ def test_the_next_thing_to_tap_is_in_view_on_a_small_phone(visitor, server, phon
         ana.wait(state)
 
     sit(server.open("person", *["easy"] * 4, "person"), "waiting")
-    assert ana.in_view(".invite button")
+    assert ana.in_view("#people-list .link-to-copy button")
     sit(server.open("person", "easy", "easy"), "asking")
     assert ana.in_view(".hand button, .opponents button, #hint")
     ana.click("#open-rules")

@@ -17,6 +17,7 @@ from gofish_agents.beliefs import sample_games
 from gofish_app.commands.serve import serve
 from gofish_app.table import match
 from gofish_app.web import serving
+from gofish_app.web.seats import new_token
 from gofish_app.web.settings import Rate
 from gofish_env import Game, GoFishError
 from gofish_env.rules import changes_from
@@ -109,8 +110,8 @@ def test_a_claimed_seat_is_never_opened_with_its_invitation_in_silence(server):
     host = server.sit(server.open("person", "person"))
     invite = host.now["seats"][1]["invite"]
     for _ in range(2):
-        assert server.sit(f"{invite}.mine").now["announced"] == 0
-    other = server.connect(f"{invite}.other")
+        assert server.sit(f"{invite}.mine?claim=true").now["announced"] == 0
+    other = server.connect(f"{invite}.other?claim=true")
     assert json.loads(other.recv(PATIENCE))["type"] == "taken"
     with pytest.raises(ConnectionClosed, match="4403"):
         other.recv(PATIENCE)
@@ -121,6 +122,7 @@ def test_a_claimed_seat_is_never_opened_with_its_invitation_in_silence(server):
 def test_links_are_long_and_random_and_a_wrong_one_gets_nothing(server):
     tokens = [server.open("person", "easy") for _ in range(20)]
     assert len({token[:6] for token in tokens}) == 20
+    assert all(new_token()[-1].isalnum() for _ in range(500))  # or a chat app would cut it off
     assert all(len(base64.urlsafe_b64decode(token)) >= 24 for token in tokens)
     assert len({tuple(server.table(token).match.game.deck) for token in tokens}) == 20
     with pytest.raises(ConnectionClosed, match="4404"):

@@ -59,14 +59,14 @@ def serve(
     from gofish_agents.loading import split_names
     from gofish_app.table.players import NamedAgent
     from gofish_app.web import serving, store
-    from gofish_app.web.settings import Settings
+    from gofish_app.web.settings import ServerSettings
     from gofish_env.io import as_count, as_number, as_path
 
     path = store.default_path() if data is None else as_path(data)
-    settings = Settings(
+    settings = ServerSettings(
         host=host.strip().strip("[]"),
         other_hosts=tuple(allow_host or ()),
-        rules=options.chosen_rules(rules, players, Settings.rules),
+        rules=options.chosen_rules(rules, players, ServerSettings.rules),
         agents=tuple(NamedAgent(name) for names in agent or () for name in split_names(names)),
         data=None if data == _NO_FILE else path,
         max_tables=as_count("--max-tables", max_tables, 1, 100_000),

@@ -4,26 +4,33 @@ import time
 from collections.abc import Sequence
 
 from gofish_app.web.seats import Seat
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 
 
 class Attendance:
-    def __init__(self, seats: Sequence[Seat], founder: int, settings: Settings) -> None:
-        self._seats, self._founder, self._settings = seats, founder, settings
+    """The clocks of one table. All times are those of `time.monotonic`."""
+
+    def __init__(self, seats: Sequence[Seat], founder: int, settings: ServerSettings) -> None:
+        self._seats = seats
+        self._founder = founder
+        self._settings = settings
         self.wait_afresh()
         # The founder is on the way to a new table, and the players' pages to a restored one.
         for number, seat in enumerate(seats):
             if seat.stays or number == founder:
-                self.expect(seat)
+                self.expect(seat, since=time.monotonic())
 
-    def expect(self, seat: Seat) -> None:
-        seat.expected_until = time.monotonic() + self._settings.return_seconds
+    def expect(self, seat: Seat, since: float) -> None:
+        """Count a player who was last heard at `since` as here for a little longer."""
+        seat.expected_until = since + self._settings.return_seconds
 
     def wait_afresh(self) -> None:
+        """Give whoever the table now waits for their full time."""
         self._patient_until = time.monotonic() + self._settings.patience_seconds
 
     @property
     def out_of_patience(self) -> bool:
+        """Whether the table has waited so long that the others may seat a bot."""
         return time.monotonic() >= self._patient_until
 
     @property

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import functools
+import time
+from collections.abc import Callable
 from typing import Any
 
 from pydantic_core import to_json
@@ -18,24 +20,34 @@ from gofish_env import GoFishError
 
 _RETRY_SECONDS = 1
 _PAUSED = "The server cannot save this table, so play waits until it can. Its terminal says why."
+_TOO_MANY = "Too many messages: wait a moment."
+_MOST_SLOW_ANSWERS = 4
+_GOODBYES = (1000, 1001)
+"""The WebSocket codes with which a browser hangs up on purpose."""
+_QUESTIONS = (Closed.UNCLAIMED, Closed.TAKEN)
+"""The refusals that a person can lift, by answering that the seat is theirs."""
+
+_Answer = dict[str, Any]
 
 
-async def attend(socket: WebSocket, tables: Tables, arrival: Arrival, ping_seconds: float) -> None:
+async def attend(socket: WebSocket, tables: Tables, arrival: Arrival) -> None:
     """Seat a browser for as long as it stays, or hang up with the reason."""
     await socket.accept()
     if not (found := await tables.find(arrival.token)):
         return await _hang_up(socket, Closed.NO_TABLE)
     table, number = found
-    seat, held = table.seats[number], seating.seat_held(table, arrival)
+    seat = table.seats[number]
     refusal = seat.refusal(arrival)
-    if refusal in (None, Closed.TAKEN) and held and held is not seat:
-        await _send(socket, {"type": "taken", "name": seat.name, "own": held.token})
+    held = seating.seat_held(table, arrival)
+    if refusal in (None, *_QUESTIONS) and held and held is not seat:
+        own = {"own": held.token, "own_name": held.name}
+        await _send(socket, {"type": "taken", "name": seat.name, **own})
         return await _hang_up(socket, Closed.SEATED)
-    if refusal is Closed.TAKEN:
+    if refusal in _QUESTIONS:
         await _send(socket, {"type": "taken", "name": seat.name})
     if refusal:
         return await _hang_up(socket, refusal)
-    return await Connection(socket, table, seating.join(table, number, arrival)).run(ping_seconds)
+    return await Connection(socket, table, seating.join(table, number, arrival)).run()
 
 
 async def _send(socket: WebSocket, message: dict[str, Any]) -> None:
@@ -50,24 +62,35 @@ async def _hang_up(socket: WebSocket, code: int) -> None:
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, table: Table, visit: Visit) -> None:
-        self._socket, self._table, self._visit = socket, table, visit
-        self._send = functools.partial(_send, socket)
+    """A seated browser, for as long as its socket lasts."""
 
-    async def run(self, ping_seconds: float) -> None:
-        """Returns once either side has hung up."""
+    def __init__(self, socket: WebSocket, table: Table, visit: Visit) -> None:
+        self._socket = socket
+        self._table = table
+        self._visit = visit
+        self._send = functools.partial(_send, socket)
+        self._heard_at = time.monotonic()
+        self._tasks = asyncio.TaskGroup()
+        self._slow_answers: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        """Talk with the browser until either side hangs up."""
         try:
             self._table.store()  # the number of this stay must outlive a restart
-            await self._send(updates.welcome(self._table, self._visit, ping_seconds))
-            async with asyncio.TaskGroup() as tasks:
-                telling = tasks.create_task(self._tell())
+            await self._send(updates.welcome(self._table, self._visit))
+            async with self._tasks:
+                telling = self._tasks.create_task(self._tell())
                 await self._listen()
-                telling.cancel()
+                for task in (telling, *self._slow_answers):
+                    task.cancel()
         finally:
-            seating.leave(self._table, self._visit)
+            # A hidden tab says little, but uvicorn would have hung up on a longer silence.
+            settings = self._table.settings
+            last_pong = time.monotonic() - settings.ping_seconds - settings.pong_seconds
+            seating.leave(self._table, self._visit, max(self._heard_at, last_pong))
 
     async def _tell(self) -> None:
-        """Nothing queues up for a slow browser: its next update covers what it has missed."""
+        """Send the table's news. None queues up: a slow browser's next update covers it all."""
         visit = self._visit
         while await visit.news.wait() and not visit.closed:
             visit.news.clear()
@@ -82,18 +105,39 @@ class Connection:
     async def _listen(self) -> None:
         allowance = self._table.seats[self._visit.seat].allowance
         while (frame := await self._socket.receive())["type"] == "websocket.receive":
+            self._heard_at = time.monotonic()
             if self._visit.closed:
                 continue
             try:
                 if not allowance.spend():
-                    raise GoFishError("Too many messages: wait a moment.")
+                    raise GoFishError(_TOO_MANY)
                 await self._obey(messages.parse(messages.MESSAGE, frame.get("text") or ""))
             except GoFishError as refusal:
                 await self._send({"type": "refused", "reason": str(refusal)})
             await asyncio.sleep(0)  # a flood of messages must not starve the other tables
+        if frame["code"] in _GOODBYES:
+            self._heard_at = time.monotonic()
+
+    def _answer_later(self, work: Callable[[], _Answer]) -> None:
+        """Work out an answer in a thread, and meanwhile go on answering pings and taking asks."""
+        if len(self._slow_answers) >= _MOST_SLOW_ANSWERS:
+            raise GoFishError(_TOO_MANY)
+
+        async def answer() -> None:
+            try:
+                await self._send(await in_thread(work, self._table.settings.agent_seconds))
+            except TimeoutError:
+                await self._send({"type": "refused", "reason": "That took too long."})
+            except GoFishError as refusal:
+                await self._send({"type": "refused", "reason": str(refusal)})
+
+        task = self._tasks.create_task(answer())
+        self._slow_answers.add(task)
+        task.add_done_callback(self._slow_answers.discard)
 
     async def _obey(self, message: messages.Message) -> None:
-        table, seat = self._table, self._visit.seat
+        table = self._table
+        seat = self._visit.seat
         match message:
             case messages.Ask():
                 table.ask(seat, message.move, message.target, message.want)
@@ -103,14 +147,16 @@ class Connection:
                 if not table.hints:
                     raise GoFishError("This table plays without hints.")
                 view = table.view_to_ask(seat, message.move)
-                advice = await in_thread(functools.partial(hint, view, table.names))
-                await self._send({"type": "hint", "move": message.move, **advice})
+                answer = {"type": "hint", "move": message.move}
+                self._answer_later(lambda: {**answer, **hint(view, table.names)})
             case messages.SeatChange(type="hand_over"):
                 seating.hand_over(table, seat, message.seat)
             case messages.SeatChange():
                 seating.new_link(table, self._visit, message.seat)
             case messages.Earlier():
-                await self._send(await updates.earlier(table, seat, message.before))
+                game = table.game_with_ask(message.before)
+                narrator = table.narrator(seat)
+                self._answer_later(lambda: updates.earlier(game, seat, narrator, message.before))
             case messages.Rename():
                 seating.rename(table, seat, message.name)
             case messages.Signal(type="take_back"):

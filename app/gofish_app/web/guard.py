@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gofish_app.web.settings import Rate, Settings
+from gofish_app.web.settings import Rate, ServerSettings
 from gofish_env.records import MAX_LINE_LENGTH
 
 REPLAY_PATH = "/api/replay"
@@ -46,7 +46,7 @@ class Allowance:
 class Guard:
     """ASGI middleware."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
         self._app, self._settings = app, settings
         self._allowances: OrderedDict[str, Allowance] = OrderedDict()
         names = ["localhost", "127.0.0.1", "::1", settings.host, *settings.other_hosts]

@@ -13,13 +13,13 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from gofish_app.web import messages, updates
+from gofish_app.web import messages, seating, updates
 from gofish_app.web.connection import attend
 from gofish_app.web.guard import REPLAY_PATH, Guard
 from gofish_app.web.menu import LEVEL_SUMMARIES
 from gofish_app.web.review import played_by, read_record, review
 from gofish_app.web.seats import Arrival
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_app.web.table import Table
 from gofish_app.web.tables import BusyError, Tables
 from gofish_app.web.threads import in_thread
@@ -34,8 +34,8 @@ _MOST_REVIEWS = 8
 router = APIRouter()
 
 
-def make_app(settings: Settings, shared_address: str | None = None) -> FastAPI:
-    """`shared_address` is where other devices can reach this server, if they can."""
+def make_app(settings: ServerSettings, shared_address: str | None = None) -> FastAPI:
+    """Make the application. `shared_address` is where other devices can reach it, if they can."""
     tables = Tables(settings)
 
     @contextlib.asynccontextmanager
@@ -47,7 +47,8 @@ def make_app(settings: Settings, shared_address: str | None = None) -> FastAPI:
 
     # With no schema there are no documentation pages, which would load scripts from the internet.
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.state.tables, app.state.settings = tables, settings
+    app.state.tables = tables
+    app.state.settings = settings
     app.state.shared_address = shared_address
     app.state.reviews = asyncio.Semaphore(_MOST_REVIEWS)
     app.include_router(router)
@@ -66,6 +67,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 
 async def page(request: Request) -> Response:
+    """Send one of the three pages."""
     return FileResponse(STATIC / _PAGES[request.scope["path"]])
 
 
@@ -75,6 +77,7 @@ for path in _PAGES:
 
 @router.get("/api/options")
 async def options(request: Request) -> dict[str, Any]:
+    """List what this server offers, and the address at which other devices can reach it."""
     state = request.app.state
     return {
         "agents": state.tables.menu.labels,
@@ -87,13 +90,14 @@ async def options(request: Request) -> dict[str, Any]:
 
 @router.post("/api/preview")
 async def preview(request: Request) -> dict[str, Any]:
-    """How a table with this set-up would play."""
+    """Say how a table with this set-up would play."""
     setup = messages.parse(messages.SETUP, await request.body())
     return {"how_to_play": how_to_play(setup.checked_rules(), setup.rounds, setup.decider)}
 
 
 @router.post("/api/tables")
 async def open_table(request: Request) -> dict[str, Any]:
+    """Set a new table, and return the token of its founder's seat."""
     setup = messages.parse(messages.SETUP, await request.body())
     table = await request.app.state.tables.open(setup)
     return {"token": table.seats[table.founder].token}
@@ -101,12 +105,17 @@ async def open_table(request: Request) -> dict[str, Any]:
 
 @router.websocket("/api/seats/{key}")
 async def sit(
-    socket: WebSocket, key: str, resume: int | None = None, insist: bool = False, others: str = ""
+    socket: WebSocket,
+    key: str,
+    resume: int | None = None,
+    claim: bool = False,
+    insist: bool = False,
+    others: str = "",
 ) -> None:
+    """Connect a browser to a seat. `Arrival` explains the parameters."""
     held = tuple(map(Arrival.of, others.split(",")))
-    arrival = Arrival.of(key)._replace(resume=resume, insist=insist, others=held)
-    state = socket.app.state
-    await attend(socket, state.tables, arrival, state.settings.ping_seconds)
+    arrival = Arrival.of(key)._replace(resume=resume, claim=claim, insist=insist, others=held)
+    await attend(socket, socket.app.state.tables, arrival)
 
 
 async def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
@@ -118,16 +127,26 @@ async def _seat_of(request: Request, key: str) -> tuple[Table, int] | None:
 
 @router.get("/api/seats/{key}/summary")
 async def summary(request: Request, key: str) -> dict[str, Any]:
+    """Describe a seat's table for the home page, or give None if the link no longer works."""
     found = await _seat_of(request, key)
     return {"summary": found and updates.summary(*found)}
+
+
+@router.post("/api/seats/{key}/give_up")
+async def give_up(request: Request, key: str) -> dict[str, Any]:
+    """Take a browser out of a seat that it has opened by mistake."""
+    if found := await _seat_of(request, key):
+        seating.give_up(*found, Arrival.of(key))
+    return {}
 
 
 @router.get("/api/records/{key}")
 @router.get("/api/seats/{key}/record")
 async def records(request: Request, key: str) -> Response:
-    """The finished rounds, by a table's id or a seat's key. One in play would show its deck."""
+    """Send a table's finished rounds, by its id or a seat's key. One in play would show a deck."""
     found = await _seat_of(request, key)
-    store, table_id = request.app.state.tables.store, found[0].id if found else key
+    store = request.app.state.tables.store
+    table_id = found[0].id if found else key
     if not (rounds := store.records(table_id)):
         exists = store.load(table_id)
         why = "this link has no finished game" if exists else "this link's table is gone"

@@ -13,7 +13,7 @@ from gofish_app.table.players import AgentId, Fitted
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History, Spell
 from gofish_app.web.seats import Seat
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_app.web.table import Table
 from gofish_env import Game, Rules
 from gofish_env.rules import changes_from, rules_from_table
@@ -88,6 +88,7 @@ class SavedSeat(_Saved):
     dozing: bool = False
     absent_agent: AgentId | None = None
     missed: SavedMatch | None = None
+    missed_game: int | None = None
 
     @classmethod
     def of(cls, seat: Seat) -> "SavedSeat":
@@ -102,7 +103,7 @@ class SavedSeat(_Saved):
         """The agent that should play this seat, if it can be had."""
         return self.absent_agent or self.agent
 
-    def restored(self, settings: Settings) -> Seat:
+    def restored(self, settings: ServerSettings) -> Seat:
         return Seat(
             bot=None,
             allowance=Allowance(settings.messages),
@@ -161,7 +162,10 @@ class SavedTable(_Saved):
         return self
 
     def restored(
-        self, agents: Sequence[Fitted | None], settings: Settings, keep: Callable[[Table], None]
+        self,
+        agents: Sequence[Fitted | None],
+        settings: ServerSettings,
+        keep: Callable[[Table], None],
     ) -> Table:
         """`agents` has each seat's `own_agent`, or None where that cannot be had."""
         match, seats = self.match.restored(), [seat.restored(settings) for seat in self.seats]

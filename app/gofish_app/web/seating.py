@@ -19,27 +19,43 @@ def join(table: Table, number: int, arrival: Arrival) -> Visit:
     """Seat a browser that the seat does not refuse."""
     seat = table.seats[number]
     visit = Visit(number, table.match.game if table.started else None)
-    if not (table.started or seat.stays):
-        table.attendance.wait_afresh()
+    is_first_stay = not seat.stays
+    was_away = not seat.present or seat.bot is not None
     if arrival.token == seat.next_token:
         seat.set_link(arrival.token, invited=False)
         table.announce(f"{seat.name} has replaced their own link.")
-    elif not seat.knows(arrival) and (seat.stays or table.started):
+    elif is_first_stay and table.started:
+        table.announce(f"{seat.name} has joined the table.")
+    elif not (is_first_stay or seat.knows(arrival)):
         table.announce(f"{seat.name}'s seat has been opened in a new browser.")
     seat.admit(arrival, visit)
+    # Whoever comes back gets time to play. A mere reload earns none, or it could stall for ever.
+    if (was_away and _waits_for(table, number)) or (is_first_stay and not table.started):
+        table.attendance.wait_afresh()
     table.carry_on()
     return visit
 
 
-def leave(table: Table, visit: Visit) -> None:
+def leave(table: Table, visit: Visit, heard_at: float) -> None:
+    """Note the end of a connection, whose browser was last heard at this `time.monotonic`."""
     seat = table.seats[visit.seat]
     if seat.visit is visit and not visit.closed:
         seat.visit = None
-        table.attendance.expect(seat)
+        table.attendance.expect(seat, since=heard_at)
+        table.carry_on()
+
+
+def give_up(table: Table, number: int, arrival: Arrival) -> None:
+    """Leave a seat that is someone else's. It is left alone if they have already taken it back."""
+    seat = _persons_seat(table, number)
+    if seat.is_held_by(arrival):
+        seat.vacate()
+        table.announce(f"Someone who had opened {seat.name}'s seat by mistake has left it.")
         table.carry_on()
 
 
 def rename(table: Table, number: int, name: str) -> None:
+    """Give a player a name that nobody else at the table has."""
     names = table.names
     names[number] = as_name(name)
     table.seats[number].name = table_names(names, [False] * len(names))[number]
@@ -105,11 +121,13 @@ def hand_over(table: Table, number: int, other: int) -> None:
             f"A bot can take over from {seat.name} once they have left in their turn, or have "
             f"kept the table waiting for {table.settings.patience_seconds:g} seconds."
         )
-    seat.bot, seat.dozing = table.stand_in(), bool(seat.visit)
+    seat.bot = table.stand_in()
+    seat.dozing = seat.visit is not None
     table.carry_on()
 
 
 def take_back(table: Table, number: int) -> None:
+    """Give a person back the seat that a bot has been playing for them."""
     if (seat := _persons_seat(table, number)).bot:
         seat.bot = None
         table.attendance.wait_afresh()

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import enum
+import re
 import secrets
 import time
 from typing import NamedTuple
@@ -17,18 +18,22 @@ _SECRET_LENGTH = 64
 
 
 def new_token() -> str:
-    return secrets.token_urlsafe(24)
+    """Return 32 random characters. The last is no `-` or `_`, which chat apps cut off a link."""
+    token = secrets.token_urlsafe(24)
+    return token if token[-1].isalnum() else new_token()
 
 
 class Closed(enum.IntEnum):
     """Why the server hangs up, as WebSocket codes. The page reconnects after the first alone."""
 
     COME_BACK = 1012
+    UNCLAIMED = 4402
     TAKEN = 4403
     NO_TABLE = 4404
     OPENED_ELSEWHERE = 4409
     LINK_REPLACED = 4410
     SEATED = 4411
+    GIVEN_UP = 4412
 
 
 class Arrival(NamedTuple):
@@ -38,17 +43,21 @@ class Arrival(NamedTuple):
     secret: str = ""
     """What the page has added to the link. A program may do without."""
     resume: int | None = None
-    """The stay that a dropped connection is returning to."""
+    """The stay that this browser had in the seat, to which a dropped connection returns."""
+    claim: bool = False
+    """Its person has been told whose invitation this is, and has answered that it is theirs."""
     insist: bool = False
-    """Take the seat even if another browser has claimed it."""
+    """Its person wants the seat even though another browser has claimed it."""
     others: tuple["Arrival", ...] = ()
     """The other links with which this browser has sat down, at any table."""
 
     @classmethod
     def of(cls, key: str) -> "Arrival":
-        """A seat's key is its token, which may be followed by a dot and a browser's secret."""
-        token, _, secret = key.partition(".")
-        return cls(token, secret[:_SECRET_LENGTH])
+        """Read a seat's key, which is `token`, `token.secret` or `token.secret.stay`."""
+        token, _, rest = key.partition(".")
+        secret, _, stay = rest.partition(".")
+        resume = int(stay) if re.fullmatch("[0-9]{1,9}", stay) else None
+        return cls(token, secret[:_SECRET_LENGTH], resume)
 
 
 @dataclasses.dataclass(eq=False)
@@ -66,12 +75,15 @@ class Visit:
     """The seat's `next_token`, if it was this connection that asked. No other is told it."""
 
     def close(self, why: Closed) -> None:
+        """Make the connection hang up, with this reason."""
         self.closed = why
         self.news.set()
 
 
 @dataclasses.dataclass
 class Seat:
+    """A place at a table, for a person or an agent."""
+
     name: str
     is_person: bool
     bot: Player | None
@@ -84,7 +96,7 @@ class Seat:
     invited: bool = False
     """Whether a host has seen the token, so that it alone does not prove whose seat this is."""
     secret: str = ""
-    """That of the browser which has claimed the seat."""
+    """The secret of the browser that has claimed the seat."""
     stays: int = 0
     """How many times its link has been opened, not counting reconnections."""
     ready: bool = False
@@ -94,57 +106,87 @@ class Seat:
     """The agent whose seat this is, while a stand-in plays for it."""
     missed: Match | None = None
     """The match as it stood at a result that its person has yet to see."""
+    missed_game: int | None = None
+    """The number of that result's game among the table's records, counting from 1."""
     visit: Visit | None = None
     expected_until: float = 0
     """Until this `time.monotonic`, its player may be only reloading or reconnecting."""
 
     @property
     def present(self) -> bool:
+        """Whether its player is connected, or was so lately that they may be reconnecting."""
         return self.visit is not None or time.monotonic() < self.expected_until
 
     @property
     def has_stand_in(self) -> bool:
+        """Whether a bot plays in place of the seat's own person or agent."""
         return self.bot is not None and (self.is_person or self.absent_agent is not None)
 
     @property
     def tokens(self) -> list[str]:
+        """The tokens that lead to this seat, if only to say that they have been replaced."""
         return [token for token in (*self.old_tokens, self.token, self.next_token) if token]
 
     def opens_with(self, token: str) -> bool:
+        """Return whether a token is still good for this seat."""
         return token in (self.token, self.next_token)
 
     def set_link(self, token: str, invited: bool) -> None:
-        """An invitation is for whoever opens it first. Any other link is for the player here."""
+        """Replace the link. An invitation has yet to be claimed, and any other is the player's."""
         self.old_tokens = [old for old in self.tokens if old != token][-_OLD_LINKS_KEPT:]
-        self.token, self.next_token, self.invited = token, None, invited
+        self.token = token
+        self.next_token = None
+        self.invited = invited
         if invited:
-            self.secret, self.stays, self.expected_until = "", 0, 0
+            self.vacate()
+
+    def vacate(self) -> None:
+        """Send away the browser that is in the seat. An invitation can then be claimed again."""
+        if self.visit:
+            self.visit.close(Closed.GIVEN_UP)
+        self.visit = None
+        self.expected_until = 0
+        if self.invited:
+            self.secret = ""
+            self.stays = 0
 
     def knows(self, arrival: Arrival) -> bool:
-        """Whether this is the browser that claimed the seat, or one with its whole address."""
+        """Return whether this browser claimed the seat, or has been given its whole address."""
         same = secrets.compare_digest(arrival.secret.encode(), self.secret.encode())
         return not self.invited or (self.stays > 0 and same)
 
     def is_held_by(self, arrival: Arrival) -> bool:
-        return self.opens_with(arrival.token) and self.stays > 0 and self.knows(arrival)
+        """Return whether this browser sat here, and no other has opened the seat since."""
+        is_latest = arrival.resume == self.stays > 0
+        return self.opens_with(arrival.token) and self.knows(arrival) and is_latest
 
     def refusal(self, arrival: Arrival) -> Closed | None:
+        """Return why a browser may not sit here, if there is a reason.
+
+        A page that opens an invitation must first ask its person whether it is theirs. Nothing else
+        can tell a friend from the host, whose browser keeps what it knows of 127.0.0.1 from the
+        pages of the server's other addresses.
+        """
         if arrival.token == self.next_token:
             return None
         if arrival.token != self.token:
             return Closed.LINK_REPLACED
         if arrival.resume is not None and arrival.resume < self.stays:
             return Closed.OPENED_ELSEWHERE
-        if self.stays and arrival.secret and not (self.knows(arrival) or arrival.insist):
+        if self.knows(arrival) or arrival.insist or not arrival.secret:
+            return None
+        if self.stays:
             return Closed.TAKEN
-        return None
+        return None if arrival.claim else Closed.UNCLAIMED
 
     def admit(self, arrival: Arrival, visit: Visit) -> None:
-        """A seat has one browser at a time, so a player can tell if their link is used."""
+        """Seat a browser in place of any other, so that a player can tell if their link is used."""
         returning = arrival.resume == self.stays > 0
         if self.visit:
             self.visit.close(Closed.COME_BACK if returning else Closed.OPENED_ELSEWHERE)
-        self.visit, self.secret = visit, arrival.secret
-        self.stays += not returning
+        self.visit = visit
+        self.secret = arrival.secret
+        if not returning:
+            self.stays += 1
         if self.is_person and not (returning and self.dozing):
             self.bot = None

@@ -19,13 +19,13 @@ from gofish_app.table.players import Player, at_level
 from gofish_app.table.scenes import Sighting
 from gofish_app.web.guard import EVERY_ADDRESS
 from gofish_app.web.routes import make_app
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_env import Game, GameRecord, GoFishError
 
 logger = logging.getLogger("gofish")
 
 
-def serve(settings: Settings, port: int) -> None:
+def serve(settings: ServerSettings, port: int) -> None:
     """Serve until Ctrl-C."""
     for named in settings.agents:
         named.for_another_thread()
@@ -42,9 +42,11 @@ def serve(settings: Settings, port: int) -> None:
         gc.freeze()
         # A busy agent's thread then hands the interpreter back to the tables sooner.
         sys.setswitchinterval(0.0002)
-        print(f"Go Fish is at {own}", flush=True)
-        if host in EVERY_ADDRESS and shared:
-            print(f"On your network: {' or '.join(shared)}", flush=True)
+        # The address that friends can open comes first, since the host will copy it to them.
+        first, *others = dict.fromkeys([*shared, own])
+        print(f"Go Fish is at {first}", flush=True)
+        if others:
+            print(f"If that does not open, try {' or '.join(others)}", flush=True)
         if bound.data:
             logger.info("Tables are kept in %s. Ctrl-C stops the server.", bound.data)
         else:
@@ -52,7 +54,8 @@ def serve(settings: Settings, port: int) -> None:
         server.run([listener])
 
 
-def make_server(settings: Settings, shared_address: str | None = None) -> uvicorn.Server:
+def make_server(settings: ServerSettings, shared_address: str | None = None) -> uvicorn.Server:
+    """Make a server that is ready to run on a socket from `listen`."""
     config = uvicorn.Config(
         make_app(settings, shared_address),
         log_config=None,  # uvicorn's own would close every handler that the process has
@@ -60,6 +63,9 @@ def make_server(settings: Settings, shared_address: str | None = None) -> uvicor
         access_log=False,  # the paths hold seats' tokens
         proxy_headers=False,  # or a request could choose whose allowance it spends
         server_header=False,
+        ws="websockets-sansio",  # the older protocol waits 10 seconds for a dead peer to close
+        ws_ping_interval=settings.ping_seconds,
+        ws_ping_timeout=settings.pong_seconds,
         ws_max_size=settings.max_message_bytes,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
@@ -68,6 +74,7 @@ def make_server(settings: Settings, shared_address: str | None = None) -> uvicor
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the server's socket, or raise `GoFishError` with the reason."""
     if not host:
         raise GoFishError("--host is empty: give an address, such as 127.0.0.1")
     try:
@@ -86,6 +93,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def address(host: str, port: int) -> str:
+    """Return the address that a browser opens."""
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 

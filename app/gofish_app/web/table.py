@@ -19,9 +19,9 @@ from gofish_app.web.attendance import Attendance
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History
 from gofish_app.web.seats import Closed, Seat, new_token
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_app.web.threads import in_thread
-from gofish_env import GoFishError, View
+from gofish_env import Game, GoFishError, View
 from gofish_env.text import why_not
 
 _QUICK_MOVES_AT_ONCE = 8
@@ -33,7 +33,7 @@ logger = logging.getLogger("gofish")
 
 @dataclasses.dataclass(eq=False)
 class Table:
-    settings: Settings
+    settings: ServerSettings
     _keep: Callable[["Table"], None]
     """Stores the table, or raises `GoFishError`."""
     match: Match
@@ -64,7 +64,7 @@ class Table:
     @classmethod
     def new(
         cls,
-        settings: Settings,
+        settings: ServerSettings,
         keep: Callable[["Table"], None],
         match: Match,
         names: Sequence[str],
@@ -123,6 +123,12 @@ class Table:
             raise GoFishError("It is not your turn.")
         self._check_move(move)
         return self.match.game.view(number)
+
+    def game_with_ask(self, ask: int) -> Game:
+        """Return a copy of the round in play, which must have had this ask, counting from 1."""
+        if not (self.started and 1 <= ask <= len(self.match.game.actions)):
+            raise GoFishError("This round has no such ask.")
+        return self.match.game.clone()
 
     def _check_move(self, move: int) -> None:
         if move != self.move:
@@ -199,6 +205,7 @@ class Table:
             if seat.is_person and not (seat.ready or outranked):
                 seat.missed = copy.copy(match)
                 seat.missed.stand_in_asks = [*match.stand_in_asks]
+                seat.missed_game = self.history.rounds
         if match.over:
             self.match = Match(match.rules, match.rounds, match.decider, match.next_dealer)
         else:

@@ -8,7 +8,7 @@ from gofish_app.table.match import Match
 from gofish_app.table.players import table_names
 from gofish_app.web.menu import Menu, labels_for
 from gofish_app.web.messages import Setup
-from gofish_app.web.settings import Settings
+from gofish_app.web.settings import ServerSettings
 from gofish_app.web.store import Store
 from gofish_app.web.table import Table
 from gofish_env import GoFishError
@@ -24,7 +24,7 @@ class BusyError(GoFishError):
 
 
 class Tables:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self._settings, self._being_set = settings, 0
         self.in_use: dict[str, Table] = {}
         self.store = Store(settings.data)

@@ -1,5 +1,6 @@
 """What a browser is told of its table. Nothing else about a game in play leaves the server."""
 
+from fractions import Fraction
 from typing import Any
 
 from gofish_app.table.match import Match, round_winners
@@ -10,13 +11,16 @@ from gofish_app.web import seating
 from gofish_app.web.history import MOST_RECORDS
 from gofish_app.web.seats import Visit
 from gofish_app.web.table import Table
-from gofish_app.web.threads import in_thread
-from gofish_env import GameRecord, GoFishError
-from gofish_env.text import counted, how_to_play, listed
+from gofish_env import Game, GameRecord
+from gofish_env.text import book_word, counted, how_to_play, listed
+
+_MOST_RIVALS_NAMED = 2
 
 
-def welcome(table: Table, visit: Visit, ping_seconds: float) -> dict[str, Any]:
-    match, seat = table.match, table.seats[visit.seat]
+def welcome(table: Table, visit: Visit) -> dict[str, Any]:
+    """Return a connection's first message, which holds what stays the same during the visit."""
+    match = table.match
+    seat = table.seats[visit.seat]
     return {
         "type": "welcome",
         "you": visit.seat,
@@ -27,13 +31,16 @@ def welcome(table: Table, visit: Visit, ping_seconds: float) -> dict[str, Any]:
         "rules": vars(match.rules),
         "how_to_play": how_to_play(match.rules, match.rounds, match.decider),
         "hints": table.hints,
-        "ping_seconds": ping_seconds,
+        "ping_seconds": table.settings.ping_seconds,
+        "pong_seconds": table.settings.pong_seconds,
     }
 
 
 def update(table: Table, visit: Visit) -> dict[str, Any]:
     """The table now, with the steps that this browser has yet to see, which it marks as told."""
-    match, game, seat = table.match, table.match.game, table.seats[visit.seat]
+    match = table.match
+    game = match.game
+    seat = table.seats[visit.seat]
     message: dict[str, Any] = {
         "type": "update",
         "move": table.move,
@@ -51,15 +58,18 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
         message["link"] = visit.new_link
     if not table.started:
         return message
-    sighting, narrator = Sighting(game, visit.seat), table.narrator(visit.seat)
+    sighting = Sighting(game, visit.seat)
+    narrator = table.narrator(visit.seat)
     following = visit.game is game
     steps = sighting.steps(narrator, (visit.told or 0) if following else 0)
     if following and visit.told is None:  # back in mid-round: the past is for the log alone
-        message["log"], steps = log_lines(steps), []
-    visit.game, visit.told = game, sighting.events
+        message["log"] = log_lines(steps)
+        steps = []
+    visit.game = game
+    visit.told = sighting.events
     message.update(phase="playing", steps=steps, scene=sighting.scene, turn=game.turn)
     if seat.missed:
-        message["missed"] = _result(seat.missed, narrator)
+        message["missed"] = _result(seat.missed, narrator) | {"game": seat.missed_game}
     if game.over:
         message.update(phase="match_over" if match.over else "round_over", turn=None)
         message["result"] = _result(match, narrator) | {"awaited": table.attendance.awaited}
@@ -72,23 +82,40 @@ def update(table: Table, visit: Visit) -> dict[str, Any]:
     return message
 
 
-async def earlier(table: Table, seat: int, before: int) -> dict[str, Any]:
-    """The part of this round's log that comes before an ask."""
-    game, narrator = table.match.game.clone(), table.narrator(seat)
-    if not (table.started and 1 <= before <= len(game.actions)):
-        raise GoFishError("This round has no such ask.")
-    past = await in_thread(lambda: GameRecord.of(game).game(before - 1))
+def earlier(game: Game, seat: int, narrator: Narrator, before: int) -> dict[str, Any]:
+    """Return the part of a round's log that comes before an ask."""
+    past = GameRecord.of(game).game(before - 1)
     log = log_lines(Sighting(past, seat).steps(narrator))
     return {"type": "earlier", "before": before, "log": log}
 
 
-def summary(table: Table, seat: int) -> str:
-    """A line by which a player can tell their tables apart."""
+def summary(table: Table, seat: int) -> dict[str, Any]:
+    """Return what a player needs to tell their tables apart. `used_at` is a `time.time`."""
     names = [name for number, name in enumerate(table.names) if number != seat]
-    others = listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} others"])
+    if len(names) > _MOST_RIVALS_NAMED:
+        names = [names[0], f"{len(names) - 1} others"]
     over = table.started and table.match.over
     stage = "Finished" if over else "Your turn" if table.has_turn(seat) else ""
-    return " · ".join(filter(None, [f"With {others}", round_title(table.match), stage]))
+    parts = [f"With {listed(names)}", round_title(table.match), stage]
+    return {
+        "title": " · ".join(filter(None, parts)),
+        "score": _score(table, seat) if table.started else "Not dealt yet",
+        "used_at": table.active_at,
+    }
+
+
+def _score(table: Table, seat: int) -> str:
+    """Return a seat's score beside its best rivals', as in `Books: you 2, Finn 3`."""
+    match = table.match
+    counts_rounds = match.round > 1
+    scores = match.wins if counts_rounds else [Fraction(books) for books in match.game.books]
+    names = table.names
+    if table.seats[seat].is_person:
+        names[seat] = "you"
+    order = sorted(range(len(names)), key=lambda each: (each != seat, -scores[each]))
+    shown = [f"{names[each]} {mixed_number(scores[each])}" for each in order]
+    unit = "Rounds won" if counts_rounds else f"{book_word(match.rules).capitalize()}s"
+    return f"{unit}: {', '.join(shown[: 1 + _MOST_RIVALS_NAMED])}"
 
 
 def _result(match: Match, narrator: Narrator) -> dict[str, Any]:

@@ -18,6 +18,20 @@ export async function respond(path, body) {
 
 export const request = async (path, body) => (await respond(path, body)).json();
 
-/** A page's key lives after the `#`, which browsers keep out of requests and referrers. */
-export const pageKey = () => encodeURIComponent(location.hash.slice(1));
+/** What follows the `#`, which browsers keep out of requests and referrers. */
+export function pageHash() {
+  const hash = location.hash.slice(1);
+  try {
+    return decodeURIComponent(hash);
+  } catch {
+    return hash;
+  }
+}
+
+/** The `token` and any `secret` that a key starts with. A pasted link often has more after it. */
+export function readKey(text) {
+  const [, token = "none", secret] = /^([\w-]{32})(?:\.([0-9a-f]{32}))?/.exec(text) ?? [];
+  return { token, secret };
+}
+
 export const setPageKey = (key) => history.replaceState(null, "", `#${key}`);

@@ -72,13 +72,16 @@ export class Asking {
     );
     const others = [...ranks]
       .filter((rank) => !held.includes(rank))
-      .map((rank) =>
-        make(
-          "button.choice",
-          { "data-rank": rank, "data-key": rank, "aria-label": plural(rank) },
+      .map((rank) => {
+        // To ask for these is allowed, and is a sure miss.
+        const usedUp = this.board.isUsedUp(rank);
+        const label = usedUp ? `${plural(rank)}, already laid` : plural(rank);
+        return make(
+          usedUp ? "button.choice.laid" : "button.choice",
+          { "data-rank": rank, "data-key": rank, "aria-label": label, title: label },
           RANKS[rank],
-        ),
-      );
+        );
+      });
     fill(this.otherRanks, others.length > 0 && make("span", {}, "Or ask for"), others);
     const exact = this.deck.exact
       ? wants.filter((want) => this.deck.rankOf(want) === this.rank)

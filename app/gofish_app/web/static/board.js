@@ -4,6 +4,7 @@ import { RANKS, back, plural } from "./cards.js";
 import { counted, fill, fish, make, range } from "./dom.js";
 
 const MOST_BACKS = 8;
+const WIDE_NAME = 6;
 const LONG_NAME = 9;
 
 export class Board {
@@ -35,7 +36,14 @@ export class Board {
     const pile = range(Math.min(3, scene.stock)).map(back);
     fill(this.stock, make("span.pile", {}, pile), scene.stock ? `${scene.stock} left` : "Empty");
     this.drawTracker(scene, people);
+    this.books = scene.books.flat();
     this.drawHand(scene.hands[this.near]);
+  }
+
+  /** Whether every card of a rank has been seen to be laid, so that nobody can hold one. */
+  isUsedUp(rank) {
+    const { suits, book_size: bookSize } = this.deck.rules;
+    return this.books.filter((laid) => laid === rank).length === suits / bookSize;
   }
 
   drawSeat(scene, { name, tag, yours }, seat, turn, target) {
@@ -62,6 +70,7 @@ export class Board {
       make("span.holdings", {}, far && cards, make("span.chips", {}, chips)),
       seat === turn && make("span.turn-flag", {}, yours ? "Your turn" : "Playing"),
     );
+    element.classList.toggle("wide-name", name.length > WIDE_NAME);
     element.classList.toggle("long-name", name.length > LONG_NAME);
     element.classList.toggle("has-turn", seat === turn);
     element.classList.toggle("asked", seat === target);

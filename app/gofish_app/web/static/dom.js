@@ -34,6 +34,8 @@ export function showError(element, text) {
   element.scrollIntoView({ block: "center" });
 }
 
+export const retryButton = (click) => make("button.button.small", { click }, "Try again");
+
 /** A double click is one press, whatever the first click has put under the second. */
 export function ignoreSecondClicks() {
   const ignore = (event) => {

@@ -2,11 +2,12 @@
 
 import { request } from "./api.js";
 import { face } from "./cards.js";
-import { byId, fill, fish, ignoreSecondClicks, make, range, showError } from "./dom.js";
+import { byId, fill, fish, ignoreSecondClicks, make, range, retryButton, showError } from "./dom.js";
 import { forgetSeat, knownSeats } from "./memory.js";
 import { Setup } from "./setup.js";
 
 const MOST_TABLES = 3;
+const TIME = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 const complain = (error) => showError(byId("front-error"), error.message);
 let starting = false;
 
@@ -23,11 +24,17 @@ async function start(setup) {
   }
 }
 
-function prepare(options) {
+/** Neither the one-click game nor the set-up form can work without the server's options. */
+async function prepare() {
+  const options = await request("/api/options").catch((error) => ({ error }));
+  const { error } = options;
+  fill(byId("options-error"), error && [error.message, " ", retryButton(prepare)]);
+  if (error) return;
   const { players, ...rules } = options.rules;
   const seats = range(players).map((seat) => ({ player: seat ? "medium" : "person" }));
   byId("quick").onclick = () => start({ seats, rules }).catch(complain);
   byId("quick").disabled = false;
+  byId("setup-form").hidden = false;
   new Setup(options, start);
 }
 
@@ -44,7 +51,9 @@ async function offerTables() {
           "a.my-table",
           { href: `/table#${token}` },
           make("b", {}, "Back to your table"),
-          make("small", {}, summary),
+          make("small", {}, summary.title),
+          make("small", {}, summary.score),
+          make("small", {}, TIME.format(1000 * summary.used_at)),
         ),
       );
   }
@@ -63,5 +72,5 @@ addEventListener("hashchange", showPage);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 ignoreSecondClicks();
 showPage();
-request("/api/options").then(prepare, complain);
+prepare();
 offerTables().catch(complain);

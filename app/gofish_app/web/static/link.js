@@ -1,9 +1,17 @@
 // The connection to a seat, which mends itself when it drops.
 
-import { pageKey, setPageKey } from "./api.js";
-import { forgetSeat, knownSeat, knownSeats, rememberSeat } from "./memory.js";
+import { pageHash, readKey, request, setPageKey } from "./api.js";
+import { forgetSeat, forgetSeatsBeside, knownSeat, knownSeats, rememberSeat } from "./memory.js";
 
-const FINAL = { 4403: "taken", 4404: "gone", 4409: "elsewhere", 4410: "replaced", 4411: "seated" };
+const FINAL = {
+  4402: "unclaimed",
+  4403: "taken",
+  4404: "gone",
+  4409: "elsewhere",
+  4410: "replaced",
+  4411: "seated",
+  4412: "given_up",
+};
 const OPEN_WITHIN = 20_000;
 const RETRY_WITHIN = 3000;
 const PROBE_WITHIN = 5000;
@@ -14,23 +22,30 @@ const newSecret = () =>
     byte.toString(16).padStart(2, "0"),
   ).join("");
 
+/** The key by which a browser shows the server that it was the last to sit in a seat. */
+const proofOf = ({ token, secret, stay }) => [token, secret, stay].join(".");
+
 export class Link {
   /** `onStatus` gets "open", "lost", or one of the `FINAL` reasons. */
   constructor(onMessage, onStatus) {
     Object.assign(this, { onMessage, onStatus, failures: 0 });
     // The host knows a friend's link, so the browser that claims the seat adds a secret to it.
-    const [token, secret] = (pageKey() || "none").split(".");
-    [this.token, this.secret] = [token, secret ?? knownSeat(token).secret ?? newSecret()];
+    const { token, secret } = readKey(pageHash());
+    this.token = token;
+    this.secret = secret || knownSeat(token).secret || newSecret();
     if (!knownSeat(token).secret) rememberSeat(token, { secret: this.secret });
     document.addEventListener("visibilitychange", () => this.ping());
     this.connect();
   }
 
-  /** With `insist`, it takes the seat even from another browser that has claimed it. */
-  connect(insist = false) {
+  /** `answer` says that the seat is this person's: "claim" if it is free, and "insist" if not. */
+  connect(answer) {
     if (this.socket) this.hangUp();
     const scheme = location.protocol === "https:" ? "wss" : "ws";
-    const query = this.stay ? `resume=${this.stay}` : `insist=${insist}&others=${this.others()}`;
+    const query = new URLSearchParams(
+      this.stay && !answer ? { resume: this.stay } : { others: this.others() },
+    );
+    if (answer) query.set(answer, true);
     const path = `/api/seats/${this.token}.${this.secret}?${query}`;
     this.socket = new WebSocket(`${scheme}://${location.host}${path}`);
     this.expectAnswer(OPEN_WITHIN);
@@ -48,15 +63,31 @@ export class Link {
   /** With a link that is new to it, a browser names its seats, and gets no second one at a table. */
   others() {
     const held = knownSeat(this.token).table ? [] : knownSeats().filter((seat) => seat.table);
-    return held.slice(0, MOST_OTHERS).map(({ token, secret }) => `${token}.${secret}`);
+    return held.slice(0, MOST_OTHERS).map(proofOf);
   }
 
-  welcomed({ stay, table, invited, ping_seconds: pingSeconds }) {
+  /** The key that opens this seat in any browser. */
+  get key() {
+    return this.invited ? `${this.token}.${this.secret}` : this.token;
+  }
+
+  /** Leave a seat that is someone else's: this page's own, or the one that `token` opens. */
+  async giveUp(token = this.token) {
+    const seat = token === this.token ? this : knownSeat(token);
+    await request(`/api/seats/${proofOf(seat)}/give_up`, {});
+    forgetSeat(token);
+    if (seat === this) this.dropped("given_up");
+    else this.connect();
+  }
+
+  welcomed({ stay, table, invited, ping_seconds: pingSeconds, pong_seconds: pongSeconds }) {
     this.stay = stay;
-    rememberSeat(this.token, { secret: this.secret, table });
-    if (invited) setPageKey(`${this.token}.${this.secret}`);
+    this.invited = invited;
+    rememberSeat(this.token, { secret: this.secret, table, stay });
+    forgetSeatsBeside(this.token, table);
+    setPageKey(this.key);
     // A connection can die without a word, so silence counts as a drop.
-    this.answerWithin = 1500 * pingSeconds;
+    this.answerWithin = 1000 * pongSeconds;
     this.pinging = setInterval(() => this.ping(), 1000 * pingSeconds);
     this.onStatus("open");
     if (this.moving) this.onMessage({ type: "link_replaced" });
@@ -76,7 +107,7 @@ export class Link {
     this.stopExpecting();
     clearInterval(this.pinging);
     this.pinging = this.socket.onmessage = this.socket.onclose = null;
-    this.socket.close();
+    this.socket.close(1000);
   }
 
   dropped(final) {

@@ -17,7 +17,7 @@ export function remember(storage, name, text) {
   } catch {}
 }
 
-/** The links opened here, latest first: each one's `token` and `secret`, and once in, its `table`. */
+/** The links opened here, latest first: a `token` and `secret`, and once in, a `table` and `stay`. */
 export const knownSeats = () => JSON.parse(recall("localStorage", "gofish-seats")) ?? [];
 export const knownSeat = (token) => knownSeats().find((seat) => seat.token === token) ?? { token };
 
@@ -27,3 +27,7 @@ const keep = (seats) => remember("localStorage", "gofish-seats", JSON.stringify(
 export const rememberSeat = (token, facts) =>
   keep([{ ...knownSeat(token), ...facts }, ...others(token)].slice(0, MOST_SEATS));
 export const forgetSeat = (token) => keep(others(token));
+
+/** A browser has one seat at a table, so that the home page never leads back to a wrong one. */
+export const forgetSeatsBeside = (token, table) =>
+  keep(knownSeats().filter((seat) => seat.token === token || seat.table !== table));

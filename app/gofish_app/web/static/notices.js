@@ -1,5 +1,6 @@
 // What the table page says outside the game: its connection, and news of who sits where.
 
+import { closeDialogs } from "./dialogs.js";
 import { byId, fill, make, setText } from "./dom.js";
 import { knownSeat, rememberSeat } from "./memory.js";
 
@@ -20,14 +21,14 @@ export class Notices {
   status(status, taken) {
     const lost = "The server cannot be reached. This page will reconnect by itself.";
     this.holdUp(status === "lost" ? lost : "");
-    const [title, text, action] = this.deadEnd(status, taken) ?? [];
+    const [title, text, ...actions] = this.deadEnd(status, taken) ?? [];
     byId("table").hidden = byId("tools").hidden = Boolean(title);
     byId("shut-out").hidden = !title;
     if (!title) return;
-    document.querySelector("dialog[open]")?.close();
+    closeDialogs();
     byId("news").hidden = true;
     const heading = make("h2", { tabindex: -1 }, title);
-    fill(byId("shut-out"), heading, make("p", {}, text), make("div.row", {}, action));
+    fill(byId("shut-out"), heading, make("p", {}, text), make("div.row", {}, actions));
     heading.focus();
   }
 
@@ -49,23 +50,42 @@ export class Notices {
         "Your seat has been opened somewhere else",
         "A seat has one browser at a time.",
         button("Play here", () => location.reload()),
+        this.giveUpButton("It is not my seat"),
       ];
     if (status === "seated")
       return [
         `This is ${taken.name}'s link`,
-        `You already have a seat at this table, so it is left for ${taken.name}. To play both seats, open it in a private window.`,
+        `You already have ${taken.own_name}'s seat at this table, so it is left for ${taken.name}. To play both seats, open it in a private window.`,
         make("a.button.primary", { href: `/table#${taken.own}` }, "Back to your seat"),
+        this.giveUpButton(`I am not ${taken.own_name}`, taken.own),
+      ];
+    if (status === "unclaimed")
+      return [
+        `This is ${taken.name}'s link`,
+        `If you already have a seat at this table, go back to its tab, and leave this link for ${taken.name}. If it was sent to you, sit down.`,
+        button(`Sit down as ${taken.name}`, () => this.link.connect("claim")),
+      ];
+    if (status === "given_up")
+      return [
+        "You have left that seat",
+        "To join the table, open the link that was made for you. The host can send it again.",
+        newTable(),
       ];
     if (status === "taken")
       return [
         `This is ${taken.name}'s seat`,
         "It has been claimed in another browser. If it is yours, you can move it here, and everyone at the table will be told.",
-        button("It is mine: move it here", () => this.link.connect(true)),
+        button("It is mine: move it here", () => this.link.connect("insist")),
       ];
     return null;
   }
 
-  /** Announcements stay until they are dismissed, through a reload too. */
+  giveUpButton(label, token) {
+    const click = () => this.link.giveUp(token).catch((error) => this.holdUp(error.message));
+    return make("button.button", { click }, label);
+  }
+
+  /** Announcements stay until they are dismissed, through a reload too. Says if they changed. */
   news({ notes, announced, host, seats }, you) {
     const { token } = this.link;
     this.read ??= knownSeat(token).read ?? 0;
@@ -74,12 +94,16 @@ export class Notices {
         host === you ? "You are now the host." : `${seats[host].name} is now the host.`;
     this.host = host;
     const unread = announced > this.read ? notes.slice(this.read - announced) : [];
-    setText(byId("news-text"), [...unread, this.hostNews].filter(Boolean).join(" "));
-    byId("news").hidden = !byId("news-text").textContent;
+    const text = [...unread, this.hostNews].filter(Boolean).join(" ");
+    const changed = text !== byId("news-text").textContent;
+    setText(byId("news-text"), text);
+    byId("news").hidden = !text;
     byId("dismiss").onclick = () => {
-      [this.read, this.hostNews] = [announced, null];
+      this.read = announced;
+      this.hostNews = null;
       rememberSeat(token, { read: announced });
       byId("news").hidden = true;
     };
+    return changed;
   }
 }

@@ -1,9 +1,28 @@
 // Who is at the table: their links, their names, and handing a seat to a bot.
 
-import { request } from "./api.js";
-import { byId, fill, fish, make, setText } from "./dom.js";
+import { askFirst } from "./dialogs.js";
+import { byId, fill, fish, make, setText, showError } from "./dom.js";
+import { linkToCopy, sharedOrigin } from "./sharing.js";
 
-const onLoopback = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+const RETRY_AFTER = 3000;
+
+const REPLACE_MY_LINK = {
+  title: "Replace your link?",
+  text: "Your old link will stop working, on your other devices too. This page will stay in your seat.",
+  yes: "Replace it",
+};
+
+const newLinkFor = (name) => ({
+  title: `Make a new link for ${name}?`,
+  text: `The link that ${name} has now will stop working, and you will have to send the new one.`,
+  yes: "Make a new link",
+});
+
+const leaveSeatOf = (name) => ({
+  title: `Leave ${name}'s seat?`,
+  text: `This browser will forget the seat, which is then free for ${name}. The table will be told.`,
+  yes: "Leave the seat",
+});
 
 /** What to show under a seat's name. */
 export function tagOf({ bot, stand_in: standIn, here }) {
@@ -12,28 +31,39 @@ export function tagOf({ bot, stand_in: standIn, here }) {
 }
 
 export class People {
-  constructor(welcome, send) {
-    Object.assign(this, { you: welcome.you, send });
-    this.origin = location.origin;
+  constructor(welcome, link) {
+    Object.assign(this, { you: welcome.you, link });
     byId("rename").onsubmit = (event) => {
       event.preventDefault();
       this.request({ type: "rename", name: byId("my-name").value });
     };
-    byId("replace-link").onclick = () => this.request({ type: "new_link", seat: this.you });
-    if (onLoopback) {
-      request("/api/options").then(
-        ({ shared_address: shared }) => {
-          [this.origin, this.localOnly] = [shared ?? location.origin, !shared];
-          if (this.update) this.draw(this.update);
-        },
-        () => {},
+    byId("replace-link").onclick = () => this.askForLink(this.you, REPLACE_MY_LINK);
+    byId("give-up").onclick = () =>
+      askFirst(leaveSeatOf(this.update.seats[this.you].name), () =>
+        link.giveUp().catch((error) => showError(byId("people-error"), error.message)),
       );
+    this.findOrigin();
+  }
+
+  /** No link is shown until it is known where others can open it, so a failure is retried. */
+  async findOrigin() {
+    try {
+      const shared = await sharedOrigin();
+      this.origin = shared ?? location.origin;
+      byId("local-only").hidden = shared !== null;
+    } catch {
+      setTimeout(() => this.findOrigin(), RETRY_AFTER);
     }
+    if (this.update) this.draw(this.update);
+  }
+
+  askForLink(seat, question) {
+    askFirst(question, () => this.request({ type: "new_link", seat }));
   }
 
   request(message) {
     for (const id of ["people-error", "link-replaced"]) setText(byId(id), "");
-    this.send(message);
+    this.link.send(message);
   }
 
   linkReplaced() {
@@ -47,17 +77,25 @@ export class People {
     const home = byId(phase === "waiting" ? "lobby" : "players-dialog");
     if (!home.contains(byId("people"))) home.append(byId("people"));
     byId("open-players").hidden = phase === "waiting";
-    byId("local-only").hidden = !this.localOnly || !seats.some((seat) => seat.invite);
+    byId("give-up").hidden = seats.filter((seat) => seat.person).length < 2;
+    setText(byId("give-up"), `I am not ${seats[this.you].name}`);
     byId("rename").hidden = !seats[this.you].person;
     byId("my-name").placeholder = seats[this.you].name;
-    const drawn = JSON.stringify([seats, phase, update.host, this.origin]);
-    if (drawn !== this.drawn)
-      fill(
-        byId("people-list"),
-        seats.map((seat, number) => this.row(seat, number)),
-      );
-    if (!this.drawn) byId("people").querySelector(".invite")?.scrollIntoView({ block: "nearest" });
+    const drawn = JSON.stringify([seats, phase, update.host, this.origin, this.link.key]);
+    if (drawn === this.drawn) return;
     this.drawn = drawn;
+    const invitation = () => byId("people-list").querySelector(".link-to-copy");
+    const isFirst = !invitation();
+    fill(
+      byId("people-list"),
+      seats.map((seat, number) => this.row(seat, number)),
+    );
+    fill(byId("my-link"), this.seatLink(this.link.key, "Your own link", this.you));
+    if (isFirst) invitation()?.scrollIntoView({ block: "nearest" });
+  }
+
+  seatLink(key, label, number) {
+    return this.origin && linkToCopy(`${this.origin}/table#${key}`, label, number);
   }
 
   row(seat, number) {
@@ -66,7 +104,7 @@ export class People {
     const { host } = this.update;
     const managed = this.you === host && number !== this.you;
     const newLink = {
-      click: () => this.request({ type: "new_link", seat: number }),
+      click: () => this.askForLink(number, newLinkFor(seat.name)),
       "data-key": `new-${number}`,
       "aria-label": `Make a new link for ${seat.name}`,
     };
@@ -87,38 +125,13 @@ export class People {
         make("b", { dir: "auto" }, seat.name),
         make("small", {}, role.join(", ")),
       ),
-      managed && seat.claimed && !seat.here && make("button.button.small", newLink, "New link"),
-      seat.replaceable && make("button.button.small", handOver, "Let a bot play"),
-      seat.invite && this.invitation(seat, number),
-    );
-  }
-
-  invitation({ name, invite }, number) {
-    const link = `${this.origin}/table#${invite}`;
-    const field = make("input", {
-      readonly: "",
-      value: link,
-      "aria-label": `Link for ${name}`,
-      "data-key": `link-${number}`,
-    });
-    const copy = async ({ target: button }) => {
-      field.select();
-      // The clipboard API exists only on https and localhost, and a home network is neither.
-      const copied = await (navigator.clipboard?.writeText(link).then(
-        () => true,
-        () => false,
-      ) ?? document.execCommand("copy"));
-      button.textContent = copied ? "Copied" : "Copy it by hand";
-    };
-    return make(
-      "div.invite",
-      {},
-      field,
       make(
-        "button.button.small.primary",
-        { click: copy, "data-key": `copy-${number}` },
-        "Copy link",
+        "span.row",
+        {},
+        managed && seat.claimed && !seat.here && make("button.button.small", newLink, "New link"),
+        seat.replaceable && make("button.button.small", handOver, "Let a bot play"),
       ),
+      seat.invite && this.seatLink(seat.invite, `Link for ${seat.name}`, number),
     );
   }
 }

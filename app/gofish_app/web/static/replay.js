@@ -3,10 +3,12 @@
 import { request, respond } from "./api.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
-import { byId, fill, make, setOptions, setText } from "./dom.js";
+import { enableCloseButtons } from "./dialogs.js";
+import { byId, fill, make, retryButton, setOptions, setText } from "./dom.js";
 import { drawBeliefs, drawChoice } from "./insight.js";
 import { Log } from "./log.js";
-import { readAddress, writeAddress } from "./replay_address.js";
+import { hashOf, readAddress, writeAddress, wrongAddress } from "./replay_address.js";
+import { linkToCopy, sharedOrigin } from "./sharing.js";
 
 const LARGEST_FILE = 2 ** 28;
 const [slider, viewer, agent, asPlayed, gameNumber] = [
@@ -25,9 +27,8 @@ let usualAgent = "hard";
 let busy = false;
 let stale = false;
 
-const retry = (click) => make("button.button.small", { click }, "Try again");
 const complain = (error, again) =>
-  fill(byId("replay-error"), error.message, " ", again && retry(again));
+  fill(byId("replay-error"), error.message, " ", again && retryButton(again));
 
 /** Unlike `file.text()`, a `FileReader` heeds a byte order mark. */
 const textOf = (file) =>
@@ -46,12 +47,29 @@ async function linesOf(file) {
   return lines;
 }
 
-function offer(found, place) {
-  [games, shown] = [{ ...found, last: found.first + found.lines.length - 1 }, null];
+/** An address that names a place which does not exist must not show another in its stead. */
+function checkPlace({ first, last, lines }, { game, move, seat }) {
+  if (game < 1) throw wrongAddress("Games are counted from 1, so there is no game 0.");
+  if (game < first) throw wrongAddress(`This table no longer keeps game ${game}.`);
+  if (game > last)
+    throw wrongAddress(`Game ${game} has not finished. The last one that has is game ${last}.`);
+  const [lastMove, lastSeat] = limitsOf(lines[game - first]);
+  if (move > lastMove) throw wrongAddress(`Game ${game} has ${lastMove} asks, and not ${move}.`);
+  if (seat > lastSeat)
+    throw wrongAddress(`Game ${game} has no seat ${seat}: its seats are 0 to ${lastSeat}.`);
+}
+
+function offer(found, given) {
+  const last = found.first + found.lines.length - 1;
+  const place = { game: found.file ? 1 : last, move: 0, ...given };
+  checkPlace({ ...found, last }, place);
+  games = { ...found, last };
+  shown = null;
+  byId("share").hidden = !games.table;
   [gameNumber.min, gameNumber.max] = [games.first, games.last];
   setText(byId("games"), `of ${games.last.toLocaleString("en")}`);
   byId("game-choice").hidden = games.last === 1;
-  goTo({ game: games.file ? 1 : games.last, move: 0, ...place });
+  goTo(place);
 }
 
 const openFile = async (file, place) =>
@@ -62,10 +80,6 @@ async function openTable(key, place) {
   const response = await respond(`/api/records/${key}`);
   const table = response.headers.get("content-location").split("/").at(-1);
   const first = +response.headers.get("gofish-first-game");
-  if (place.game < first)
-    throw Object.assign(new Error(`This table no longer keeps game ${place.game}.`), {
-      status: 404,
-    });
   offer({ table, first, lines: await linesOf(await response.blob()) }, place);
 }
 
@@ -98,6 +112,7 @@ async function refresh() {
   stale = true;
   if (busy) return;
   busy = true;
+  byId("replay").ariaBusy = true;
   while (stale) {
     stale = false;
     const { game, move, seat } = wanted;
@@ -112,6 +127,7 @@ async function refresh() {
     }
   }
   busy = false;
+  byId("replay").ariaBusy = false;
 }
 
 /** The position on show stays, unless it belongs to another game. */
@@ -165,7 +181,7 @@ function draw(found, seat) {
   const lines = latest.map(({ text }) => make("span", {}, text));
   fill(byId("latest"), make("div.speech", {}, lines, result && make("strong", {}, result)));
   if (agentError) {
-    const again = agentError.status !== 400 && retry(refresh);
+    const again = agentError.status !== 400 && retryButton(refresh);
     fill(byId("choice"), make("p.error", {}, agentError.message, " ", again));
   } else {
     agent.value = found.agent;
@@ -173,6 +189,14 @@ function draw(found, seat) {
   }
   drawBeliefs(byId("beliefs"), deck, found);
   story.clear().add(log);
+}
+
+async function share() {
+  const origin = await sharedOrigin();
+  const link = `${origin ?? location.origin}/replay${hashOf(games, wanted)}`;
+  fill(byId("shared-link"), linkToCopy(link, "Link to this position", "replay"));
+  byId("local-only").hidden = origin !== null;
+  byId("share-dialog").showModal();
 }
 
 async function begin() {
@@ -210,6 +234,8 @@ asPlayed.onchange = agent.onchange = ({ target }) => {
 gameNumber.onchange = () => goTo({ game: +gameNumber.value, move: 0 });
 byId("file").onchange = ({ target }) =>
   target.files[0] && openFile(target.files[0]).catch(complain);
+byId("share").onclick = () => share().catch(complain);
+enableCloseButtons();
 addEventListener("hashchange", () => location.reload());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {

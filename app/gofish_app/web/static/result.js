@@ -1,6 +1,7 @@
 // The end of a round, or of a match.
 
 import { byId, fill, fish, make, setText } from "./dom.js";
+import { replayLink } from "./replay_address.js";
 
 /** Fill a section's heading, paragraph and table. */
 function drawStandings(section, result, seats, deck) {
@@ -39,7 +40,10 @@ function drawStandings(section, result, seats, deck) {
 }
 
 /** A result that the table moved on from while this player was away. */
-export function showMissed({ missed, seats }, deck) {
+export function showMissed({ missed, seats }, deck, table) {
+  setText(byId("missed-round"), missed.title || (missed.game ? `Game ${missed.game}` : ""));
+  byId("missed-replay").href = replayLink(table, missed.game);
+  byId("missed-replay").hidden = !missed.game; // a table from an earlier release does not say
   drawStandings(byId("missed"), missed, seats, deck);
   if (!byId("missed-dialog").open) byId("missed-dialog").showModal();
 }

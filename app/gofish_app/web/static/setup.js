@@ -35,7 +35,7 @@ function seatChoice(seat, agents) {
   return make(
     "div.seat-choice",
     { "data-seat": seat },
-    make("span.avatar", {}, fish()),
+    make("span.seat-number", {}, fish(), `Seat ${seat + 1}`),
     player,
     name,
   );

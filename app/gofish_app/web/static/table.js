@@ -3,17 +3,20 @@
 import { Asking } from "./asking.js";
 import { Board } from "./board.js";
 import { Deck } from "./cards.js";
+import { enableCloseButtons } from "./dialogs.js";
 import { byId, fill, ignoreSecondClicks, make, setText, showError } from "./dom.js";
 import { Link } from "./link.js";
 import { Log } from "./log.js";
 import { recall, remember } from "./memory.js";
 import { Notices } from "./notices.js";
 import { People, tagOf } from "./people.js";
+import { replayLink } from "./replay_address.js";
 import { drawResult, showMissed } from "./result.js";
 import { Stage } from "./stage.js";
 
 class TablePage {
-  constructor(welcome, send) {
+  constructor(welcome, link) {
+    const send = (message) => link.send(message);
     Object.assign(this, {
       welcome,
       send,
@@ -25,7 +28,7 @@ class TablePage {
     this.deck = new Deck(welcome.rules);
     this.board = new Board(byId("board"), this.deck, this.you, true);
     this.stage = new Stage(this.board, byId("pace"));
-    this.people = new People(welcome, send);
+    this.people = new People(welcome, link);
     this.log = new Log(byId("log"), (before) => send({ type: "earlier", before }));
     this.asking = new Asking(
       this.board,
@@ -39,7 +42,7 @@ class TablePage {
     for (const anchor of document.querySelectorAll("[data-record]"))
       anchor.href = `/api/records/${welcome.table}`;
     byId("missed-dialog").onclose = () => send({ type: "seen" });
-    byId("hint").onclick = () => send({ type: "hint", move: this.now.move });
+    byId("hint").onclick = () => this.askForHint();
     byId("again").onclick = ({ target: button }) => {
       if (button.getAttribute("aria-disabled") === "true") return;
       button.setAttribute("aria-disabled", true);
@@ -52,31 +55,47 @@ class TablePage {
   hear(message) {
     if (message.type === "update") {
       notices.holdUp("");
-      notices.news(message, this.you);
+      if (notices.news(message, this.you)) this.next = null; // it may have pushed that out of view
       this.queue.push(message);
       if (!this.playing) this.playQueue();
     } else if (message.type === "paused") notices.holdUp(message.reason);
     else if (message.type === "link_replaced") this.people.linkReplaced();
     else if (message.type === "earlier") this.log.addEarlier(message);
     else if (message.type === "hint" && message.move === this.now.move && this.asking.asks) {
-      setText(byId("advice"), message.text);
+      this.advise(message.text);
       this.asking.suggest(message);
       for (const part of [byId("advice"), this.next]) part.scrollIntoView({ block: "nearest" });
     } else if (message.type === "refused") {
-      if (byId("people").offsetParent) showError(byId("people-error"), message.reason);
-      else setText(byId("advice"), message.reason);
+      const atPeople = Boolean(byId("people").offsetParent);
+      if (atPeople) showError(byId("people-error"), message.reason);
+      this.advise(atPeople ? "" : message.reason);
       this.sentMove = null;
       if (!this.playing) this.drawRest();
     }
   }
 
-  /** An ask that was on its way may be lost with the connection. The next update will tell. */
+  askForHint() {
+    if (this.awaitingHint) return;
+    this.send({ type: "hint", move: this.now.move });
+    this.advise("The hard bot is thinking…", true);
+  }
+
+  /** Show a hint, a refusal or the sign that a hint is coming, in the middle of the table. */
+  advise(text, awaitingHint = false) {
+    this.awaitingHint = awaitingHint;
+    byId("hint").setAttribute("aria-disabled", awaitingHint);
+    setText(byId("advice"), text);
+  }
+
+  /** An ask or a hint on its way may be lost with the connection. The next update will tell. */
   setConnected(connected) {
     this.connected = connected;
     this.sentMove = null;
     byId("board").inert = byId("people").inert = !connected;
     if (connected || !this.now) return;
-    byId("players-dialog").close(); // it would hide the reason why its buttons do nothing
+    if (this.awaitingHint) this.advise("");
+    // These would hide the reason why their buttons do nothing.
+    for (const dialog of document.querySelectorAll("#players-dialog, .question")) dialog.close();
     if (this.playing) this.stage.skip();
     else this.drawRest();
   }
@@ -95,16 +114,15 @@ class TablePage {
   }
 
   async play(update) {
-    if (update.move !== this.now?.move) setText(byId("advice"), "");
+    if (update.move !== this.now?.move) this.advise("");
     if (update.missed && JSON.stringify(update.missed) !== JSON.stringify(this.now?.missed))
-      showMissed(update, this.deck);
+      showMissed(update, this.deck, this.welcome.table);
     this.now = update;
     const waiting = update.phase === "waiting";
     byId("lobby").hidden = !waiting;
     byId("board").hidden = byId("side").hidden = waiting;
     byId("finished").hidden = !update.records;
-    document.querySelector("[data-replay]").href =
-      `/replay#${this.welcome.table}&game=${update.finished}&move=0`;
+    document.querySelector("[data-replay]").href = replayLink(this.welcome.table, update.finished);
     setText(byId("round-title"), update.title);
     setText(byId("notes"), update.notes.join(" "));
     this.people.draw(update);
@@ -213,7 +231,7 @@ class TablePage {
 let page, taken;
 const link = new Link(
   (message) => {
-    if (message.type === "welcome") page ??= new TablePage(message, (sent) => link.send(sent));
+    if (message.type === "welcome") page ??= new TablePage(message, link);
     else if (message.type === "taken") taken = message;
     else page.hear(message);
   },
@@ -231,8 +249,7 @@ pace.value ||= "normal";
 pace.onchange = () => remember("localStorage", "pace", pace.value);
 for (const name of ["rules", "players"])
   byId(`open-${name}`).onclick = () => byId(`${name}-dialog`).showModal();
-for (const close of document.querySelectorAll("[data-close]"))
-  close.onclick = () => close.closest("dialog").close();
+enableCloseButtons();
 ignoreSecondClicks();
 addEventListener("hashchange", () => location.reload());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
