@@ -35,6 +35,7 @@ def silent(prompts):
 
 class Lowest:
     asks = 0
+    thread_safe = True
 
     def act(self, view, rng):
         self.asks += 1

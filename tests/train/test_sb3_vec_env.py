@@ -30,6 +30,8 @@ def deals(envs):
 
 
 class Counting:
+    thread_safe = True
+
     def __init__(self):
         self.asks = 0
 

@@ -20,6 +20,7 @@ class Bot(Agent):
     """A compiled strategy, which the environments and the arena play without calling Python."""
 
     thread_safe = True
+    compiled = True
 
     def __init__(self, name: str, kind: int, parameters: tuple[float, ...] = ()) -> None:
         self.name, self.kind, self._parameters = name, kind, tuple(parameters)
@@ -54,6 +55,8 @@ class _BuiltIn(Bot):
 
 class _Cheater(Bot):
     sees_all = True
+    thread_safe = True
+    compiled = True
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         raise GoFishError("the cheater needs more than a view: use choose(agent, game, rng)")

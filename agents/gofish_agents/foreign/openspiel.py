@@ -53,6 +53,10 @@ class _Players(Agent):
         self._game_for(rules)
         return self
 
+    def for_game(self) -> Agent:
+        """OpenSpiel's players are shown a whole state at each ask, so all games share them."""
+        return self
+
     def _game_for(self, rules: Rules) -> GoFishGame:
         for game in self._own_games:
             if not game.plays(rules):

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from gofish_agents.agent import Agent, _Borrowed, label
+from gofish_agents.agent import Agent, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import CHOICE
 from gofish_agents.loading import AgentLike, load, own_rules
@@ -101,29 +101,15 @@ def exact_win_share(agent: AgentLike, opponent: AgentLike, rules: Rules) -> floa
     return 0.5 + sum(expected_return(tree, ours, theirs, seat) for seat in range(2)) / 4
 
 
-def _unwrapped(agent: Agent) -> object:
-    return agent.player if isinstance(agent, _Borrowed) else agent
-
-
-def _definer(player: object, method: str) -> int:
-    """How far up the player's classes a method is defined: 0 is the object itself."""
-    owners = [player, *type(player).__mro__]
-    found = (depth for depth, one in enumerate(owners) if method in getattr(one, "__dict__", ()))
-    return next(found, len(owners))
-
-
 def check_states_probabilities(agent: Agent, rules: Rules) -> None:
     """Refuse, before any long work, an agent whose `probabilities` may not be how it plays."""
-    player, in_game = _unwrapped(agent), _unwrapped(agent.for_game())
     game = next((game for seed in range(100) if not (game := Game(rules, seed)).over), None)
     try:
         if game is not None:
             agent.probabilities(game.view(game.turn))
-        if min(_definer(player, "act"), _definer(player, "act_batch")) < _definer(
-            player, "probabilities"
-        ):
+        if not agent.states_probabilities:
             raise GoFishError(f"{agent.name} changes how it acts, but inherits `probabilities`")
-        if in_game is not player and not _by_scores(agent):
+        if agent.has_own_for_game and agent.for_game() is not agent and not _by_scores(agent):
             raise GoFishError(f"{agent.name} keeps state between moves, which a view does not hold")
     except GoFishError as error:
         raise NoProbabilitiesError(

@@ -18,6 +18,9 @@ class Witness(Agent):
     def __init__(self):
         self.games, self.seats = set(), set()
 
+    def for_game(self):
+        return self
+
     def act(self, view, rng):
         self.games.add((view.seat, view.events[view.seat].cards))
         self.seats.add(view.seat)
@@ -80,6 +83,7 @@ def test_swapping_compiled_opponents_changes_the_next_game_only():
 def test_an_agent_in_python_swapped_in_for_a_bot_sees_its_whole_game():
     class Historian:
         turns = 0
+        thread_safe = True
 
         def act(self, view, rng):
             self.turns += 1

@@ -20,6 +20,7 @@ SAMPLES = Path(__file__).parents[2] / "data" / "formats"
 class First(Agent):
     def __init__(self, name):
         self.name, self.deals = name, set()
+        self.thread_safe = True
 
     def act(self, view, rng):
         if view.seat == 0:
