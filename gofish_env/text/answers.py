@@ -1,107 +1,97 @@
-"""Reading an ask as people type it and as language models write it.
+"""Finding the one ask that an answer makes, among its reasons and its chatter.
 
-A misread answer is worse than a refused one. So only the last sentence counts, and each of its
-words must be a player, a card, or a known way of asking: `not queens` and `he has queens` are not.
-After other sentences it must also ask in so many words, since the reasons may have been cut off.
+A misread answer is worse than a refused one. So two different asks are refused, unless a
+correction withdraws the first, or `Answer:` marks one, or the last picks one from a list.
 """
 
 import contextlib
-import json
+import dataclasses
 import re
-import unicodedata
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from gofish_env.core.names import PLURALS, RANKS, SUITS, want_name
+from gofish_env.core.names import PLURALS, want_name
 from gofish_env.errors import GoFishError, brief
-from gofish_env.rules import MAX_PLAYERS, Rules
+from gofish_env.rules import Rules
+from gofish_env.text.markup import plain_text
 from gofish_env.text.prompts import Known, form, player_names
-from gofish_env.text.wording import SINGULARS
+from gofish_env.text.sentences import LEAD_IN, Ask, UnclearError, joined, named_in, read_sentence
 
-MAX_LENGTH = 20_000
-"""Characters. Of a longer answer, only the whole lines within this much of its end are read."""
-
-_RANKS = {
-    word.lower(): rank for words in (RANKS, SINGULARS, PLURALS) for rank, word in enumerate(words)
-} | {"t": 9, "deuce": 1, "deuces": 1}
-_SUITS = {
-    word: suit
-    for suit, name in enumerate(("club", "diamond", "heart", "spade"))
-    for word in (name, name + "s", name[0], SUITS[suit], "♧♢♡♤"[suit])
-}
-_SEAT_WORDS = ("zero", "one", "two", "three", "four", "five")
-_RANK, _SUIT = ("|".join(sorted(words, key=len, reverse=True)) for words in (_RANKS, _SUITS))
-_I_ASK = (
-    r"(?:let(?:'s| me)|i(?:'ll| will| shall| should|(?:'m| am) going to|(?:'d| would)(?: like to)?"
-    r"| want to| choose to)?) (?:ask|say|choose|pick|go with)"
-)
-_BEFORE_A_RANK = "for|any|have|got|me|your|the|rank|card|want"
-
-_PARTS = re.compile(
-    rf"""
-    (?:player|seat|opponent|target|from|p)[\s:=\#'"]*(?P<seat>\d+|{"|".join(_SEAT_WORDS)})\b
-    | ask\s+(?P<asked>\d+)(?=\s+for\b)
-    | (?P<not_a_face>(?:action|move|want)\W*\d+\b|(?:\d+|{"|".join(SINGULARS[1:10])})\s+cards?\b)
-    | (?:(?<=for\ )|(?<=have\ )|(?<=got\ )|(?<=me\ ))(?-i:a)(?:\s+(?={_RANK})|(?P<cut>\W*$))
-    | a\s+(?=(?:{"|".join(SINGULARS)})\b)
-    | (?P<rank>{_RANK})(?:'s\b|(?:\s+of\s+|\W*suit\W*|\s*)(?P<suit>{_SUIT})(?!\w)|\b)
-    | (?:{_I_ASK.replace(" ", "[ ]")}|i[ ]want|(?:do|if)[ ](?:you|they)[ ]have|have[ ]you
-        |(?<!\w[ ])got|(?<=you[ ])got|got[ ]any|any[ ]more|for[ ]me|best[ ]move(?:[ ]is[ ]to)?
-        |(?:can|could|may)[ ]i[ ]have|give[ ]me|here(?:'s|[ ]is)|in[ ]your[ ]hand|ok(?:ay)?|now
-        |(?:answer|ask|move|choice)(?:[ ]is)?|action|final|my|so|therefore|hey|please
-        |player|seat|opponent|target|from|for|any|an|of|your|the|rank|cards?|want|boxed|text)\b
-    | (?P<other>(?<!\w)-\d+|\w+|[♠-♧%≠❌✗]|~~)
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-"""The parts of an ask. A match with no named group is a way of asking, and says nothing."""
-
-_BREAKS = re.compile(r"""(?m)^ ?\d+[.)] |\n|(?<=[.?!])(?<!e\.g\.)["')]* """)
-"""Where a sentence starts."""
-
-_LEAD_IN = re.compile(
-    rf"(?i)^.*(?:(?:[,;:—]|\bso) (?={_I_ASK} player|my (?:ask|move|answer|choice)\b)"
-    r"|[a-z] ?: (?=\W*player \d,))"
-)
-"""What comes before the ask in `Kings are safest: Player 2, any kings?` or `..., so I ask ...`."""
-
-_CONDITION = re.compile(r"(?i)\W*+(?:but |and )?(?:if|unless|otherwise|next turn)\b")
-_DISOWNING = re.compile(
-    r"(?i)n't|\b(?:not|never|avoid|wrong|bad|example|instance|alternative)\b"
-    r"|\b(?:or|said|says|asked|asks)\W*+$"
-)
-"""A lead-in that starts with the one, or has the other in its last clause, makes no move."""
+_LIST_ITEM = re.compile(r" ?(?:[-•]|\d+[.)]) ")
+_SENTENCE_END = re.compile(r"""(?<=[.?!])(?<!e\.g\.)(?:["')]+ (?![a-z])| )""")
+_PLEASANTRY = re.compile(r"(?i)\W*+(?:good luck|thanks|thank you|please|fingers crossed)?\W*")
 
 _ASKING = re.compile(
     r"(?i)\b(?:any|ask|say|choose|pick|go with|you|me|i have|i want|answer|move|choice|boxed)\b"
     r"|\b(?:player|seat|opponent|target|rank|card|want|action)\W?[:=]|^\W*+player.*\?"
 )
-"""What tells an ask from a note such as `Player 2: 5`, or from the `2.` of a list."""
+"""This tells an ask from a note such as `Player 2: 5`, or from the `2.` of a list."""
 
-_THINKING = r"(?i)[<\[]{}(?:think|thinking|thought|reasoning)[>\]]"
-_NOTHING = re.compile(r"(?i)\W*+(?:good luck|thanks|thank you|please)?\W*")
-_PLAIN_LETTERS = str.maketrans("\u2019\u0130\u0131", "'Ii")
-_JSON_KEYS = re.compile(
-    r"(?i)(?:final|target|ask|asked)?[ _]?"
-    r"(player|seat|opponent|target|to|rank|card|want|suit|answer|ask|action|move|arguments)"
-    r"(?:[ _](?:id|number|to[ _]ask))?"
+_ANSWER = re.compile(r"(?i)\b(?:answer|boxed|final (?:ask|move|choice))\b")
+
+_CONDITION = re.compile(r"(?i)\W*+(?:but |and )?(?:if|unless)\b")
+_FOR_LATER = re.compile(
+    r"(?i)\W*+(?:but |and )?(?:otherwise|alternatively|(?:on )?(?:my |the )?next turn|after that"
+    r"|if (?:not|(?:un)?successful|(?:that|this|it) (?:fails|works|misses|succeeds|does)))"
 )
-_JSON_WORDS = {"to": "player", "arguments": ""}
+_DISOWNING = re.compile(
+    r"""(?ix)
+    (?:n't|\bnot|\bnever) (?:\ \w+){0,2}?
+        (?: \ (?:say|ask|play|choose|pick|answer|do|go\ with) (?:\ (?:this|that|the\ following))?
+            \W*+$
+          | \ (?:allowed|legal|valid|work|wise|good\ (?:move|ask|idea|choice))\b )
+    | \b(?:bad|wrong|worst|poor|illegal)\ (?:move|ask|answer|idea|choice|play|option)
+    | \b(?:(?:other|another|rejected)\ (?:\w+\ )?(?:option|ask|move|choice)|alternative|example)
+    | \b(?:not|never|avoid|wrong|bad|instance|considered|or|said|says|asked|asks) \W*+$
+    """
+)
+"""A lead-in that matches one of these makes its ask a plan, a quotation or the thing not to do."""
+
+_CORRECTION = re.compile(
+    r"""(?ix) \W*+ (?:
+      (?: (?:(?:no|oh|but|hmm|sorry)\W+)*
+          (?: wait\b(?!\ for|\ and) | actually | oops | correction | scratch\ that | never\ mind
+            | on\ second\ thoughts? | i\ meant? | instead(?=,) ) \W*+ (?:no\b\W*+)? )+
+      | no,\ (?=(?:he|she|they|that|it|not|i'll|i\ will)\b)
+    )"""
+)
+"""This starts a sentence that takes back the asks before it. A bare `No` may be a reply."""
+
+_DOUBT = re.compile(
+    r"""(?ix)
+    ^\W*+ (?: hm+\b | alternatively | or\b | (?:no|nope)\W*$ | not\ (?:that|this)\b
+            | (?:but\ )? let(?:'s|\ me|\ us)\ (?:think|check|double|verify|make\ sure|recon|reth) )
+    | \b(?:that|this|it|which)\b [^,]{0,20}
+      \b(?<!not\ a\ ) (?: bad|wrong|mistake|illegal|invalid|pointless|example
+                        | (?:not|\w+n't)\ (?:allowed|legal|valid|work|a\ good) )\b
+    | \bi\ (?:can't|cannot|shouldn't|won't)\ (?:ask|say|do)\ (?:for\ )?(?:that|this)
+    """
+)
+"""After an ask, this shows that the speaker has not settled on it."""
+
+_IN_FORM = r"player \d, (?:any|do you|got|have you)\b"
+_SPOKEN = re.compile(rf"(?i)\W*+(?:\w+[ ,]+){{0,2}}{_IN_FORM}")
+_RIVAL = re.compile(
+    rf"(?i)^\W*+(?:but|however|maybe|perhaps)\b,?[^,]*"
+    rf"|(?:{_IN_FORM}|\b(?:ask|asking) (?:player|for|him|her|them)"
+    r"|\b(?:go with|choose|pick|try|make (?:that|it)|switch to|(?:how|what) about))(?: \S+){1,4}"
+    r"|(?<!\S)(?:\S+ ){1,3}(?:instead\W*$|(?:would be|might be|are|is) (?:better|best|safer))"
+)
+"""After an ask, these words put forward the players and cards that they name."""
 
 
-class Ask(NamedTuple):
-    """Either part is None if it was not named."""
-
-    target: int | None = None
-    want: int | None = None
-
-
-class UnclearError(GoFishError):
-    """Words that are no ask at all."""
+@dataclasses.dataclass(eq=False)
+class _Sentence:
+    text: str
+    lead_in: str
+    """The lead-in is the line that introduces the sentence or its list, with a colon or an `or`."""
+    listed: bool
+    """This is true for a sentence in an item of a list."""
+    corrects: bool
+    ask: Ask = dataclasses.field(default_factory=Ask)
 
 
 def legal_ask(view: Known, answer: str) -> tuple[int, int]:
-    """The target and the want of a model's answer. With one player to ask, it need name none."""
+    """Return the target and the want of an answer. With one player to ask, it need name none."""
     if view.over or view.turn != view.seat:
         raise GoFishError("The game is over." if view.over else "It is not your turn.")
     advice = f"End your answer with one ask, in this form: {form(view.rules)}"
@@ -119,11 +109,12 @@ def legal_ask(view: Known, answer: str) -> tuple[int, int]:
 
 
 def may_be_asked(view: Known) -> list[int]:
+    """Return the other seats that hold cards."""
     return [seat for seat, size in enumerate(view.hand_sizes) if size and seat != view.seat]
 
 
 def why_not(view: Known, target: int, want: int, names: Sequence[str]) -> str | None:
-    """Why the seat with the turn may not make this ask, or None if it may."""
+    """Return why the seat with the turn may not make this ask, or None if it may."""
     rules = view.rules
     if (target, want) in map(view.ask_of, view.legal_actions()):
         return None
@@ -142,134 +133,103 @@ def why_not(view: Known, target: int, want: int, names: Sequence[str]) -> str | 
 
 
 def read_ask(answer: str, rules: Rules, seat: int, names: Sequence[str] = ()) -> Ask:
-    """The ask that `seat` ends an answer with. A player may go by the start of one of `names`."""
+    """Return the ask that `seat` makes in an answer. A player may go by the start of its name."""
     if not isinstance(answer, str):
         raise UnclearError(f"An answer is text, not {brief(answer)}.")
-    own_name = rf"(?i)^\W*player {seat} asks\b"  # further on, it may be a copy of the history
-    pieces = _BREAKS.split(re.sub(own_name, "I ask", _plain(answer)))
-    *reasons, sentence = [one for one in pieces if not _NOTHING.fullmatch(one)] or [""]
-    ask, before = _read_sentence(sentence, rules, seat, names), "".join(reasons[-1:])
-    if ask == Ask() or (reasons and not _ASKING.search(sentence)) or _is_disowned(sentence, before):
+    text = plain_text(answer)
+    # Only at the start is this the speaker's own ask. Further on, it may be a copy of the history.
+    text = re.sub(rf"(?i)^\W*player {seat}(?: asks\b|: (?=player))", "I ask ", text)
+    sentences = list(_split(text))
+    if not sentences:
         raise UnclearError("That does not end with an ask.")
-    if ask.want is not None and re.search(r"(?i)\banswer\b", sentence):
+    _read_each(sentences, rules, seat, names)
+    if (ask := _settled_ask(sentences, rules, seat)) is not None:
         return ask
+    last = sentences[-1]
+    read_sentence(last.text, rules, seat, names)  # its own error, if it has one, says the most
+    if last.ask == Ask() or last.ask.want is not None or _is_disowned(last):
+        raise UnclearError("That does not end with an ask.")
+    return last.ask  # it names a player alone
 
-    def earlier(reason: str) -> Ask:
+
+def _split(text: str) -> Iterator[_Sentence]:
+    lead_in = ""
+    for line in text.split("\n"):
+        item = _LIST_ITEM.match(line)
+        for words in _SENTENCE_END.split(line[item.end() :] if item else line):
+            if _PLEASANTRY.fullmatch(words):
+                continue
+            correction = _CORRECTION.match(words)
+            words = words[correction.end() :] if correction else words
+            yield _Sentence(words, lead_in, bool(item), bool(correction))
+            if item is None:
+                lead_in = words if re.search(r"(?i):\s*$|^\W*or\W*$", words) else ""
+
+
+def _read_each(sentences: list[_Sentence], rules: Rules, seat: int, names: Sequence[str]) -> None:
+    """Give each sentence that asks its ask. Among others, it must ask in so many words."""
+    before = Ask()
+    for index, sentence in enumerate(sentences):
+        ask = Ask()
         with contextlib.suppress(GoFishError):
-            return _read_sentence(reason, rules, seat, names)
-        return Ask()
+            ask = read_sentence(sentence.text, rules, seat, names)
+        if len(sentences) == 1 or _ASKING.search(sentence.text):
+            sentence.ask = ask
+            if ask.count(None) == before.count(None) == 1 and ask.index(None) != before.index(None):
+                sentence.ask = joined([before, ask], rules)  # as in `Player 2? Any queens?`
+                sentences[index - 1].ask = Ask()
+        before = ask
 
-    # Half an ask may follow its other half, and two asks together may be a list of choices.
-    if None in ask or _ASKING.search(before):
-        ask = _joined(ask, earlier(before), rules)
-    # Only the prompt's own form overrules asks further back. Any other may be a plan for later.
-    if not re.match(r"(?i)\W*player \w+,", sentence):
-        for reason in filter(_ASKING.search, reasons):
-            _joined(ask, earlier(reason), rules)
+
+def _settled_ask(sentences: list[_Sentence], rules: Rules, seat: int) -> Ask | None:
+    """Return the ask that stands when the answer ends, or None if none does."""
+    made: list[_Sentence] = []
+    unread: list[Ask] = []  # parts of earlier questions that were put in other words
+    played_on = False  # an ask that has had an imagined reply cannot be corrected
+    for sentence in sentences:
+        if made and "go fish" in sentence.text.lower():
+            played_on = True
+        if sentence.corrects and not played_on:
+            made.clear()
+            unread.clear()
+        if sentence.ask.want is not None and not _is_disowned(sentence):
+            made.append(sentence)
+        elif not made and sentence.ask == Ask() and _SPOKEN.match(sentence.text):
+            unread += named_in(sentence.text, rules, seat)
+    if not made:
+        return None
+    last = made[-1]
+    after = sentences[sentences.index(last) + 1 :]
+    if any(sentence.corrects for sentence in after):
+        raise UnclearError("That takes its ask back.")
+    if answers := [one.ask for one in made if _ANSWER.search(one.lead_in + one.text)]:
+        return joined(answers, rules)
+    if not last.listed and any(one.listed and one.ask == last.ask for one in made):
+        made = [one for one in made if not one.listed]
+    ask = joined([one.ask for one in made], rules)
+    joined([ask, *unread, *_rivals_in(after, rules, seat)], rules)
+    if any(_DOUBT.search(sentence.text) for sentence in after):
+        raise UnclearError("That does not settle on its ask.")
+    # A chat template may open the thinking, which then has no mark until it ends.
+    if after and made[0] is not sentences[0] and re.search(r"[\w,:] ?$", after[-1].text):
+        raise UnclearError("The answer stops in the middle of a sentence.")
     return ask
 
 
-def _joined(one: Ask, other: Ask, rules: Rules) -> Ask:
-    """Raises `UnclearError` if they disagree."""
-    return Ask(_one({one.target, other.target}, "player"), _one({one.want, other.want}, rules.ask))
+def _rivals_in(sentences: list[_Sentence], rules: Rules, seat: int) -> Iterator[Ask]:
+    for sentence in sentences:
+        yield sentence.ask
+        for words in _RIVAL.findall(sentence.text):
+            yield from named_in(words, rules, seat)
 
 
-def _is_disowned(sentence: str, before: str) -> bool:
-    """Whether what leads up to an ask makes it a plan, a quotation, or the thing not to do."""
-    lead_in = before if re.search(r"(?i):\s*$|^\W*or\W*$", before) else ""
-    lead_in = found[0] if (found := _LEAD_IN.match(sentence)) else lead_in
-    last_clause = re.split(r"[,;]|\bso\b", lead_in)[-1]
-    return bool(_CONDITION.match(lead_in) or _DISOWNING.search(last_clause))
-
-
-def _plain(answer: str) -> str:
-    """An answer without a model's thinking and mark-up, and with any JSON put as words."""
-    text = re.split(_THINKING.format("/"), answer)[-1]
-    if re.search(_THINKING.format(""), text):
-        raise UnclearError("The answer stops before its thinking does.")
-    if len(text) > MAX_LENGTH:
-        text = text[-MAX_LENGTH:].partition("\n")[2]
-    if re.search(r'\{\s*"', text.rpartition("}")[2]):
-        raise UnclearError("The answer stops before its JSON does.")
-    text = re.sub(r"(?i)<answer>", "\nanswer: ", _without_json(text))
-    text = re.sub(r"</\w+>|<tool_call>|<end_of_turn>|<\|\w+\|>|```(?:json|text)?|[_*`]", " ", text)
-    text = unicodedata.normalize("NFKC", text).translate(_PLAIN_LETTERS)
-    return re.sub(r"[^\S\n]+", " ", re.sub(r"(?i)(\banswer(?: is)? *:)\s+", r"\1 ", text))
-
-
-def _without_json(text: str) -> str:
-    def as_words(pairs: list[tuple[str, object]]) -> str:
-        known = [(found[1], value) for key, value in pairs if (found := _JSON_KEYS.fullmatch(key))]
-        known.sort(key=lambda pair: (pair[0].lower() == "suit", pair[0].lower() == "rank"))
-        words = (f"{_JSON_WORDS.get(key.lower(), key)}: {value}" for key, value in known)
-        return " ".join(words) or "none"
-
-    decoder, at = json.JSONDecoder(object_pairs_hook=as_words), 0
-    while (start := text.find("{", at)) >= 0:
-        try:
-            words, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            at = start + 1
-        else:
-            text, at = f"{text[:start]} {words} {text[end:]}", start + len(words)
-    return text
-
-
-def _read_sentence(sentence: str, rules: Rules, seat: int, names: Sequence[str]) -> Ask:
-    unclear = UnclearError(f"I did not understand {brief(sentence.strip())}.")
-    clause = re.split(r"(?i)[ ,(](?:because|since)\b", _LEAD_IN.sub("", sentence).strip())[0]
-    targets: set[int | None] = set()
-    cards: list[re.Match[str]] = []
-    for part in _PARTS.finditer(clause):
-        if number := (part["seat"] or part["asked"] or "").lower():
-            targets.add(_SEAT_WORDS.index(number) if number in _SEAT_WORDS else int(number[:9]))
-        elif part["rank"] or part["other"] in ("0", "1"):
-            cards.append(part)
-        elif part["other"]:
-            start = part["other"].casefold()
-            named = [n for n, name in enumerate(names) if name.casefold().startswith(start)]
-            if len(others := set(named) - {seat}) != 1:
-                raise unclear
-            targets |= others
-        elif part["not_a_face"] or part["cut"] is not None:
-            raise unclear
-    if not targets and len(cards) > 1 and _is_seat(cards[0], cards[1]):
-        targets.add(int(cards.pop(0)[0]))
-    if any(card["other"] for card in cards):
-        raise unclear
-    target = _one(targets, "player")
-    if target is not None and target >= rules.players:
-        raise GoFishError(f"There is no player {target}.")
-    return Ask(target, _one({_want(rules, card) for card in cards}, rules.ask))
-
-
-def _is_seat(first: re.Match[str], second: re.Match[str]) -> bool:
-    """Whether a bare number is a player, as in `2 queens`. In `any 2 queens` it is not."""
-    seats = [str(number) for number in range(MAX_PLAYERS)]
-    before, between = first.string[: first.start()], first.string[first.end() : second.start()]
-    if first[0] not in seats or re.search(rf"(?i)\b({_BEFORE_A_RANK})\b", before):
-        return False
-    if first["rank"] and second[0] in seats and first[0] != second[0]:
-        raise UnclearError(f"Either of {first[0]} and {second[0]} could be the player.")
-    return "/" not in between
-
-
-def _one(found: set[int | None], what: str) -> int | None:
-    if len(found := found - {None}) > 1:
-        raise UnclearError(f"That names more than one {what}.")
-    return next(iter(found), None)
-
-
-def _want(rules: Rules, card: re.Match[str]) -> int:
-    rank = _RANKS[card["rank"].casefold()]
-    if rank >= rules.ranks:
-        raise GoFishError(f"This deck has no {PLURALS[rank]}.")
-    if rules.ask == "rank":  # where `7s` comes to the same, as sevens or as a spade
-        return rank
-    before = card.string[: card.start()].lower()
-    is_plural = card["suit"] == "s" and before.endswith(("any ", "for ", "have ", "got ", "your "))
-    if not card["suit"] or is_plural:
-        raise GoFishError(f"Name one exact card, such as '{SINGULARS[rank]} of diamonds'.")
-    if (suit := _SUITS[card["suit"].casefold()]) >= rules.suits:
-        raise GoFishError(f"This deck has no {SUITS[suit]} suit.")
-    return rank * rules.suits + suit
+def _is_disowned(sentence: _Sentence) -> bool:
+    """Tell whether what leads up to an ask makes it a plan, a quotation, or the thing not to do."""
+    own = LEAD_IN.match(sentence.text)
+    if own and _CONDITION.match(own[0]):
+        return True
+    for lead_in in (sentence.lead_in, own[0] if own else ""):
+        last_clause = re.split(r"[,;]|\bso\b", lead_in)[-1]
+        if _FOR_LATER.match(lead_in) or _DISOWNING.search(last_clause):
+            return True
+    return False

@@ -77,8 +77,8 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
                 *("I must not say: Player 2, any queens?", "Wrong answer: Player 2, any queens?"),
                 *("A bad move would be:\nPlayer 1, any kings?", "Let me think.\n1. My hand.\n2."),
                 *("I have to choose. A", 'Last turn Player 1 said: "Player 3, any kings?"'),
-                "Player 2, any queens?\n\nIf that fails, I will ask Player 1 for kings.",
-                "Player 2, any queens?\nor\nPlayer 1, any kings?",
+                *("Player 2, any queens? No, wait.", "If that fails:\nPlayer 1, any kings?"),
+                "Other options I considered:\n- Player 1, any kings?\n- Player 1, any kings?",
             )
         ],
         *[
@@ -86,7 +86,7 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
             for answer in (
                 *("1J", "Player 1J", "Player 1, any 11s?", "Player -1, any queens?", "Go fish!"),
                 *("Player 2 has queens.", "I will not ask Player 2 for queens."),
-                *("Player 2, any queens? No, wait.", "Player 2, any queens or kings?"),
+                *("Player 2, any queens or kings?", '"Player 1, any kings?" was his ask.'),
                 *("Player 1 asks Player 2 for queens.", "I will ask Player 2 for a"),
                 *('{"action": 4}', '{"player": 2, "want": 4}', '{"player": 2, "rank": 11}'),
                 *('{"player": 2, "rank": null}', "Player NUMBER, any RANK?", '{"x":' * 1500 + "}"),
@@ -110,6 +110,8 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
             (answer, "more than one player")
             for answer in (
                 *("Player 1, Player 2, any queens?", '{"player": 1, "to": 2, "rank": "K"}'),
+                "Player 2, any queens?\n\nIf that fails, I will ask Player 1 for kings.",
+                "Player 2, any queens?\nor\nPlayer 1, any kings?",
                 "Player 2, any queens?\nGo fish!\nPlayer 1: Do you have any kings?",
                 "Option A: Player 2, any queens?\nIt is safe.\nOption B: Player 1, any kings?",
                 "Player 2, any queens? That should work. After it, I'll ask Player 1 for kings.",
@@ -130,6 +132,90 @@ def test_it_reads_the_final_answer_as_models_write_it(view, answer):
 )
 def test_it_never_guesses(view, answer, reason):
     with pytest.raises(GoFishError, match=reason):
+        view.parse(answer)
+
+
+ASK, OTHER = "Player 2, any queens?", "Player 1, any kings?"
+THINKING = {
+    "tags": ("<think>\n", "</think>"),
+    "gpt-oss": (
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant<|channel|>final<|message|>",
+    ),
+    "gpt-oss, decoded": ("analysis", "assistantfinal"),
+    "gemma": ("<|channel>thought\n", "<channel|>"),
+    "medgemma": ("<unused94>thought\n", "<unused95>"),
+}
+
+
+@pytest.mark.parametrize(("start", "end"), THINKING.values(), ids=THINKING)
+def test_thinking_is_never_played_and_the_ask_after_it_is(view, start, end):
+    thought = f"We need an ask.\n{OTHER}"
+    for answer in (f"{start}{thought}{end}{ASK}", f"{thought}{end}{ASK}<|return|>"):
+        assert view.ask_of(view.parse(answer)) == (2, 11)
+    with pytest.raises(GoFishError, match="stops before its thinking"):
+        view.parse(start + thought)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f"I don't have any information yet:\n{ASK}",
+        f"Player 1 hasn't asked for them, and I do not know who has them:\n\n{ASK}",
+        f"If Player 2 has them, I get a book:\n{ASK}",
+        f"Nothing is known, which is bad for me:\n{ASK}",
+        f"I don't know yet: {ASK}",
+        f"A bad move would be:\n{OTHER}\nMy ask:\n{ASK}",
+        f"My options:\n1. Ask Player 1 for kings.\n2. Ask Player 2 for queens.\n\n{ASK}",
+        f"Player 1? He has five cards.\n{ASK}",
+        f"Player 0: {ASK}",
+        f"{ASK}\n\nI hold two queens and one king, so this may complete a book.",
+        f"{ASK} Let me know if you have any! 🎣",
+        f"{ASK}\n(I'll wait for your reply.)",
+        f"{ASK}\nMaybe I'll get lucky, because Player 1 asked for kings and",
+        f"I hold two.\n{ASK}\nAsking Player 2 for queens is not a bad idea.",
+        f"{ASK}\nNo, go fish!",
+        f"{ASK}<turn|>",
+        "I ask Player 2 for queens, hoping to complete a book. It is my best chance.",
+        f"{OTHER} Actually, {ASK}",
+        f"{OTHER}\nWait, I don't hold kings.\n{ASK}",
+        f"{OTHER} No wait, I'll ask Player 2 for queens instead.",
+        f"Answer: {ASK}\n\nOther options I considered:\n- {OTHER}",
+        f"Answer: {ASK}\nGo fish!\n{OTHER}",
+    ],
+)
+def test_one_clear_ask_is_read_whatever_is_said_around_it(view, answer):
+    assert view.ask_of(view.parse(answer)) == (2, 11)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f"{ASK}\n\nOther options I considered:\n- Player 3, any aces? Too risky.\n- {OTHER}",
+        f"{ASK}\n\nOther options I considered:\n* {OTHER}",
+        f"{ASK}\n\nPlayer 2 says go fish. I draw a king.\n\n{OTHER}",
+        f"{ASK}\nNo, I don't.\n{OTHER}",
+        f"{ASK}\nOops, go fish!\n{OTHER}",
+        f"{ASK}\n(Wait for the reply.)\n{OTHER}",
+        f"{ASK}\nYes, here you are.\nPlayer 2, any kings?",
+        f"Hi there, Player 2, any queens for your old friend?\nGo fish!\n{OTHER}",
+        f"<think>Yes.</think>{ASK}\nGo fish!\n<think>Again.</think>{OTHER}",
+        f"Answer: {ASK}\nGo fish!\nAnswer: {OTHER}",
+        f"{ASK}\n" + "It is a fine day.\n" * 5000 + OTHER,
+        f"{ASK} Actually, make that kings.",
+        f"{ASK} Kings would be better.",
+        f"{ASK}\nI think the smarter play is to ask Player 1 for kings.",
+        f"{ASK}\nPlayer 4, any queens?",
+        f"{ASK} That would be a mistake.",
+        f"Answer: {ASK}\nWait, I hold none.",
+        f"Okay, let me think. I hold queens.\n{ASK}\nHmm, is that right?",
+        f"Okay, let me think. I hold queens.\n{ASK}\nBut Player 1 has just drawn.",
+        f"Okay, let me think. I hold queens.\n{ASK}\nThat depends on whether he",
+    ],
+    ids=lambda answer: answer[:70],
+)
+def test_two_asks_or_an_unsettled_one_are_refused(view, answer):
+    with pytest.raises(GoFishError, match="End your answer with one ask"):
         view.parse(answer)
 
 
