@@ -18,7 +18,7 @@ ROOT = DOCS.parent
 README = ROOT / "README.md"
 
 SECTIONS = {
-    "Start here": ["docs/getting-started.md", "docs/environment.md", "docs/ideas.md"],
+    "Start here": ["docs/getting-started.md", "docs/environments.md", "docs/ideas.md"],
     "Tutorials": ["docs/tutorials/*.md"],
     "How to": ["docs/how-to/*.md"],
     "Guides": ["docs/*.md"],

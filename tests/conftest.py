@@ -31,7 +31,7 @@ def gofish(capsys):
         out, err = capsys.readouterr()
         # Whichever test is the first to compile gets this notice, so no test may depend on it.
         return Finished(
-            stop.value.code or 0, out, re.sub(r"(?m)^Compiling the engine.*\n", "", err)
+            stop.value.code or 0, out, re.sub(r"(?m)^Compiling .*\n", "", err)
         )
 
     return run

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,10 +16,16 @@ RulesOption = Annotated[
         "--rules", metavar="NAME|FILE", help="classic, pairs, tiny, small, or a TOML file."
     ),
 ]
-PlayersOption = Annotated[int | None, typer.Option("--players", help="Seats at the table, 2 to 6.")]
-SeedOption = Annotated[int, typer.Option("--seed", help="The same seed gives the same games.")]
+PlayersOption = Annotated[
+    int | None, typer.Option("--players", metavar="N", help="Seats at the table, 2 to 6.")
+]
+SeedOption = Annotated[
+    int, typer.Option("--seed", metavar="S", help="The same seed gives the same games.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-ThreadsOption = Annotated[int, typer.Option("--threads", help="Results are the same at any count.")]
+ThreadsOption = Annotated[
+    int, typer.Option("--threads", metavar="N", help="Results are the same at any count.")
+]
 GamesOption = Annotated[
     str, typer.Option("--games", metavar="N", help="Rounded up to play each deal from every seat.")
 ]
@@ -33,6 +40,32 @@ ResumeOption = Annotated[bool, typer.Option("--resume", help="Go on with the run
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace earlier output, which is otherwise refused.")
 ]
+
+
+def examples(*commands: str) -> str:
+    """Format the example commands that end a `--help`. The `\\b` keeps them on separate lines."""
+    title = "Examples:" if len(commands) > 1 else "Example:"
+    return "\n  ".join([f"\b\n{title}", *commands])
+
+
+def check_set_once(assignments: Sequence[str], flags: Mapping[str, str]) -> None:
+    """Refuse a training setting that is given twice, since one of its values would be lost.
+
+    Args:
+        assignments: the `KEY=VALUE` texts of `--set`.
+        flags: for each setting that another option has set, the name of that option.
+    """
+    from gofish_env import GoFishError
+    from gofish_env.io import clean_key
+
+    earlier = dict(flags)
+    for assignment in assignments:
+        section, dot, name = assignment.partition("=")[0].partition(".")
+        key = clean_key(section) + dot + name.strip()
+        for other, option in earlier.items():
+            if key in (other, other.partition(".")[0]):
+                raise GoFishError(f"--set {assignment} would undo {option}: keep one of them")
+        earlier[key] = f"--set {assignment}"
 
 
 def chosen_rules(rules: str | None, players: int | None, default: "Rules | None" = None) -> "Rules":

@@ -1,8 +1,12 @@
 """Standard output and error, which may be a closed pipe, a full disk or a narrow code page."""
 
+import contextlib
 import io
+import logging
 import os
 import sys
+import warnings
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 
@@ -26,3 +30,23 @@ def note(text: str) -> None:
         print(*map(visible, text.split("\n")), sep="\n", file=sys.stderr, flush=True)
     except OSError:
         discard(sys.stderr)
+
+
+@contextlib.contextmanager
+def showing_notices(show: Callable[[str], None]) -> Iterator[None]:
+    """Pass the library's log messages, and any warnings, to `show` as plain text."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show(self.format(record))
+
+    logger = logging.getLogger("gofish")
+    logger.setLevel(logging.INFO)
+    handler = Handler()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: show(f"Warning: {text}")
+            yield
+    finally:
+        logger.removeHandler(handler)

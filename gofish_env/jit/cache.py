@@ -31,6 +31,7 @@ _TOOLKIT = [(_HERE / f"{name}.py").read_bytes() for name in _UNNAMED]
 
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 _CHECKSUM_BYTES = 32
+_announced: set[str] = set()
 
 
 class Cache(caching.NullCache):  # type: ignore[misc]
@@ -56,7 +57,8 @@ class Cache(caching.NullCache):  # type: ignore[misc]
                     return compiler.CompileResult._rebuild(context, *pickle.loads(contents))
         if current_fingerprint(function) != fingerprint(function):
             Cache._trusted = False
-        _announce()
+        if not context.typing_context.callstack:  # or else it is part of its caller's wait
+            _announce(function)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -105,7 +107,9 @@ def _is_docstring(line: ast.stmt) -> bool:
     return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)
 
 
-@functools.cache
-def _announce() -> None:
-    """Compiling is a long wait with nothing to see. Unless logging is set up, this is on stderr."""
-    logging.getLogger("gofish").warning("Compiling the engine. This happens once.")
+def _announce(function: Any) -> None:
+    """Say what the wait is for, once for each module. Without logging set up, this is on stderr."""
+    if function.__module__ not in _announced:
+        _announced.add(function.__module__)
+        name = f"{function.__module__}.{function.__name__}"
+        logging.getLogger("gofish").warning("Compiling %s for its first use.", name)

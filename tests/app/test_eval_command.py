@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gofish_agents import load
 from gofish_env import Rules, read_records
 from tests.variants import DATA
 
@@ -74,6 +75,19 @@ def test_the_stored_deals_are_reproduced_from_what_they_say(gofish):
     assert json.loads(done.out)["win_share"] == pytest.approx(mean)
 
 
+def test_each_vs_is_measured_as_it_would_be_alone(gofish):
+    command = ("eval", "expert", "--games", 20, "--json")
+    alone = [json.loads(gofish(*command, "--vs", vs).out) for vs in ("random", "memory")]
+    both = ("--vs", "random", "--vs", "memory")
+    assert json.loads(gofish(*command, *both).out) == alone
+    assert re.search(r"random-v0 .*\n +memory-v0", gofish(*command[:-1], *both).out)
+
+
+def test_an_opponent_brings_the_rules_that_it_was_trained_for(gofish):
+    done = gofish("eval", "expert", "--vs", "small.safetensors", "--games", 2, "--json")
+    assert Rules(**json.loads(done.out)["rules"]) == load("small.safetensors").rules != Rules()
+
+
 def test_results_name_the_versions_that_played(gofish):
     done = gofish("eval", "hard", "--vs", "champion", "--rules", "tiny", "--games", 2, "--json")
     result = json.loads(done.out)
@@ -87,6 +101,7 @@ def test_results_name_the_versions_that_played(gofish):
         ("memory --vs randon", "Did you mean 'random'"),
         ("memory --vs random,", "not an agent's name"),
         ("memory --vs random,random --players 4", "2 opponents were named"),
+        ("memory --vs random --vs memory", "give --vs once"),
         ("memory --players 7", "players must be a whole number from 2 to 6"),
         ("memory --rules tiny --players 5", "lower players or hand_size"),
         ("memory --rules pair", "Did you mean 'pairs'"),
@@ -110,7 +125,8 @@ def test_results_name_the_versions_that_played(gofish):
 )
 def test_bad_input_exits_2_with_one_line_and_changes_no_file(arguments, message, gofish):
     before = files()
-    done = gofish("eval", "--record", "games.jsonl", "--overwrite", *arguments.split())
+    record = () if "--record" in arguments else ("--record", "games.jsonl")
+    done = gofish("eval", *record, "--overwrite", *arguments.split())
     (line,) = done.err.splitlines()
     assert (done.code, done.out) == (2, "")
     assert line.startswith("Error: ")

@@ -17,7 +17,9 @@ _OTHERS = {
 
 
 def register(app: typer.Typer) -> None:
-    app.command("agents")(agents)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish agents")
+    app.command("agents", epilog=examples)(agents)
 
 
 def agents(as_json: options.JsonOption = False) -> None:

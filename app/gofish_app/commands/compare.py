@@ -14,7 +14,9 @@ _PICTURE = "runs/compare.png"
 
 
 def register(app: typer.Typer) -> None:
-    app.command("compare")(compare)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish compare runs/first runs/second --out curves.png")
+    app.command("compare", epilog=examples)(compare)
 
 
 def compare(

@@ -11,14 +11,24 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    app.command("eval")(evaluate)
+    """Add this command to `gofish`."""
+    examples = options.examples(
+        "gofish eval runs/first --vs memory --vs expert",
+        "gofish eval champion --vs expert,memory,memory",
+    )
+    app.command("eval", epilog=examples)(evaluate)
 
 
 def evaluate(
     agent: Annotated[str, typer.Argument(help=options.AGENT_HELP)],
     vs: Annotated[
-        str, typer.Option(metavar="A[,B...]", help="One opponent for all seats, or one for each.")
-    ] = "memory",
+        list[str] | None,
+        typer.Option(
+            metavar="A[,B...]",
+            help="One opponent for all the other seats, or one for each. Repeat it to measure "
+            "against several in turn. By default, memory.",
+        ),
+    ] = None,
     games: options.GamesOption = "10000",
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
@@ -35,43 +45,60 @@ def evaluate(
 ) -> None:
     """Measure an agent, playing each deal once from every seat.
 
-    A policy plays under the rules that it was trained for, unless --rules says otherwise.
+    A trained model, on either side, brings the rules that it was trained for, unless --rules says
+    otherwise.
     """
     import gofish_agents
     from gofish_agents.evaluation import MAX_GAMES
-    from gofish_agents.loading import own_rules, split_names
+    from gofish_agents.evaluation.tournaments import common_rules
+    from gofish_agents.loading import split_names
     from gofish_app import output
+    from gofish_env import GoFishError
     from gofish_env.io import as_count
 
     output.check_outputs(record, by_deal, overwrite=overwrite)
-    player, opponents = gofish_agents.load(agent), split_names(vs)
-    if players is None and rules is None and len(opponents) > 1:
-        players = len(opponents) + 1
-    game = options.chosen_rules(rules, players, own_rules(player) if rules is None else None)
+    lineups = [split_names(names) for names in vs or ["memory"]]
+    if len(lineups) > 1 and (record is not None or by_deal is not None):
+        raise GoFishError("--record and --by-deal each hold one evaluation: give --vs once")
+    player = gofish_agents.load(agent)
+    opponents = {name: gofish_agents.load(name) for lineup in lineups for name in lineup}
+    if players is None and rules is None and (most := max(map(len, lineups))) > 1:
+        players = most + 1
+    trained_for = common_rules([player, *opponents.values()]) if rules is None else None
+    game = options.chosen_rules(rules, players, trained_for)
     count = as_count("--games", games, 1, MAX_GAMES)
-    with output.progress_bar("Playing", count) as advance:
-        result = gofish_agents.evaluate(
-            *(player, opponents, game, count, seed, threads),
-            record=record,
-            overwrite=overwrite,
-            by_deal=by_deal is not None,
-            progress=advance,
-        )
+    with output.progress_bar("Playing", count * len(lineups)) as advance:
+        results = [
+            gofish_agents.evaluate(
+                *(player, lineup, game, count, seed, threads),
+                record=record,
+                overwrite=overwrite,
+                by_deal=by_deal is not None,
+                progress=advance,
+            )
+            for lineup in lineups
+        ]
 
     def save() -> None:
         if by_deal is not None:
             output.check_outputs(by_deal, overwrite=overwrite)  # it may have come meanwhile
-            result.save_deals(by_deal)
+            results[0].save_deals(by_deal)
 
-    output.save_then_print(
-        save, lambda: output.print_json(result.to_json()) if as_json else _print(result)
-    )
+    def show() -> None:
+        if as_json:
+            reports = [result.to_json() for result in results]
+            output.print_json(reports if len(reports) > 1 else reports[0])
+            return
+        output.print_results(results)
+        if len(results) == 1:
+            _print_seats(results[0])
+
+    output.save_then_print(save, show)
 
 
-def _print(result: "Result") -> None:
+def _print_seats(result: "Result") -> None:
     from gofish_app import output
 
-    output.print_results([result])
     print()
     seats = enumerate(zip(result.by_seat, result.by_seat_ci95, strict=True))
     output.print_table(

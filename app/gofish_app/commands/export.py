@@ -10,7 +10,9 @@ _NEEDS = ("torch", "onnx", "onnxscript", "onnxruntime")
 
 
 def register(app: typer.Typer) -> None:
-    app.command("export")(export)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish export runs/first first.onnx")
+    app.command("export", epilog=examples)(export)
 
 
 def export(

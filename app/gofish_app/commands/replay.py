@@ -4,9 +4,15 @@ from typing import Annotated
 
 import typer
 
+from gofish_app import options
+
 
 def register(app: typer.Typer) -> None:
-    app.command("replay")(replay)
+    """Add this command to `gofish`."""
+    examples = options.examples(
+        "gofish eval champion --games 10 --record games.jsonl", "gofish replay games.jsonl --game 3"
+    )
+    app.command("replay", epilog=examples)(replay)
 
 
 def replay(

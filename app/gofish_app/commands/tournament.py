@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    app.command("tournament")(tournament)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish tournament runs/first memory expert --players 4")
+    app.command("tournament", epilog=examples)(tournament)
 
 
 def tournament(

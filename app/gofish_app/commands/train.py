@@ -15,7 +15,11 @@ RUNS = Path("runs")
 
 
 def register(app: typer.Typer) -> None:
-    app.command("train")(train)
+    """Add this command to `gofish`."""
+    examples = options.examples(
+        "gofish train --out runs/first", "gofish train --players 4 --set entropy=0.05"
+    )
+    app.command("train", epilog=examples)(train)
 
 
 def train(

@@ -6,7 +6,7 @@ import sys
 
 from benchmarks.soak import unchecked_accesses
 
-NOTICE = "Compiling the engine. This happens once.\n"
+NOTICE = "Compiling __main__.ask for its first use.\n"
 TOY = """
 from gofish_env.jit.decorators import jit, jit_inline
 from gofish_env.jit.dispatch import one_of
