@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,6 +48,11 @@ def examples(*commands: str) -> str:
     """Format the example commands that end a `--help`. The `\\b` keeps them on separate lines."""
     title = "Examples:" if len(commands) > 1 else "Example:"
     return "\n  ".join([f"\b\n{title}", *commands])
+
+
+def cores() -> int:
+    """Count the cores that this process may use, which under Slurm are not all the machine's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def check_set_once(assignments: Sequence[str], flags: Mapping[str, str]) -> None:

@@ -19,6 +19,10 @@ from gofish_env.records import is_taken
 if TYPE_CHECKING:
     from gofish_agents import Result
 
+_WIDEST_COLUMN = 24
+"""A column that is wider than this is folded, before a wide table is split for its sake."""
+_GAP = 3
+
 
 def check_outputs(*paths: StrPath | None, overwrite: bool) -> None:
     """Refuse, before any work, files that cannot be written or whose contents would be lost.
@@ -41,7 +45,7 @@ def check_outputs(*paths: StrPath | None, overwrite: bool) -> None:
 
 
 def save_then_print(save: Callable[[], None], show: Callable[[], None]) -> None:
-    """Either may fail, and the other is still done, so that the results are not lost."""
+    """Save results and print them. If either fails the other is still done, so nothing is lost."""
     try:
         save()
     except GoFishError:
@@ -52,28 +56,52 @@ def save_then_print(save: Callable[[], None], show: Callable[[], None]) -> None:
 
 
 def print_json(report: object) -> None:
+    """Print a result for other programs to read."""
     print(json.dumps(report, indent=2, allow_nan=False))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """A table whose first column is text and whose others are numbers. No cell is ever cut."""
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int | None = None
+) -> None:
+    """Print a table whose first column is text and whose others are numbers. No cell is ever cut.
+
+    Cells are folded to fit `width`, which by default is the terminal's, with no limit in a file.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for index, title in enumerate(header):
         table.add_column(Text(title), justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    console = Console()
-    if not console.is_terminal:
+    console = Console(width=width)
+    if width is None and not console.is_terminal:
         console.width = 1000
     console.print(table)
 
 
+def print_wide_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a table in as many parts as the terminal's width needs, each with the first column."""
+    room = Console().width
+    columns = list(zip(header, *rows, strict=True))
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) + _GAP for column in columns]
+    parts = [[0, 1]]
+    for index in range(2, len(columns)):
+        if sum(widths[other] for other in parts[-1]) + widths[index] > room:
+            parts.append([0])
+        parts[-1].append(index)
+    for part in parts:
+        if part is not parts[0]:
+            print()
+        top, *body = zip(*(columns[index] for index in part), strict=True)
+        print_table(top, body, room)
+
+
 def interval(ends: tuple[float, float]) -> str:
+    """Format the two ends of a win share's interval."""
     return f"{ends[0]:.1%} to {ends[1]:.1%}"
 
 
 def print_results(results: Sequence["Result"]) -> None:
-    """One agent's results under one set of rules, a row for each set of opponents."""
+    """Print one agent's results under one set of rules, with a row for each set of opponents."""
     first = results[0]
     print(f"{first.agent} in {first.rules}; the fair share is {1 / first.rules.players:.1%}")
     columns: dict[str, Callable[[Result], str]] = {

@@ -1,5 +1,8 @@
 """Showing how training is going."""
 
+import contextlib
+from collections.abc import Iterator
+
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -8,29 +11,56 @@ from gofish_train import Config, trainer
 from gofish_train.runs import FinalReport, RunFolder, games_to_play
 
 
-def train_with_bar(config: Config, folder: RunFolder, resume: bool, overwrite: bool) -> FinalReport:
-    """Train, and show progress on stderr: a bar, or in a log a line per checkpoint."""
-    steps, console = config.steps, Console(stderr=True)
+@contextlib.contextmanager
+def showing_bars() -> Iterator[Progress]:
+    """Make room for bars on stderr. Only a terminal shows them."""
+    console = Console(stderr=True)
     status = TextColumn("{task.description}", markup=False)
-    columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), status)
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task, begun = bar.add_task("starting", total=steps), False
+    columns = (BarColumn(10), TaskProgressColumn(), TimeRemainingColumn(), status)
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+        yield bars
 
-        def show(now: trainer.Progress) -> None:
-            nonlocal begun
-            if not begun:
-                streams.note(f"Training in {folder.path}")
-            share = "" if now.win_share is None else f", win share {now.win_share:.1%}"
-            text = f"{now.steps_per_second:,.0f} steps/s{share}"
-            bar.update(task, completed=now.steps, description=text)
-            if now.saved and not console.is_terminal:
-                streams.note(f"{now.steps:,} of {steps:,} steps, {text}")
-            begun = True
 
-        measuring = bar.add_task("measuring", False, games_to_play(config), visible=False)
+class TrainingBar:
+    """One run's progress. It is a bar in a terminal, and a line for each checkpoint in a log.
 
-        def measure(games: int) -> None:
-            bar.start_task(measuring)
-            bar.update(measuring, advance=games, visible=True)
+    Args:
+        prefix: the text that tells this run's lines from those of the runs beside it.
+    """
 
-        return trainer.train_and_report(config, folder, resume, overwrite, show, measure)
+    def __init__(self, bars: Progress, config: Config, folder: RunFolder, prefix: str = "") -> None:
+        self._bars = bars
+        self._steps = config.steps
+        self._folder = folder
+        self._prefix = prefix
+        self._begun = False
+        self._training = bars.add_task(f"{prefix}starting", total=config.steps)
+        self._measuring = bars.add_task(
+            f"{prefix}measuring", start=False, total=games_to_play(config), visible=False
+        )
+
+    def trained(self, now: trainer.Progress) -> None:
+        """Show how the run stands after a rollout."""
+        if not self._begun:
+            self._begun = True
+            streams.note(f"Training in {self._folder.path}")
+        text = f"{now.steps_per_second:,.0f} steps/s"
+        if now.win_share is not None:
+            text += f", win share {now.win_share:.1%}"
+        self._bars.update(self._training, completed=now.steps, description=self._prefix + text)
+        if now.saved and not self._bars.console.is_terminal:
+            streams.note(f"{self._prefix}{now.steps:,} of {self._steps:,} steps, {text}")
+
+    def measured(self, games: int) -> None:
+        """Show that this many more of the final table's games have ended."""
+        self._bars.start_task(self._measuring)
+        self._bars.update(self._measuring, advance=games, visible=True)
+
+
+def train_with_bar(config: Config, folder: RunFolder, resume: bool, overwrite: bool) -> FinalReport:
+    """Train one run in this process, and show its progress on stderr."""
+    with showing_bars() as bars:
+        bar = TrainingBar(bars, config, folder)
+        return trainer.train_and_report(
+            config, folder, resume, overwrite, bar.trained, bar.measured
+        )

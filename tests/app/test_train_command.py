@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -66,6 +67,56 @@ def test_the_hint_for_resuming_can_be_pasted_into_a_shell(gofish, monkeypatch):
     assert load("my run's $HOME").provenance["steps"] == 2048
 
 
+def weights(run):
+    return {name: one.tolist() for name, one in load(run).weights.items()}
+
+
+def test_seeds_that_are_stopped_go_on_with_those_that_had_not_begun(gofish, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "Progress", interrupt)
+        stopped = gofish("train", SMOKE, *QUICK, "--seed", 5, "--seeds", 2, "--jobs", 1)
+    assert (stopped.code, "--resume --out runs/smoke" in stopped.err) == (130, True)
+    (group,) = json.loads(gofish("train", "--resume", "--jobs", 1, "--json").out)["groups"]
+    assert group["runs"] == ["runs/smoke/seed-5", "runs/smoke/seed-6"]
+    gofish("train", SMOKE, *QUICK, "--seed", 6, "--out", "alone")
+    assert weights("runs/smoke/seed-5") != weights("runs/smoke/seed-6") == weights("alone")
+    for arguments, message in [
+        (["--out", "runs/smoke"], "holds several seeds"),
+        (["--out", "runs/smoke", "--seeds", 2, "--seed", 5], "already holds a run"),
+        (["--out", "runs/smoke", "--seeds", 2, "--overwrite"], "also holds seed-5"),
+        (["--out", "alone", "--seeds", 2, "--overwrite"], "holds a single run"),
+    ]:
+        assert message in gofish("train", SMOKE, *arguments).err
+
+
+@pytest.mark.long
+def test_seeds_side_by_side_save_when_the_command_is_killed_and_then_go_on(gofish):
+    command = [sys.executable, "-m", "gofish_app", "train", SMOKE, "--out", "run", "--steps", "1e9"]
+    command += ["--seeds", "3", "--jobs", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            for seed in (0, 1):
+                assert any(re.match(f"seed {seed}: .*steps/s", line) for line in process.stderr)
+        finally:
+            process.kill()
+        assert "Traceback" not in process.stderr.read()  # which ends once both seeds have stopped
+    assert not any(Path("run/seed-2").iterdir())
+    steps = max(int(path.stem[5:]) for path in Path().glob("run/*/checkpoints/step-*")) + 2048
+    resumed = gofish("train", "--resume", "--out", "run", "--steps", steps, "--jobs", 2, "--json")
+    assert [run["steps"] for run in json.loads(resumed.out)["runs"]] == [steps] * 3
+
+
+def test_seeds_train_side_by_side_and_one_that_fails_spares_the_other(gofish):
+    Path("run/seed-0/.lock").mkdir(parents=True)
+    done = gofish("train", SMOKE, *QUICK, "--seeds", 2, "--jobs", 2, "--out", "run")
+    assert (done.code, "Error: seed 0: cannot train in" in done.err) == (2, True)
+    assert "seed 1: 2,048 of 2,048 steps" in done.err
+    assert load("run/seed-1").provenance["config"]["seed"] == 1
+
+
 def test_choosing_the_rules_keeps_the_configs_number_of_players(gofish):
     Path("four.toml").write_text(SMOKE.read_text() + "[rules]\nplayers = 4\n")
     gofish("train", "four.toml", *QUICK, "--rules", "pairs")
@@ -82,6 +133,12 @@ def test_choosing_the_rules_keeps_the_configs_number_of_players(gofish):
         (["--steps", "many"], "steps must be a whole number"),
         (["--set", "opponents=memry"], "Did you mean 'memory'"),
         (["--out", SMOKE], "cannot train in"),
+        (["--seeds", 0], "--seeds must be"),
+        (["--seeds", 2, "--resume", "--out", "typo"], "typo holds no run to resume"),
+        (["--jobs", 2], "--jobs is for --seeds"),
+        (["--set", "entropy=0.1", "--set", "Entropy = 0.2"], "would undo --set entropy=0.1"),
+        (["--seed", 1, "--set", "seed=2"], "would undo --seed"),
+        (["--players", 3, "--set", "rules=pairs"], "would undo --players"),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(gofish, arguments, message):
