@@ -30,8 +30,6 @@ def gofish(capsys):
             main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         # Whichever test is the first to compile gets this notice, so no test may depend on it.
-        return Finished(
-            stop.value.code or 0, out, re.sub(r"(?m)^Compiling .*\n", "", err)
-        )
+        return Finished(stop.value.code or 0, out, re.sub(r"(?m)^Compiling .*\n", "", err))
 
     return run

@@ -8,7 +8,9 @@ from gofish_app import options
 
 
 def register(app: typer.Typer) -> None:
-    app.command("play")(play)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish play --vs easy", "gofish play --vs runs/first,expert")
+    app.command("play", epilog=examples)(play)
 
 
 def play(

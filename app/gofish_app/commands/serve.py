@@ -12,7 +12,9 @@ _NO_FILE = ":memory:"
 
 
 def register(app: typer.Typer) -> None:
-    app.command("serve")(serve)
+    """Add this command to `gofish`."""
+    examples = options.examples("gofish serve", "gofish serve --agent runs/first --players 2")
+    app.command("serve", epilog=examples)(serve)
 
 
 def serve(
@@ -22,7 +24,7 @@ def serve(
     port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
     agent: Annotated[
         list[str] | None,
-        typer.Option(metavar="A[,B…]", help=f"More agents to offer. {options.AGENT_HELP}"),
+        typer.Option(metavar="A[,B...]", help=f"More agents to offer. {options.AGENT_HELP}"),
     ] = None,
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
