@@ -38,7 +38,8 @@ __all__ = [
 env = GoFishEnv
 """Make the PettingZoo environment, as `env()` does in PettingZoo's own games."""
 
-pettingzoo.register("aec", "gofish/GoFish-v0", "gofish_env.aec:GoFishEnv")
+if hasattr(pettingzoo, "register"):  # older releases, which AgileRL needs, have no registry
+    pettingzoo.register("aec", "gofish/GoFish-v0", "gofish_env.aec:GoFishEnv")
 gymnasium.register(
     "GoFish-v0",
     entry_point="gofish_agents.envs.gym_env:GoFishGymEnv",

@@ -20,13 +20,13 @@ from gofish_env.rules import Rules
 
 ASK_FEATURES = (
     "legal",
-    "odds",
+    "certain",
+    "possible",
     "holds_three",
     "holds_two",
     "holds_one",
+    "odds",
     "shown",
-    "certain",
-    "hopeless",
     "completes",
     "elsewhere",
     "other_odds",
@@ -133,13 +133,13 @@ def _write_row(
             other_odds = max(other_odds, _odds_of(public, catch_odds, seat, want))
     asked = simd.lane(knowledge.asks(public, me.seat, cards.suit_of(want)), rank)
     row[0] = 1
-    row[1] = catch
-    row[2] = held == 3
-    row[3] = held == 2
-    row[4] = held == 1
-    row[5] = cards.count(public.known[me.seat], rank) > 0
-    row[6] = catch >= 1
-    row[7] = catch <= 0
+    row[1] = catch >= 1
+    row[2] = catch > 0
+    row[3] = held == 3
+    row[4] = held == 2
+    row[5] = held == 1
+    row[6] = catch
+    row[7] = cards.count(public.known[me.seat], rank) > 0
     row[8] = held + least_caught >= public.book_size
     row[9] = min(elsewhere / 2, 1)
     row[10] = other_odds

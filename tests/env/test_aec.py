@@ -1,5 +1,9 @@
 """The PettingZoo environment: conformance, rewards, state, and bad input."""
 
+import inspect
+import runpy
+
+import gymnasium
 import numpy as np
 import pettingzoo
 import pytest
@@ -56,6 +60,7 @@ def test_api_test_passes_with_books_in_the_deal(observation):
     api_test(env, num_cycles=60)
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
 def test_make_returns_the_bare_environment():
     env = pettingzoo.make("aec", "gofish/GoFish-v0", players=4, max_cycles=1000)
     assert type(env) is gofish_env.GoFishEnv
@@ -66,6 +71,30 @@ def test_make_returns_the_bare_environment():
         action_mask=spaces.Box(0, 1, (39,), np.int8),
     )
     assert all(env.observation_space(agent) == expected for agent in env.possible_agents)
+
+
+def test_the_package_loads_beside_a_pettingzoo_that_has_no_registry(monkeypatch):
+    monkeypatch.delattr(pettingzoo, "register", raising=False)
+    monkeypatch.setattr(gymnasium, "register", lambda *_, **__: None)
+    assert runpy.run_path(gofish_env.__file__)["env"] is gofish_env.GoFishEnv
+
+
+@pytest.mark.parametrize("limit", [0, 3, 2**63])
+def test_agent_iter_yields_what_pettingzoos_own_does(limit):
+    turns = []
+    for agent_iter in (gofish_env.GoFishEnv.agent_iter, pettingzoo.AECEnv.agent_iter):
+        env, selected = started(rules="tiny", players=3), []
+        for agent in agent_iter(env, limit):
+            selected.append(agent)
+            env.step(None if env.game.over else env.game.legal_actions()[0])
+        turns.append(selected)
+    assert turns[0] == turns[1]
+    assert len(turns[0]) == limit or not env.agents
+
+
+def test_the_modules_docstring_gives_a_language_model_the_rules():
+    told = inspect.getmodule(gofish_env.env().unwrapped).__doc__
+    assert all(words in told for words in ("go fish", "make a book", "17 asks", "action_mask"))
 
 
 def check_rewards(rules, seed, reward):
@@ -193,6 +222,16 @@ def test_a_forfeit_is_the_worst_loss_and_the_others_share_it(reward):
     assert all(env.terminations.values())
     assert [name for name, info in env.infos.items() if info["illegal_action"]] == [agent]
     assert not env.observe(agent)["action_mask"].any()
+
+
+@pytest.mark.parametrize("on_illegal", ["raise", "random"])
+def test_an_agent_may_give_up(on_illegal):
+    env = started(players=3, on_illegal=on_illegal, observation="sorted")
+    infos = dict(env.infos)
+    env.step(gofish_env.FORFEIT)
+    assert list(env.rewards.values()) == [-1, 0.5, 0.5]
+    assert all(env.terminations.values())
+    assert (env.game.forfeited, env.game.actions, env.infos) == (True, [], infos)
 
 
 def test_a_random_stand_in_is_legal_seeded_and_reported():

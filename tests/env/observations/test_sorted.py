@@ -44,7 +44,7 @@ def check_rows(rules, seed):
             assert ones == [held == 1, held == 2, held == 3]
             assert columns["odds"][place] == pytest.approx(odds[action], abs=1e-6)
             assert catches >= columns["certain"][place]
-            assert catches <= 1 - columns["hopeless"][place]
+            assert catches <= columns["possible"][place]
 
 
 @every_variant
