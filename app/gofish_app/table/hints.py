@@ -18,6 +18,8 @@ _HOPELESS = 0.005
 
 
 class Hint(TypedDict):
+    """A hint holds an ask, its chance of a catch, and a few sentences that say so."""
+
     target: int
     want: int
     odds: float
@@ -26,8 +28,9 @@ class Hint(TypedDict):
 
 
 def hint(view: View, names: Sequence[str]) -> Hint:
-    """A hint for the seat with the turn. The same view always gets the same one."""
-    rng, bot = np.random.default_rng(0), load(f"{LEVELS['hard']}:sample=false", view.rules)
+    """Return a hint for the seat with the turn. The same view always gets the same one."""
+    rng = np.random.default_rng(0)
+    bot = load(f"{LEVELS['hard']}:sample=false", view.rules)
     target, want = view.ask_of(bot.act(view, rng))
     probs = hold_probabilities(view, rng, SAMPLES)
     odds = float(probs[target, want])
@@ -40,7 +43,7 @@ def hint(view: View, names: Sequence[str]) -> Hint:
 
 
 def _why_miss(view: View, want: int, could_catch: bool) -> str:
-    """What can be said for an ask that will miss."""
+    """Say what is good about an ask that will miss."""
     rules = view.rules
     rank = want * rules.ranks // rules.width
     blocks = Layout(rules).split(view.observation())

@@ -16,7 +16,7 @@ MAX_DECIDERS = 100
 
 
 def shuffled(rules: Rules, seed: int | None, round_number: int) -> list[int]:
-    """A round's deck. With no seed, the system draws each swap, so no deck tells of another."""
+    """Return a round's deck. With no seed the system draws each swap, so none predicts another."""
     deck = list(range(rules.deck_size))
     if seed is None:
         secrets.SystemRandom().shuffle(deck)
@@ -27,7 +27,7 @@ def shuffled(rules: Rules, seed: int | None, round_number: int) -> list[int]:
 
 
 class Match:
-    """The first round is dealt at once. Play `game`, then call `deal` until the match is `over`.
+    """A match deals its first round at once. Play `game`, and call `deal` until it is `over`.
 
     Args:
         decider: after a tie, everyone plays on until one player leads, instead of sharing it.
@@ -42,7 +42,9 @@ class Match:
         dealer: int | None = None,
         seed: int | None = None,
     ) -> None:
-        self.rules, self.decider, self._seed = rules, decider, seed
+        self.rules = rules
+        self.decider = decider
+        self._seed = seed
         self.rounds = as_count("rounds", rounds, 1, MAX_ROUNDS)
         self.round = 1
         self.game = Game(rules, deck=shuffled(rules, seed, 1), dealer=as_dealer(rules, dealer))
@@ -54,7 +56,7 @@ class Match:
 
     @property
     def wins(self) -> list[Fraction]:
-        """The rounds that each seat has won, a tied round being split among its winners."""
+        """This lists the rounds that each seat has won. A tied round is split among its winners."""
         if not self.game.over:
             return self.earlier_wins
         winners = round_winners(self.game)
@@ -65,24 +67,25 @@ class Match:
 
     @property
     def leaders(self) -> list[int]:
-        """The seats with the most rounds won: the winners, once the match is over."""
+        """These seats have won the most rounds. They are the winners, once the match is over."""
         wins = self.wins
         return [seat for seat, won in enumerate(wins) if won == max(wins)]
 
     @property
     def books(self) -> list[int]:
-        """The books that each seat has laid in all rounds."""
+        """This lists the books that each seat has laid in all rounds."""
         return [sum(pair) for pair in zip(self.earlier_books, self.game.books, strict=True)]
 
     @property
     def places(self) -> list[int]:
-        """Each seat's place in the round, or at its end in the match. Equals share the higher."""
+        """This lists each seat's place in the round, or in a finished match. Equals share one."""
         over = self.over and self.round > 1
         scores: Sequence[Fraction | int] = self.wins if over else self.game.books
         return [1 + sum(other > score for other in scores) for score in scores]
 
     @property
     def over(self) -> bool:
+        """This is true once the last round, and any deciders, have been played."""
         if not self.game.over or self.round < self.rounds:
             return False
         may_go_on = self.decider and self.round < self.rounds + MAX_DECIDERS
@@ -90,17 +93,20 @@ class Match:
 
     @property
     def next_dealer(self) -> int:
+        """This is the seat that deals after the present dealer."""
         return (self.game.dealer + 1) % self.rules.players
 
     def deal(self) -> None:
         """Start the next round."""
         if self.over or not self.game.over:
             raise GoFishError("the match is over" if self.over else "this round is not over yet")
-        self.earlier_wins, self.earlier_books = self.wins, self.books
+        self.earlier_wins = self.wins
+        self.earlier_books = self.books
         self.round += 1
         deck = shuffled(self.rules, self._seed, self.round)
         self.game = Game(self.rules, deck=deck, dealer=self.next_dealer)
 
 
 def round_winners(game: Game) -> list[int]:
+    """Return the seats that win a finished round, or share it."""
     return [seat for seat, share in enumerate(game.win_shares()) if share]

@@ -64,7 +64,8 @@ class Player:
     """An agent in a seat."""
 
     def __init__(self, fitted: Fitted, rng: np.random.Generator) -> None:
-        self.fitted, self._rng = fitted, rng
+        self.fitted = fitted
+        self._rng = rng
         self._for_this_game: Agent | None = None
 
     def new_game(self) -> None:
@@ -85,7 +86,8 @@ def caught_up(agent: Agent, game: Game) -> Agent:
     """The agent for the seat with the turn. One that keeps state is shown its earlier turns."""
     player = agent.for_game()
     if player is not agent:
-        past, rng = Game(game.rules, deck=game.deck, dealer=game.dealer), np.random.default_rng(0)
+        past = Game(game.rules, deck=game.deck, dealer=game.dealer)
+        rng = np.random.default_rng(0)
         for action in game.actions:
             if past.turn == game.turn:
                 gofish_agents.choose(player, past, rng)
@@ -124,9 +126,11 @@ class NamedAgent:
     """An agent from the command line. It is loaded at once, so that a bad name fails early."""
 
     def __init__(self, source: str) -> None:
-        self._given, self.agent = source, gofish_agents.load(source)
+        self._given = source
+        self.agent = gofish_agents.load(source)
         file, colon, rest = (source, "", "") if os.path.exists(source) else source.partition(":")
-        name, file = pinned(source), os.path.expanduser(file)
+        name = pinned(source)
+        file = os.path.expanduser(file)
         is_file = name.partition(":")[0] not in BUILT_IN and os.path.exists(file)
         self.source = os.path.abspath(file) + colon + rest if is_file else name
         """The same however its name or path was written, and in every later release."""

@@ -19,6 +19,8 @@ StepKind = Literal["deal", "ask", "catch", "miss", "draw", "lucky", "refill", "b
 
 
 class Scene(TypedDict):
+    """A scene says where the cards lie at one moment."""
+
     hands: list[list[int] | None]
     """Each seat's cards, ascending, or None where they are hidden."""
     sizes: list[int]
@@ -28,6 +30,8 @@ class Scene(TypedDict):
 
 
 class Step(TypedDict):
+    """A step is one thing that happens at the table, such as an ask, its answer or a draw."""
+
     kind: StepKind
     ask: int
     """The number of the ask that it is part of, from 1. The deal's is 0."""
@@ -43,11 +47,14 @@ class Step(TypedDict):
 
 
 class Sighting:
-    """A game as `seat` sees it now, or with every hand open if `seat` is None."""
+    """A sighting is a game as `seat` sees it now, or with every hand open if `seat` is None."""
 
     def __init__(self, game: Game, seat: int | None) -> None:
-        rules, view = game.rules, game.view(seat or 0)
-        self._rules, self._dealer, self.events = rules, view.dealer, len(view._log)
+        rules = game.rules
+        view = game.view(seat or 0)
+        self._rules = rules
+        self._dealer = view.dealer
+        self.events = len(view._log)
         self._truth = game._logs[0, : self.events]
         self._seen = self._truth if seat is None else view._log
         books: list[list[int | None]] = [[] for _ in range(rules.players)]
@@ -59,7 +66,7 @@ class Sighting:
         )
 
     def steps(self, narrator: Narrator, since: int = 0, most_asks: int = 200) -> list[Step]:
-        """What followed the first `since` events, or the latest `most_asks` asks of that.
+        """Return the steps after the first `since` events, but of at most `most_asks` asks.
 
         `since` is the `events` of an earlier sighting of the same game.
         """
@@ -119,7 +126,7 @@ class Sighting:
 
 
 def log_lines(steps: list[Step]) -> list[dict[str, Any]]:
-    """Steps as a log keeps them, with no cards."""
+    """Return steps as a log keeps them, with no cards."""
     return [
         {"kind": step["kind"], "seat": step["seat"], "ask": step["ask"], "text": step["text"]}
         for step in steps
@@ -127,8 +134,10 @@ def log_lines(steps: list[Step]) -> list[dict[str, Any]]:
 
 
 def _before(scene: Scene, event: Event, moved: tuple[int, ...]) -> Scene:
-    """The scene with one event undone. `moved` is secret, and only touches hands that are shown."""
-    hands, sizes, books = [*scene["hands"]], [*scene["sizes"]], [*scene["books"]]
+    """Undo one event in a scene. `moved` is secret, and only touches hands that are shown."""
+    hands = [*scene["hands"]]
+    sizes = [*scene["sizes"]]
+    books = [*scene["books"]]
     stock = scene["stock"]
     giver, taker = (event.seat, None) if event.kind == "book" else (event.target, event.seat)
     if taker is None:

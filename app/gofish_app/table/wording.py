@@ -11,23 +11,25 @@ from gofish_env.text import book_rank, book_word, counted, listed, some
 
 
 def mixed_number(number: Fraction) -> str:
-    """`2`, `1/2` or `1 1/3`."""
+    """Write a fraction as `2`, `1/2` or `1 1/3`."""
     whole, part = divmod(number, 1)
     return " ".join(str(piece) for piece in (whole, part) if piece) or "0"
 
 
 def round_title(match: Match) -> str:
-    """`Round 2 of 3`, or nothing for a single game."""
+    """Return a title such as `Round 2 of 3`, or nothing for a single game."""
     if match.round > match.rounds:
         return f"Deciding round {match.round - match.rounds}"
     return f"Round {match.round} of {match.rounds}" if match.rounds > 1 else ""
 
 
 class Narrator:
-    """Sentences for the player in the seat `you`, or for an onlooker if it is None."""
+    """A narrator words the play for the seat `you`, or for an onlooker if that is None."""
 
     def __init__(self, rules: Rules, names: Sequence[str], you: int | None) -> None:
-        self.rules, self.names, self.you = rules, names, you
+        self.rules = rules
+        self.names = names
+        self.you = you
 
     def _does(self, seat: int, verb: str) -> str:
         return f"You {verb}" if seat == self.you else f"{self.names[seat]} {verb}s"
@@ -43,15 +45,18 @@ class Narrator:
         return listed([some(rank, count) for rank, count in Counter(event.cards).items()])
 
     def deal(self, event: Event) -> str:
+        """Say who deals, and how many cards."""
         return f"{self._does(event.seat, 'deal')} {counted(event.count, 'card')} each."
 
     def ask(self, event: Event) -> str:
+        """Say who asks whom for what."""
         assert event.target is not None
         assert event.want is not None
         want = want_name(self.rules, event.want)
         return f"{self._does(event.seat, 'ask')} {self._whom(event.target)} for {want}."
 
     def answer(self, event: Event, stock: int) -> str:
+        """Say how an ask is answered, when the stock has this many cards."""
         assert event.target is not None
         if event.count:
             gives = self._does(event.target, "give")
@@ -60,20 +65,24 @@ class Narrator:
         return f'{self._does(event.target, "say")} "Go Fish!"{nothing_left}'
 
     def draw(self, event: Event) -> str:
+        """Say who draws, and what if that was seen."""
         draws = f"{self._does(event.seat, 'draw')} {self._cards(event)}"
         return f"{draws} to fill an empty hand." if event.kind == "refill" else f"{draws}."
 
     def lucky_draw(self, event: Event) -> str:
+        """Say that a player has drawn what they asked for."""
         return f"Lucky draw! {self.draw(event)}"
 
     def book(self, event: Event) -> str:
+        """Say who lays a book."""
         rank = book_rank(self.rules, event)
         which = "face down" if rank is None else f"of {PLURALS[rank]}"
         return f"{self._does(event.seat, 'lay')} a {book_word(self.rules)} {which}."
 
     def result(self, match: Match) -> list[str]:
-        """How a finished round ended. The first sentence is the headline."""
-        game, single = match.game, not round_title(match)
+        """Say how a finished round ended. The first sentence is the headline."""
+        game = match.game
+        single = not round_title(match)
         most = counted(max(game.books), book_word(self.rules))
         what = "the game" if single and match.over else "the round"
         sentences = [f"{self._won(round_winners(game), what)} with {most}."]

@@ -23,7 +23,7 @@ class _QuitError(Exception):
 
 
 class TerminalMatch:
-    """`bots` has a player for each seat from 1 on.
+    """This plays a match in the terminal. `bots` has a player for each seat from 1 on.
 
     `save` gets every round so far before each wait for the player, who may close the terminal.
     """
@@ -36,7 +36,9 @@ class TerminalMatch:
         pause: float,
         save: Callable[[list[GameRecord]], object],
     ) -> None:
-        self._match, self._names, self._bots = match, names, dict(enumerate(bots, 1))
+        self._match = match
+        self._names = names
+        self._bots = dict(enumerate(bots, 1))
         self._save = save
         self._records: list[GameRecord] = []
         self._screen = Screen(match.rules, pause)
@@ -83,7 +85,8 @@ class TerminalMatch:
         self._screen.say(f"{self._examples()} {_COMMANDS}", "dim")
 
     def _play_round(self) -> None:
-        game, told = self._match.game, 0
+        game = self._match.game
+        told = 0
         title = round_title(self._match)
         self._screen.say(title and f"\n{title}", "bold")
         for bot in self._bots.values():
@@ -163,5 +166,5 @@ class TerminalMatch:
 
 
 def _command(line: str) -> str:
-    """`hint` for `Hint, please!`."""
+    """Return the command in a line, such as `hint` for `Hint, please!`."""
     return " ".join(re.findall(r"\b(?!(?:please|the)\b)\w+", line.casefold()))

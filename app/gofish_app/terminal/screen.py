@@ -22,24 +22,26 @@ _STEP_STYLES = {"catch": "green", "miss": "cyan", "lucky": "bold magenta", "book
 
 
 class Screen:
-    """`pause` is the seconds that each step stays up before the next, in a real terminal."""
+    """A screen prints the table. In a real terminal, each step stays up for `pause` seconds."""
 
     def __init__(self, rules: Rules, pause: float) -> None:
         spell_with(SUITS_AS_LETTERS)
-        self._rules, self._console = rules, Console(highlight=False)
+        self._rules = rules
+        self._console = Console(highlight=False)
         self._pause = pause if self._console.is_terminal else 0
         if self._console.is_terminal:
             with contextlib.suppress(ImportError):
                 importlib.import_module("readline")  # which gives `input` line editing
 
     def say(self, text: str = "", style: str = "") -> None:
+        """Print text in one of Rich's styles."""
         self._print(Text("\n".join(map(visible, text.split("\n"))), style))
 
     def _print(self, text: Text) -> None:
         self._console.print(text, soft_wrap=not self._console.is_terminal)
 
     def read(self, prompt: str) -> str:
-        """A line from the player. Raises `EOFError` at the end of input."""
+        """Return a line from the player. It raises `EOFError` at the end of input."""
         if sys.stdin is None:
             raise EOFError
         try:
@@ -51,12 +53,14 @@ class Screen:
         return line
 
     def show_steps(self, steps: Sequence[Step]) -> None:
+        """Print steps one at a time."""
         for step in steps:
             indent = "" if step["kind"] in ("deal", "ask") else "  "
             self.say(indent + step["text"], _STEP_STYLES.get(step["kind"], ""))
             time.sleep(self._pause)
 
     def show_scene(self, scene: Scene, labels: Sequence[str]) -> None:
+        """Print each seat's count of cards and books, and the stock's size."""
         self.say()
         width = max(map(len, labels))
         for label, size, books in zip(labels, scene["sizes"], scene["books"], strict=True):
@@ -67,7 +71,9 @@ class Screen:
         self.say(f"  {'Stock':{width}}  {counted(scene['stock'], 'card'):>8}", "dim")
 
     def show_hand(self, hand: Sequence[int]) -> None:
-        line, suits = Text("Your hand:"), self._rules.suits
+        """Print the player's cards, grouped by rank."""
+        line = Text("Your hand:")
+        suits = self._rules.suits
         for _, cards in itertools.groupby(hand, lambda card: card // suits):
             line.append(" ")
             for card in cards:

@@ -10,8 +10,10 @@ from gofish_env.text import book_word, counted, describe
 
 
 def story(record: GameRecord, seat: int | None) -> Iterator[str]:
-    """The lines that tell a game as `seat` saw it, or with every card shown if it is None."""
-    game, rules, names = record.game(), record.rules, record.names
+    """Yield the lines that tell a game as `seat` saw it, or with every card shown for None."""
+    game = record.game()
+    rules = record.rules
+    names = record.names
     yield f"Go Fish ({rules}). {names[record.dealer]} deals."
     played_by = [asker(record, each, 0) for each in range(rules.players)]
     for name, agent in zip(names, played_by, strict=True):

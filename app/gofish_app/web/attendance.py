@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 
-from gofish_app.web.seats import Seat
+from gofish_app.web.seats import TableSeat
 from gofish_app.web.settings import ServerSettings
 
 
 class Attendance:
-    """The clocks of one table. All times are those of `time.monotonic`."""
+    """This keeps the clocks of one table. All its times are those of `time.monotonic`."""
 
-    def __init__(self, seats: Sequence[Seat], founder: int, settings: ServerSettings) -> None:
+    def __init__(self, seats: Sequence[TableSeat], founder: int, settings: ServerSettings) -> None:
         self._seats = seats
         self._founder = founder
         self._settings = settings
@@ -20,7 +20,7 @@ class Attendance:
             if seat.stays or number == founder:
                 self.expect(seat, since=time.monotonic())
 
-    def expect(self, seat: Seat, since: float) -> None:
+    def expect(self, seat: TableSeat, since: float) -> None:
         """Count a player who was last heard at `since` as here for a little longer."""
         seat.expected_until = since + self._settings.return_seconds
 
@@ -30,12 +30,12 @@ class Attendance:
 
     @property
     def out_of_patience(self) -> bool:
-        """Whether the table has waited so long that the others may seat a bot."""
+        """This is true once the table has waited so long that the others may seat a bot."""
         return time.monotonic() >= self._patient_until
 
     @property
     def host(self) -> int:
-        """The founder, or while they are away or a bot plays for them, the next who plays."""
+        """The host is the founder, or while they are away, the next person who plays."""
         seats = self._seats
         clockwise = ((self._founder + gap) % len(seats) for gap in range(len(seats)))
         playing = (each for each in clockwise if seats[each].present and not seats[each].bot)
@@ -43,12 +43,12 @@ class Attendance:
 
     @property
     def awaited(self) -> list[int]:
-        """The people here who are not yet ready for the next round."""
+        """These people are here, and are not yet ready for the next round."""
         seats = enumerate(self._seats)
         return [number for number, seat in seats if seat.present and not (seat.bot or seat.ready)]
 
     def next_change(self) -> float | None:
-        """The seconds until waiting alone will change one of these answers, if it ever will."""
+        """Return the seconds until waiting alone changes one of these answers, if it will."""
         people = [seat for seat in self._seats if seat.is_person]
         if len(people) < 2:
             return None

@@ -62,7 +62,7 @@ async def _hang_up(socket: WebSocket, code: int) -> None:
 
 
 class Connection:
-    """A seated browser, for as long as its socket lasts."""
+    """A connection serves one seated browser, for as long as its socket lasts."""
 
     def __init__(self, socket: WebSocket, table: Table, visit: Visit) -> None:
         self._socket = socket

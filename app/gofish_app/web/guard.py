@@ -30,24 +30,29 @@ _HEADERS = [
 
 
 class Allowance:
-    """A token bucket."""
+    """An allowance limits a rate, as a token bucket."""
 
     def __init__(self, rate: Rate) -> None:
-        self._rate, self._left, self._at = rate, float(rate.burst), time.monotonic()
+        self._rate = rate
+        self._left = float(rate.burst)
+        self._at = time.monotonic()
 
     def spend(self) -> bool:
+        """Use up one token, and return whether there was one."""
         now = time.monotonic()
         self._left = min(self._rate.burst, self._left + (now - self._at) * self._rate.per_second)
-        self._at, allowed = now, self._left >= 1
+        self._at = now
+        allowed = self._left >= 1
         self._left -= allowed
         return allowed
 
 
 class Guard:
-    """ASGI middleware."""
+    """This ASGI middleware turns away bad requests, and adds the security headers."""
 
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app, self._settings = app, settings
+        self._app = app
+        self._settings = settings
         self._allowances: OrderedDict[str, Allowance] = OrderedDict()
         names = ["localhost", "127.0.0.1", "::1", settings.host, *settings.other_hosts]
         if settings.host in EVERY_ADDRESS:
@@ -69,7 +74,7 @@ class Guard:
             await JSONResponse({"error": refusal[1]}, refusal[0])(scope, receive, send_with_headers)
 
     def refusal(self, scope: Scope) -> tuple[int, str] | None:
-        """The status and the reason with which to turn a request away, if there is one."""
+        """Return the status and the reason with which to turn a request away, if there is one."""
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if not self._is_ours(host):

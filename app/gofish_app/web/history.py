@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gofish_app.table.match import MAX_DECIDERS, MAX_ROUNDS, Match
-from gofish_app.web.seats import Seat
+from gofish_app.web.seats import TableSeat
 from gofish_env import GameRecord
 
 MOST_RECORDS = MAX_ROUNDS + MAX_DECIDERS
@@ -28,7 +28,7 @@ class History:
     spells: list[Spell] = dataclasses.field(default_factory=list)
     """Those of the round in play."""
 
-    def asking(self, match: Match, seats: Sequence[Seat]) -> None:
+    def asking(self, match: Match, seats: Sequence[TableSeat]) -> None:
         """Note who is about to ask."""
         seat = match.game.turn
         agent = _agent_in(seats[seat])
@@ -36,7 +36,7 @@ class History:
         if [spell.agent for spell in self.spells if spell.seat == seat][-1:] != [agent]:
             self.spells.append(Spell(seat, len(match.game.actions), agent))
 
-    def finish(self, match: Match, seats: Sequence[Seat]) -> None:
+    def finish(self, match: Match, seats: Sequence[TableSeat]) -> None:
         firsts = {spell.seat: spell for spell in reversed(self.spells)}
         agents = [
             firsts[number].agent if number in firsts else _agent_in(seat)
@@ -51,7 +51,7 @@ class History:
         self.spells = []
 
 
-def _agent_in(seat: Seat) -> str | None:
+def _agent_in(seat: TableSeat) -> str | None:
     """A built-in agent's name with its version, but never the path of a host's policy."""
     if seat.bot is None:
         return None

@@ -57,7 +57,8 @@ class Menu:
             return at_level(key, rules)
         if key not in self._named:
             raise unknown("player", key, self.labels)
-        named, label = self._named[key], self.labels[key]
+        named = self._named[key]
+        label = self.labels[key]
         try:
             return await in_thread(
                 lambda: named.for_another_thread().fit(rules, label), self._seconds

@@ -14,12 +14,16 @@ class _Strict(BaseModel):
 
 
 class SeatChoice(_Strict):
+    """This says who plays one seat of a new table."""
+
     player: str
     """`person`, or a key of the server's own menu. It is never passed to the loader."""
     name: str = ""
 
 
 class Setup(_Strict):
+    """A set-up holds all the choices for a new table."""
+
     seats: Annotated[list[SeatChoice], Field(min_length=2, max_length=MAX_PLAYERS)]
     rules: dict[str, str | int | bool | None] = {}
     """Fields of `Rules`, and a `preset`. It is never read as a file's name."""
@@ -29,11 +33,12 @@ class Setup(_Strict):
     hints: bool = True
 
     def checked_rules(self) -> Rules:
+        """Return the table's rules, or raise `GoFishError` if they are impossible."""
         return rules_from_table(self.rules, players=len(self.seats))
 
 
 class Position(_Strict):
-    """A place in a record, for the replay page."""
+    """A position is a place in a record, for the replay page."""
 
     record: str
     move: int = 0
@@ -44,6 +49,8 @@ class Position(_Strict):
 
 
 class Ask(_Strict):
+    """This message makes an ask."""
+
     type: Literal["ask"]
     move: int
     """The table's `move` when the player chose, so that a repeat cannot count twice."""
@@ -52,39 +59,51 @@ class Ask(_Strict):
 
 
 class Request(_Strict):
+    """This message asks for a hint, or says that its player is ready for the next round."""
+
     type: Literal["hint", "ready"]
     move: int
 
 
 class SeatChange(_Strict):
+    """This message lets a bot play a seat, or makes a new link for it."""
+
     type: Literal["hand_over", "new_link"]
     seat: int
 
 
 class Earlier(_Strict):
+    """This message asks for an earlier part of the log."""
+
     type: Literal["earlier"]
     before: int
     """The number of the first ask that the page's log has, counting from 1."""
 
 
 class Rename(_Strict):
+    """This message changes its player's name."""
+
     type: Literal["rename"]
     name: str
 
 
 class Signal(_Strict):
+    """This message takes a seat back, dismisses a missed result, or checks the connection."""
+
     type: Literal["take_back", "seen", "ping"]
 
 
 Message = Ask | Request | SeatChange | Earlier | Rename | Signal
 
-SETUP, POSITION = TypeAdapter(Setup), TypeAdapter(Position)
+SETUP = TypeAdapter(Setup)
+POSITION = TypeAdapter(Position)
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 _Parsed = TypeVar("_Parsed")
 
 
 def parse(kind: TypeAdapter[_Parsed], data: str | bytes) -> _Parsed:
+    """Read a browser's JSON as one of these kinds, or raise `GoFishError`."""
     try:
         return kind.validate_json(data)
     except ValidationError as error:

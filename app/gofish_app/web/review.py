@@ -20,7 +20,8 @@ from gofish_env.checks import as_seat
 from gofish_env.io import as_count
 from gofish_env.render import game_over
 
-_MOST_TRIALS, _TRIAL_SECONDS = 200, 1.0
+_MOST_TRIALS = 200
+_TRIAL_SECONDS = 1.0
 """For an agent that cannot state its probabilities, and is asked over and over instead."""
 
 read_record = functools.lru_cache(maxsize=4)(GameRecord.from_line)
@@ -39,7 +40,8 @@ def review(
     label_of: Callable[[str], str],
 ) -> dict[str, Any]:
     """The game after `move` asks, from `seat`, or with every hand open if it is None."""
-    rules, move = record.rules, as_count("move", move, 0, len(record.actions))
+    rules = record.rules
+    move = as_count("move", move, 0, len(record.actions))
     seat = None if seat is None else as_seat(rules, "seat", seat)
     game = record.game(move)
     sighting = Sighting(game, seat)
@@ -82,7 +84,8 @@ def _probs(agent: Agent, game: Game) -> tuple[NDArray[np.float64], int | None]:
     try:
         return caught_up(agent, game).probabilities(game.view(game.turn)), None
     except GoFishError:
-        counts, deadline = np.zeros(game.rules.num_actions), time.monotonic() + _TRIAL_SECONDS
+        counts = np.zeros(game.rules.num_actions)
+        deadline = time.monotonic() + _TRIAL_SECONDS
     while not counts.any() or (counts.sum() < _MOST_TRIALS and time.monotonic() < deadline):
         counts[choose(caught_up(agent, game), game, rng)] += 1
     return counts / counts.sum(), int(counts.sum())

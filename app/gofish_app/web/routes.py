@@ -162,7 +162,8 @@ async def records(request: Request, key: str) -> Response:
 
 @router.post(REPLAY_PATH)
 async def replay(request: Request) -> Response:
-    state, menu = request.app.state, request.app.state.tables.menu
+    state = request.app.state
+    menu = request.app.state.tables.menu
     if state.reviews.locked():
         raise BusyError("the server is busy with other replays: try again in a moment")
     async with state.reviews, asyncio.timeout(state.settings.agent_seconds):

@@ -12,7 +12,7 @@ from gofish_app.table.match import Match
 from gofish_app.table.players import AgentId, Fitted
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History, Spell
-from gofish_app.web.seats import Seat
+from gofish_app.web.seats import TableSeat
 from gofish_app.web.settings import ServerSettings
 from gofish_app.web.table import Table
 from gofish_env import Game, Rules
@@ -32,6 +32,8 @@ class _Saved(BaseModel):
 
 
 class SavedMatch(_Saved):
+    """This is a match as it is stored: its score so far, and a round that can be replayed."""
+
     rules: dict[str, Any]
     """The options that differ from `classic`."""
     rounds: int
@@ -46,6 +48,7 @@ class SavedMatch(_Saved):
 
     @classmethod
     def of(cls, match: Match) -> "SavedMatch":
+        """Return the stored form of a match."""
         return cls(
             rules=changes_from("classic", match.rules),
             rounds=match.rounds,
@@ -60,12 +63,14 @@ class SavedMatch(_Saved):
         )
 
     def checked_rules(self) -> Rules:
+        """Return the rules, or raise `GoFishError` if this release does not know them."""
         return rules_from_table(self.rules)
 
     def restored(self) -> Match:
-        """Raises `GoFishError` unless the round replays."""
+        """Return the match, or raise `GoFishError` if its round does not replay."""
         match = Match(self.checked_rules(), self.rounds, self.decider)
-        match.round, match.earlier_books = self.round, self.earlier_books
+        match.round = self.round
+        match.earlier_books = self.earlier_books
         match.earlier_wins = [Fraction(won) for won in self.earlier_wins]
         match.stand_in_asks[: len(self.stand_in_asks)] = self.stand_in_asks
         match.game = Game(match.rules, deck=self.deck, dealer=self.dealer)
@@ -75,6 +80,8 @@ class SavedMatch(_Saved):
 
 
 class SavedSeat(_Saved):
+    """This is a seat as it is stored. `TableSeat` explains the fields."""
+
     name: str
     is_person: bool
     agent: AgentId | None
@@ -91,7 +98,8 @@ class SavedSeat(_Saved):
     missed_game: int | None = None
 
     @classmethod
-    def of(cls, seat: Seat) -> "SavedSeat":
+    def of(cls, seat: TableSeat) -> "SavedSeat":
+        """Return the stored form of a seat."""
         return cls(
             agent=seat.bot.fitted.id if seat.bot else None,
             missed=SavedMatch.of(seat.missed) if seat.missed else None,
@@ -100,11 +108,12 @@ class SavedSeat(_Saved):
 
     @property
     def own_agent(self) -> AgentId | None:
-        """The agent that should play this seat, if it can be had."""
+        """This is the agent that should play the seat, if it can be had."""
         return self.absent_agent or self.agent
 
-    def restored(self, settings: ServerSettings) -> Seat:
-        return Seat(
+    def restored(self, settings: ServerSettings) -> TableSeat:
+        """Return the seat, with no browser or bot in it yet."""
+        return TableSeat(
             bot=None,
             allowance=Allowance(settings.messages),
             missed=self.missed.restored() if self.missed else None,
@@ -113,6 +122,8 @@ class SavedSeat(_Saved):
 
 
 class SavedTable(_Saved):
+    """This is a table as it is stored. `Table` explains the fields."""
+
     match: SavedMatch
     seats: list[SavedSeat]
     spells: list[Spell]
@@ -129,6 +140,7 @@ class SavedTable(_Saved):
 
     @classmethod
     def of(cls, table: Table) -> "SavedTable":
+        """Return the stored form of a table."""
         return cls(
             match=SavedMatch.of(table.match),
             seats=[SavedSeat.of(seat) for seat in table.seats],
@@ -151,14 +163,17 @@ class SavedTable(_Saved):
 
     @property
     def tokens(self) -> set[str]:
+        """These are the tokens of all the table's links, old and new."""
         links = ((seat.token, seat.next_token, *seat.old_tokens) for seat in self.seats)
         return {token for tokens in links for token in tokens if token}
 
     def note_asks(self, table: Table) -> "SavedTable":
-        """What `of` would give, far sooner, for a table where nothing but asks has happened."""
-        self.match.actions, self.spells = table.match.game.actions, table.history.spells
+        """Update this as `of` would, but far sooner, where nothing but asks has happened."""
+        self.match.actions = table.match.game.actions
+        self.spells = table.history.spells
         self.match.stand_in_asks = table.match.stand_in_asks
-        self.move, self.active_at = table.move, table.active_at
+        self.move = table.move
+        self.active_at = table.active_at
         return self
 
     def restored(
@@ -167,8 +182,9 @@ class SavedTable(_Saved):
         settings: ServerSettings,
         keep: Callable[[Table], None],
     ) -> Table:
-        """`agents` has each seat's `own_agent`, or None where that cannot be had."""
-        match, seats = self.match.restored(), [seat.restored(settings) for seat in self.seats]
+        """Return the table. `agents` has each seat's `own_agent`, or None if it is not served."""
+        match = self.match.restored()
+        seats = [seat.restored(settings) for seat in self.seats]
         history = History(rounds=self.rounds_finished, spells=self.spells)
         table = Table(
             settings, keep, match, seats, history=history, **_shared(self, SavedTable, *_PARTS)
@@ -184,6 +200,6 @@ class SavedTable(_Saved):
 _PARTS = ("match", "seats", "spells", "rounds_finished")
 
 
-def _shared(source: object, model: type[BaseModel], *apart: str) -> dict[str, Any]:
-    """The fields that a stored model and its live twin hold alike."""
-    return {name: getattr(source, name) for name in model.model_fields if name not in apart}
+def _shared(source: object, model: type[BaseModel], *but_for: str) -> dict[str, Any]:
+    """Return the fields that a stored model and the live object hold alike."""
+    return {name: getattr(source, name) for name in model.model_fields if name not in but_for}

@@ -4,13 +4,13 @@ As in `table`, a request is checked whole before anything changes. `number` is t
 """
 
 from gofish_app.table.players import as_name, table_names
-from gofish_app.web.seats import Arrival, Seat, Visit, new_token
+from gofish_app.web.seats import Arrival, TableSeat, Visit, new_token
 from gofish_app.web.table import Table
 from gofish_env import GoFishError
 
 
-def seat_held(table: Table, arrival: Arrival) -> Seat | None:
-    """The seat that a browser holds by another link than the one that it is opening."""
+def seat_held(table: Table, arrival: Arrival) -> TableSeat | None:
+    """Return any seat that a browser holds by another link than the one that it is opening."""
     held = (seat for seat in table.seats if any(map(seat.is_held_by, arrival.others)))
     return next(held, None)
 
@@ -62,14 +62,14 @@ def rename(table: Table, number: int, name: str) -> None:
     table.carry_on()
 
 
-def _persons_seat(table: Table, number: int) -> Seat:
+def _persons_seat(table: Table, number: int) -> TableSeat:
     if not (0 <= number < len(table.seats) and table.seats[number].is_person):
         raise GoFishError("That is not a person's seat.")
     return table.seats[number]
 
 
 def new_link(table: Table, visit: Visit, other: int) -> None:
-    """A player asks for a new link of their own, or the host replaces a lost one."""
+    """Make a new link for the player who asks, or let the host replace someone's lost one."""
     seat = _persons_seat(table, other)
     if other == visit.seat:
         # Asking twice must not undo the link that is already on its way.
@@ -85,14 +85,14 @@ def new_link(table: Table, visit: Visit, other: int) -> None:
 
 
 def _waits_for(table: Table, number: int) -> bool:
-    """Whether the person in this seat has to come, to ask or to be ready, for play to go on."""
+    """Return whether play waits for the person in this seat to come, to ask or to be ready."""
     if not table.started:
         return not (table.seats[number].visit or table.seats[number].bot)
     return number in table.attendance.awaited if table.match.game.over else table.has_turn(number)
 
 
 def may_hand_over(table: Table, number: int, other: int) -> bool:
-    """Anyone has the say over a seat that holds up play, and the host over any empty one."""
+    """Return whether a player may seat a bot: anyone if play is held up, or else the host."""
     seat = table.seats[other]
     if other == number or seat.bot:
         return False
@@ -103,7 +103,7 @@ def may_hand_over(table: Table, number: int, other: int) -> bool:
 
 
 def stuck(table: Table, number: int) -> list[int]:
-    """The seats that hold up a player, and that they can hand to a bot."""
+    """Return the seats that hold up a player, and that they can hand to a bot."""
     impatient = table.seats[number].ready and table.attendance.out_of_patience
     if not table.started or (table.match.game.over and not impatient):
         return []

@@ -24,7 +24,7 @@ def new_token() -> str:
 
 
 class Closed(enum.IntEnum):
-    """Why the server hangs up, as WebSocket codes. The page reconnects after the first alone."""
+    """These WebSocket codes say why the server hangs up. A page retries only after `COME_BACK`."""
 
     COME_BACK = 1012
     UNCLAIMED = 4402
@@ -37,7 +37,7 @@ class Closed(enum.IntEnum):
 
 
 class Arrival(NamedTuple):
-    """What a browser says as it connects to a seat."""
+    """An arrival is what a browser says as it connects to a seat."""
 
     token: str
     secret: str = ""
@@ -62,7 +62,7 @@ class Arrival(NamedTuple):
 
 @dataclasses.dataclass(eq=False)
 class Visit:
-    """One connection to a seat, and how much it has been told."""
+    """A visit is one connection to a seat, with how much it has been told."""
 
     seat: int
     game: Game | None
@@ -81,8 +81,8 @@ class Visit:
 
 
 @dataclasses.dataclass
-class Seat:
-    """A place at a table, for a person or an agent."""
+class TableSeat:
+    """This is a place at a table, for a person or an agent."""
 
     name: str
     is_person: bool
@@ -114,17 +114,17 @@ class Seat:
 
     @property
     def present(self) -> bool:
-        """Whether its player is connected, or was so lately that they may be reconnecting."""
+        """This is true if its player is connected, or was so lately that they may be back."""
         return self.visit is not None or time.monotonic() < self.expected_until
 
     @property
     def has_stand_in(self) -> bool:
-        """Whether a bot plays in place of the seat's own person or agent."""
+        """This is true if a bot plays in place of the seat's own person or agent."""
         return self.bot is not None and (self.is_person or self.absent_agent is not None)
 
     @property
     def tokens(self) -> list[str]:
-        """The tokens that lead to this seat, if only to say that they have been replaced."""
+        """These tokens lead to the seat, if only to be told that they have been replaced."""
         return [token for token in (*self.old_tokens, self.token, self.next_token) if token]
 
     def opens_with(self, token: str) -> bool:

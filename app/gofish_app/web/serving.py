@@ -98,7 +98,7 @@ def address(host: str, port: int) -> str:
 
 
 def network_addresses(host: str) -> list[str]:
-    """Where other devices can reach a server bound to `host`, a home network's address first."""
+    """List where other devices can reach a server on `host`, a home network's address first."""
     hosts = [host]
     if host in EVERY_ADDRESS:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

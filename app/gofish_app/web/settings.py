@@ -9,7 +9,7 @@ from gofish_env import Rules
 
 
 class Rate(NamedTuple):
-    """A limit that allows `burst` things at once, and `per_second` of them in the long run."""
+    """A rate allows `burst` things at once, and `per_second` of them in the long run."""
 
     burst: int
     per_second: float
@@ -17,7 +17,7 @@ class Rate(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class ServerSettings:
-    """The options of `gofish serve`, and the limits and waiting times that it has no option for."""
+    """These are the options of `gofish serve`, and the limits that it has no option for."""
 
     host: str = "127.0.0.1"
     other_hosts: tuple[str, ...] = ()
@@ -50,5 +50,5 @@ class ServerSettings:
 
     @property
     def pong_seconds(self) -> float:
-        """How long each end waits for that answer before it counts the connection as dead."""
+        """Each end counts a connection as dead once a ping has had no answer for this long."""
         return 1.5 * self.ping_seconds

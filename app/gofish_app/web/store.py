@@ -23,7 +23,8 @@ from gofish_app.web.table import Table
 from gofish_env import GoFishError
 from gofish_env.io import check_version, prefix_errors
 
-APPLICATION_ID, VERSION = int.from_bytes(b"GoFi"), 2
+APPLICATION_ID = int.from_bytes(b"GoFi")
+VERSION = 2
 
 _SCHEMA = f"""
     BEGIN;
@@ -44,11 +45,12 @@ _OWNER_ONLY = 0o600
 
 
 def default_path() -> Path:
+    """Return the file that keeps the tables unless `--data` names another."""
     return platformdirs.user_data_path("gofish-env", appauthor=False) / "tables.sqlite3"
 
 
 class Store:
-    """Locks the file, and checks all of it before writing anything. With no path, it has none."""
+    """A store locks its file, and checks all of it before writing. With no path, it uses memory."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path = path and Path(os.path.realpath(path))
@@ -68,7 +70,7 @@ class Store:
             self._held = self._held.pop_all()
 
     def _claim(self, path: Path) -> int:
-        """Returns the file's version."""
+        """Lock and check the file, and return its version."""
         if path.exists() and not path.is_file():
             raise GoFishError(f"{path} is not a regular file: give --data a file's name")
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -90,33 +92,36 @@ class Store:
             self.add_labels({agent.source: agent.tag for agent in agents})
 
     def close(self) -> None:
+        """Close the file, and free its lock."""
         self._held.close()
 
     def table_of(self, token: str) -> str | None:
-        """The id of the table that a link is for, or was for."""
+        """Return the id of the table that a link is for, or was for."""
         row = self._file.execute("SELECT id FROM links WHERE token = ?", (token,)).fetchone()
         return row[0] if row else None
 
     def load(self, table_id: str) -> SavedTable | None:
+        """Return a stored table, if there is one with this id."""
         row = self._file.execute("SELECT state FROM tables WHERE id = ?", (table_id,)).fetchone()
         return SavedTable.model_validate_json(row[0]) if row else None
 
     def records(self, table_id: str) -> dict[int, str]:
-        """A table's finished rounds in order, by their numbers from 0."""
+        """Return a table's finished rounds in order, by their numbers from 0."""
         query = "SELECT number, record FROM rounds WHERE id = ? ORDER BY number"
         return dict(self._file.execute(query, (table_id,)))
 
     def labels(self) -> dict[str, str]:
-        """The label of each agent that has been served from this file, by its source."""
+        """Return the label of each agent that has been served from this file, by its source."""
         return dict(self._file.execute("SELECT source, label FROM labels"))
 
     def add_labels(self, labels: Mapping[str, str]) -> None:
+        """Store labels by their agents' sources. Those that are stored already stay as they are."""
         rows = [(source, label, _checksum(source, label)) for source, label in labels.items()]
         with self._explained("cannot write to"):
             self._file.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?)", rows)
 
     def save(self, table: Table) -> None:
-        """All of a table's changes are stored, or none. Raises `GoFishError` if it is none."""
+        """Store all of a table's changes, or store none and raise `GoFishError`."""
         history = table.history
         with self._explained("cannot write to"), self._file:
             if table.only_asked:
@@ -171,7 +176,7 @@ class Store:
 
 
 def _locked(path: Path) -> contextlib.AbstractContextManager[object]:
-    """The system frees the lock if this process is killed."""
+    """Take the file's lock, which the system frees if this process is killed."""
     lock = filelock.FileLock(f"{path}.lock", mode=_OWNER_ONLY, thread_local=False)
     try:
         return lock.acquire(_LOCK_SECONDS)
@@ -194,7 +199,7 @@ def _unusable(what: str) -> GoFishError:
 
 
 def _check(path: Path) -> int:
-    """The version of a sound file. Even reading must not fold the log into a refused one."""
+    """Return the version of a sound file. Even reading must not fold the log into a refused one."""
     path.open("rb").close()  # SQLite would not say why it cannot
     untouched = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
     try:

@@ -18,7 +18,7 @@ from gofish_app.table.wording import Narrator
 from gofish_app.web.attendance import Attendance
 from gofish_app.web.guard import Allowance
 from gofish_app.web.history import History
-from gofish_app.web.seats import Closed, Seat, new_token
+from gofish_app.web.seats import Closed, TableSeat, new_token
 from gofish_app.web.settings import ServerSettings
 from gofish_app.web.threads import in_thread
 from gofish_env import Game, GoFishError, View
@@ -33,11 +33,13 @@ logger = logging.getLogger("gofish")
 
 @dataclasses.dataclass(eq=False)
 class Table:
+    """A table holds a match and its seats, and plays the bots' turns."""
+
     settings: ServerSettings
     _keep: Callable[["Table"], None]
     """Stores the table, or raises `GoFishError`."""
     match: Match
-    seats: list[Seat]
+    seats: list[TableSeat]
     founder: int
     """The first person's seat. With no people, the seat from which the founder watches."""
     hints: bool
@@ -71,9 +73,9 @@ class Table:
         agents: Sequence[Fitted | None],
         hints: bool,
     ) -> "Table":
-        """`agents` has None for each person."""
+        """Set a table. `agents` has None for each person."""
         seats = [
-            Seat(name, agent is None, agent and seated(agent), Allowance(settings.messages))
+            TableSeat(name, agent is None, agent and seated(agent), Allowance(settings.messages))
             for name, agent in zip(names, agents, strict=True)
         ]
         founder = agents.index(None) if None in agents else 0
@@ -87,12 +89,15 @@ class Table:
 
     @property
     def names(self) -> list[str]:
+        """These are the players' names, by seat."""
         return [seat.name for seat in self.seats]
 
     def narrator(self, seat: int) -> Narrator:
+        """Return a narrator for the browser in this seat."""
         return Narrator(self.match.rules, self.names, seat if self.seats[seat].is_person else None)
 
     def close(self) -> None:
+        """Stop the bots, and ask every browser to come back later."""
         self._closed = True
         for pending in (self._bots_playing, self._alarm):
             if pending:
@@ -106,7 +111,9 @@ class Table:
         if self._changed and not self._closed:
             try:
                 self._keep(self)
-                self._changed, self._failing, self.only_asked = False, False, True
+                self._changed = False
+                self._failing = False
+                self.only_asked = True
             except GoFishError as error:
                 if not self._failing:
                     logger.error("%s", error)
@@ -114,11 +121,12 @@ class Table:
         return not self._changed
 
     def has_turn(self, number: int) -> bool:
-        """Whether the table waits for the person in this seat to ask."""
+        """Return whether the table waits for the person in this seat to ask."""
         game = self.match.game
         return self.started and not self.seats[number].bot and not game.over and game.turn == number
 
     def view_to_ask(self, number: int, move: int) -> View:
+        """Return the view of a person who has the turn, and whose page is up to date."""
         if not self.has_turn(number):
             raise GoFishError("It is not your turn.")
         self._check_move(move)
@@ -135,6 +143,7 @@ class Table:
             raise GoFishError("The table has moved on since you chose that.")
 
     def ask(self, number: int, move: int, target: int, want: int) -> None:
+        """Make a person's ask, and let the bots play on."""
         view = self.view_to_ask(number, move)
         if why := why_not(view, target, want, self.names):
             raise GoFishError(why)
@@ -142,7 +151,7 @@ class Table:
         self._advance()
 
     def ready(self, number: int, move: int) -> None:
-        """The next round, or a new match, starts once everyone who is here is ready."""
+        """Mark a player as ready. The next round or match starts once all who are here are."""
         if move < self.move:  # it has started already
             return
         if not self.started or not self.match.game.over:
@@ -152,35 +161,41 @@ class Table:
         self.carry_on()
 
     def seen(self, number: int) -> None:
-        """A player has seen the result that they had missed."""
+        """Note that a player has seen the result that they had missed."""
         self.seats[number].missed = None
         self.carry_on()
 
-    def seat_agent(self, seat: Seat, agent: Fitted) -> None:
+    def seat_agent(self, seat: TableSeat, agent: Fitted) -> None:
+        """Give a restored table's seat back to its agent."""
         if seat.absent_agent:
             self.announce(f"{agent.tag} is back, and plays for {seat.name} again.")
-        seat.bot, seat.absent_agent = seated(agent), None
+        seat.bot = seated(agent)
+        seat.absent_agent = None
 
-    def replace_agent(self, seat: Seat, agent: AgentId, why: str) -> None:
-        """The seat stays the agent's, for the next time that the table is restored."""
+    def replace_agent(self, seat: TableSeat, agent: AgentId, why: str) -> None:
+        """Seat the stand-in. The seat stays the agent's, for when the table is next restored."""
         if not seat.absent_agent:
             self.announce(f"{agent.tag} {why}, so the {STAND_IN} bot now plays for {seat.name}.")
-        seat.bot, seat.absent_agent = self.stand_in(), None if seat.is_person else agent
+        seat.bot = self.stand_in()
+        seat.absent_agent = None if seat.is_person else agent
 
     def stand_in(self) -> Player:
+        """Return a new bot to take over a seat."""
         return seated(at_level(STAND_IN, self.match.rules))
 
     def announce(self, text: str) -> None:
+        """Tell everyone at the table something, until they dismiss it."""
         self.announcements = [*self.announcements, text][-_ANNOUNCEMENTS_KEPT:]
         self.announced += 1
         self._note_change()
 
     def _note_change(self, mere_ask: bool = False) -> None:
-        self.active_at, self._changed = time.time(), True
+        self.active_at = time.time()
+        self._changed = True
         self.only_asked &= mere_ask
 
     def carry_on(self) -> None:
-        """After any change that a player makes, other than an ask."""
+        """Go on after any change that a player makes, other than an ask."""
         self._note_change()
         self._advance()
 

@@ -20,12 +20,15 @@ logger = logging.getLogger("gofish")
 
 
 class BusyError(GoFishError):
-    """A limit of the server's has been reached."""
+    """This error says that a limit of the server's has been reached."""
 
 
 class Tables:
+    """This opens, finds and tidies away the tables of one server."""
+
     def __init__(self, settings: ServerSettings) -> None:
-        self._settings, self._being_set = settings, 0
+        self._settings = settings
+        self._being_set = 0
         self.in_use: dict[str, Table] = {}
         self.store = Store(settings.data)
         labels = labels_for(settings.agents, self.store.labels())
@@ -33,6 +36,7 @@ class Tables:
         self.menu = Menu(settings.agents, labels, settings.agent_seconds)
 
     async def open(self, setup: Setup) -> Table:
+        """Set a new table, and store it."""
         if len(self.in_use) + self._being_set >= self._settings.max_tables:
             raise BusyError("every table is taken: try again later")
         rules = setup.checked_rules()
@@ -55,7 +59,7 @@ class Tables:
         return table
 
     async def find(self, token: str) -> tuple[Table, int] | None:
-        """The table and the seat that a link is for, or was for until it was replaced.
+        """Return the table and the seat that a link is for, or was for until it was replaced.
 
         An idle table is restored, even if the server is full.
         """
@@ -78,6 +82,7 @@ class Tables:
         return self.in_use.get(table_id)
 
     async def keep_tidy(self) -> None:
+        """Call `tidy` every few seconds, until this task is cancelled."""
         while True:
             await asyncio.sleep(min(_TIDY_SECONDS, self._settings.idle_seconds))
             try:
@@ -87,7 +92,8 @@ class Tables:
 
     def tidy(self) -> None:
         """Free the memory of idle tables. Only then are any deleted, so a start deletes none."""
-        now, settings = time.time(), self._settings
+        now = time.time()
+        settings = self._settings
         idle = [
             table
             for table in self.in_use.values()
@@ -103,7 +109,7 @@ class Tables:
         self.store.checkpoint()
 
     def close(self) -> None:
-        """The server is stopping. Its tables stay in the store."""
+        """Close every table, as the server stops. They stay in the store."""
         for table in self.in_use.values():
             table.close()
         self.store.close()

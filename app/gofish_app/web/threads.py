@@ -10,7 +10,7 @@ _Result = TypeVar("_Result")
 
 
 async def in_thread(work: Callable[[], _Result], seconds: float | None = None) -> _Result:
-    """What `work` returns or raises, or `TimeoutError` after `seconds`.
+    """Return or raise what `work` does, or raise `TimeoutError` after `seconds`.
 
     Each call has a thread of its own: stuck agents could fill a pool, and keep it from exiting.
     """

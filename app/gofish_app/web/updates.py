@@ -37,7 +37,7 @@ def welcome(table: Table, visit: Visit) -> dict[str, Any]:
 
 
 def update(table: Table, visit: Visit) -> dict[str, Any]:
-    """The table now, with the steps that this browser has yet to see, which it marks as told."""
+    """Return the table now, with the steps that this browser has yet to see, and mark them told."""
     match = table.match
     game = match.game
     seat = table.seats[visit.seat]
