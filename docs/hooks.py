@@ -6,10 +6,13 @@ Each public module gets a reference.
 """
 
 import ast
+import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
+import griffe
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
@@ -32,13 +35,21 @@ PUBLIC = {
     "gofish_env": (),
     "gofish_env.openspiel": (),
     "gofish_agents": (
+        "envs.GoFishGymEnv",
+        "envs.GoFishVectorEnv",
         "beliefs.sample_games",
         "beliefs.hold_probabilities",
         "search.search_v2",
         "cfr.solve",
         "bots.Bot",
+        "foreign.openspiel.as_openspiel_agent",
     ),
-    "gofish_train": (),
+    "gofish_train": (
+        "sb3.vec_env.GoFishVecEnv",
+        "masked.MaskedDQN",
+        "exploiter.lower_bound",
+        "exploiter.LowerBound",
+    ),
     "gofish_train.bench": ("baselines.train_ppo",),
 }
 """The modules whose `__all__` is for users, and what else the manual shows below each."""
@@ -48,7 +59,7 @@ CODE_OR_LINK = re.compile(r"(?ms)^```.*?^```|`[^`\n]*`|\]\((?!\w+:)([^)#]+)")
 
 
 def address(path: Path) -> str:
-    """Where in the site a file or folder of the repository is."""
+    """Say where in the site a file or folder of the repository is."""
     if path == README:
         return "index.md"
     if path.is_relative_to(DOCS) and path.suffix != ".py":
@@ -58,7 +69,7 @@ def address(path: Path) -> str:
 
 
 def markdown(path: Path) -> str:
-    """A page as it stands, a folder as a list of links, and any other file as code."""
+    """Give a page as it stands, a folder as a list of links, and any other file as code."""
     if path.suffix == ".md":
         return path.read_text(encoding="utf-8")
     head = f"---\nsearch: {{exclude: true}}\n---\n# `{path.relative_to(ROOT).as_posix()}`\n\n"
@@ -71,7 +82,7 @@ def markdown(path: Path) -> str:
 
 
 def relinked(path: Path, linked: list[Path]) -> str:
-    """The Markdown of `path`, with links for the site. What they lead to joins `linked`."""
+    """Give the Markdown of `path` with links for the site, and add their targets to `linked`."""
 
     def relink(match: re.Match[str]) -> str:
         if match[1] is None or not (target := (path.parent / match[1]).resolve()).exists():
@@ -83,8 +94,20 @@ def relinked(path: Path, linked: list[Path]) -> str:
     return CODE_OR_LINK.sub(relink, markdown(path))
 
 
+class EnvSignature(griffe.Extension):
+    """`gofish_env.env` is another name for a class. This shows it with that class's arguments."""
+
+    def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        if pkg.name == "gofish_env":
+            _, *parameters = pkg["aec.GoFishEnv.__init__"].parameters
+            function = griffe.Function("env", parameters=griffe.Parameters(*parameters))
+            function.docstring = pkg["env"].docstring
+            function.returns = griffe.ExprName("GoFishEnv", pkg)
+            pkg.set_member("env", function)
+
+
 def reference() -> dict[str, str]:
-    """The Markdown of each module's reference page."""
+    """Write the Markdown of each module's reference page."""
     pages = {}
     for module, others in PUBLIC.items():
         path = f"{module.replace('.', '/')}/__init__.py"
@@ -96,7 +119,7 @@ def reference() -> dict[str, str]:
 
 
 def navigation() -> dict[str, list[Path]]:
-    """Each section's pages. A pattern's come in the README's order, and then by name."""
+    """List each section's pages. A pattern's come in the README's order, and then by name."""
     named = {ROOT / pattern for patterns in SECTIONS.values() for pattern in patterns}
     listed = [ROOT / link for link in re.findall(r"\]\((docs/[^)#]+)\)", markdown(README))]
     order = {page: number for number, page in enumerate(listed)}  # a page's last link counts
@@ -125,3 +148,23 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         sections["API"].append({module: f"api/{module}.md"})
     config.nav = ["index.md", *({title: listed} for title, listed in sections.items() if listed)]
     return files
+
+
+def on_post_build(config: MkDocsConfig) -> None:
+    """Make the search work when the site is opened from disk.
+
+    There a browser starts no worker from a file, but it does start one from text that the page
+    holds. The `offline` plugin's own answer to this is a script that it fetches from the internet.
+    """
+    site = Path(config.site_dir)
+    (worker,) = site.glob("assets/javascripts/workers/search.*.min.js")
+    (site / config.extra["polyfills"][0]).write_text(
+        f"""if (location.protocol === "file:") {{
+  const source = new Blob([{json.dumps(worker.read_text(encoding="utf-8"))}]);
+  window.Worker = class extends Worker {{
+    constructor() {{ super(URL.createObjectURL(source)); }}
+  }};
+}}
+""",
+        encoding="utf-8",
+    )
