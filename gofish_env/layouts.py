@@ -14,7 +14,7 @@ from gofish_env.errors import GoFishError
 from gofish_env.io.values import as_count
 from gofish_env.observations.blocks import NO_WANT
 from gofish_env.observations.registry import ABSENT, BLOCKS, OBSERVATIONS, OFFSETS
-from gofish_env.rules import Rules, RulesLike, as_rules, changes_from
+from gofish_env.rules import Rules, RulesLike, as_rules, changes_from, rules_from_table
 
 MAX_HISTORY_LENGTH = 1024
 
@@ -122,6 +122,13 @@ def spaces_of(
     text = json.dumps(about | {"history_length": layout.history_length})
     vars(observations)["gofish"] = vars(actions)["gofish"] = text
     return observations, actions
+
+
+@functools.lru_cache(maxsize=256)
+def layout_of_label(label: str) -> Layout:
+    """Return the layout that a space's attribute `gofish` names, as `spaces_of` wrote it."""
+    about = json.loads(label)
+    return Layout(rules_from_table(about["rules"]), about["observation"], about["history_length"])
 
 
 def reads_whole_log(observation: str) -> bool:

@@ -6,24 +6,24 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from gofish_agents import load
-from gofish_env import GoFishError, Layout
-from gofish_train import FlatPolicy, SharedPolicy, make_vec_env
+from gofish_env import GoFishError, Layout, Rules
+from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
+from gofish_train.masked import MaskedDQN
 
 both = pytest.mark.parametrize("policy", [SharedPolicy, FlatPolicy])
 
 
 def model_of(policy, envs=None, **keywords):
-    keywords["layout"] = Layout("classic")
     envs = envs or make_vec_env(num_envs=4, on_illegal="raise")
     return MaskablePPO(policy, envs, n_steps=8, batch_size=8, seed=0, policy_kwargs=keywords)
 
 
 @both
 def test_load_takes_the_keywords_that_training_had(policy, tmp_path):
-    model = model_of(policy, hidden=[8])
+    model = model_of(policy, layout=Layout("classic"), hidden=[8])
     model.save(tmp_path / "model")
     same = {"layout": make_vec_env(num_envs=1).layout, "hidden": [8]}
     again = MaskablePPO.load(tmp_path / "model", policy_kwargs=same)
@@ -80,3 +80,38 @@ def test_the_shared_policy_refuses_gymnasiums_changes_too():
         model_of(SharedPolicy, wrappers.NormalizeObservation(env)).learn(8)
     with pytest.raises(GoFishError, match="a wrapper"):
         model_of(SharedPolicy, wrappers.TransformObservation(env, np.zeros_like, None)).learn(8)
+
+
+@both
+def test_it_finds_the_layout_of_any_of_our_environments(policy):
+    rules = Rules(players=3, must_hold=False)
+    for envs in (
+        make_vec_env(rules, num_envs=1, observation="hand"),
+        gymnasium.make("GoFish-v0", rules=rules, observation="hand"),
+    ):
+        assert model_of(policy, envs).learn(8).policy.layout == Layout(rules, "hand")
+        assert model_of(policy, envs, layout=Layout(Rules(players=3))).policy.layout.rules == rules
+
+
+def test_spaces_that_hide_or_change_the_layout_are_refused():
+    with pytest.raises(GoFishError, match="remove the wrapper"):
+        model_of(FlatPolicy, VecFrameStack(make_vec_env(num_envs=1), 2))
+    layout = Layout("classic")
+    bare = gymnasium.spaces.Box(0, 1, (layout.size,)), gymnasium.spaces.Discrete(13)
+    with pytest.raises(GoFishError, match="cannot find the game's layout"):
+        SharedPolicy(*bare, lambda _: 0.1)
+    assert SharedPolicy(*bare, lambda _: 0.1, layout).layout == layout
+
+
+def test_only_the_flat_policy_takes_the_sorted_observation():
+    envs = make_vec_env(num_envs=4, observation="sorted", on_illegal="raise")
+    assert to_policy(model_of(FlatPolicy, envs).learn(32)).observation == "sorted-v0"
+    with pytest.raises(GoFishError, match="use the flat network for sorted-v0"):
+        model_of(SharedPolicy, envs)
+
+
+def test_a_masked_dqn_records_the_rules_of_its_latest_environment(tmp_path):
+    model = MaskedDQN(make_vec_env(num_envs=1), buffer_size=8)
+    model.set_env(make_vec_env(must_hold=False, num_envs=1))
+    model.save(tmp_path / "model")
+    assert model.to_policy().rules == load(tmp_path / "model").rules == Rules(must_hold=False)

@@ -12,8 +12,7 @@ from tests.variants import every_variant
 def scrambled_model(kind, rules, **policy_keywords):
     """A model whose weights are far from their small first values, so that its logits differ."""
     envs = make_vec_env(rules, num_envs=2)
-    keywords = {"layout": envs.layout, **policy_keywords}
-    model = MaskablePPO(kind, envs, policy_kwargs=keywords, n_steps=32, seed=0, device="cpu")
+    model = MaskablePPO(kind, envs, policy_kwargs=policy_keywords, n_steps=32, seed=0, device="cpu")
     for parameter in model.policy.parameters():
         torch.nn.init.normal_(parameter, std=parameter.shape[-1] ** -0.5)
     return model
@@ -116,17 +115,10 @@ def test_a_model_survives_stable_baselines_own_save_and_load(tmp_path):
     assert np.array_equal(probs(loaded, seen, masks), probs(model, seen, masks))
 
 
-def test_a_missing_or_foreign_layout_is_refused():
-    envs = make_vec_env(num_envs=2)
-    for keywords in ({}, {"layout": make_vec_env(players=3, num_envs=2).layout}):
-        with pytest.raises(GoFishError, match=r"envs\.layout"):
-            MaskablePPO(SharedPolicy, envs, policy_kwargs=keywords)
-
-
 def test_a_model_that_would_play_differently_is_not_converted():
     envs = make_vec_env(num_envs=2)
     with pytest.raises(GoFishError, match=r"load its \.zip"):
         to_policy(MaskablePPO("MlpPolicy", envs))
-    normalised = MaskablePPO(FlatPolicy, VecNormalize(envs), policy_kwargs={"layout": envs.layout})
+    normalised = MaskablePPO(FlatPolicy, VecNormalize(envs))
     with pytest.raises(GoFishError, match="VecNormalize"):
         to_policy(normalised)

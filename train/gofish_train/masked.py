@@ -18,11 +18,13 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from gofish_agents import Policy
-from gofish_agents.neural import Network
+from gofish_agents.neural import NETWORKS, Network
 from gofish_env import GoFishError, Layout
 from gofish_train.networks import ILLEGAL
 from gofish_train.policies import FlatPolicy
 from gofish_train.sb3.vec_env import GoFishVecEnv
+
+_HIDDEN = NETWORKS["flat-v0"]
 
 
 def _box(size: int) -> spaces.Box:
@@ -30,6 +32,8 @@ def _box(size: int) -> spaces.Box:
 
 
 class WithMasks(VecEnvWrapper):
+    """This wrapper puts each action mask at the end of its observation."""
+
     venv: GoFishVecEnv
 
     def __init__(self, envs: GoFishVecEnv) -> None:
@@ -40,9 +44,11 @@ class WithMasks(VecEnvWrapper):
         return np.concatenate([observations, self.venv.action_masks()], axis=1, dtype=np.float32)
 
     def reset(self) -> NDArray[np.float32]:
+        """Deal every game again."""
         return self._joined(self.venv.reset())
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Finish a step. The last observation of a game gets a mask that allows nothing."""
         observations, rewards, ended, infos = self.venv.step_wait()
         for index in np.flatnonzero(ended).tolist():
             last = infos[index]["terminal_observation"]
@@ -81,9 +87,14 @@ class _MaskedDQNPolicy(DQNPolicy):
 
 
 class MaskedDQN(DQN):
-    """DQN with the flat network's shape. It explores among legal actions, from its first step."""
+    """This is DQN over legal actions alone, with the flat network's shape.
+
+    Example:
+        >>> policy = MaskedDQN(make_vec_env(num_envs=16)).learn(100_000).to_policy()
+    """
 
     layout: Layout
+    """This is the layout of the environments that it was last given."""
     _POLICY: ClassVar[type[DQNPolicy]] = _MaskedDQNPolicy
 
     def __init__(self, envs: GoFishVecEnv | None = None, **keywords: Any) -> None:
@@ -96,7 +107,7 @@ class MaskedDQN(DQN):
 
     def _setup_model(self) -> None:
         network = {
-            "net_arch": list(FlatPolicy.HIDDEN),
+            "net_arch": list(_HIDDEN),
             "features_extractor_class": _WithoutMask,
             "features_extractor_kwargs": {"features_dim": self.layout.size},
         }
@@ -107,13 +118,20 @@ class MaskedDQN(DQN):
 
     @classmethod
     def load(cls, path: Any, env: Any = None, **keywords: Any) -> Self:  # type: ignore[override]
-        """As `DQN.load`, which unpickles the file. To train it further, give `make_vec_env`'s."""
+        """Unpickle an archive. To train it further, give it environments from `make_vec_env`."""
         # These are the same in every archive, and older ones name them in a module that has gone.
         fixed = {"policy_class": _MaskedDQNPolicy, "policy_kwargs": {}}
         keywords["custom_objects"] = fixed | (keywords.get("custom_objects") or {})
         if env is not None:  # the action space records the rules
             keywords |= {"layout": env.layout, "action_space": env.action_space}
         return super().load(path, None if env is None else WithMasks(env), **keywords)
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Go on in other environments from `make_vec_env`, whose rules it then records."""
+        envs = env if isinstance(env, WithMasks) else WithMasks(env)
+        super().set_env(envs, force_reset)
+        self.layout = envs.venv.layout
+        self.action_space = envs.action_space
 
     def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Any, Any]:
         assert isinstance(self._last_obs, np.ndarray)
@@ -127,11 +145,11 @@ class MaskedDQN(DQN):
         return actions, actions
 
     def to_policy(self) -> Policy:
-        """A copy that takes the action of highest value, without PyTorch."""
+        """Return a copy that takes the action of highest value, without PyTorch."""
         layers = [layer for layer in self.q_net.q_net if isinstance(layer, nn.Linear)]
         weights = {
             f"layers.{number}.{name}": values.detach().cpu().numpy()
             for number, layer in enumerate(layers)
             for name, values in layer.named_parameters()
         }
-        return Policy(Network("flat", FlatPolicy.HIDDEN), weights, self.layout)
+        return Policy(Network("flat", _HIDDEN), weights, self.layout)

@@ -11,21 +11,26 @@ from gofish_agents import Policy
 from gofish_agents.foreign.sb3.description import AS_A_MODEL, Description
 from gofish_agents.foreign.sb3.live import described
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
-from gofish_agents.neural import NETWORKS
 from gofish_env import GoFishError, Layout
-from gofish_train.sb3.policy import GoFishPolicy
+from gofish_train.sb3.policy import GoFishPolicy, has_our_bounds
 
 
 class SharedPolicy(GoFishPolicy):
-    """Scores each legal ask with one small network, whatever its rank and its target."""
+    """This policy for MaskablePPO scores each legal ask with the same small network.
 
-    KIND, HIDDEN = "shared", NETWORKS["shared-v0"]
+    What it learns about one rank holds for every rank, so it learns far sooner than `MlpPolicy`.
+
+    Example:
+        >>> model = MaskablePPO(SharedPolicy, make_vec_env(), policy_kwargs={"hidden": [64, 64]})
+    """
+
+    KIND = "shared"
 
 
 class FlatPolicy(GoFishPolicy):
-    """A plain MLP from the observation to the actions."""
+    """This policy for MaskablePPO is an ordinary MLP, which reads any observation."""
 
-    KIND, HIDDEN = "flat", NETWORKS["flat-v0"]
+    KIND = "flat"
 
 
 def to_policy(
@@ -45,8 +50,7 @@ def to_policy(
     if model.get_vec_normalize_env() and model.get_vec_normalize_env().norm_obs:  # type: ignore[union-attr]
         raise GoFishError("a policy cannot keep VecNormalize's statistics: set norm_obs=False")
     layout, changes = _read_environment(model)
-    space: Any = model.observation_space
-    if changes or space.low.any() or (space.high != 1).any():
+    if changes or not has_our_bounds(model.observation_space):
         raise GoFishError(
             f"a policy cannot keep what {', '.join(changes) or 'a wrapper'} does to observations: "
             "pass the model itself as an agent"

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from gofish_agents.neural import NETWORKS, Network
 from gofish_env import GoFishError, Layout
+from gofish_env.layouts import layout_of_label
 from gofish_train.networks import ILLEGAL, make_network
 from gofish_train.networks.asks import is_traced
 
@@ -23,10 +24,13 @@ _SCALED = (
 
 
 class ModulePolicy(MaskableActorCriticPolicy):
-    """Stable-Baselines3's policies end in a dense layer, which would undo any weight sharing, so
-    this one takes its logits straight from a module, which a subclass makes."""
+    """This policy takes its logits and values straight from a module, which a subclass makes.
+
+    Stable-Baselines3's own policies end in a dense layer, which would undo any weight sharing.
+    """
 
     def make_net(self) -> torch.nn.Module:
+        """Make the module, which maps observations and masks to logits and values."""
         raise NotImplementedError
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -35,7 +39,7 @@ class ModulePolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """The log-probabilities, as [actions, batch], and the values, as [batch, 1].
+        """Return the log-probabilities, as [actions, batch], and the values, as [batch, 1].
 
         Sums over actions vectorise in that order, and `torch.distributions` is slower still.
         """
@@ -56,6 +60,7 @@ class ModulePolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose actions, and return them with the values and their log-probabilities."""
         log_probs, values = self._judge(obs, action_masks)
         if deterministic:
             actions = log_probs.argmax(dim=0)
@@ -68,29 +73,31 @@ class ModulePolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the values, the log-probabilities of these actions, and the entropies."""
         log_probs, values = self._judge(obs, action_masks)
         entropy = -(log_probs.softmax(dim=0) * log_probs).sum(dim=0)
         return values, log_probs.gather(0, actions.long().reshape(1, -1)).squeeze(0), entropy
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        """Return the distribution over the actions that the masks allow."""
         log_probs, _ = self._judge(obs, action_masks)
         return self.action_dist.proba_distribution(action_logits=log_probs.T)
 
     def predict_values(self, obs: Any) -> Tensor:
+        """Return the values, as [batch, 1]."""
         return self._judge(obs, None)[1]
 
 
 class GoFishPolicy(ModulePolicy):
-    """One of our networks.
+    """This policy is one of our networks. Its arguments go in `policy_kwargs`.
 
     Args:
-        layout: the environment's `layout`. Pass it in `policy_kwargs`.
+        layout: the environment's, which is needed only if wrappers have replaced both its spaces.
         hidden: the width of each hidden layer.
         kind: any registered network, in place of the class's own.
     """
 
     KIND: ClassVar[str]
-    HIDDEN: ClassVar[tuple[int, ...]]
 
     def __init__(
         self,
@@ -103,32 +110,47 @@ class GoFishPolicy(ModulePolicy):
         kind: str | None = None,
         **keywords: Any,
     ) -> None:
-        expected = layout and ((layout.size,), spaces.Discrete(layout.rules.num_actions))
-        if layout is None or (observation_space.shape, action_space) != expected:
+        layout = _layout_in(observation_space, action_space) or layout
+        if layout is None:
             raise GoFishError(
-                f"{type(self).__name__} needs its environment's layout: "
-                'pass policy_kwargs={"layout": envs.layout}'
+                f"{type(self).__name__} cannot find the game's layout in these spaces. If wrappers "
+                'have replaced both of them, pass policy_kwargs={"layout": env.unwrapped.layout}'
             )
-        self.layout = layout
+        found = observation_space.shape, getattr(action_space, "n", action_space)
+        if found != ((layout.size,), layout.rules.num_actions):
+            raise GoFishError(
+                f"{type(self).__name__} reads {layout.name}, which has {layout.size} numbers and "
+                f"{layout.rules.num_actions} actions, but this environment has {observation_space} "
+                f'and {action_space}: remove the wrapper that changed them, or use "MlpPolicy"'
+            )
+        self._first_layout = layout
         kind = NETWORKS.full_name(kind or self.KIND)
         self.network = Network(kind, tuple(hidden or NETWORKS[kind]), activation)
         if self.network.recurrent:
             raise GoFishError(
                 f'MaskablePPO cannot train {kind}, which has a state: use algorithm = "ppo"'
             )
-        ours = spaces.Box(0, 1, (layout.size,), observation_space.dtype)  # type: ignore[arg-type]
-        is_scaled = self.network.shared and observation_space != ours
+        is_scaled = self.network.shared and not has_our_bounds(observation_space)
         self._refusal = _SCALED if is_scaled else self._ignored(keywords)
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
 
+    @property
+    def layout(self) -> Layout:
+        """This is the layout of the environment that the model was last given."""
+        return _layout_in(self.observation_space, self.action_space) or self._first_layout
+
     def load_state_dict(self, *arguments: Any, **keywords: Any) -> Any:
-        """A new policy is refused at its first use. Stored weights play as they were trained."""
+        """Load stored weights, which play as they were trained, whatever their settings."""
         self._refusal = None
         return super().load_state_dict(*arguments, **keywords)
 
     def _ignored(self, keywords: Mapping[str, Any]) -> str | None:
-        """Stable-Baselines3's settings for its own network, unless they happen to describe ours."""
-        widths, activation = self.network.hidden, self.network.activation
+        """Return a refusal for any setting of Stable-Baselines3's network that differs from ours.
+
+        It is raised at the first use, so that an archive with such a setting still opens.
+        """
+        widths = self.network.hidden
+        activation = self.network.activation
         ours: dict[str, tuple[Any, ...]] = {
             "net_arch": (None, widths, list(widths)),
             "activation_fn": ({"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[activation],),
@@ -146,6 +168,7 @@ class GoFishPolicy(ModulePolicy):
         return None
 
     def make_net(self) -> torch.nn.Module:
+        """Make the network."""
         return make_network(self.network, self.layout)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
@@ -155,6 +178,8 @@ class GoFishPolicy(ModulePolicy):
     def _outputs(self, observations: Tensor, legal: Tensor | None) -> tuple[Tensor, Tensor]:
         if self._refusal:
             raise GoFishError(self._refusal)
+        if not is_traced():
+            self.net.layout = self.layout
         logits, values = super()._outputs(observations, legal)
         # `VecNormalize` keeps our bounds in its space, so only the numbers can give it away. They
         # are checked when acting, which spares the updates.
@@ -163,3 +188,16 @@ class GoFishPolicy(ModulePolicy):
             if not in_range or (legal is not None and (logits * legal).min() <= ILLEGAL):
                 raise GoFishError(_SCALED)
         return logits, values
+
+
+def has_our_bounds(space: Any) -> bool:
+    """Say whether a space's numbers run from 0 to 1, as they do unless a wrapper scales them."""
+    return bool((space.low == 0).all() and (space.high == 1).all())
+
+
+def _layout_in(*both: spaces.Space[Any]) -> Layout | None:
+    """Return the layout with which our environments label their spaces, if either still has it."""
+    for space in both:
+        if label := getattr(space, "gofish", None):
+            return layout_of_label(label)
+    return None
