@@ -241,7 +241,7 @@ class Batch:
 
     _keep_events_for = engine_state
 
-    def _deal(self, deals: Records, decks: Any, dealers: list[int]) -> None:
+    def _deal(self, deals: Records, decks: Any, dealers: NDArray[np.int64]) -> None:
         if decks is None:
             games = new_games(self.rules, self.games)
         else:

@@ -23,7 +23,7 @@ _CARD_AT = {n: bytes(spot // 4 * n + spot % 4 for spot in range(256)) for n in (
 
 
 def as_action(rules: Rules, action: Any) -> int:
-    """One action that is in range: an integer, a NumPy integer or a 0-d integer array."""
+    """Return an action that is in range, from an integer of Python or NumPy, or a 0-d array."""
     try:
         if isinstance(action, _FLAGS):
             raise TypeError
@@ -36,7 +36,7 @@ def as_action(rules: Rules, action: Any) -> int:
 
 
 def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
-    """One integer per game. Their range is the caller's to check, since some may be ignored."""
+    """Return one integer per game. The caller checks their range, since some may be ignored."""
     try:
         array = np.asarray(actions)
     except (ValueError, TypeError):
@@ -53,6 +53,7 @@ def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
 
 
 def out_of_range(rules: Rules, action: int) -> IllegalActionError:
+    """Return the error for a number that is no action under these rules."""
     return IllegalActionError(
         f"action {brief(action)} is out of range: actions run from 0 to {rules.num_actions - 1}"
     )
@@ -86,7 +87,7 @@ def why_illegal(
 
 
 def cards_in(rules: Rules, members: int) -> tuple[int, ...]:
-    """The cards of one of the engine's sets, ascending."""
+    """Return the cards of one of the engine's sets, ascending."""
     found = []
     while members:
         spot = (members & -members).bit_length() - 1
@@ -114,18 +115,31 @@ def set_deck(rules: Rules, games: Records, index: int, deck: Any) -> None:
     games["deck"][index, : len(order)] = bytearray(order).translate(_SPOT_OF[rules.suits])
 
 
+def set_decks(rules: Rules, games: Records, decks: Any) -> None:
+    """Put a deck in each game. An array of good decks is checked at once, which is far quicker."""
+    size = rules.deck_size
+    is_table = isinstance(decks, np.ndarray) and decks.shape == (len(games), size)
+    if is_table and decks.dtype.kind in "iu" and (np.sort(decks) == np.arange(size)).all():
+        games["deck"][:, :size] = np.frombuffer(_SPOT_OF[rules.suits], np.uint8)[decks]
+        return
+    for index, deck in enumerate(decks):
+        set_deck(rules, games, index, deck)
+
+
 def deck_of(rules: Rules, game: np.void) -> tuple[int, ...]:
     """Return a game's deck as users number its cards, top card first."""
     return tuple(game["deck"][: rules.deck_size].tobytes().translate(_CARD_AT[rules.suits]))
 
 
 def as_seat(rules: Rules, name: str, seat: object) -> int:
+    """Return a seat that exists. An error calls it `name`."""
     if type(seat) is int and 0 <= seat < rules.players:
         return seat
     return as_count(name, seat, 0, rules.players - 1)
 
 
 def as_dealer(rules: Rules, dealer: object) -> int:
+    """Return the dealer's seat, which for None is the last."""
     return rules.players - 1 if dealer is None else as_seat(rules, "dealer", dealer)
 
 
@@ -155,6 +169,7 @@ def reset_options(options: object, allowed: tuple[str, ...]) -> dict[str, Any]:
 
 
 def as_batch_size(name: str, games: object, observation_size: int) -> int:
+    """Return a number of games whose observations fit within the limits."""
     count = as_count(name, games, 1, MAX_BATCH)
     if 4 * count * observation_size > MAX_BATCH_BYTES:
         raise GoFishError(

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from gofish_env.checks import as_dealer, set_deck
+from gofish_env.checks import as_dealer, set_decks
 from gofish_env.core import engine, rewards
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import Records, new_games
 from gofish_env.errors import GoFishError
-from gofish_env.game import deal_one
 from gofish_env.io.values import as_choice
 from gofish_env.jit import random_streams
 from gofish_env.jit.decorators import Array, Record, jit, jit_inline
@@ -22,7 +22,7 @@ ON_ILLEGAL = ("raise", "forfeit", "random")
 RAISE, FORFEIT, RANDOM = range(len(ON_ILLEGAL))
 
 UNDEALT, READY, FAILED = range(3)
-"""What `check_deal` finds: deal again, play, or give up."""
+"""`check_deal` returns one of these: deal again, play, or give up."""
 
 DEALS = np.dtype(
     [
@@ -35,16 +35,17 @@ DEALS = np.dtype(
     ],
     align=True,
 )
-"""The run of deals in one *slot*, which is a place in a batch where game follows game."""
+"""This record tracks the deals of one *slot*, a place in a batch where game follows game."""
 
 
 def as_on_illegal(name: object) -> int:
+    """Return `RAISE`, `FORFEIT` or `RANDOM` for the value of the `on_illegal` keyword."""
     return ON_ILLEGAL.index(as_choice("on_illegal", name, ON_ILLEGAL))
 
 
 @jit
 def first_refused(games: Array, actions: Array, on_illegal: int) -> int:
-    """The first game whose action must raise, or -1. A finished game's action is ignored."""
+    """Return the first game whose action must raise, or -1. A finished game's is ignored."""
     limit = engine.num_actions(games[0].public)
     for index in range(len(games)):
         game, action = games[index], actions[index]
@@ -73,11 +74,13 @@ def play(game: Record, log: Array, action: int, on_illegal: int) -> bool:
 
 @jit_inline
 def pay_all(game: Record, weights: Record, earned: Array) -> None:
+    """Write what each seat has earned since it was last paid."""
     for seat in range(game.public.players):
         earned[seat] = rewards.collect(game, seat, weights)
 
 
 def never_acts(rules: Rules, who: str) -> GoFishError:
+    """Return the error for rules under which dealing again finds no game to play."""
     return GoFishError(
         f"under the rules ({rules}), {who} had no ask to make in {MAX_TRIES:,} deals in a row: "
         "deal fewer cards, or change the rules"
@@ -86,6 +89,7 @@ def never_acts(rules: Rules, who: str) -> GoFishError:
 
 @jit
 def deal_next(game: Record, log: Array, deals: Record) -> None:
+    """Deal a slot's next game, shuffled unless its deck is stacked."""
     if not deals.stacked:
         engine.shuffle(game, random_streams.start(deals.key, deals.slot, deals.game))
     deals.game += 1
@@ -103,7 +107,7 @@ def check_deal(game: Record, deals: Record) -> int:
 
 @jit
 def deal_playable(game: Record, log: Array, deals: Record) -> bool:
-    """Deal until a game has an ask to make. False if `MAX_TRIES` in a row have none."""
+    """Deal until a game has an ask to make. Return False if `MAX_TRIES` in a row have none."""
     verdict = UNDEALT
     while verdict == UNDEALT:
         deal_next(game, log, deals)
@@ -111,28 +115,46 @@ def deal_playable(game: Record, log: Array, deals: Record) -> bool:
     return verdict == READY
 
 
-def stacked_games(rules: Rules, decks: Any, dealers: list[int], name: str) -> Records:
-    """Games dealt from a caller's decks. Raises `GoFishError` if one leaves no ask to make."""
+def stacked_games(rules: Rules, decks: Any, dealers: ArrayLike, name: str) -> Records:
+    """Return games dealt from a caller's decks, or raise if one is bad or leaves no ask to make."""
+    dealers = np.array(dealers, np.int64)
     if not hasattr(decks, "__len__") or len(decks) != len(dealers):
         raise GoFishError(f"{name} must hold one deck for each of the {len(dealers)} games")
-    games, no_logs = new_games(rules, len(dealers)), new_logs(len(dealers), 0)
-    for index, (deck, dealer) in enumerate(zip(decks, dealers, strict=True)):
-        set_deck(rules, games, index, deck)
-        if not deal_one(games, no_logs, index, dealer):
-            which = f" (number {index})" if len(dealers) > 1 else ""
-            raise GoFishError(f"that deck{which} ends the game before any ask: choose another")
+    games = new_games(rules, len(dealers))
+    set_decks(rules, games, decks)
+    index = _deal_stacked(games, new_logs(1, 0), dealers)
+    if index >= 0:
+        which = f" (number {index})" if len(dealers) > 1 else ""
+        raise GoFishError(f"that deck{which} ends the game before any ask: choose another")
     return games
 
 
-def for_each_game(name: str, check: Callable[[Any], int], seats: Any, games: int) -> list[int]:
-    """A checked seat for each game, from one for all or one per game."""
+@jit
+def _deal_stacked(games: Array, no_logs: Array, dealers: Array) -> int:
+    """Deal each deck as it lies. Return the first game that is over at once, or -1."""
+    for index in range(len(games)):
+        engine.deal(games[index], no_logs[0], dealers[index])
+        if games[index].public.over:
+            return index
+    return -1
+
+
+def for_each_game(
+    name: str, check: Callable[[Any], int], seats: Any, games: int
+) -> NDArray[np.int64]:
+    """Return a checked seat for each game, from one for all or one per game."""
+    if isinstance(seats, np.ndarray) and seats.shape == (games,) and seats.dtype.kind in "iu":
+        check(int(seats.min()))
+        check(int(seats.max()))
+        return seats.astype(np.int64)
     seats = seats.tolist() if isinstance(seats, np.ndarray) else seats
     if not hasattr(seats, "__len__") or isinstance(seats, str):
-        return [check(seats)] * games
+        return np.full(games, check(seats), np.int64)
     if len(seats) != games:
         raise GoFishError(f"give one {name}, or one for each of the {games} games")
-    return [check(seat) for seat in seats]
+    return np.array([check(seat) for seat in seats], np.int64)
 
 
-def as_dealers(rules: Rules, dealers: Any, games: int) -> list[int]:
+def as_dealers(rules: Rules, dealers: Any, games: int) -> NDArray[np.int64]:
+    """Return a dealer for each game. None means the last seat."""
     return for_each_game("dealer", lambda dealer: as_dealer(rules, dealer), dealers, games)

@@ -52,7 +52,7 @@ class Positions:
                     f"but this environment plays ({rules})"
                 )
         self.records: Records = np.frombuffer(
-            bytearray().join([game._games.tobytes() for game in listed]), GAME
+            bytearray().join([one._bytes for one in listed]), GAME
         )
         public = self.records["public"]
         refused = public["forfeited"] if allow_finished else public["over"]

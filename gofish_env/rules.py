@@ -47,16 +47,25 @@ class _NamesUnknownOptions(type):
 
 @dataclasses.dataclass(frozen=True)
 class Rules(metaclass=_NamesUnknownOptions):
-    """One variant of Go Fish; the defaults are `classic`. Impossible rules raise `GoFishError`."""
+    """`Rules` describes one variant of Go Fish. The defaults are the preset `classic`.
+
+    Impossible rules raise `GoFishError`.
+
+    Example:
+        ```python
+        four_players = Rules(players=4)
+        pairs_face_down = Rules.preset("pairs", books_face_up=False)
+        ```
+    """
 
     players: int = 2
-    """Seats at the table, 2 to 6."""
+    """The table has this many seats: 2 to 6."""
     book_size: int = 4
-    """Cards of one rank that make a book. It divides `suits`; 2 is the pairs game."""
+    """This many cards of one rank make a book. It divides `suits`; 2 is the pairs game."""
     hand_size: int | None = None
-    """Cards dealt to each seat. None deals 7 to two or three players, and 5 to more."""
+    """Each seat is dealt this many cards. None deals 7 to two or three players, and 5 to more."""
     ask: Literal["rank", "card"] = "rank"
-    """Ask for every card of a rank, or for one exact card."""
+    """An ask is for every card of a rank, or for one exact card."""
     must_hold: bool = True
     """The asker must hold a card of the rank."""
     lucky_draw_again: bool = True
@@ -66,17 +75,19 @@ class Rules(metaclass=_NamesUnknownOptions):
     books_face_up: bool = True
     """The table sees the cards of a laid book."""
     refill: int = 1
-    """Cards that an empty hand draws. With 0 it sits out."""
+    """An empty hand draws this many cards. With 0 it sits out."""
     refill_when: Literal["own_turn", "at_once"] = "own_turn"
-    """When an empty hand draws."""
+    """An empty hand draws when its turn comes, or at once."""
     turn_passes_to: Literal["left", "asked"] = "left"
-    """Who plays after a miss."""
+    """After a miss, the turn goes to the asker's left, or to the player who was asked."""
     ends: Literal["all_books", "first_out"] = "all_books"
-    """Play to the end, or stop once a hand or the stock is empty."""
+    """The game is played to the end, or stops once a hand or the stock is empty."""
     stall_limit: int = 200
-    """Asks in a row with no draw and no book that end the game."""
+    """This many asks in a row with no draw and no book end the game."""
     ranks: int = 13
+    """The deck has this many ranks, from the aces up: 2 to 13."""
     suits: int = 4
+    """The deck has this many suits: 2 to 4."""
 
     def __post_init__(self) -> None:
         given = vars(self)
@@ -115,7 +126,7 @@ class Rules(metaclass=_NamesUnknownOptions):
 
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> "Rules":
-        """`classic`, `pairs`, `tiny` or `small`, with any fields changed."""
+        """Return `classic`, `pairs`, `tiny` or `small`, with any fields changed."""
         return cls(**{**PRESETS[as_choice("preset", name, PRESETS)], **changes})
 
     @classmethod
@@ -127,32 +138,36 @@ class Rules(metaclass=_NamesUnknownOptions):
             return rules_from_table(table, **changes)
 
     def replace(self, /, **changes: Any) -> "Rules":
+        """Return these rules with some fields changed."""
         return Rules(**{**vars(self), **changes})
 
     @property
     def cards_each(self) -> int:
-        """The cards dealt to each seat: `hand_size`, or its default for this many players."""
+        """Each seat is dealt this many cards: `hand_size`, or its default for the table."""
         return self.hand_size or (7 if self.players <= 3 else 5)
 
     @property
     def deck_size(self) -> int:
+        """This is the number of cards in the deck."""
         return self.ranks * self.suits
 
     @property
     def num_books(self) -> int:
+        """This is the number of books that the whole deck makes."""
         return self.deck_size // self.book_size
 
     @property
     def width(self) -> int:
-        """How many wants there are: ranks, or cards under `ask="card"`."""
+        """This is the number of wants: ranks, or cards under `ask="card"`."""
         return self.deck_size if self.ask == "card" else self.ranks
 
     @property
     def num_actions(self) -> int:
+        """There is an action for each opponent and each want."""
         return (self.players - 1) * self.width
 
     def __str__(self) -> str:
-        """The nearest preset, and what differs from it: `pairs, players=4`."""
+        """Name the nearest preset, and what differs from it: `pairs, players=4`."""
         descriptions = [
             [name, *(f"{key}={value}" for key, value in changes_from(name, self).items())]
             for name in PRESETS
@@ -191,13 +206,13 @@ def check_options(options: Mapping[str, Any], *takers: Callable[..., Any]) -> No
 
 
 def changes_from(preset: str, rules: Rules) -> dict[str, Any]:
-    """The fields in which `rules` differs from a preset."""
+    """Return the fields in which `rules` differs from a preset."""
     base = {field.name: field.default for field in dataclasses.fields(Rules)} | {**PRESETS[preset]}
     return {key: value for key, value in vars(rules).items() if value != base[key]}
 
 
 def rules_from_table(table: object, /, **changes: Any) -> Rules:
-    """Rules from a table in a file: fields in any letter case, and an optional `preset`."""
+    """Return rules from a table in a file: fields in any letter case, and an optional `preset`."""
     if not isinstance(table, dict):
         raise GoFishError(f"rules must be a table of options, not {brief(table)}")
     options = clean_keys(table)
@@ -205,7 +220,7 @@ def rules_from_table(table: object, /, **changes: Any) -> Rules:
 
 
 def as_rules(rules: RulesLike, /, **changes: Any) -> Rules:
-    """Rules from a `Rules`, a preset's name, a file or a table, with any fields changed."""
+    """Return rules from a `Rules`, a preset's name, a file or a table, with any fields changed."""
     if isinstance(rules, Rules):
         return rules.replace(**changes) if changes else rules
     if isinstance(rules, dict) and all(isinstance(key, str) for key in rules):

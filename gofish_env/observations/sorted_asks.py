@@ -65,8 +65,7 @@ def blocks(rules: Rules, history_length: int) -> dict[str, Block]:
 def write(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
     """Write the rows in their sorted order, and then the table."""
     order = np.empty(engine.num_actions(public), np.int64)
-    rows = _ask_rows(public, me)
-    _sort(rows, order)
+    rows = _sorted_rows(public, me, order)
     for place in range(len(order)):
         row = simd.load(rows, order[place] * LANES)
         simd.store(out, at.sorted_asks + place * _ROW, row, _ROW)
@@ -76,18 +75,23 @@ def write(public: Record, me: Own, log: Array, at: Record, out: Array) -> None:
 @jit_allocating
 def write_order(public: Record, me: Own, order: Array) -> None:
     """Write the engine's action for each row of the observation."""
-    _sort(_ask_rows(public, me), order)
+    _sorted_rows(public, me, order)
 
 
 @jit_allocating
-def _ask_rows(public: Record, me: Own) -> Array:
-    """Return `LANES` numbers for each of the engine's actions. An illegal ask's are all 0.
-
-    A seat that is waiting gets the asks that it could make if it had the turn.
-    """
-    rows = np.zeros(engine.num_actions(public) * LANES, np.float32)
+def _sorted_rows(public: Record, me: Own, order: Array) -> Array:
+    """Return `LANES` numbers for each of the engine's actions, and write those rows' order."""
     catch_odds = np.empty(public.players * public.planes * LANES, np.float32)
+    rows = np.zeros(engine.num_actions(public) * LANES, np.float32)
     _write_odds(public, me, catch_odds)
+    _write_rows(public, me, catch_odds, rows)
+    _sort(rows, order)
+    return rows
+
+
+@jit
+def _write_rows(public: Record, me: Own, catch_odds: Array, rows: Array) -> None:
+    """Write the row of each ask that the seat could make if it had the turn."""
     for places in range(1, public.players):
         target = left_of(public, me.seat, places)
         wants = engine.legal_wants(public, me.hand) if holds_cards(public, target) else 0
@@ -96,7 +100,6 @@ def _ask_rows(public: Record, me: Own) -> Array:
             start = engine.to_action(public, me.seat, target, want) * LANES
             _write_row(public, me, target, want, catch_odds, rows[start:])
             wants = cards.without_lowest(wants, 1)
-    return rows
 
 
 @jit
@@ -115,7 +118,7 @@ def _odds_of(public: Record, catch_odds: Array, seat: int, want: int) -> float:
     return float(catch_odds[start + cards.rank_of(want)])
 
 
-@jit
+@jit_inline
 def _write_row(
     public: Record, me: Own, target: int, want: int, catch_odds: Array, row: Array
 ) -> None:
@@ -175,12 +178,11 @@ def _sort(rows: Array, order: Array) -> None:
 @jit_inline
 def _is_greater(rows: Array, action: int, other: int) -> bool:
     """Return whether one action's row is greater than another's, where they first differ."""
-    for feature in range(1, _ROW):
-        first = rows[action * LANES + feature]
-        second = rows[other * LANES + feature]
-        if first != second:
-            return bool(first > second)
-    return False
+    first = simd.load(rows, action * LANES)
+    second = simd.load(rows, other * LANES)
+    greater = simd.to_ranks(first > second)  # a bit for each feature, the earliest lowest
+    different = greater | simd.to_ranks(second > first)
+    return bool(greater & different & -different)
 
 
 @jit

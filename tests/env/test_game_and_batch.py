@@ -117,6 +117,19 @@ def test_a_refused_reset_leaves_a_batch_as_it_was():
     assert plain(played(batch, 80)) == plain(played(twin, 80))
 
 
+def test_an_array_of_decks_is_checked_and_dealt_as_a_list_is():
+    batch = Batch("small", 3, 0)
+    decks = [Game("small", seed).deck for seed in range(3)]
+    listed = plain(batch.reset(decks=decks, dealer=[0, 1, 0]))
+    assert plain(batch.reset(decks=np.array(decks), dealer=np.array([0, 1, 0]))) == listed
+    assert [batch.game(index).deck for index in range(3)] == decks
+    with pytest.raises(GoFishError, match="lacks card 0"):
+        batch.reset(decks=np.array(decks) + np.array([[0], [0], [1]]))
+    for dealers in ([0, 2, 0], [0, -1, 0]):
+        with pytest.raises(GoFishError, match="dealer"):
+            batch.reset(dealer=np.array(dealers))
+
+
 def test_a_dealer_may_be_a_numpy_scalar_or_one_for_each_game():
     batch = Batch(Rules(players=3), 3, seed=0)
     assert batch.reset(dealer=np.array(1)).seat.tolist() == [2, 2, 2]
