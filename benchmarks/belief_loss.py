@@ -9,7 +9,6 @@ import argparse
 
 import numpy as np
 
-from benchmarks import held_out
 from benchmarks.timing import show
 from gofish_agents import Agent, load
 from gofish_agents.beliefs import hold_probabilities
@@ -51,8 +50,8 @@ def main() -> None:
     args = parser.parse_args()
     rows = []
     for rules in (Rules(), Rules(players=4)):
-        others = [load(name, rules) for name in (POLICY, "expert", "memory", "random")]
-        for other in (*others, held_out.family("copycats", rules)[1]):
+        for name in (POLICY, "expert", "memory", "random", "copycats:member=2"):
+            other = load(name, rules)
             seeds = range(args.seed, args.seed + args.games)
             found = np.array([losses(rules, other, seed, args.samples) for seed in seeds])
             changes = found[:, 1] - found[:, 0]

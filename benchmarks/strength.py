@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.held_out import FAMILIES, family
 from benchmarks.soak import random_rules
 from benchmarks.timing import show
 from gofish_agents import Agent, Result, evaluate, load
 from gofish_agents.evaluation.results import REPORT_BOTS
+from gofish_agents.held_out import FAMILIES
 from gofish_env import Game, Layout, Rules
 from gofish_train import exploiter, train
 
@@ -93,7 +93,7 @@ def exploiters(setup: Setup) -> None:
 
 def held_out(setup: Setup) -> None:
     def share(agent: str, name: str, rules: Rules) -> str:
-        members = family(name, rules)
+        members = [f"{name}:member={number}" for number in (1, 2, 3)]
         games = setup.games // len(members) // (1 if rules.players == 2 else 5)
         # Each member gets other deals, so that their errors are independent.
         setups = [Setup(games, setup.seed + 1 + n, setup.threads) for n in range(len(members))]

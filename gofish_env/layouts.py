@@ -109,18 +109,30 @@ def layout_for(
 
 
 def spaces_of(
-    layout: Layout,
+    layout: Layout, vec_env: bool = False
 ) -> tuple[spaces.Space[NDArray[np.float32]], spaces.Discrete[np.int64]]:
-    """The observation and action spaces. Their attribute `gofish` names the layout, in JSON.
+    """Return the observation and action spaces, each with a label that names the layout in JSON.
 
-    Stable-Baselines3 copies a space's attributes into a model's archive, where loading finds them.
-    A wrapper that changes the observations still keeps the action space.
+    Stable-Baselines3 copies a space's attribute `gofish` into a model's archive, where loading
+    finds it. A wrapper that changes the observations still keeps the action space.
+
+    A model keeps its first spaces even after `set_env`. So the label is also in the metadata of
+    the observations' type, and reaches the archive with the last observations that the model saw.
+
+    Args:
+        vec_env: record that the environment is a `VecEnv`, which no Gymnasium wrapper can wrap.
     """
-    observations: Any = spaces.Box(0, 1, (layout.size,), np.float32)
+    about = {
+        "rules": changes_from("classic", layout.rules),
+        "observation": layout.name,
+        "history_length": layout.history_length,
+    }
+    label = json.dumps(about | {"vec_env": True} if vec_env else about)
+    dtype: Any = np.dtype(np.float32, metadata={"gofish": label})
+    observations: Any = spaces.Box(0, 1, (layout.size,), dtype)
     actions: spaces.Discrete[np.int64] = spaces.Discrete(layout.rules.num_actions)
-    about = {"rules": changes_from("classic", layout.rules), "observation": layout.name}
-    text = json.dumps(about | {"history_length": layout.history_length})
-    vars(observations)["gofish"] = vars(actions)["gofish"] = text
+    vars(observations)["gofish"] = label
+    vars(actions)["gofish"] = label
     return observations, actions
 
 

@@ -38,3 +38,19 @@ def reference_scores(policy, rules, observation):
         hidden = layer(number, hidden)
         hidden = np.tanh(hidden) if policy.network.activation == "tanh" else hidden.clip(0)
     return dict(enumerate(layer(depth, hidden)))
+
+
+def scores_of(agent, rules, observations, masks):
+    return agent.recur(rules, observations, masks, agent.first_states(len(observations)))[0]
+
+
+def probabilities_from(scores, masks, sample):
+    """What the manual says of scores: their softmax, or an even choice among the best."""
+    legal = np.where(masks, scores, -np.inf).astype(float)
+    gaps = legal - legal.max(axis=1, keepdims=True)
+    weights = np.exp(gaps) if sample else gaps == 0
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def probabilities_of(agent, rules, observations, masks):
+    return probabilities_from(scores_of(agent, rules, observations, masks), masks, agent.sample)

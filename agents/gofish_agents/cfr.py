@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent, check_turn
-from gofish_agents.scoring import draw
+from gofish_agents.scoring import draw_one
 from gofish_agents.solving import branching
 from gofish_agents.solving.game_tree import (
     Tree,
@@ -71,7 +71,7 @@ class _Lookup:
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         key = np.zeros(1, branching.KEY)
-        _write_key(view._sight, view._log, key)
+        _write_key(*view.arrays, key)
         place = min(int(self._keys.searchsorted(key.view("S16"))[0]), len(self._keys) - 1)
         if self._keys[place] != key.view("S16")[0]:
             raise GoFishError("no game under these rules gives this view")
@@ -93,6 +93,9 @@ class Equilibrium(Agent):
         self._tolerance = tolerance
         self.name = "cfr-v0" if tolerance == DEFAULT_TOLERANCE else f"cfr-v0:tolerance={tolerance}"
 
+    def for_game(self) -> Agent:
+        return self
+
     def for_rules(self, rules: Rules) -> "Equilibrium":
         check_solvable(rules)
         return self
@@ -102,7 +105,7 @@ class Equilibrium(Agent):
         return _lookup(view.rules, self._tolerance).probabilities(view)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
-        return int(draw(self.probabilities(view)[None], rng.random(1))[0])
+        return draw_one(self.probabilities(view), rng.random())
 
 
 def cfr(tolerance: object = DEFAULT_TOLERANCE) -> Equilibrium:

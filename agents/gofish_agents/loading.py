@@ -1,6 +1,6 @@
 """Turning whatever names an agent into one."""
 
-import contextlib
+import glob
 import inspect
 import os
 import re
@@ -8,14 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gofish_agents import foreign
 from gofish_agents.agent import Agent, as_agent
-from gofish_agents.bots import bot
-from gofish_agents.bots.choosing import STRATEGIES
 from gofish_agents.foreign import hub
-from gofish_agents.neural import champions
-from gofish_agents.neural.policy import POLICY_FILE, Policy
-from gofish_agents.policy_files import ONNX_POLICY_FILE, load_file
+from gofish_agents.model_files import is_model, maker_of, model_file
+from gofish_agents.population import Population
 from gofish_agents.user_code import CODE_NAME, import_named, wrap_user_errors
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief, unknown
@@ -23,79 +19,66 @@ from gofish_env.io import Registry, as_path, clean_key, prefix_errors
 from gofish_env.rules import RulesLike, as_rules
 
 AgentLike = Any
-"""An object with `act`, a name such as `memory:recall=0.7`, a path, or `file.py:Name`."""
+"""This is an object with `act`, a name such as `memory:recall=0.7`, a path, or `file.py:Name`."""
 
 MAX_NAME_LENGTH = 4096
+MAX_MATCHES = 1000
 
 
 class BuiltIn(NamedTuple):
-    source: str | Callable[..., Agent]
-    """A function whose arguments are the settings, or its `module:name`, to import on first use."""
+    """This is an agent that ships with the package."""
+
+    make: Callable[..., Agent]
+    """This function makes the agent. Its keywords are the agent's settings."""
     summary: str
 
-    def maker(self) -> Any:
-        return import_named(self.source) if isinstance(self.source, str) else self.source
 
-
-BUILT_IN = Registry(
-    "agent",
-    {
-        **{name: BuiltIn(bot.maker(name), one.summary) for name, one in STRATEGIES.items()},
-        "search-v0": BuiltIn(
-            "gofish_agents.search:search_v0", "samples hidden deals and plays them out"
-        ),
-        "search-v1": BuiltIn(
-            "gofish_agents.search:search_v1", "champion-v1, with a search at each move"
-        ),
-        "search-v2": BuiltIn(
-            "gofish_agents.search:search_v2", "champion-v2, with a search at each move"
-        ),
-        "champion-v0": BuiltIn(champions.champion_v0, "a trained policy, hardest on the bots"),
-        "champion-v1": BuiltIn(
-            champions.champion_v1, "eight trained policies, chosen by the rules"
-        ),
-        "champion-v2": BuiltIn(champions.champion_v2, "the strongest policy, for any rules"),
-        "robust-v0": BuiltIn(champions.robust, "trained to be hard to exploit"),
-        "cfr-v0": BuiltIn(
-            "gofish_agents.cfr:cfr", "an equilibrium of a two-player small deck, by CFR+"
-        ),
-        "cheater-v0": BuiltIn(bot.cheater, "sees all cards; for reference only"),
-    },
-)
+BUILT_IN: Registry[BuiltIn] = Registry("agent", {})
+"""This holds the built-in agents by their full names. `catalog` fills it."""
 
 LEVELS = {"easy": "random", "medium": "memory", "hard": "champion", "master": "search"}
-"""Each level of difficulty, and the built-in agent whose newest version plays it."""
-
-FOREIGN: dict[str, str] = {
-    "open_spiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
-    "pyspiel": "gofish_agents.foreign.openspiel:as_openspiel_agent",
-    "stable_baselines3": "gofish_agents.foreign.sb3.live:as_sb3_agent",
-}
-"""For objects whose class comes from another library: its top module, and the `module:function`
-that makes an agent of one."""
+"""For each level of difficulty, this names the built-in agent whose newest version plays it."""
 
 _SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
 
 
 def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
-    """An agent, checked against `rules` if they are given.
+    """Give the agent that a name, a path or an object stands for, ready to play `rules` if given.
 
     `agent` is an object with `act`; a built-in name or level; a run's folder, policy or
-    checkpoint; an ONNX model; a Stable-Baselines3 model or its `.zip`; `hf://owner/repo/file`; an
-    OpenSpiel policy or bot; or `package.module:Name` or `file.py:Name`, which runs that code.
-    Settings follow a colon, as in `memory:recall=0.7` or `runs/a:sample=true`.
+    checkpoint; a pattern of those, which is a population; an ONNX model; a Stable-Baselines3 model
+    or its `.zip`; `hf://owner/repo/file`; an OpenSpiel policy or bot; or `package.module:Name` or
+    `file.py:Name`, which runs that code. Settings follow a colon.
+
+    Raises `GoFishError` if there is no such agent, or it cannot play these rules.
+
+    Example:
+        ```python
+        forgetful = gofish_agents.load("memory:recall=0.7")
+        champion = gofish_agents.load("champion", gofish_env.Rules(players=4))
+        ```
     """
     if isinstance(agent, os.PathLike):
-        loaded = _from_path(as_path(agent), {})
+        path = os.fsdecode(agent)
+        loaded = _from_path(f"./{path}" if BUILT_IN.knows(path) else path, {})
     else:
         loaded = _from_name(agent) if isinstance(agent, str) else _from_object(agent)
     return loaded if rules is None else as_agent(loaded.for_rules(as_rules(rules)))
 
 
+def own_rules(*agents: Agent) -> Rules:
+    """Give the game to play when nobody names one: the first trained model's, or else `classic`.
+
+    Raises `GoFishError` if that model was trained for one game, and cannot say which.
+    """
+    found = (agent.own_rules() for agent in agents)
+    return next((rules for rules in found if rules is not None), Rules())
+
+
 def split_names(names: str) -> list[str]:
-    """The agents in `a,b:x=1,y=2,c`. A piece such as `y=2` is a setting of the agent before it."""
+    """List the agents in `a,b:x=1,y=2,c`, where `y=2` is a setting of the agent before it."""
     agents: list[str] = []
-    if "," in names and _is_stored(os.path.expanduser(_SETTINGS.sub("", names.strip()))):
+    if "," in names and _is_stored(_SETTINGS.sub("", names.strip())):
         return [names.strip()]  # the comma is in the name of a file
     for piece in names.split(","):
         if agents and _SETTINGS.search(agents[-1]) and re.fullmatch(r"\s*[\w-]+\s*=[^:]*", piece):
@@ -105,18 +88,37 @@ def split_names(names: str) -> list[str]:
     return agents
 
 
-def pinned(text: str, bare: str = "latest") -> str:
-    """The name for a file to keep: one that means the same agent in every later release.
+def expand(text: str) -> list[str]:
+    """List the models that a pattern such as `runs/*` matches. Any other name gives itself."""
+    name, settings = _split_settings(text.strip())
+    if not _is_pattern(name):
+        return [text]
+    return [_with_settings(match, settings) for match in _matches(name)]
 
-    Args:
-        bare: the version that a bare name means. Version 1 of every format needs `v0`. It had no
-            levels either, so there `hard` is a path.
+
+def stored_file(text: str) -> tuple[Path | None, dict[str, str]]:
+    """Give the file on this machine that an agent's name means, if it means one, and its settings.
+
+    So `runs/mine` and `runs/mine/policy.safetensors` give the same file.
     """
     name, settings = _split_settings(text.strip())
-    if built_in := _built_in(name, levels=bare == "latest"):
-        name = BUILT_IN.pinned(built_in, bare)
+    if _built_in(name) or name.startswith(hub.PREFIX):
+        return None, settings
+    code = CODE_NAME.fullmatch(name)
+    if code and code[1].endswith(".py") and not _is_stored(name):
+        name = code[1]
+    return model_file(as_path(name)), settings
+
+
+def pinned(text: str, bare: str = "latest") -> str:
+    """Give the name for a file to keep: one that means the same agent in every later release."""
+    if bare == "v0":
+        return upgraded_name(text)
+    name, settings = _split_settings(text.strip())
+    if built_in := _built_in(name):
+        name = BUILT_IN.pinned(built_in)
         if "agent" in settings:
-            settings["agent"] = pinned(settings["agent"], bare)
+            settings["agent"] = pinned(settings["agent"])
     elif name.lower() in LEVELS or BUILT_IN.knows(name):
         name = f"./{name}"
     elif name.startswith(hub.PREFIX):
@@ -124,36 +126,36 @@ def pinned(text: str, bare: str = "latest") -> str:
             name = hub.download(name).name
     else:
         return text
-    return f"{name}:{_joined(settings)}" if settings else name
+    return _with_settings(name, settings)
 
 
-def policy_in(folder: Path) -> Path | None:
-    """The policy of a run's folder, if it has one."""
-    files = (folder / name for name in (POLICY_FILE, ONNX_POLICY_FILE))
-    return next(filter(os.path.exists, files), None)
+def upgraded_name(text: str) -> str:
+    """Pin an agent's name that was read from version 1 of any format.
 
-
-def own_rules(agent: Agent) -> Rules:
-    """The game to play when nobody names one: a trained model's own, and otherwise `classic`.
-
-    Raises `GoFishError` for a model that was trained for one game, and cannot say which.
+    There a bare name means `v0`. There were no levels yet, so `hard` is a path.
     """
-    # In a user's agent, these names may mean anything.
-    is_model = isinstance(agent, Policy) or type(agent).__module__.startswith(foreign.__name__)
-    if is_model and getattr(agent, "needs_rules", False):
-        raise GoFishError(
-            f"{agent.name} does not record its rules, and fits several games: name those that it "
-            'was trained on, as in --rules classic or rules="classic"'
-        )
-    rules = getattr(agent, "rules", None) if is_model else None
-    return rules if isinstance(rules, Rules) else Rules()
+    name, settings = _split_settings(text.strip())
+    if name.lower() in LEVELS:
+        return _with_settings(f"./{name}", settings)
+    if not _built_in(name):
+        return pinned(text)
+    if "agent" in settings:
+        settings["agent"] = upgraded_name(settings["agent"])
+    return _with_settings(BUILT_IN.upgraded(name), settings)
 
 
 def _from_object(player: object) -> Agent:
-    if not hasattr(player, "act"):
-        for kind in type(player).__mro__:
-            if adapter := FOREIGN.get(kind.__module__.partition(".")[0]):
-                return as_agent(import_named(adapter)(player))
+    if hasattr(player, "act"):
+        return as_agent(player)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(player).__mro__}
+    if libraries & {"open_spiel", "pyspiel"}:
+        from gofish_agents.foreign.openspiel import as_openspiel_agent
+
+        return as_openspiel_agent(player)
+    if "stable_baselines3" in libraries:
+        from gofish_agents.foreign.sb3.live import as_sb3_agent
+
+        return as_sb3_agent(player)
     return as_agent(player)
 
 
@@ -163,46 +165,58 @@ def _from_name(text: str) -> Agent:
         raise GoFishError(f"{brief(text)} is not an agent's name: try one of {names}")
     name, settings = _split_settings(text.strip())
     if built_in := _built_in(name):
-        maker = BUILT_IN[BUILT_IN.full_name(built_in)].maker()
+        maker = BUILT_IN[BUILT_IN.full_name(built_in)].make
         with prefix_errors(name.lower()):
             return _make(maker, settings)
     if name.startswith(hub.PREFIX):
         return _from_hub(name, settings)
-    name = os.path.expanduser(name)
     if _is_stored(name):
-        return _from_path(Path(name), settings)
+        return _from_path(name, settings)
+    if _is_pattern(name):
+        members = [_from_path(match, settings) for match in _matches(name)]
+        return Population(_shown(name, settings), members)
     head = re.split(r"[:\s(]" if "=" in name else ":", name)[0]
     if BUILT_IN.knows(head) or (head.lower() in LEVELS and not CODE_NAME.fullmatch(name)):
         raise GoFishError(f"{brief(text)}: write settings as {head}:name=value")
     if CODE_NAME.fullmatch(name):
         return _from_code(name, settings)
     if re.search(r"[/\\.]", name):
-        return _from_path(Path(name), settings)
+        return _from_path(name, settings)
     raise unknown("agent", name, [*BUILT_IN.short_names(), *LEVELS])
 
 
-def _built_in(name: str, levels: bool = True) -> str | None:
-    """The built-in agent that a name means, unless it means something of the user's."""
+def _built_in(name: str) -> str | None:
+    """Give the built-in agent that a name means, unless it means something of the user's."""
     word = name.lower()
     if word in LEVELS:
-        is_theirs = os.path.isfile(name) or os.path.isfile(f"{name}.zip") or policy_in(Path(name))
-        return LEVELS[word] if levels and not is_theirs else None
+        return None if model_file(Path(name)) else LEVELS[word]
     # A folder called `champion-v7` or `champion-latest` is the user's, unless that version exists.
-    is_ours = word in (*BUILT_IN, *BUILT_IN.short_names())
+    is_ours = word in BUILT_IN or word in BUILT_IN.short_names()
     return name if is_ours or (BUILT_IN.knows(name) and not _is_stored(name)) else None
 
 
 def _is_stored(name: str) -> bool:
-    """Stable-Baselines3 adds `.zip` to a name when it saves, and when it loads."""
-    return os.path.exists(name) or os.path.isfile(f"{name}.zip")
+    path = os.path.expanduser(name)
+    return os.path.exists(path) or os.path.isfile(f"{path}.zip")
 
 
-def _is_zip(path: Path) -> bool:
-    """It adds nothing to a name with a dot, such as `ppo_lr0.001`, so the first bytes must tell."""
-    if os.path.isfile(path) and path.suffix.lower() != ".zip":
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            return file.read(4) == b"PK\x03\x04"
-    return path.suffix.lower() == ".zip"
+def _is_pattern(name: str) -> bool:
+    if name.startswith(hub.PREFIX) or CODE_NAME.fullmatch(name) or _is_stored(name):
+        return False
+    return bool(re.search(r"[*?]|\[.+\]", name))
+
+
+def _matches(pattern: str) -> list[str]:
+    found = sorted(glob.glob(os.path.expanduser(pattern)))
+    models = [path for path in found if is_model(Path(path))]
+    if not models:
+        raise GoFishError(f"no run, policy, checkpoint or model matches {brief(pattern)}")
+    if len(models) > MAX_MATCHES:
+        raise GoFishError(
+            f"{brief(pattern)} matches {len(models):,} models, and a population holds at most "
+            f"{MAX_MATCHES:,}: use a narrower pattern"
+        )
+    return models
 
 
 def _split_settings(text: str) -> tuple[str, dict[str, str]]:
@@ -218,21 +232,27 @@ def _split_settings(text: str) -> tuple[str, dict[str, str]]:
     return text[: found.start()].strip(), settings
 
 
-def _joined(settings: dict[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in settings.items())
+def _with_settings(name: str, settings: dict[str, str]) -> str:
+    joined = ",".join(f"{key}={value}" for key, value in settings.items())
+    return f"{name}:{joined}" if settings else name
 
 
-def _make(maker: Callable[..., Any], settings: dict[str, Any], *args: Any) -> Agent:
+def _shown(name: str, settings: dict[str, str]) -> str:
+    """Give a model's name as it was typed. Trust is left out, since each reader must give that."""
+    return _with_settings(name, {key: value for key, value in settings.items() if key != "trust"})
+
+
+def _make(maker: Callable[..., Any], settings: dict[str, Any]) -> Agent:
     signature = inspect.signature(maker)
-    parameters = list(signature.parameters.values())[len(args) :]
+    parameters = signature.parameters.values()
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        for key in settings.keys() - (known := [parameter.name for parameter in parameters]):
-            raise unknown("setting", key, known)
+        for key in settings.keys() - signature.parameters.keys():
+            raise unknown("setting", key, signature.parameters)
     try:
-        signature.bind(*args, **settings)
+        signature.bind(**settings)
     except TypeError as error:
         raise GoFishError(f"cannot make this agent ({error}): add :name=value settings") from None
-    return _from_object(maker(*args, **settings))
+    return _from_object(maker(**settings))
 
 
 def _from_hub(name: str, settings: dict[str, str]) -> Agent:
@@ -241,33 +261,13 @@ def _from_hub(name: str, settings: dict[str, str]) -> Agent:
             raise GoFishError("no code runs from the hub: download the file, and name your copy")
         file = hub.download(name)
     try:
-        agent = _from_path(file.path, settings, file.neighbour)
+        return _make(maker_of(file.path, _shown(file.name, settings), file.neighbour), settings)
     except GoFishError as error:
         raise type(error)(str(error).replace(str(file.path), file.name)) from None
-    agent.name = agent.name.replace(str(file.path), file.name)
-    return agent
 
 
-def _from_path(
-    path: Path, settings: dict[str, str], find_weights: Callable[[str], Path] | None = None
-) -> Agent:
-    if policy := policy_in(path):
-        path = policy
-    elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):
-        path = Path(f"{path}.zip")
-    elif os.path.isdir(path):
-        raise GoFishError(
-            f"{path} holds no {POLICY_FILE} or {ONNX_POLICY_FILE}: name a run's folder or a "
-            "policy file"
-        )
-    if path.suffix == ".py":
-        raise GoFishError(f"name the agent in {path} too, as {path}:Name")
-    if path.suffix.lower() == ".onnx":
-        load_onnx = import_named("gofish_agents.foreign.onnx.models:load_onnx")
-        return _make(load_onnx, settings, path, find_weights)
-    if _is_zip(path):
-        return _make(import_named("gofish_agents.foreign.sb3.archives:load_zip"), settings, path)
-    return _make(load_file, settings, path)
+def _from_path(name: str, settings: dict[str, str]) -> Agent:
+    return _make(maker_of(as_path(name), _shown(name, settings)), settings)
 
 
 def _from_code(name: str, settings: dict[str, str]) -> Agent:
@@ -281,12 +281,12 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
         with wrap_user_errors("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
     if settings and agent.name == type(getattr(agent, "player", agent)).__name__:  # not its own
-        agent.name += f":{_joined(settings)}"
+        agent.name = _with_settings(agent.name, settings)
     return agent
 
 
 def _literal(text: str) -> Any:
-    """A setting for a user's own agent: a number or a flag if it reads as one, or else text."""
+    """Read a setting of a user's own agent as a number or a flag if it is one, and else as text."""
     for convert in (int, float):
         try:
             return convert(text)

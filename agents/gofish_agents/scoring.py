@@ -1,104 +1,263 @@
-"""Agents that score every action from an observation: trained policies, and wrapped functions."""
+"""The one way to be a policy: a function from observations, masks and states to scores and states.
 
-from collections.abc import Callable, Sequence
+Our networks, ONNX models, Stable-Baselines3 models, PyTorch modules and `FunctionAgent` each write
+`forward`. All that turns its scores into moves is here.
+"""
+
+import dataclasses
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_agents.agent import Agent, check_turn
+from gofish_agents.agent import Agent, check_turn, views_at_asks
 from gofish_agents.decks.uniform import Uniform
+from gofish_agents.description import Description
 from gofish_env import Game, GoFishError, Layout, Rules, View
-from gofish_env.errors import brief
-from gofish_env.io import as_count, as_flag
+from gofish_env.core.state import Records, own
+from gofish_env.io import as_flag
+from gofish_env.jit import Array, jit
+from gofish_env.jit.decorators import jit_unchecked
 from gofish_env.layouts import layout_for
+from gofish_env.observations import registry
 
 Observations = NDArray[np.float32]
 Masks = NDArray[np.int8]
+Scores = NDArray[Any]
 States = NDArray[Any]
 Probs = NDArray[np.float64]
 
-MAX_BATCH_SIZE = 2**16
+_ENGINE_ORDER = np.zeros((0, 0), np.int64)
+"""This stands for the orders of an observation that numbers its actions as the engine does."""
 
 
 class ScoringAgent(Agent):
-    """Plays by scores: logits, or Q-values.
+    """This agent plays by a score for each action, which is a logit or a Q-value.
 
     With `sample`, it draws from the softmax of the legal scores. Otherwise it takes its best legal
     action, and breaks exact ties at random.
+
+    Attributes:
+        description: what it reads, how it acts, and the rules that it trained under.
+        rules: the game that it trained on, or None if it has none of its own.
+        state: one seat's hidden state at the deal. It is empty if the agent keeps none.
     """
 
-    state: States | None = None
-    """For an agent with a hidden state, one seat's at the deal. Such an agent writes `recur`."""
+    plays_by_scores = True
+    """Seats may call `forward` on a batch of games, instead of building a view for each."""
 
-    def __init__(self, observation: str, history_length: int | None, sample: object) -> None:
-        layout = Layout(Rules(), observation, history_length)
-        self.observation, self.history_length = layout.name, layout.history_length
-        self.sample = as_flag("sample", sample)
+    has_critic = False
+    """This is true if `values` can be called."""
 
-    def layout(self, rules: Rules) -> Layout:
-        return layout_for(rules, self.observation, self.history_length)[0]
+    _fits_any_table = False
+    _critic_may_read_masks = False
 
-    def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
-        """Scores shaped [batch, actions]. Those of illegal actions mean nothing."""
+    def __init__(self, description: Description, name: str, state: States | None = None) -> None:
+        assert description.observation is not None
+        self.name = name
+        self.description = description
+        self.rules = description.rules
+        self.observation = description.observation
+        self.history_length = description.history_length or 0
+        self.state: States = np.zeros(0, np.float32) if state is None else state
+        self._checked_rules = description.rules
+
+    def forward(
+        self, observations: Observations, masks: Masks, states: States
+    ) -> tuple[Scores, States]:
+        """Give a score for each action, and the state that each seat brings to its next ask.
+
+        The masks and the scores are shaped [batch, actions], and number the actions as the
+        observation does. The score of an illegal action means nothing. The game is the one that
+        `load` or `for_rules` was given, or else the agent's own.
+        """
         raise NotImplementedError
 
     def recur(
         self, rules: Rules, observations: Observations, masks: Masks, states: States
-    ) -> tuple[NDArray[Any], States]:
-        """The scores, and the states that each seat brings to its next ask."""
+    ) -> tuple[Scores, States]:
+        """Call `forward` for a game under these rules, which are checked as by `for_rules`."""
+        return self._ready_for(rules).forward(observations, masks, states)
+
+    def values(
+        self, observations: ArrayLike, states: States | None = None, masks: Masks | None = None
+    ) -> NDArray[np.float32]:
+        """Give the critic's estimate of the reward to come, for each of a batch of observations.
+
+        Raises `GoFishError` if the agent has no critic.
+
+        Args:
+            states: those that `forward` would get, for an agent that has a state.
+            masks: those that `forward` would get, for a user's network whose critic reads them.
+        """
+        if not self.has_critic:
+            raise GoFishError(f"{self.name} has no critic, so it gives no values")
+        if states is None and self.has_state:
+            raise GoFishError(f"{self.name} has a state, so pass states with the observations")
+        layout = self._playing_layout()
+        rules = layout.rules
+        seen = as_observations(observations, layout)
+        states = self.first_states(len(seen)) if states is None else states
+        if masks is not None:
+            return self._values(seen, np.asarray(masks, np.int8), states)
+        every_action = np.ones((len(seen), rules.num_actions), np.int8)
+        values = self._values(seen, every_action, states)
+        if self._critic_may_read_masks:
+            first_action = every_action * (np.arange(rules.num_actions) == 0)
+            if not np.array_equal(values, self._values(seen, first_action, states)):
+                raise GoFishError(f"the critic of {self.name} reads the masks, so pass masks too")
+        return values
+
+    def _playing_layout(self) -> Layout:
+        """Give the layout that `forward` reads, for an agent that has rules of its own."""
+        return self.description.layout()
+
+    def _values(
+        self, observations: Observations, masks: Masks, states: States
+    ) -> NDArray[np.float32]:
         raise NotImplementedError
 
-    def batch_probabilities(self, rules: Rules, observations: Observations, masks: Masks) -> Probs:
-        """The probability of each action, shaped [batch, actions]."""
-        if self.state is not None:
-            raise GoFishError(f"agent {self.name} has a state, so an observation is not enough")
-        return self._probs(self.scores(rules, observations, masks), masks)
+    @property
+    def sample(self) -> bool:
+        """This tells whether the agent draws from the softmax, instead of taking its best."""
+        return self.description.sample
+
+    @sample.setter
+    def sample(self, sample: object) -> None:
+        self.description = dataclasses.replace(self.description, sample=as_flag("sample", sample))
+
+    @property
+    def has_state(self) -> bool:
+        """This tells whether each seat carries a hidden state from one ask to its next."""
+        return self.state.size > 0
+
+    def first_states(self, count: int) -> States:
+        """Give the states of `count` seats at the deal."""
+        return np.repeat(self.state[None], count, axis=0)
+
+    def layout(self, rules: Rules) -> Layout:
+        """Give the layout of the agent's observations under these rules."""
+        return layout_for(rules, self.observation, self.history_length)[0]
+
+    def own_rules(self) -> Rules | None:
+        return self.description.rules
+
+    def is_trained_for(self, rules: Rules) -> bool:
+        return self.description.covers(rules)
+
+    def for_rules(self, rules: Rules) -> "ScoringAgent":
+        self._check_fit(rules)
+        return self._under(rules)
+
+    def _ready_for(self, rules: Rules) -> "ScoringAgent":
+        """Do as `for_rules` does, but check the rules only when they change."""
+        if rules is not self._checked_rules and rules != self._checked_rules:
+            self._check_fit(rules)
+        return self._under(rules)
+
+    def _check_fit(self, rules: Rules) -> None:
+        self.description.check_fit(self.name, rules, self._fits_any_table)
+        self._checked_rules = rules
+
+    def _under(self, rules: Rules) -> "ScoringAgent":
+        """Give the agent whose `forward` plays these rules."""
+        return self
+
+    def probabilities_in(
+        self,
+        rules: Rules,
+        games: Records,
+        logs: Records,
+        indices: NDArray[np.intp],
+        states: States,
+    ) -> tuple[Probs, States]:
+        """Give the probabilities of the seat with the turn in some games, and its next states.
+
+        The actions have the engine's numbers, whatever the observation.
+        """
+        layout, offsets = layout_for(rules, self.observation, self.history_length)
+        seen = np.empty((len(indices), layout.size), np.float32)
+        masks = np.empty((len(indices), rules.num_actions), np.int8)
+        orders = np.empty(masks.shape, np.int64) if layout.renumbers else _ENGINE_ORDER
+        _observe(games, logs, np.array(indices, np.intp), offsets, seen, masks, orders)
+        return self._probabilities(rules, seen, masks, states, orders)
+
+    def _probabilities_of(self, views: Sequence[View], states: States) -> tuple[Probs, States]:
+        """Do as `probabilities_in` does, for views."""
+        for view in views:
+            check_turn(view)
+        rules = views[0].rules
+        seen = np.array([view.observation(self.observation, self.history_length) for view in views])
+        masks = np.array([view.action_mask() for view in views], np.int8)
+        orders = _ENGINE_ORDER
+        if self.layout(rules).renumbers:
+            orders = np.array([view.action_order(self.observation) for view in views])
+            masks = np.ascontiguousarray(np.take_along_axis(masks, orders, axis=1))
+        return self._probabilities(rules, seen, masks, states, orders)
+
+    def _probabilities(
+        self, rules: Rules, seen: Observations, masks: Masks, states: States, orders: Array
+    ) -> tuple[Probs, States]:
+        scores, states = self._ready_for(rules).forward(seen, masks, states)
+        if scores.shape != masks.shape:  # compiled code checks no bounds
+            raise GoFishError(f"agent {self.name} gave scores shaped {scores.shape}")
+        probs = np.zeros(masks.shape)
+        best = _write_probabilities(
+            np.array(scores, float, order="C"), masks, orders, self.sample, probs
+        )
+        self._check_best(best)
+        return probs, states
 
     def recurring_probabilities(
-        self, rules: Rules, observations: Observations, masks: Masks, states: States
+        self, rules: Rules, seen: Observations, masks: Masks, states: States
     ) -> tuple[Probs, States]:
-        """The same for an agent with a state, and the next states."""
-        scores, states = self.recur(rules, observations, masks, states)
-        return self._probs(scores, masks), states
+        """Use `probabilities_in`. This goes once its callers have moved."""
+        return self._probabilities(rules, seen, masks, states, _ENGINE_ORDER)
 
-    def _probs(self, scores: NDArray[Any], masks: Masks) -> Probs:
-        scores = np.where(masks, scores, -np.inf).astype(float)
-        best = scores.max(axis=1, keepdims=True)
-        if not np.isfinite(best).all():
-            cause = "NaN" if np.isnan(best).any() else "infinite"
+    def _check_best(self, best: float) -> None:
+        if not math.isfinite(best):
+            cause = "NaN" if math.isnan(best) else "infinite"
             raise GoFishError(
                 f"agent {self.name} gave no finite best score to a legal action: it was {cause}"
             )
-        weights = np.exp(scores - best) if self.sample else (scores == best).astype(float)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def probabilities(self, view: View) -> Probs:
-        return np.asarray(self._in_views([view])[0])
+        return self._probabilities_at(view)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
-        return self.act_batch([view], [rng])[0]
+        return draw_one(self._probabilities_at(view), rng.random())
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int]:
-        return [*draw(self._in_views(views), np.array([rng.random() for rng in rngs])).tolist()]
+        if not views:
+            return []
+        states = np.array([self._state_at(view) for view in views])
+        probs, _ = self._probabilities_of(views, states)
+        return [*draw(probs, np.array([rng.random() for rng in rngs])).tolist()]
+
+    def _probabilities_at(self, view: View) -> Probs:
+        probs: Probs = self._probabilities_of([view], self._state_at(view)[None])[0][0]
+        return probs
 
     def for_game(self) -> Agent:
-        return self if self.state is None else _InGame(self)
+        if not self.plays_by_scores:
+            return super().for_game()
+        return _InGame(self) if self.has_state else self
 
     def state_in(self, game: Game, seat: int) -> States:
-        """The state that `seat` brings to its next ask, found by playing the game over."""
-        assert self.state is not None
-        replay, states = Game(game.rules, deck=game.deck, dealer=game.dealer), self.state[None]
-        for action in game.actions:
-            if replay.turn == seat:
-                states = self.recur(*self._inputs([replay.view(seat)]), states.copy())[1]
-            replay.step(action)
+        """Give the state that `seat` brings to its next ask, by playing the game over."""
+        states = self.first_states(1)
+        for view in views_at_asks(game, seat):
+            _, states = self._probabilities_of([view], np.array(states))
         return np.array(states[0])
 
     def _state_at(self, view: View) -> States:
-        """A state depends on the seat's own views alone, so any deck that agrees will do."""
+        """Find a seat's state. It depends on that seat's views alone, so any deck will do."""
+        if not self.has_state:
+            return self.state
         if not isinstance(view, View):
             raise GoFishError(
                 f"agent {self.name} has a state: play the agent that for_game() gives"
@@ -107,150 +266,125 @@ class ScoringAgent(Agent):
             return np.array(self.state)
         return self.state_in(Uniform(view, np.random.default_rng(0)).game(), view.seat)
 
-    def _inputs(self, views: Sequence[View]) -> tuple[Rules, Observations, Masks]:
-        for view in views:
-            check_turn(view)
-        seen = np.stack([view.observation(self.observation, self.history_length) for view in views])
-        return views[0].rules, seen, np.stack([view.action_mask() for view in views])
-
-    def _in_views(self, views: Sequence[View]) -> Probs:
-        inputs = self._inputs(views)
-        if self.state is None:
-            return self.batch_probabilities(*inputs)
-        states = np.stack([self._state_at(view) for view in views])
-        return self.recurring_probabilities(*inputs, states)[0]
-
 
 class _InGame(Agent):
-    """Carries a state from each ask of one seat to its next, which spares playing the game over."""
+    """This carries a state from each ask of one seat to its next, to spare replaying the game."""
 
     def __init__(self, agent: ScoringAgent) -> None:
-        self._agent, self.name = agent, agent.name
+        self.name = agent.name
+        self._agent = agent
         self._latest: View | None = None
-        self._state = np.array(agent.state)
+        self._states = agent.first_states(1)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
-        agent, inputs = self._agent, self._agent._inputs([view])
         # The benchmark's views show no events, and it never skips an ask.
-        if isinstance(view, View) and not (self._latest and view._follows(self._latest)):
-            self._state = agent._state_at(view)
-        probs, states = agent.recurring_probabilities(*inputs, self._state[None].copy())
-        self._latest, self._state = view, np.array(states[0])
-        return int(draw(probs, np.array([rng.random()]))[0])
+        if isinstance(view, View) and not (self._latest and view.follows(self._latest)):
+            check_turn(view)
+            self._states = self._agent._state_at(view)[None]
+        probs, self._states = self._agent._probabilities_of([view], np.array(self._states))
+        self._latest = view
+        return draw_one(probs[0], rng.random())
 
     def probabilities(self, view: View) -> Probs:
         return self._agent.probabilities(view)
 
+    def for_game(self) -> Agent:
+        return self
+
+
+def as_observations(observations: ArrayLike, layout: Layout) -> Observations:
+    """Give a contiguous batch of this layout's observations, or raise `GoFishError`."""
+    seen = np.ascontiguousarray(observations, np.float32)
+    if seen.ndim != 2 or seen.shape[1] != layout.size:
+        raise GoFishError(f"observations must have shape (batch, {layout.size}), not {seen.shape}")
+    return seen
+
 
 def draw(probabilities: Probs, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
-    """One action for each row, given a number in [0, 1) for each. Never one of probability 0."""
-    running = probabilities.cumsum(axis=1)
-    return np.asarray((running > uniforms[:, None] * running[:, -1:]).argmax(axis=1), np.int64)
+    """Draw one action for each row, given a number in [0, 1) for each."""
+    actions = np.empty(len(probabilities), np.int64)
+    assert len(uniforms) == len(actions)
+    _draw_rows(np.array(probabilities, float, order="C"), np.array(uniforms, float), actions)
+    return actions
 
 
-class FunctionAgent(ScoringAgent):
-    """An agent from any batched function, such as a network of your own.
+@jit
+def draw_one(probabilities: Array, uniform: float) -> int:
+    """Draw an action, given a number in [0, 1). It is never one of probability 0."""
+    total = 0.0
+    for probability in probabilities:
+        total += probability
+    running = 0.0
+    last = 0
+    for action in range(len(probabilities)):
+        if probabilities[action] > 0:
+            running += probabilities[action]
+            last = action
+            if running > uniform * total:
+                break
+    return last
 
-    Args:
-        function: takes observations [batch, size] and masks [batch, actions], and returns a score
-            for each action, [batch, actions]. Illegal actions are masked here.
-        observation: the observation that it was trained on.
-        sample: draw from the softmax of the scores, instead of taking the best.
-        state: one seat's state at the deal, an array of any shape. `function` then takes a third
-            argument, the states [batch, ...], and returns the scores and the next states. Each
-            seat of each game has its own, which moves on at that seat's asks.
-        batch_size: call `function` with exactly this many rows, so that JAX compiles it once.
-            A larger batch is split, and a smaller one is padded with copies of its rows.
+
+@jit_unchecked
+def _draw_rows(probabilities: Array, uniforms: Array, actions: Array) -> None:
+    for row in range(len(actions)):
+        actions[row] = draw_one(probabilities[row], uniforms[row])
+
+
+@jit_unchecked
+def _observe(
+    games: Array,
+    logs: Array,
+    indices: Array,
+    offsets: Array,
+    seen: Array,
+    masks: Array,
+    orders: Array,
+) -> None:
+    for row in range(len(indices)):
+        game = games[indices[row]]
+        seat = game.public.turn
+        registry.observe_seat(game, logs[indices[row]], seat, offsets[0], seen[row], masks[row])
+        if len(orders):
+            registry.write_order(game.public, own(game, seat), offsets[0], orders[row])
+
+
+@jit_unchecked
+def _write_probabilities(
+    scores: Array, masks: Array, orders: Array, sample: bool, probs: Array
+) -> float:
+    """Turn scores into probabilities, and return the first best score that is not finite, or 0.
+
+    This is the one place where a policy's numbers for the actions become the engine's.
     """
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        observation: str = "summary",
-        *,
-        history_length: int | None = None,
-        sample: bool = False,
-        name: str | None = None,
-        state: ArrayLike | None = None,
-        batch_size: int | None = None,
-    ) -> None:
-        super().__init__(observation, history_length, sample)
-        self._function = function
-        self._batch_size = batch_size
-        if batch_size is not None:
-            self._batch_size = as_count("batch_size", batch_size, 1, MAX_BATCH_SIZE)
-        self.name = name or getattr(function, "__name__", type(function).__name__)
-        if state is not None:
-            self.state = _as_array(state).copy()
-            if self.state.dtype.kind not in "fiub":
-                raise GoFishError(f"state must be one array of numbers, not {brief(state)}")
-
-    def scores(self, rules: Rules, observations: Observations, masks: Masks) -> NDArray[Any]:
-        return self._answers(observations, masks)[0]
-
-    def recur(
-        self, rules: Rules, observations: Observations, masks: Masks, states: States
-    ) -> tuple[NDArray[Any], States]:
-        scores, later = self._answers(observations, masks, states)
-        return scores, later
-
-    def _answers(self, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
-        if self._batch_size is None:
-            return self._call(*inputs)
-        return in_pieces(self._call, inputs, self._batch_size, self._batch_size)
-
-    def _call(
-        self, observations: Observations, masks: Masks, states: States | None = None
-    ) -> Sequence[NDArray[Any]]:
-        if states is None:
-            return (self._checked(self._function(observations, masks.copy()), masks),)
-        answer = self._function(observations, masks.copy(), states)
-        if not isinstance(answer, tuple | list) or len(answer) != 2:
-            raise GoFishError(f"agent {self.name} has a state, so must return (scores, states)")
-        later = _as_array(answer[1])
-        if later.shape != states.shape or not np.can_cast(later.dtype, states.dtype, "same_kind"):
-            raise GoFishError(
-                f"agent {self.name} must return states like those that it is given, {states.dtype} "
-                f"shaped {states.shape}, not {later.dtype} shaped {later.shape}"
-            )
-        return self._checked(answer[0], masks), later.astype(states.dtype, copy=False)
-
-    def _checked(self, answer: object, masks: Masks) -> NDArray[Any]:
-        scores = _as_array(answer)
-        if scores.shape != masks.shape or scores.dtype.kind not in "fiub":
-            raise GoFishError(
-                f"agent {self.name} must return a number for each action, shaped {masks.shape}, "
-                f"not {scores.dtype} shaped {scores.shape}"
-            )
-        return scores
+    for row in range(len(scores)):
+        best = normalise(scores[row], masks[row], sample)
+        if not math.isfinite(best):
+            return best
+        for action in range(scores.shape[1]):
+            probs[row, orders[row, action] if len(orders) else action] = scores[row, action]
+    return 0.0
 
 
-def in_pieces(
-    function: Callable[..., Sequence[NDArray[Any]]],
-    inputs: Sequence[NDArray[Any]],
-    rows: int,
-    padded_to: int | None,
-) -> Sequence[NDArray[Any]]:
-    """The scores and any next states, from calls on at most `rows` rows of the inputs.
-
-    Args:
-        inputs: observations, masks and any states.
-        padded_to: repeat the rows of a shorter piece until it has this many.
-    """
-    pieces = []
-    for start in range(0, len(inputs[0]), rows):
-        piece = [values[start : start + rows] for values in inputs]
-        count = len(piece[0])
-        if padded_to and count < padded_to:
-            piece = [values[np.arange(padded_to) % count] for values in piece]
-        pieces.append([answer[:count] for answer in function(*piece)])
-    if len(pieces) < 2:  # with no rows, the masks and states have the answers' shapes
-        return pieces[0] if pieces else inputs[1:]
-    return [np.concatenate(answers) for answers in zip(*pieces, strict=True)]
-
-
-def _as_array(values: object) -> NDArray[Any]:
-    try:
-        return np.asarray(values)
-    except ValueError:  # its parts differ in shape, which the caller refuses as it does any object
-        return np.array(None)
+@jit
+def normalise(scores: Array, mask: Array, sample: bool) -> float:
+    """Turn one row of scores into probabilities in place, and return its best legal score."""
+    best = -math.inf
+    for action in range(len(mask)):
+        if mask[action]:
+            if math.isnan(scores[action]):
+                return math.nan
+            best = max(best, scores[action])
+    total = 0.0
+    for action in range(len(mask)):
+        if not mask[action]:
+            scores[action] = 0.0
+        elif sample:
+            scores[action] = math.exp(scores[action] - best)
+        else:
+            scores[action] = 1.0 if scores[action] == best else 0.0
+        total += scores[action]
+    if math.isfinite(best):
+        for action in range(len(mask)):
+            scores[action] /= total
+    return best

@@ -40,7 +40,8 @@ def as_path(path: object) -> Path:
 
 
 @contextlib.contextmanager
-def _reading(path: StrPath) -> Iterator[io.BufferedReader]:
+def reading(path: StrPath) -> Iterator[io.BufferedReader]:
+    """Open a regular file to read its bytes. Raises `GoFishError` if that fails."""
     source = as_path(path)
     try:
         if not source.is_file():  # opening a pipe could wait for ever
@@ -54,7 +55,7 @@ def _reading(path: StrPath) -> Iterator[io.BufferedReader]:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """A regular file's contents. Raises `GoFishError` if unreadable or over `limit` bytes."""
-    with _reading(path) as file:
+    with reading(path) as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise GoFishError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
         return file.read()
@@ -73,7 +74,7 @@ def read_text(path: StrPath, limit: int) -> str:
 @contextlib.contextmanager
 def open_text(path: StrPath) -> Iterator[TextIO]:
     """As `read_text`, for a file of any size."""
-    with _reading(path) as file:
+    with reading(path) as file:
         try:
             yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
         except UnicodeDecodeError:

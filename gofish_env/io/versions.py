@@ -22,9 +22,16 @@ class Registry(Mapping[str, Item]):
     def __init__(
         self, what: str, items: Mapping[str, Item], retired: Mapping[str, str] | None = None
     ) -> None:
-        self._what, self._items, self._retired = what, dict(items), retired or {}
+        self._what = what
+        self._retired = retired or {}
+        self._items: dict[str, Item] = {}
+        self.add(items)
+
+    def add(self, items: Mapping[str, Item]) -> None:
+        """Enter more items, by their full names."""
+        self._items.update(items)
         self._versions: dict[str, list[str]] = {}
-        for name in sorted(items, key=lambda full: int(_split(full)[1][1:])):
+        for name in sorted(self._items, key=lambda full: int(_split(full)[1][1:])):
             self._versions.setdefault(_split(name)[0], []).append(name)
 
     def knows(self, name: object) -> bool:
@@ -59,6 +66,10 @@ class Registry(Mapping[str, Item]):
         stem, version = _split(name)
         full = f"{stem}-{version or bare}"
         return self.full_name(full) if full.endswith("-latest") else full
+
+    def upgraded(self, name: str) -> str:
+        """Pin a name that was read from version 1 of any format, where a bare name means `v0`."""
+        return self.pinned(name, "v0")
 
     def short_names(self) -> list[str]:
         """Every item's name as users write it, which is bare for the newest version."""

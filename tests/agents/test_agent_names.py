@@ -59,13 +59,13 @@ def folder(tmp_path, monkeypatch):
         ("memory:recall=1", "memory-v0"),
         ("memory:recall=0.7", "memory-v0:recall=0.7"),
         ("MEMORY-v0 : Recall = 7e-1", "memory-v0:recall=0.7"),
-        ("./memory", "memory/policy.safetensors"),
-        (Path("memory"), "memory/policy.safetensors"),
-        ("runs/a/", "runs/a/policy.safetensors"),
+        ("./memory", "./memory"),
+        (Path("memory"), "./memory"),
+        ("runs/a/", "runs/a/"),
         ("runs/a/policy.safetensors", "runs/a/policy.safetensors"),
-        ("runs/a:sample=TRUE", "runs/a/policy.safetensors:sample=true"),
-        ("runs/lr=0.1", "runs/lr=0.1/policy.safetensors"),
-        ("my runs/é:sample=no", "my runs/é/policy.safetensors"),
+        ("runs/a:sample=TRUE", "runs/a:sample=TRUE"),
+        ("runs/lr=0.1", "runs/lr=0.1"),
+        ("my runs/é:sample=no", "my runs/é:sample=no"),
         ("bot.py:Bot", "Bot"),
         ("bot.py:ready", "Bot"),
         ("bot.py:make:pick=-1", "Bot:pick=-1"),
@@ -109,7 +109,7 @@ def test_other_names_are_stored_as_they_are(given):
 def test_a_users_run_keeps_its_name_though_a_level_has_it_too():
     shutil.copytree("runs/a", "hard")
     Path("easy").mkdir()
-    assert (load("hard").name, pinned("hard")) == ("hard/policy.safetensors", "./hard")
+    assert (load("hard").rules.players, pinned("hard")) == (3, "./hard")
     assert load("easy").name == "random-v0"
 
 
@@ -122,7 +122,7 @@ def test_an_environment_takes_a_level():
 
 
 def test_a_path_may_start_from_home(tmp_path):
-    assert load("~/runs/a").name == str(tmp_path / "runs/a/policy.safetensors")
+    assert load("~/runs/a").metadata() == load(tmp_path / "runs/a").metadata()
 
 
 def test_settings_reach_a_users_agent_as_numbers_flags_and_text():

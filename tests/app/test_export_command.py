@@ -10,7 +10,7 @@ from gofish_agents import load
 from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import Rules
 from gofish_train.networks import BuiltInNetwork
-from tests.policies import random_policy
+from tests.policies import probabilities_of, random_policy
 
 
 @pytest.fixture(autouse=True)
@@ -20,9 +20,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 def check_same_play(agent, policy, rules):
     seen, masks = some_positions(policy.layout(rules), games=21, steps=100)
-    expected = policy.batch_probabilities(rules, seen, masks)
-    np.testing.assert_allclose(agent.batch_probabilities(rules, seen, masks), expected, atol=1e-5)
-    alone = agent.batch_probabilities(rules, seen[-1:], masks[-1:])
+    expected = probabilities_of(policy, rules, seen, masks)
+    np.testing.assert_allclose(probabilities_of(agent, rules, seen, masks), expected, atol=1e-5)
+    alone = probabilities_of(agent, rules, seen[-1:], masks[-1:])
     np.testing.assert_allclose(alone, expected[-1:], atol=1e-5)
 
 

@@ -12,6 +12,7 @@ from gofish_agents import load
 from gofish_env import Game, Layout, Rules, read_records
 from gofish_train import SharedPolicy, make_vec_env, to_policy
 from gofish_train.masked import MaskedDQN
+from tests.policies import scores_of
 
 FORMATS = Path(__file__).parents[1] / "data" / "formats"
 ARCHIVE = FORMATS / "sb3-shared-v1.zip"
@@ -74,16 +75,16 @@ def test_a_masked_dqn_opens_with_its_values_learns_on_and_is_saved_again(tmp_pat
     seen, masks = np.float32(stored["observations"]), np.int8(stored["masks"])
     for agent in (load(archive), load(MaskedDQN.load(archive))):
         assert (agent.rules, agent.observation) == (tiny, "hand-v0")
-        np.testing.assert_allclose(agent.scores(tiny, seen, masks), stored["values"], atol=1e-6)
+        np.testing.assert_allclose(scores_of(agent, tiny, seen, masks), stored["values"], atol=1e-6)
 
     envs = make_vec_env(tiny, num_envs=2, observation="hand", on_illegal="raise")
     model = MaskedDQN.load(archive, envs).learn(32, reset_num_timesteps=False)
     model.save(tmp_path / "again")
-    learnt = model.to_policy().scores(tiny, seen, masks)
+    learnt = scores_of(model.to_policy(), tiny, seen, masks)
     assert model.num_timesteps == 128 + 32
     assert not np.allclose(learnt, stored["values"])
     for agent in (load(tmp_path / "again"), load(MaskedDQN.load(tmp_path / "again"))):
-        assert np.array_equal(agent.scores(tiny, seen, masks), learnt)
+        assert np.array_equal(scores_of(agent, tiny, seen, masks), learnt)
 
 
 def test_a_masked_dqn_of_house_rules_is_known_by_its_layout_alone(tmp_path):

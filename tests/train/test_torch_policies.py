@@ -6,6 +6,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from gofish_env import Batch, GoFishError, Rules
 from gofish_train import FlatPolicy, SharedPolicy, make_network, make_vec_env, to_policy
+from tests.policies import probabilities_of
 from tests.variants import every_variant
 
 
@@ -41,7 +42,7 @@ def probs(model, seen, masks=None):
 )
 def test_a_policy_plays_without_pytorch_as_it_does_with(rules, kind, architecture):
     model, (seen, masks) = scrambled_model(kind, rules, **architecture), mid_game(rules)
-    compiled = to_policy(model, sample=True).batch_probabilities(rules, seen, masks)
+    compiled = probabilities_of(to_policy(model, sample=True), rules, seen, masks)
     np.testing.assert_allclose(compiled, probs(model, seen, masks), atol=1e-5)
 
 

@@ -8,8 +8,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from gofish_agents import Policy
-from gofish_agents.foreign.sb3.description import AS_A_MODEL, Description
 from gofish_agents.foreign.sb3.live import described
+from gofish_agents.foreign.sb3.model_info import AS_A_MODEL, ModelInfo
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_env import GoFishError, Layout
 from gofish_train.sb3.policy import GoFishPolicy, has_our_bounds
@@ -55,10 +55,10 @@ def to_policy(
             f"a policy cannot keep what {', '.join(changes) or 'a wrapper'} does to observations: "
             "pass the model itself as an agent"
         )
-    description = Description(described(model))
+    info = ModelInfo(described(model))
     if model.get_vec_normalize_env() is None:
-        description.check_not_normalized(AS_A_MODEL)
-    layout = layout or description.layout or policy.layout
+        info.check_not_normalized(AS_A_MODEL)
+    layout = layout or info.layout or policy.layout
     about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
     weights, about = policy.net.weights(), about | dict(provenance or {})
     return Policy(policy.network, weights, layout, sample=sample, provenance=about)

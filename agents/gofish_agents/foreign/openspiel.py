@@ -3,6 +3,7 @@
 They act on a whole state, secrets included, so each is shown a state sampled from the seat's view.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent, check_turn
+from gofish_agents.fitting import rules_not_recorded
 from gofish_env import GoFishError, Rules, View
 from gofish_env.errors import brief
 from gofish_env.openspiel import GoFishGame, GoFishState
@@ -21,7 +23,7 @@ from open_spiel.python.policy import Policy
 
 
 def as_openspiel_agent(players: Any) -> Agent:
-    """An agent from a policy or a bot for the game `gofish`, or from a list of one per player.
+    """Make an agent of a policy or a bot for the game `gofish`, or of a list of one per player.
 
     Player 0 is whichever seat is on the dealer's left.
     """
@@ -38,16 +40,17 @@ def as_openspiel_agent(players: Any) -> Agent:
 
 class _Players(Agent):
     def __init__(self, players: Sequence[Any]) -> None:
-        self.players, self.name = players, type(players[0]).__name__
+        self.players = players
+        self.name = type(players[0]).__name__
         # Python policies keep their game as `game`, and Python search bots as `_game`.
         games = [getattr(one, "game", None) or getattr(one, "_game", None) for one in players]
         self._own_games = [game for game in games if isinstance(game, pyspiel.Game)]
         for game in self._own_games:
             if not isinstance(game, GoFishGame):
                 raise GoFishError(f"{self.name} is for OpenSpiel's game {game}, not for gofish")
-        self._games: dict[Rules, GoFishGame] = {game.rules: game for game in self._own_games[:1]}
-        self.rules: Rules = next(iter(self._games), Rules())
-        """The game to play when nobody names one."""
+
+    def own_rules(self) -> Rules | None:
+        return self._own_games[0].rules if self._own_games else None
 
     def for_rules(self, rules: Rules) -> Agent:
         self._game_for(rules)
@@ -72,12 +75,15 @@ class _Players(Agent):
                     f"{self.name} does not play as player {number}: pass a list of one for each "
                     "player to gofish_agents.foreign.openspiel.as_openspiel_agent"
                 )
-        if rules not in self._games:
-            self._games[rules] = self._own_games[0] if self._own_games else GoFishGame(rules)
-        return self._games[rules]
+        return self._own_games[0] if self._own_games else _game_of(rules)
 
     def _player(self, number: int) -> Any:
         return self.players[number % len(self.players)]
+
+
+@functools.lru_cache(maxsize=8)
+def _game_of(rules: Rules) -> GoFishGame:
+    return GoFishGame(rules)
 
 
 def _plays_as(player: Any, number: int) -> bool:
@@ -87,14 +93,16 @@ def _plays_as(player: Any, number: int) -> bool:
 
 
 class _Policies(_Players):
-    @property
-    def needs_rules(self) -> bool:
-        """A C++ policy does not know its game, and in another may fall back on random play."""
-        return not self._own_games
+    def own_rules(self) -> Rules | None:
+        """Refuse to guess for a C++ policy, which in another game may fall back on random play."""
+        if not self._own_games:
+            raise rules_not_recorded(self)
+        return super().own_rules()
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         check_turn(view)
-        game, legal = self._game_for(view.rules), view.legal_actions()
+        game = self._game_for(view.rules)
+        legal = view.legal_actions()
         probs = np.zeros(view.rules.num_actions)
         if len(legal) == 1:
             probs[legal] = 1
@@ -138,7 +146,8 @@ class _Bots(_Players):
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         check_turn(view)
-        game, legal = self._game_for(view.rules), view.legal_actions()
+        game = self._game_for(view.rules)
+        legal = view.legal_actions()
         if len(legal) == 1:
             return legal[0]
         state = game.sample_state(view, rng)

@@ -1,5 +1,7 @@
 """Trained policies: their networks, their files, and playing them without PyTorch."""
 
+from gofish_agents import files
+from gofish_agents.files import POLICY_FILE
 from gofish_agents.neural import (
     champions,
     conditioned,
@@ -9,32 +11,40 @@ from gofish_agents.neural import (
     recurrent,
     shared,
 )
-from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
 from gofish_agents.neural.features import AskFeatures
 from gofish_agents.neural.layers import aligned
 from gofish_agents.neural.networks import ARCHITECTURES, CRITIC, NETWORKS, Network
-from gofish_agents.neural.policy import POLICY_FILE
-from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, Tensors, read_tensors, write_tensors
 
 __all__ = [
     "ARCHITECTURES",
-    "CHECKPOINT",
-    "CHECKPOINT_VERSION",
     "CRITIC",
-    "MAX_FILE_BYTES",
     "NETWORKS",
     "POLICY_FILE",
     "AskFeatures",
     "Network",
-    "Tensors",
     "aligned",
     "champions",
     "conditioned",
     "critic",
     "features",
     "inference",
-    "read_tensors",
     "recurrent",
     "shared",
-    "write_tensors",
 ]
+
+# These go once the trainer has moved to `gofish_agents.files`.
+CHECKPOINT = CHECKPOINT_VERSION = None
+MAX_FILE_BYTES = 2**62
+Tensors = files.Tensors
+
+
+def read_tensors(path, *_):  # type: ignore[no-untyped-def]
+    return files.read_checkpoint(path)
+
+
+def write_tensors(path, _, __, tensors, about):  # type: ignore[no-untyped-def]
+    if "policy" in about.get("module", ()):
+        about = {**about, **about["module"]}
+    elif "policy" in about.get("policy", ()):
+        about = {**about, **about["policy"]}
+    files.write_checkpoint(path, tensors, about)

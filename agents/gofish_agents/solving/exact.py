@@ -10,7 +10,6 @@ from gofish_agents.agent import Agent, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import CHOICE
 from gofish_agents.loading import AgentLike, load, own_rules
-from gofish_agents.play.asking import observed
 from gofish_agents.scoring import Probs, ScoringAgent
 from gofish_agents.solving.game_tree import (
     Tree,
@@ -122,7 +121,7 @@ def _strategy_of(
     agent: Agent, rules: Rules, tree: Tree, progress: Callable[[int], object] | None
 ) -> Probs:
     strategy = np.ones(len(tree.actions))
-    ask = _Recurring(agent, tree) if _by_scores(agent) and agent.state is not None else None
+    ask = _Recurring(agent, tree) if _by_scores(agent) and agent.has_state else None
     for first, games, logs in games_at_decisions(rules, tree):
         firsts = tree.firsts[first : first + len(games) + 1]
         sequences = slice(firsts[0], firsts[-1])
@@ -143,15 +142,13 @@ def _strategy_of(
 
 
 def _by_scores(agent: Agent) -> TypeGuard[ScoringAgent]:
-    stating = getattr(agent.probabilities, "__func__", None)
-    return isinstance(agent, ScoringAgent) and stating is ScoringAgent.probabilities
+    return agent.plays_by_scores
 
 
 class _Recurring:
     """Asks an agent with a state, which each decision takes from its seat's decision before."""
 
     def __init__(self, agent: ScoringAgent, tree: Tree) -> None:
-        assert agent.state is not None
         self._agent = agent
         self._before = tree.firsts.searchsorted(tree.parents, "right") - 1  # -1 for a first ask
         # Only decisions that lead to another need their state kept. Row 0 is that of the deal.
@@ -161,7 +158,7 @@ class _Recurring:
                 f"the states of {agent.name} would take over {MAX_STATE_BYTES // 2**30} GiB in "
                 "this game's tree: use a smaller deck"
             )
-        self._states = np.repeat(agent.state[None], len(self._leading), axis=0)
+        self._states = agent.first_states(len(self._leading))
 
     def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Probs:
         probs, before = (
@@ -174,8 +171,7 @@ class _Recurring:
                 waiting & ((before < first) | ~waiting[(before - first).clip(0)])
             )
             states = self._states[self._leading.searchsorted(before[ready])]
-            inputs = observed(self._agent, rules, games, logs, ready)
-            probs[ready], states = self._agent.recurring_probabilities(*inputs, states)
+            probs[ready], states = self._agent.probabilities_in(rules, games, logs, ready, states)
             rows = self._leading.searchsorted(first + ready).clip(max=len(self._leading) - 1)
             leads = self._leading[rows] == first + ready
             self._states[rows[leads]], waiting[ready] = states[leads], False
@@ -185,12 +181,11 @@ class _Recurring:
 def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Probs:
     """The agent's probabilities in each game, for the seat with the turn."""
     probs = np.zeros((len(games), rules.num_actions))
-    stating = getattr(agent.probabilities, "__func__", None)
-    if isinstance(agent, Bot) and stating is Bot.probabilities:
+    if isinstance(agent, Bot) and type(agent).probabilities is Bot.probabilities:
         _ask_bot(games, agent.kind, agent.parameters(rules), np.zeros(1, CHOICE), probs)
     elif _by_scores(agent):
-        inputs = observed(agent, rules, games, logs, np.arange(len(games)))
-        probs[:] = agent.batch_probabilities(*inputs)
+        states = agent.first_states(len(games))
+        probs, _ = agent.probabilities_in(rules, games, logs, np.arange(len(games)), states)
     else:
         for index, seat in enumerate(games["public"]["turn"].tolist()):
             stated = np.asarray(agent.probabilities(View(rules, games, logs, index, seat)))

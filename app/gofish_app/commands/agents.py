@@ -34,7 +34,7 @@ def agents(as_json: options.JsonOption = False) -> None:
     settings = {
         name: {
             key: parameter.default
-            for key, parameter in inspect.signature(built.maker()).parameters.items()
+            for key, parameter in inspect.signature(built.make).parameters.items()
         }
         for name, built in built_in.items()
     }

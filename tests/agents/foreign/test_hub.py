@@ -5,6 +5,7 @@ import http.server
 import re
 import sys
 import threading
+import zipfile
 
 import pytest
 
@@ -43,6 +44,13 @@ class Hub(http.server.BaseHTTPRequestHandler):
         pass
 
 
+def with_another_policy_class(path):
+    with zipfile.ZipFile(FORMATS / "sb3-shared-v1.zip") as ours, zipfile.ZipFile(path, "w") as new:
+        for name in ours.namelist():
+            new.writestr(name, ours.read(name).replace(b'"gofish_train.policies"', b'"theirs"'))
+    return path
+
+
 def forget_the_library(patch):
     """It reads its environment variables when it is imported."""
     for name in [name for name in sys.modules if name.startswith("huggingface_hub")]:
@@ -59,7 +67,7 @@ def hub(tmp_path_factory):
         (NEW, "onnx/a.onnx"): folder / "a.onnx",
         (NEW, "onnx/a.data"): folder / "a.data",
         (NEW, "dqn.zip"): FORMATS / "sb3-masked-dqn-v1.zip",
-        (NEW, "pickled.zip"): FORMATS / "sb3-shared-v1.zip",
+        (NEW, "pickled.zip"): with_another_policy_class(folder / "pickled.zip"),
         (NEW, "module.safetensors"): FORMATS / "module-v2/policy.safetensors",
     }
     with (

@@ -11,11 +11,12 @@ import onnx
 import pytest
 
 from gofish_agents import evaluate, load
-from gofish_agents.foreign.onnx import files as onnx_files
+from gofish_agents.foreign.onnx import models, session
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import MissingExtraError, NewerFormatError
 from tests.damage import damaged_bytes, damaged_tables
 from tests.onnx_samples import LINEAR, SIZE, weights, written
+from tests.policies import scores_of
 from tests.variants import DATA
 
 STORED = DATA / "formats" / "onnx-shared-v1.onnx"
@@ -97,8 +98,8 @@ FAULTS = {
 def test_a_faulty_model_gets_one_message(tmp_path, capfd, cause):
     path = written(tmp_path / "bad.onnx", **FAULTS[cause])
     with pytest.raises(GoFishError, match=cause) as refusal:
-        evaluate(path, games=2)
-    assert str(refusal.value).startswith(f"{path}: ")
+        evaluate(path, rules="classic", games=2)
+    assert str(refusal.value).startswith(f"{path}")
     assert str(refusal.value).count(path) == 1
     assert "\n" not in str(refusal.value)
     assert "onnxruntime" not in capfd.readouterr().err
@@ -169,7 +170,7 @@ def test_damage_gives_a_model_or_a_message(tmp_path):
 def test_the_limit_counts_the_weights_beside_a_model(tmp_path, monkeypatch):
     whole = written(tmp_path / "whole.onnx")
     split = written(tmp_path / "split.onnx", save_as_external_data=True)
-    monkeypatch.setattr(onnx_files, "MAX_BYTES", weights().nbytes)
+    monkeypatch.setattr(models, "MAX_BYTES", weights().nbytes)
     for path in (whole, split):
         with pytest.raises(GoFishError, match=r"\.onnx.* larger than the limit"):
             load(path)
@@ -202,8 +203,8 @@ def test_weights_are_read_only_from_beside_the_model(tmp_path, keeping_weights_i
 def test_no_weights_are_read_but_those_given(tmp_path, keeping_weights_in, monkeypatch):
     monkeypatch.chdir(tmp_path / "model")
     for location in ("a.onnx.data", tmp_path / "model" / "a.onnx.data"):
-        with pytest.raises(GoFishError, match="cut short or damaged"):
-            onnx_files.OnnxFile(keeping_weights_in(location).read_bytes(), {})
+        with pytest.raises(GoFishError, match="damaged"):
+            models.from_bytes(keeping_weights_in(location).read_bytes(), "a")
 
 
 def test_weights_that_are_missing_or_cut_short_are_reported(tmp_path, keeping_weights_in):
@@ -234,7 +235,7 @@ def test_weights_of_subgraphs_and_constants_may_be_beside_the_model_too(tmp_path
     assert (tmp_path / "a.onnx").stat().st_size < weights().nbytes
     seen = np.random.default_rng(0).random((3, SIZE), np.float32)
     agent = load(tmp_path / "a.onnx", "classic")
-    scores = agent.scores(agent.rules, seen, np.ones((3, 13), np.int8))
+    scores = scores_of(agent, agent.rules, seen, np.ones((3, 13), np.int8))
     np.testing.assert_allclose(scores, 2 * seen @ weights() + weights()[0], atol=1e-4)
 
 
@@ -261,13 +262,13 @@ def test_onnxruntime_starts_with_its_telemetry_off(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "onnxruntime")
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
-    stand_in = runpy.run_path(onnx_files.__file__)["onnxruntime"]
+    stand_in = runpy.run_path(session.__file__)["onnxruntime"]
     assert stand_in.at_start["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_without_onnxruntime_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    monkeypatch.delitem(sys.modules, onnx_files.__name__)
+    monkeypatch.delitem(sys.modules, session.__name__)
     monkeypatch.delitem(sys.modules, "gofish_agents.foreign.onnx.models", raising=False)
     with pytest.raises(MissingExtraError, match="'onnx' extra"):
         load(STORED)

@@ -29,6 +29,7 @@ from gofish_env import Game, GoFishError, Layout, Rules, read_records
 from gofish_train.bench.tasks.evaluation import judge
 from gofish_train.bench.tasks.suite import Spec
 from tests.onnx_samples import SIZE, traced, weights, written
+from tests.policies import scores_of
 from tests.variants import DATA
 
 RULES = Rules(players=3)
@@ -146,7 +147,7 @@ def linear(rules="classic", observation="summary", history_length=None, **settin
 
 
 def books(agent, **options):
-    return evaluate(agent, "memory", games=20, **options).mean_books
+    return evaluate(agent, "memory", games=20, **{"rules": "classic"} | options).mean_books
 
 
 @pytest.mark.parametrize(
@@ -217,22 +218,22 @@ def test_a_dynamically_quantised_model_plays_alike_in_any_batch(tmp_path, how, b
     body = f"product = MatMul(observation, weights) {rounding[how]}"
     agent = load(written(tmp_path / "a.onnx", signature, body), "classic")
     seen, masks = some_positions(Layout("classic"), games=5, steps=10)
-    alone = [agent.scores(Rules(), seen[[row]], masks[[row]])[0] for row in range(50)]
-    assert np.array_equal(agent.scores(Rules(), seen, masks), alone)
+    alone = [scores_of(agent, Rules(), seen[[row]], masks[[row]])[0] for row in range(50)]
+    assert np.array_equal(scores_of(agent, Rules(), seen, masks), alone)
 
 
 def test_a_runs_folder_may_hold_it_with_the_rules_that_it_was_trained_under(tmp_path):
     about = {"rules": {}, "variants": [{"must_hold": False}]}
-    path = written(tmp_path / "policy.onnx", about=about)
+    written(tmp_path / "policy.onnx", about=about)
     with warnings.catch_warnings(action="error"):
-        assert load(tmp_path, Rules(must_hold=False)).name == path
+        assert load(tmp_path, Rules(must_hold=False)).name == str(tmp_path)
     assert books(str(tmp_path)) == books(linear()[1])
 
 
 def test_a_large_batch_is_scored_whole(tmp_path):
     seen = np.random.default_rng(0).random((1100, SIZE), np.float32)
     agent = load(written(tmp_path / "a.onnx"), "classic")
-    scores = agent.scores(Rules(), seen, np.ones((1100, 13), np.int8))
+    scores = scores_of(agent, Rules(), seen, np.ones((1100, 13), np.int8))
     np.testing.assert_allclose(scores, seen @ weights(), atol=1e-4)
 
 

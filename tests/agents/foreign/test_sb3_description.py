@@ -5,7 +5,7 @@ import json
 import pytest
 from stable_baselines3.common.save_util import data_to_json
 
-from gofish_agents.foreign.sb3.description import Description
+from gofish_agents.foreign.sb3.model_info import ModelInfo
 from gofish_env import Layout, Rules
 from gofish_train import make_vec_env
 from tests.variants import every_variant
@@ -15,12 +15,12 @@ def described(rules, observation):
     """A description for each of many positions, as if training had stopped there."""
     envs = make_vec_env(rules, 16, seed=0, observation=observation, opponents="random")
     spaces = {"observation_space": envs.observation_space, "action_space": envs.action_space}
-    about = json.loads(data_to_json(spaces))
+    about = json.loads(data_to_json(spaces)) | {"policy_class": {}}
     envs.reset()
     for _ in range(20):
         seen = envs.step(envs.action_masks().argmax(axis=1))[0]
         for rows in (seen, seen[:1], seen[1:2]):
-            yield Description(about | json.loads(data_to_json({"_last_obs": rows})))
+            yield ModelInfo(about | json.loads(data_to_json({"_last_obs": rows})))
 
 
 @every_variant

@@ -38,6 +38,7 @@ from gofish_train.bench import Task
 from gofish_train.bench.tasks.evaluation import judge
 from gofish_train.bench.tasks.suite import TASKS
 from gofish_train.masked import MaskedDQN
+from tests.policies import probabilities_from
 
 RULES = Rules(players=3, ranks=7, hand_size=5)
 GAME = {"rules": RULES, "opponents": "random", "on_illegal": "random"}
@@ -132,16 +133,14 @@ def disagreements(agent, played):
 def disagreements_in_batches(agent, played):
     """The same, a row of tables at a time. A move that ties exactly with ours agrees."""
     agent, wrong, tables = load(agent, RULES), 0, played[-1][0] + 1
-    states = np.zeros((tables, 0 if agent.state is None else len(agent.state)), np.float32)
+    states = agent.first_states(tables)
     for start in range(0, len(played), tables):
         _, are_new, views, moves = zip(*played[start : start + tables], strict=True)
         inputs = RULES, np.stack([view.observation() for view in views])
         masks = np.stack([view.action_mask() for view in views])
-        if agent.state is None:
-            probs = agent.batch_probabilities(*inputs, masks)
-        else:
-            states[list(are_new)] = agent.state
-            probs, states = agent.recurring_probabilities(*inputs, masks, states)
+        states[list(are_new)] = agent.state
+        scores, states = agent.recur(*inputs, masks, states)
+        probs = probabilities_from(scores, masks, agent.sample)
         wrong += (probs[range(tables), moves] == 0).sum()
         assert (probs.max(axis=1) == 1).any()
     return wrong
@@ -242,7 +241,7 @@ def test_a_model_is_accepted_wherever_an_agent_is(recurrent, tmp_path, gofish):
     assert (result.rules, result.agent) == (RULES, "RecurrentPPO+VecNormalize+VecFrameStack(3)")
     name = f"{saved(recurrent, tmp_path)}:frames=3,{NORMALIZE}"
     by_name = evaluate(name, "random", games=6)
-    assert by_name.agent == f"{tmp_path}/model.zip:frames=3,normalize={tmp_path}/statistics.pkl"
+    assert by_name.agent == name.removesuffix(",trust=true")
     assert by_name.win_share == result.win_share
     assert len(tournament([recurrent, name, "random"], RULES, games=3).ratings) == 3
     envs = gymnasium.make_vec("GoFish-v0", 4, **GAME | {"opponents": {recurrent: 1, name: 1}})

@@ -19,7 +19,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from gofish_agents import Policy, UntrainedRulesWarning, evaluate, load
-from gofish_agents.foreign.sb3 import files
+from gofish_agents.foreign.sb3 import unpacking
 from gofish_env import Game, GoFishError, Rules
 from tests.damage import damaged_bytes, damaged_tables
 from tests.variants import positions
@@ -169,7 +169,7 @@ def test_one_that_records_no_rules_needs_them_named(path, gofish):
     saved(path, game={"rules": "pairs"}, net_arch=[4])
     for command in (["eval", without_rules(path)], ["export", path, path.with_suffix(".onnx")]):
         assert "does not record its rules" in gofish(*command).err
-    with pytest.raises(GoFishError, match="records no rules, so name them"):
+    with pytest.raises(GoFishError, match="name the rules"):
         load(path).save(path.with_suffix(".safetensors"))
     assert list(path.parent.iterdir()) == [path]
     assert evaluate(path, rules="pairs", games=2).rules == load(path, "pairs").rules != Rules()
@@ -263,7 +263,7 @@ def test_any_name_that_the_library_saves_under_and_loads_will_do(
 def test_an_archive_is_found_beside_a_folder_of_logs_with_its_name(plain, path):
     path.write_bytes(plain.read_bytes())
     path.with_suffix("").mkdir()
-    assert load(path.with_suffix("")).name == str(path)
+    assert load(path.with_suffix("")).metadata() == load(path).metadata()
 
 
 def test_another_pytorch_file_is_sent_to_onnx(tmp_path):
@@ -274,7 +274,7 @@ def test_another_pytorch_file_is_sent_to_onnx(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_DATA_BYTES", "MAX_WEIGHT_BYTES"])
 def test_a_member_that_unpacks_past_its_limit_is_refused(plain, limit, monkeypatch):
-    monkeypatch.setattr(files, limit, 1000)
+    monkeypatch.setattr(unpacking, limit, 1000)
     with pytest.raises(GoFishError, match="unpacks to more than"):
         load(plain)
 

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from gofish_agents import evaluate, load
+from gofish_agents.files import write_checkpoint
+from gofish_agents.files.tensors import write_tensors
 from gofish_agents.foreign import torch_modules
 from gofish_agents.foreign.onnx.network import some_positions
-from gofish_agents.neural.checkpoints import CHECKPOINT, CHECKPOINT_VERSION
-from gofish_agents.neural.tensor_files import write_tensors
 from gofish_agents.user_code import import_named
 from gofish_env import GoFishError, Layout, Rules
 from tests.variants import DATA
@@ -37,7 +37,7 @@ def test_the_stored_sample_runs_its_source_only_when_trusted(run):
     result = evaluate(f"{run}:trust=true,sample=true", "random", games=20)
     assert (run / "ran").exists()
     assert torch.equal(torch.get_rng_state(), before)
-    assert (result.rules, result.agent) == (LAYOUT.rules, f"{run}/policy.safetensors:sample=true")
+    assert (result.rules, result.agent) == (LAYOUT.rules, f"{run}:sample=true")
 
 
 def test_a_saved_module_and_its_checkpoint_score_as_it_did(tmp_path):
@@ -47,10 +47,12 @@ def test_a_saved_module_and_its_checkpoint_score_as_it_did(tmp_path):
     inputs = [torch.tensor(values) for values in (seen, masks != 0, states)]
     module(*inputs)  # which moves the batch statistics
     logits, _, later = module.eval()(*inputs)
-    described = torch_modules.describe(f"{SOURCE}:Net", {"width": 3}, LAYOUT, False)
-    torch_modules.save(tmp_path / "policy", module, described, {})
-    tensors = {f"network/{name}": one.numpy() for name, one in module.state_dict().items()}
-    write_tensors(tmp_path / "step", CHECKPOINT, CHECKPOINT_VERSION, tensors, {"module": described})
+    trained = torch_modules.ModuleAgent(
+        module, LAYOUT, source=f"{SOURCE}:Net", settings={"width": 3}
+    )
+    trained.save(tmp_path / "policy")
+    tensors = {f"network/{name}": one for name, one in trained.weights.items()}
+    write_checkpoint(tmp_path / "step", tensors, trained.metadata())
     for name in ("policy", "step"):
         agent = pickle.loads(pickle.dumps(load(f"{tmp_path / name}:trust=true")))
         found = agent.recur(LAYOUT.rules, seen, masks, states)
@@ -70,6 +72,6 @@ def test_a_checkpoint_that_holds_an_export_needs_no_source(tmp_path):
     model = Path(DATA / "formats" / "onnx-shared-v1.onnx")
     tensors = {"policy.onnx": np.frombuffer(model.read_bytes(), np.uint8)}
     about = {"module": {"source": "gone.py:Net"}}
-    write_tensors(tmp_path / "step", CHECKPOINT, CHECKPOINT_VERSION, tensors, about)
+    write_tensors(tmp_path / "step", "gofish-checkpoint", 2, tensors, about)
     ours, theirs = (evaluate(f"{one}:sample=true", games=6) for one in (tmp_path / "step", model))
     assert (ours.rules, ours.mean_books) == (Rules(players=3), theirs.mean_books)

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from benchmarks import held_out
 from benchmarks.strength import HOUSE_RULES
-from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, load
+from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, held_out, load
 from gofish_agents.neural import champions, conditioned
 from gofish_env import Game, GoFishError, Rules
 from gofish_train import Config
@@ -118,9 +117,7 @@ def test_it_takes_more_than_its_share_from_the_best_bots(name, rules):
 def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_for():
     for path in champions.FOLDER.glob("champion-v1-*"):
         file = load(path)
-        rules = (
-            file.variants[-1] if file.variants else file.rules.replace(players=file.table_sizes[-1])
-        )
+        rules = [file.rules, *file.description.variants][-1]
         for same in (rules, rules.replace(stall_limit=50, hand_size=rules.cards_each)):
             assert load("champion-v1", same).provenance == file.provenance
 
@@ -142,5 +139,5 @@ def test_it_samples_where_that_hides_its_hand(name, at_four):
 @pytest.mark.parametrize("name", held_out.FAMILIES)
 def test_each_held_out_opponent_plays_in_its_own_way(name):
     rules = Rules(players=3)
-    books = {evaluate(one, "random", rules, 60).mean_books for one in held_out.family(name, rules)}
+    books = {evaluate(one, "random", rules, 60).mean_books for one in load(name).members}
     assert len(books) == 3

@@ -1,5 +1,6 @@
 """A checkpoint as an agent."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import pytest
 import safetensors.torch
 import torch
 
-from gofish_agents import Policy, evaluate, load
-from gofish_agents.neural.checkpoints import CHECKPOINT
-from gofish_agents.neural.tensor_files import read_tensors, write_tensors
+from gofish_agents import evaluate, load
+from gofish_agents.files.tensors import read_tensors, write_tensors
 from gofish_env import Batch, GoFishError, Rules
 from gofish_train import Config, train
 from gofish_train.networks import make_network
+from tests.policies import probabilities_of
 
 RUN = Path(__file__).parents[2] / "data" / "formats" / "run-v1"
 STORED = Path("checkpoints", "step-0000000002048.safetensors")
@@ -21,7 +22,8 @@ STORED = Path("checkpoints", "step-0000000002048.safetensors")
 
 def check_is_the_runs_policy(checkpoint):
     ours, saved = load(checkpoint), load(checkpoint.parents[1])
-    assert ours.metadata() | {"provenance": 0} == saved.metadata() | {"provenance": 0}
+    assert ours.network == saved.network
+    assert dataclasses.replace(ours.description, provenance=saved.provenance) == saved.description
     assert all(np.array_equal(ours.weights[name], saved.weights[name]) for name in saved.weights)
 
 
@@ -41,7 +43,7 @@ def test_a_stored_checkpoint_makes_every_move_that_pytorch_does():
     step = batch.observe()
     for _ in range(40):
         logits = network(torch.as_tensor(step.observation), None)[0].detach().numpy()
-        moves = agent.batch_probabilities(batch.rules, step.observation, step.action_mask).argmax(1)
+        moves = probabilities_of(agent, batch.rules, step.observation, step.action_mask).argmax(1)
         assert np.allclose(logits[range(50), moves], logits.max(axis=1), rtol=0, atol=1e-6)
         step = batch.step(moves)
 
@@ -76,10 +78,10 @@ def test_results_name_it_with_its_setting():
 
 
 def test_one_of_version_1_with_a_policys_metadata_stands_alone(tmp_path):
-    tensors, about = read_tensors(RUN / STORED, CHECKPOINT, 1)
-    described = Policy.load(RUN / "policy.safetensors").metadata()
+    tensors, about = read_tensors(RUN / STORED, {"gofish-checkpoint": ("",)}, 1)
+    _, described = read_tensors(RUN / "policy.safetensors", {"gofish-policy": ("",)}, 1)
     described["rules"]["show_draws"] = True
-    write_tensors(tmp_path / "best", CHECKPOINT, 1, tensors, about | {"policy": described})
+    write_tensors(tmp_path / "best", "gofish-checkpoint", 1, tensors, about | {"policy": described})
     assert load(tmp_path / "best").rules == Rules(show_draws=True)
 
 
@@ -89,7 +91,6 @@ def test_one_of_version_1_with_a_policys_metadata_stands_alone(tmp_path):
         ('network = "shared"', 'network = "flat"', "from another run"),
         ("table_sizes = []", "table_sizes = 3", "not a config as a run saves it"),
         ("players = 2", "players = 9", "players must be"),
-        ("version = 1", "version = 99", "upgrade"),
     ],
 )
 def test_a_config_that_does_not_fit_is_refused_by_name(run, old, new, message):

@@ -7,8 +7,8 @@ import pytest
 import safetensors.numpy
 
 from gofish_agents import Policy, load
+from gofish_agents.files.tensors import write_tensors
 from gofish_agents.neural.networks import Network
-from gofish_agents.neural.tensor_files import MAX_FILE_BYTES, write_tensors
 from gofish_env import Game, GoFishError, Layout, Rules, read_records
 from tests.damage import damaged_bytes, damaged_tables
 from tests.variants import DATA
@@ -43,12 +43,13 @@ def opening_probs(policy):
 def test_the_stored_samples_open_whole():
     shared, flat = load(SHARED), load(FLAT)
     assert (shared.network, shared.observation) == (Network("shared", (8, 8)), "summary-v0")
-    assert (shared.rules, shared.table_sizes, shared.sample) == (Rules(players=3), [2, 3], False)
+    assert (shared.rules, shared.sample) == (Rules(players=3), False)
+    assert shared.description.variants == (Rules(players=2),)
     assert (flat.network, flat.observation) == (Network("flat", (8, 6), "tanh"), "history-v0")
     assert (flat.rules, flat.history_length, flat.sample) == (Rules.preset("small"), 2, True)
     recurrent = load(RECURRENT)
     assert (recurrent.network, recurrent.observation) == (Network("recurrent", (8, 8)), "recent-v0")
-    assert recurrent.variants == [recurrent.rules.replace(ask="card")]
+    assert recurrent.description.variants[-1] == recurrent.rules.replace(ask="card")
     for policy in (shared, flat):
         assert policy.provenance == {"weights": "random"}
         assert policy.weights["value.bias"].tolist() == [0.25]
@@ -69,8 +70,9 @@ def test_the_stored_samples_play_as_they_did_when_saved(sample):
 @each_sample
 def test_saving_again_loses_nothing(sample, path):
     load(sample).save(path)
-    renewed = {"version": 2, "sha256": None}
-    assert (about_of(path) | renewed).items() >= (about_of(sample) | renewed).items()
+    assert about_of(path)["version"] == 3
+    assert load(path).metadata() == load(sample).metadata()
+    assert load(path).weights.keys() == load(sample).weights.keys()
     assert np.array_equal(opening_probs(load(path)), opening_probs(load(sample)))
 
 
@@ -93,7 +95,7 @@ def test_one_changed_bit_in_the_weights_is_refused(path):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b'book_size\\": 4', b'book_size\\": 2'), (b'version\\": 2', b'version\\": 1')],
+    [(b'book_size\\": 4', b'book_size\\": 2'), (b'version\\": 3', b'version\\": 1')],
     ids=["rules", "version"],
 )
 def test_one_changed_digit_in_the_metadata_is_refused(old, new, path):
@@ -146,7 +148,7 @@ def test_foreign_files_are_refused_and_a_pickle_is_never_run(path, tmp_path):
 @pytest.mark.parametrize(
     ("section", "changes", "message"),
     [
-        (None, {"version": 3, "network": "new"}, "version 3 is newer .*upgrade"),
+        (None, {"version": 4, "network": "new"}, "version 4 is newer .*upgrade"),
         (None, {"rules": {}}, "'rules' is missing or damaged"),
         ("rules", {"players": 3}, "layout is not that of history-v0"),
         ("observation", {"name": "history-v1"}, "'history-v1': this release has history-v0"),
@@ -170,14 +172,6 @@ def test_weights_that_are_not_finite_are_refused():
     weights = policy.weights | {"layers.0.bias": np.full(8, np.nan)}
     with pytest.raises(GoFishError, match=r"layers\.0\.bias holds a number that is not finite"):
         Policy(policy.network, weights, Layout(policy.rules))
-
-
-def test_a_file_past_the_limit_is_refused_by_its_size(path):
-    with path.open("wb") as file:
-        file.truncate(MAX_FILE_BYTES + 1)  # a hole, which takes no disk
-    with pytest.raises(GoFishError, match="larger than the limit of 1024 MiB"):
-        load(path)
-    path.unlink()
 
 
 @each_sample

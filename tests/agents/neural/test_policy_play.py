@@ -13,7 +13,7 @@ from gofish_agents import FunctionAgent, Policy, UntrainedRulesWarning, evaluate
 from gofish_agents.evaluation.arena import Arena
 from gofish_agents.neural.features import AskFeatures
 from gofish_env import Game, GoFishError, Layout, Rules
-from tests.policies import random_policy, reference_scores
+from tests.policies import random_policy, reference_scores, scores_of
 from tests.variants import DATA, every_variant, finished, positions
 
 NETWORKS = [
@@ -29,9 +29,9 @@ def turns(rules, seed):
     return [game.view(game.turn) for game, _ in positions(rules, seed) if not game.over]
 
 
-def scores_of(policy, view):
+def scores_at(policy, view):
     seen = view.observation(policy.observation, policy.history_length)
-    return policy.scores(view.rules, seen[None], view.action_mask()[None])[0]
+    return scores_of(policy, view.rules, seen[None], view.action_mask()[None])[0]
 
 
 @every_variant
@@ -43,7 +43,7 @@ def test_compiled_networks_match_numpy(rules):
             expected = reference_scores(policy, rules, view.observation(policy.observation))
             legal = view.legal_actions()
             assert np.allclose(
-                scores_of(policy, view)[legal], [*map(expected.get, legal)], atol=1e-4
+                scores_at(policy, view)[legal], [*map(expected.get, legal)], atol=1e-4
             )
 
 
@@ -78,7 +78,7 @@ def test_permuting_the_ranks_permutes_the_shared_networks_output(rules):
 def test_a_policy_samples_the_softmax_or_takes_its_best_as_it_is_set_to():
     best, view = random_policy(), turns(Rules(), 0)[10]
     legal, sampler, rng = view.legal_actions(), best.sampling(True), np.random.default_rng(0)
-    scores = scores_of(best, view)[legal]
+    scores = scores_at(best, view)[legal]
     assert {best.act(view, rng) for _ in range(30)} == {*np.compress(scores == scores.max(), legal)}
     assert np.allclose(sampler.probabilities(view)[legal], special.softmax(scores))
     picks = np.bincount(sampler.act_batch([view] * 2000, [rng] * 2000), minlength=13)
@@ -121,7 +121,7 @@ def test_a_policy_file_round_trips(network, tmp_path):
     assert not load(f"{path}:sample=false").sample
     with safetensors.safe_open(path, "numpy") as stored:
         about = json.loads(stored.metadata()["gofish"])
-    assert about.keys() >= {"format", "version", "rules", "observation", "network", "provenance"}
+    assert about.keys() >= {"format", "version", "policy", "network"}
 
 
 @pytest.mark.parametrize("kind", ["shared", "flat"])
@@ -132,7 +132,7 @@ def test_a_stored_policy_scores_as_it_did_when_it_was_saved(kind):
         game = Game(policy.rules, deck=stored["deck"])
         for action in stored["actions"]:
             game.step(action)
-        scores = scores_of(policy, game.view(game.turn))[game.legal_actions()]
+        scores = scores_at(policy, game.view(game.turn))[game.legal_actions()]
         assert scores == pytest.approx(stored["scores"], abs=1e-4)
     assert len(policy.provenance["positions"]) == 12
 
@@ -183,7 +183,7 @@ def test_a_policy_plays_its_own_rules_unless_told_otherwise():
 
 def test_a_function_plays_as_the_network_that_it_wraps():
     policy = random_policy(kind="flat")
-    function = FunctionAgent(lambda seen, masks: policy.scores(Rules(), seen, masks))
+    function = FunctionAgent(lambda seen, masks: scores_of(policy, Rules(), seen, masks))
     arenas = [Arena(Rules(), [agent, agent], 0, 8) for agent in (policy, function)]
     assert (arenas[0].play(0, 8) == arenas[1].play(0, 8)).all()
 

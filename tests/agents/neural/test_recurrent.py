@@ -11,7 +11,7 @@ from gofish_agents import FunctionAgent, Policy, choose, evaluate, exploitabilit
 from gofish_env import Batch, Game, GoFishError, Rules, read_records
 from gofish_train.networks import make_network
 from gofish_train.networks.exporting import export
-from tests.policies import random_policy
+from tests.policies import random_policy, scores_of
 from tests.variants import every_variant
 
 
@@ -34,13 +34,18 @@ def in_pytorch(policy, rules):
     return FunctionAgent(play, layout.name, state=blank)
 
 
+def inputs_at(agent, game):
+    view = game.view(game.turn)
+    return game.rules, view.observation(agent.observation)[None], view.action_mask()[None]
+
+
 def check_best_actions(twin, records):
     """Each recorded ask is the twin's best, or within rounding of it."""
     for record in records:
         game = record.game(0)
         states = [twin.state[None]] * game.rules.players
         for action in record.actions:
-            inputs = twin._inputs([game.view(game.turn)])
+            inputs = inputs_at(twin, game)
             (scores,), states[game.turn] = twin.recur(*inputs, states[game.turn].copy())
             assert scores[action] > scores[inputs[2][0] == 1].max() - 1e-3
             game.step(action)
@@ -60,9 +65,9 @@ def test_the_stateless_network_is_the_recurrent_one_from_a_blank_state(rules):
     floor, game = recurrent(rules, kind="stateless"), Game(rules, seed=1)
     twin, rng = in_pytorch(recurrent(rules), rules), np.random.default_rng(0)
     while len(game.actions) < 20 and not game.over:
-        inputs = floor._inputs([game.view(game.turn)])
+        inputs = inputs_at(floor, game)
         legal, expected = inputs[2] == 1, twin.recur(*inputs, twin.state[None])[0]
-        np.testing.assert_allclose(floor.scores(*inputs)[legal], expected[legal], atol=1e-4)
+        np.testing.assert_allclose(scores_of(floor, *inputs)[legal], expected[legal], atol=1e-4)
         game.step(choose("random", game, rng))
 
 
@@ -70,8 +75,8 @@ def test_its_state_matters_and_an_observation_alone_is_refused():
     policy, floor = recurrent("classic"), recurrent("classic", kind="stateless")
     assert evaluate(policy, games=100).mean_books != evaluate(floor, games=100).mean_books
     game = Game(Rules(), seed=0)
-    with pytest.raises(GoFishError, match="has a state"):
-        policy.scores(*policy._inputs([game.view(game.turn)]))
+    with pytest.raises(GoFishError, match="states must have shape"):
+        policy.recur(*inputs_at(policy, game), np.zeros((1, 0)))
     with pytest.raises(GoFishError, match="reads the recent, summary or hand"):
         recurrent("classic", "history")
 
@@ -98,7 +103,7 @@ def test_as_an_opponent_it_starts_afresh_at_each_deal_and_keeps_its_state_in_a_c
         game, past = env.game, Game(rules, deck=env.game.deck, dealer=env.game.dealer)
         for action in game.actions:
             if past.turn != seat:
-                inputs, state = twin._inputs([past.view(past.turn)]), twin.state_in(past, past.turn)
+                inputs, state = inputs_at(twin, past), twin.state_in(past, past.turn)
                 (scores,) = twin.recur(*inputs, state[None])[0]
                 assert scores[action] > scores[inputs[2][0] == 1].max() - 1e-3
             past.step(action)

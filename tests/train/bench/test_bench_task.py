@@ -16,6 +16,7 @@ from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import judge
 from gofish_train.bench.tasks.suite import BASELINES, MEMORY, SELF_PLAY, TASKS
 from gofish_train.masked import MaskedDQN
+from tests.policies import scores_of
 from tests.train.bench.plans import plan
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
@@ -121,7 +122,9 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert not legal.gather(1, plain.argmax(dim=1, keepdim=True)).all()
     expected = plain.where(legal, -torch.inf).amax(dim=1)
     assert torch.allclose(model.q_net_target(going_on).amax(dim=1), expected)
-    scores = model.to_policy().scores(model.layout.rules, going_on[:, :size].numpy(), legal.numpy())
+    scores = scores_of(
+        model.to_policy(), model.layout.rules, going_on[:, :size].numpy(), legal.numpy()
+    )
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
@@ -159,7 +162,7 @@ def test_the_networks_policy_takes_its_best_legal_logit(name):
     logits, values = net(torch.as_tensor(seen), torch.as_tensor(info["action_mask"] != 0))
     assert values.shape == (64,)
     legal = info["action_mask"] != 0
-    scores = net.to_policy().scores(task.rules, seen, legal)
+    scores = scores_of(net.to_policy(), task.rules, seen, legal)
     assert scores[legal] == pytest.approx(logits.detach().numpy()[legal], abs=1e-5)
 
 

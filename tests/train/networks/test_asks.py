@@ -7,8 +7,8 @@ import pytest
 import torch
 from hypothesis import given
 
-from gofish_agents.foreign.onnx.files import OnnxFile
 from gofish_agents.foreign.onnx.network import some_positions
+from gofish_agents.foreign.onnx.session import Session
 from gofish_env import Layout
 from gofish_train import SharedPolicy, make_vec_env
 from gofish_train.networks.asks import AllAsks, LegalAsks
@@ -68,7 +68,7 @@ def test_pytorch_exports_a_shared_policy_with_its_masks(tmp_path):
     given, module = {"observation": seen, "action_mask": masks}, BestActions(policy)
     example = {name: torch.tensor(values[:2]) for name, values in given.items()}
     outputs = ["action", "value", "log_chance"]
-    file = OnnxFile(Path(traced(tmp_path / "a.onnx", module, example, outputs)).read_bytes(), {})
+    file = Session(Path(traced(tmp_path / "a.onnx", module, example, outputs)).read_bytes())
     actions, *found = file.run(outputs, given)
     assert masks[np.arange(len(masks)), actions].all()
     with torch.no_grad():

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 import gofish_env
 from gofish_agents import Policy
+from gofish_agents.description import Description
 from gofish_agents.foreign.onnx import from_bytes, metadata, some_positions
 from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.scoring import ScoringAgent
@@ -125,9 +126,10 @@ def _checked(
     model: ir.Model, policy: ScoringAgent, layout: Layout, provenance: Mapping[str, Any]
 ) -> bytes:
     """The model's file, once it has loaded as any other does, and has scored as `policy` does."""
-    about = metadata.Metadata(layout.rules, layout.name, layout.history_length, policy.sample)
     provenance = {"gofish_env": gofish_env.__version__, **provenance}
-    model.metadata_props[metadata.KEY] = about.to_json(provenance)
+    model.metadata_props[metadata.KEY] = metadata.to_json(
+        Description.of(layout, policy.sample, provenance=provenance)
+    )
     model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
     contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
 
@@ -135,16 +137,15 @@ def _checked(
     assert isinstance(exported, ScoringAgent)
     seen, masks = some_positions(layout, games=8, steps=128)
     inputs, legal = (layout.rules, seen, masks), masks != 0
-    if policy.state is None or exported.state is None:
-        expected, found = (one.scores(*inputs)[legal] for one in (policy, exported))
-    else:
-        size, blank = exported.state.size, np.stack([policy.state] * len(seen))
-        states = policy.recur(*inputs, blank)[1][::-1]  # any that are not blank
-        both = (
-            policy.recur(*inputs, states.copy()),
-            exported.recur(*inputs, states[:, :size].copy()),
-        )
-        expected, found = (np.append(scores[legal], later[:, :size]) for scores, later in both)
+    size = exported.state.size
+    states = policy.recur(*inputs, policy.first_states(len(seen)))[1][
+        ::-1
+    ]  # any that are not blank
+    both = (
+        policy.recur(*inputs, states.copy()),
+        exported.recur(*inputs, states[:, :size].copy()),
+    )
+    expected, found = (np.append(scores[legal], later[:, :size]) for scores, later in both)
     if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
         raise GoFishError(
             f"the scores of its ONNX model differ by up to {np.abs(found - expected).max():.2g}"

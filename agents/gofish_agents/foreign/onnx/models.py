@@ -1,6 +1,8 @@
 """An ONNX model as an agent."""
 
-from collections.abc import Callable, Mapping
+import dataclasses
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,108 +10,126 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
-from gofish_agents.foreign.models import ModelAgent, WithoutRules, nearest_layout
-from gofish_agents.foreign.onnx.files import OnnxFile, read_model
-from gofish_agents.foreign.onnx.metadata import Metadata, read_metadata
+from gofish_agents.description import Description
+from gofish_agents.fitting import UnfittedAgent
+from gofish_agents.foreign.input_sizes import has_usual_length, nearest_layout
+from gofish_agents.foreign.onnx.external_weights import file_beside, with_weights_inside
+from gofish_agents.foreign.onnx.metadata import read_metadata
 from gofish_agents.foreign.onnx.network import OnnxNetwork
+from gofish_agents.foreign.onnx.session import Session
+from gofish_agents.scoring import Masks, Observations, Scores, ScoringAgent, States
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.io import as_flag, prefix_errors
+from gofish_env.io import as_flag, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
+
+MAX_BYTES = 2**31 - 1
+"""This is protobuf's limit, and so that of a model and its weights together."""
+
+
+class OnnxAgent(ScoringAgent):
+    """This agent plays an ONNX model whose rules and observation are known."""
+
+    thread_safe = True
+    _critic_may_read_masks = True
+
+    def __init__(self, network: OnnxNetwork, description: Description, name: str) -> None:
+        super().__init__(description, name, network.state)
+        self.has_critic = network.has_values
+        self._network = network
+
+    def forward(
+        self, observations: Observations, masks: Masks, states: States
+    ) -> tuple[Scores, States]:
+        with prefix_errors(self.name):
+            return self._network.forward(observations, masks, states)
+
+    def _values(
+        self, observations: Observations, masks: Masks, states: States
+    ) -> NDArray[np.float32]:
+        with prefix_errors(self.name):
+            return self._network.values(observations, masks, states)
 
 
 def load_onnx(
     path: Path,
+    name: str,
     find: Callable[[str], Path] | None,
     sample: object = None,
     observation: str | None = None,
 ) -> Agent:
-    """As `from_bytes`, for a file. `find` gives its files of weights, if they are not beside it."""
-    contents, weights = read_model(path, find)
-    return from_bytes(contents, str(path), weights, sample, observation)
+    """Do as `from_bytes` does, for a file. `find` gives any weights that are not beside it."""
+    contents = read_bytes(path, MAX_BYTES)
+    with prefix_errors(path):
+        whole = with_weights_inside(
+            contents, find or functools.partial(file_beside, path), MAX_BYTES
+        )
+    return from_bytes(whole, name, sample, observation)
 
 
 def from_bytes(
-    contents: bytes,
-    name: str,
-    weights: Mapping[str, bytes] | None = None,
-    sample: object = None,
-    observation: str | None = None,
+    contents: bytes, name: str, sample: object = None, observation: str | None = None
 ) -> Agent:
-    """The model in an ONNX file, with illegal actions masked.
+    """Make an agent of an ONNX model. One that records no rules must be told them.
 
     Args:
-        weights: the files that it names.
         sample: draw each action from the softmax of its scores. By default, as its metadata says.
         observation: the one that it was trained on, where neither metadata nor size tells.
     """
     with prefix_errors(name):
-        file = OnnxFile(contents, weights or {})
-        about = read_metadata(contents, file.properties)
+        session = Session(contents)
+        description = read_metadata(contents, session.properties)
         if observation is not None:
             observation = OBSERVATIONS.full_name(observation)
-            if about.observation not in (None, observation):
-                raise GoFishError(f"it was trained on {about.observation}, not {observation}")
-            about = about._replace(observation=observation)
-        if sample is not None and as_flag("sample", sample) != about.sample:
-            about = about._replace(sample=not about.sample)
-            name += f":sample={str(about.sample).lower()}"
-        model = _Unfitted(name, OnnxNetwork(file, name), about)
-    return model if about.rules is None else model.for_rules(about.rules)
+            if description.observation not in (None, observation):
+                raise GoFishError(f"it was trained on {description.observation}, not {observation}")
+            description = dataclasses.replace(description, observation=observation)
+        if sample is not None:
+            description = dataclasses.replace(description, sample=as_flag("sample", sample))
+        make = functools.partial(_agent_for, OnnxNetwork(session), description, name)
+    if description.rules is None:
+        return UnfittedAgent(name, make, needs_rules=True, thread_safe=True)
+    return make(description.rules)
 
 
-class _Unfitted(WithoutRules):
-    """Takes its rules from the game, and its observation from its size under them."""
-
-    thread_safe = True
-
-    def __init__(self, name: str, network: OnnxNetwork, about: Metadata) -> None:
-        self.name, self._network, self._about = name, network, about
-        self._latest: ModelAgent | None = None
-
-    def for_rules(self, rules: Rules) -> Agent:
-        player = self._latest
-        if player is None or player.rules != rules:
-            with prefix_errors(self.name):
-                layout = self._layout(rules)
-                scores = self._network.try_out(layout)
-                if self._about.sample and _are_probabilities(scores):
-                    raise GoFishError(
-                        "its scores are probabilities, and sampling takes their softmax: export "
-                        "their logarithms, or the logits"
-                    )
-            about, state = self._about, self._network.state
-            player = ModelAgent(
-                self._network, layout, about.sample, self.name, state, about.variants
-            )
-            player.thread_safe, self._latest = True, player
-        return player
-
-    def _layout(self, rules: Rules) -> Layout:
-        size, named = self._network.size, self._about.observation
-        length = self._about.history_length
-        if named is None and size is None:
-            raise GoFishError("its input has no fixed size: add :observation=NAME to its name")
-        layouts = [
-            Layout(rules, name, length) if length or not size else nearest_layout(rules, name, size)
-            for name in ([named] if named else OBSERVATIONS)
-        ]
-        fitting = [layout for layout in layouts if size in (None, layout.size)]
-        if not fitting:
-            sizes = [Layout(rules, layout.name, length) for layout in layouts]
+def _agent_for(network: OnnxNetwork, about: Description, name: str, rules: Rules) -> OnnxAgent:
+    with prefix_errors(name):
+        layout = _layout(network.size, about, rules)
+        scores = network.try_out(layout)
+        if about.sample and _are_probabilities(scores):
             raise GoFishError(
-                f"it takes {size} numbers, but in this game ({rules}) "
-                + ", ".join(f"{layout.name} has {layout.size}" for layout in sizes)
-                + ". Play it under the rules that it was trained on"
+                "its scores are probabilities, and sampling takes their softmax: export "
+                "their logarithms, or the logits"
             )
-        # With its length free, a history can fit by chance: the size of stacked frames, say.
-        usual = [layout for layout in fitting if named or layout == Layout(rules, layout.name)]
-        if len(usual) != 1:
-            settings = " or ".join(f":observation={layout.name}" for layout in fitting)
-            raise GoFishError(
-                f"its {size} inputs do not tell what it was trained on: add {settings} to its "
-                "name, if that is right"
-            )
-        return usual[0]
+    whole = Description.of(layout, about.sample, about.variants, provenance=about.provenance)
+    return OnnxAgent(network, whole, name)
+
+
+def _layout(size: int | None, about: Description, rules: Rules) -> Layout:
+    """Find the observation that has the size of the model's input under these rules."""
+    named = about.observation
+    length = about.history_length
+    if named is None and size is None:
+        raise GoFishError("its input has no fixed size: add :observation=NAME to its name")
+    layouts = [
+        Layout(rules, name, length) if length or not size else nearest_layout(rules, name, size)
+        for name in ([named] if named else OBSERVATIONS)
+    ]
+    fitting = [layout for layout in layouts if size in (None, layout.size)]
+    if not fitting:
+        sizes = [Layout(rules, layout.name, length) for layout in layouts]
+        raise GoFishError(
+            f"it takes {size} numbers, but in this game ({rules}) "
+            + ", ".join(f"{layout.name} has {layout.size}" for layout in sizes)
+            + ". Play it under the rules that it was trained on"
+        )
+    usual = [layout for layout in fitting if named or has_usual_length(layout)]
+    if len(usual) != 1:
+        settings = " or ".join(f":observation={layout.name}" for layout in fitting)
+        raise GoFishError(
+            f"its {size} inputs do not tell what it was trained on: add {settings} to its "
+            "name, if that is right"
+        )
+    return usual[0]
 
 
 def _are_probabilities(scores: NDArray[Any]) -> bool:

@@ -7,40 +7,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.foreign.onnx.files import OnnxFile
-from gofish_agents.scoring import MAX_BATCH_SIZE, Masks, Observations, in_pieces
+from gofish_agents.foreign.onnx.session import Session
+from gofish_agents.function_agent import MAX_BATCH_SIZE, in_pieces
+from gofish_agents.scoring import Masks, Observations, Scores, States
 from gofish_env import Batch, GoFishError, Layout
 from gofish_env.errors import brief
 
 MAX_STATE = 2**16
 _ROWS = 512
-"""The most rows of one run, which bounds the memory that a model's layers take."""
+"""This is the most rows of one run, which bounds the memory that a model's layers take."""
 
 _INPUTS = ("observation", "action_mask", "state")
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"} | {
     f"tensor({name})": name
     for name in ("float16", "bool", "int8", "uint8", "int16", "int32", "int64")
 }
-_ROUNDING, _QUANTISING = 1e-4, 0.05
-"""How far each may move a score when its batch changes, as a share of the largest score."""
+# These say how far each may move a score when its batch changes, as a share of the largest score.
+_ROUNDING = 1e-4
+_QUANTISING = 0.05
 
 
 class OnnxNetwork:
-    """The function of a `FunctionAgent`. Its errors start with `name`, except while it is made.
+    """This calls an ONNX model as a policy's function, once its inputs and outputs are checked.
 
     Attributes:
         size: the length of an observation, unless the model leaves it open.
-        state: one seat's at the deal, if the model has one.
+        state: one seat's at the deal. It is empty if the model has none.
+        has_values: whether the model has an output named `values`, which is its critic's.
     """
 
-    def __init__(self, file: OnnxFile, name: str) -> None:
-        self._file, self._name = file, name
+    def __init__(self, file: Session) -> None:
+        self._file = file
+        self.has_values = "values" in file.outputs[1:]
         if "observation" not in file.inputs or file.inputs.keys() - _INPUTS:
             raise GoFishError(
                 f"its inputs are {brief(list(file.inputs))}, but must be observation, and may be "
                 "action_mask and state too: name them so when you export it"
             )
-        self._types, shapes = dict[str, str](), dict[str, list[int | None]]()
+        self._types: dict[str, str] = {}
+        shapes: dict[str, list[int | None]] = {}
         for key, (kind, shape) in file.inputs.items():
             if kind not in _TYPES or (key == "observation" and _TYPES[kind] != "float32"):
                 wanted = "float32" if key == "observation" else "floats, integers or flags"
@@ -57,7 +62,9 @@ class OnnxNetwork:
         self._outputs = file.outputs[:1]
         if self._outputs in ([], ["next_state"]):
             raise GoFishError("its first output must be a score for each action")
-        self.state = self._first_state(shapes["state"]) if "state" in shapes else None
+        self.state: States = np.zeros(0, np.float32)
+        if "state" in shapes:
+            self.state = self._first_state(shapes["state"])
 
     def _first_state(self, shape: list[int | None]) -> NDArray[Any]:
         if "next_state" not in self._file.outputs:
@@ -73,21 +80,29 @@ class OnnxNetwork:
         self._outputs.append("next_state")
         return np.zeros(sizes, self._types["state"])
 
-    def __call__(self, *inputs: NDArray[Any]) -> Any:
-        try:
-            scores, *later = self._answers(*inputs)
-            if later and np.isnan(later[0]).any():
-                raise GoFishError("its next_state holds NaN")
-        except GoFishError as error:
-            raise GoFishError(f"{self._name}: {error}") from None
-        return (scores, *later) if later else scores
+    def forward(self, *inputs: NDArray[Any]) -> tuple[Scores, States]:
+        """Give the scores and the next states for observations, masks and states."""
+        scores, states = self._answers(*inputs)
+        if states.size and np.isnan(states).any():
+            raise GoFishError("its next_state holds NaN")
+        return scores, states
+
+    def values(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
+        """Give the critic's values for observations, masks and states."""
+
+        def run(*piece: NDArray[Any]) -> list[NDArray[Any]]:
+            (values,) = self._file.run(["values"], self._named(*piece))
+            if np.size(values) != len(piece[0]):
+                raise GoFishError(f"its values must be one for each row, not {_described(values)}")
+            return [np.ravel(values)]
+
+        values = in_pieces(run, inputs, self._rows, self._fixed_batch)[0]
+        return values.astype(np.float32).ravel()
 
     def try_out(self, layout: Layout) -> NDArray[Any]:
-        """The scores of a few positions. Raises `GoFishError` if it cannot play them rightly."""
+        """Score a few positions. Raises `GoFishError` if the model cannot play them rightly."""
         seen, masks = some_positions(layout, games=3, steps=3)
-        inputs: list[NDArray[Any]] = [seen, masks]
-        if self.state is not None:
-            inputs.append(np.stack([self.state] * len(seen)))
+        inputs = (seen, masks, np.stack([self.state] * len(seen)))
 
         def scores(rows: slice) -> NDArray[Any]:
             return self._answers(*(values[rows] for values in inputs))[0].astype(float)
@@ -119,23 +134,28 @@ class OnnxNetwork:
     def _answers(self, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
         return in_pieces(self._run, inputs, self._rows, self._fixed_batch)
 
-    def _run(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        given = dict(zip(_INPUTS, arrays, strict=False))
-        inputs = {key: np.asarray(given[key], kind) for key, kind in self._types.items()}
-        answers, shape = self._file.run(self._outputs, inputs), given["action_mask"].shape
+    def _named(self, *arrays: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        given = dict(zip(_INPUTS, arrays, strict=True))
+        return {key: np.asarray(given[key], kind) for key, kind in self._types.items()}
+
+    def _run(self, seen: Observations, masks: Masks, states: States) -> tuple[Scores, States]:
+        inputs = self._named(seen, masks, states)
+        answers = self._file.run(self._outputs, inputs)
+        shape = masks.shape
         if getattr(answers[0], "shape", None) != shape or answers[0].dtype.kind not in "fiub":
             raise GoFishError(
                 f"its first output must be a score for each of this game's {shape[1]} actions, "
                 f"shaped {list(shape)}, not {_described(answers[0])}"
             )
-        if (state := inputs.get("state")) is not None:
-            later = answers[1]
-            if getattr(later, "shape", None) != state.shape or later.dtype != state.dtype:
-                raise GoFishError(
-                    f"its next_state must be {_described(state)} as its state is, "
-                    f"not {_described(later)}"
-                )
-        return answers
+        if (state := inputs.get("state")) is None:
+            return answers[0], states
+        later = answers[1]
+        if getattr(later, "shape", None) != state.shape or later.dtype != state.dtype:
+            raise GoFishError(
+                f"its next_state must be {_described(state)} as its state is, "
+                f"not {_described(later)}"
+            )
+        return answers[0], later
 
 
 def _described(one: object) -> str:
@@ -143,11 +163,13 @@ def _described(one: object) -> str:
 
 
 def some_positions(layout: Layout, games: int, steps: int) -> tuple[Observations, Masks]:
-    """The observations and masks of random games, after each of their first moves."""
+    """Give the observations and masks of random games, after each of their first moves."""
     batch = Batch(
         layout.rules, games, 0, observation=layout.name, history_length=layout.history_length
     )
-    rng, masks, played = np.random.default_rng(0), batch.observe().action_mask, []
+    rng = np.random.default_rng(0)
+    masks = batch.observe().action_mask
+    played = []
     for _ in range(steps):
         played.append(batch.step((masks * rng.uniform(1, 2, masks.shape)).argmax(axis=1)))
         masks = played[-1].action_mask

@@ -11,10 +11,9 @@ from stable_baselines3.common.save_util import data_to_json
 
 from gofish_agents.agent import Agent
 from gofish_agents.foreign.sb3 import networks
-from gofish_agents.foreign.sb3.archives import Archive, Settings
-from gofish_agents.foreign.sb3.description import AS_A_MODEL, KEYS, Description
-from gofish_agents.foreign.sb3.files import OUR_POLICIES
+from gofish_agents.foreign.sb3.archives import Unrecorded, agent_of
 from gofish_agents.foreign.sb3.inputs import Stack
+from gofish_agents.foreign.sb3.model_info import AS_A_MODEL, KEYS, OUR_POLICIES, ModelInfo
 from gofish_agents.foreign.sb3.player import player
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural.policy import Policy
@@ -22,9 +21,14 @@ from gofish_env import GoFishError
 from gofish_env.errors import brief
 from gofish_env.io import prefix_errors
 
+_NO_ENVIRONMENT = (
+    ". This model has no environment: give it its own with set_env, or name its .zip, which takes "
+    "settings"
+)
+
 
 def as_sb3_agent(model: Any) -> Agent:
-    """It takes its best legal action, and later training does not change it."""
+    """Copy a model as an agent that takes its best legal action. Later training leaves it alone."""
     name = type(model).__name__
     if not isinstance(model, BaseAlgorithm):
         raise GoFishError(f"{name} is not an agent: pass the model, which knows its wrappers")
@@ -34,51 +38,38 @@ def as_sb3_agent(model: Any) -> Agent:
         return ours
     with prefix_errors(name):
         about = described(model)
-        description = Description(about)
+        info = ModelInfo(about)
         policy: Any = model.policy
         is_ours = type(policy).__module__ == OUR_POLICIES
         if model.get_env() is not None:
             try:
                 layout, labels, stages = read_wrappers(model)
             except GoFishError:
-                description.check_game()  # which would be the deeper cause
+                info.check_game()  # which would be the deeper cause
                 raise
             only_stacks = all(isinstance(stage, Stack) for stage in stages)
             if model.get_vec_normalize_env() is None and only_stacks:
-                description.check_not_normalized(AS_A_MODEL)
+                info.check_not_normalized(AS_A_MODEL)
             if is_ours and not stages:
                 return Policy(policy.network, policy.net.weights(), layout, name=name)
             return player("+".join([name, *labels]), layout, stages, _network(policy, about))
-        if is_ours:
-            description.layout = description.layout or policy.layout
-        description.check_game()
-        description.check_bounds()
-        description.check_not_normalized(AS_A_MODEL)
-        unwrapped = _Unwrapped(name, description, _network(policy, about), Settings())
-    return unwrapped.seated()
+        info.check_game()
+        info.check_bounds()
+        info.check_not_normalized(AS_A_MODEL)
+        if info.is_plainly_ours and info.layout:
+            return Policy(policy.network, policy.net.weights(), info.layout, name=name)
+        network = _network(policy, about)
+    return agent_of(name, info, network, Unrecorded(), _NO_ENVIRONMENT)
 
 
 def described(model: BaseAlgorithm) -> dict[str, Any]:
-    """What we would read of its archive's JSON."""
+    """Give the part of its archive's JSON that we would read."""
     kept = {key: value for key, value in vars(model).items() if key in KEYS}
     return dict(json.loads(data_to_json(kept)))
 
 
-class _Unwrapped(Archive):
-    """A model with no environment tells us no more than its archive, and takes no settings."""
-
-    def for_rules(self, rules: Any) -> Agent:
-        try:
-            return super().for_rules(rules)
-        except GoFishError as error:
-            raise GoFishError(
-                f"{error}. This model has no environment: give it its own with set_env, or name "
-                "its .zip, which takes settings"
-            ) from None
-
-
 def _network(policy: Any, about: dict[str, Any]) -> networks.Scorer:
-    """Its bare weights if they play as it does, since they are quicker. Otherwise a copy of it."""
+    """Take its bare weights, which are quicker, if they play as it does, and else a copy of it."""
     # An optimiser is large, and a distribution holds tensors from training that cannot be copied.
     left_out: dict[int, Any] = {id(getattr(policy, "optimizer", None)): None}
     if (latest := getattr(getattr(policy, "action_dist", None), "distribution", None)) is not None:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.foreign.sb3.description import is_masked_dqn
 from gofish_agents.foreign.sb3.inputs import Rows, Stage
+from gofish_agents.foreign.sb3.model_info import is_masked_dqn
 from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
 from gofish_agents.neural.networks import MAX_PARAMETERS
 from gofish_env import GoFishError
@@ -46,13 +46,18 @@ class NotStandardError(GoFishError):
 
 
 class Scorer(Stage):
-    """Gives logits or Q-values."""
+    """This is the last stage, which gives logits or Q-values."""
 
     inputs: int
     actions: int
+    has_critic = False
+
+    def values(self, rows: Rows) -> Rows:
+        """Give the critic's value for each row of inputs."""
+        raise NotImplementedError
 
     def trial(self) -> Rows:
-        """Its scores for made-up inputs, twice over so that its memory counts. All are finite."""
+        """Score made-up inputs twice, so that its memory counts. Raises unless all are finite."""
         kept = np.zeros((len(self._made_up()), self.memory), np.float32)
         scores, _ = self(self._made_up(), self(self._made_up(), kept)[1])
         if scores.shape != (len(kept), self.actions):
@@ -66,7 +71,7 @@ class Scorer(Stage):
 
 
 def standard_activation(about: Mapping[str, Any]) -> str:
-    """From a model's description. Raises `NotStandardError` unless its policy is a usual one."""
+    """Name a model's activation. Raises `NotStandardError` unless its policy is a usual one."""
     if is_masked_dqn(about):
         return "ReLU"
     module, keywords = about["policy_class"].get("__module__"), about.get("policy_kwargs") or {}
@@ -83,6 +88,7 @@ def standard_activation(about: Mapping[str, Any]) -> str:
 
 
 def check_weights(weights: Mapping[str, Any]) -> None:
+    """Refuse weights that are too many, or not finite."""
     if sum(tensor.numel() for tensor in weights.values()) > MAX_PARAMETERS:
         raise GoFishError(f"a network may have at most {MAX_PARAMETERS:,} parameters")
     for name, tensor in weights.items():
@@ -91,13 +97,14 @@ def check_weights(weights: Mapping[str, Any]) -> None:
 
 
 class Standard(Scorer):
-    """An `MlpPolicy` or an `MlpLstmPolicy`, from its bare weights. None of its code runs."""
+    """This runs an `MlpPolicy` or an `MlpLstmPolicy` from its bare weights alone."""
 
     def __init__(self, weights: Mapping[str, Any], activation: str) -> None:
         used = {name: one for name, one in weights.items() if not _UNUSED_WEIGHTS.match(name)}
         depth = sum(name.startswith("lstm_actor.") for name in used) // len(_CELL)
         cells = [[f"lstm_actor.{part}_l{layer}" for part in _CELL] for layer in range(depth)]
-        q_values, dense = "q_net.q_net.0.weight" in used, (len(used) - depth * len(_CELL)) // 2
+        q_values = "q_net.q_net.0.weight" in used
+        dense = (len(used) - depth * len(_CELL)) // 2
         stack = "q_net.q_net" if q_values else "mlp_extractor.policy_net"
         names = [f"{stack}.{2 * layer}" for layer in range(dense - (not q_values))]
         names += [] if q_values else ["action_net"]
@@ -105,7 +112,7 @@ class Standard(Scorer):
         if used.keys() != {*itertools.chain(*cells, *layers)}:
             raise NotStandardError("its weights are not those of a plain MLP or LSTM")
         check_weights(used)
-        arrays = {name: one.detach().cpu().float().numpy().copy() for name, one in used.items()}
+        arrays = {name: _copied(one) for name, one in used.items()}
         self.inputs = width = arrays[[*cells, *layers][0][0]].shape[-1]
         for parts in [*cells, *layers]:
             rows = len(arrays[parts[0]])
@@ -118,30 +125,58 @@ class Standard(Scorer):
                 raise GoFishError(f"the shape of {parts[0]} does not fit the layer before it")
         self.cells: list[Layer] = [tuple(map(arrays.__getitem__, parts)) for parts in cells]
         self.layers: list[Layer] = [tuple(map(arrays.__getitem__, parts)) for parts in layers]
-        self.actions, self.activation = width, activation.lower()
+        self.critic = [] if cells else _critic_layers(weights)
+        self.has_critic = bool(self.critic)
+        self.actions = width
+        self.activation = activation.lower()
         self._activate = getattr(torch.nn, activation)()
 
     def __call__(self, rows: Rows, kept: Rows) -> tuple[Rows, Rows]:
-        values, later = torch.as_tensor(rows, dtype=torch.float32), [kept[:, :0]]
+        values = torch.as_tensor(rows, dtype=torch.float32)
+        later = [kept[:, :0]]
         for cell in self.cells:
             size = 2 * cell[1].shape[1]
-            before, kept = torch.as_tensor(kept[:, :size]).chunk(2, dim=1), kept[:, size:]
+            before = torch.as_tensor(kept[:, :size]).chunk(2, dim=1)
+            kept = kept[:, size:]
             values, long_term = torch.lstm_cell(values, before, *map(torch.from_numpy, cell))
             later += [values.numpy(), long_term.numpy()]
-        for index, layer in enumerate(self.layers):
+        return self._through(self.layers, values), np.hstack(later)
+
+    def values(self, rows: Rows) -> Rows:
+        return self._through(self.critic, torch.as_tensor(rows, dtype=torch.float32))[:, 0]
+
+    def _through(self, layers: list[Layer], values: Any) -> Rows:
+        for index, layer in enumerate(layers):
             values = self._activate(values) if index else values
             values = torch.nn.functional.linear(values, *map(torch.from_numpy, layer))
-        return values.numpy(), np.hstack(later)
+        return np.asarray(values.numpy())
+
+
+def _copied(tensor: Any) -> NDArray[np.float32]:
+    return np.array(tensor.detach().cpu().float().numpy())
+
+
+def _critic_layers(weights: Mapping[str, Any]) -> list[Layer]:
+    """List an MLP's critic's layers. There are none if it has no critic, or one that diverged."""
+    depth = sum(name.startswith("mlp_extractor.value_net.") for name in weights) // 2
+    names = [*(f"mlp_extractor.value_net.{2 * layer}" for layer in range(depth)), "value_net"]
+    keys = [(f"{name}.weight", f"{name}.bias") for name in names]
+    if not all(key in weights and weights[key].isfinite().all() for key in itertools.chain(*keys)):
+        return []
+    return [(_copied(weights[weight]), _copied(weights[bias])) for weight, bias in keys]
 
 
 class Custom(Scorer):
-    """Any policy on the CPU, run by its own code. Raises unless our reading of it is its own."""
+    """This runs any policy on the CPU by its own code, once it is seen to act by its scores."""
 
     def __init__(self, policy: Any) -> None:
-        self._policy, self._shape = policy, policy.observation_space.shape
-        self.inputs, self.actions = math.prod(self._shape), int(policy.action_space.n)
+        self._policy = policy
+        self._shape = policy.observation_space.shape
+        self.inputs = math.prod(self._shape)
+        self.actions = int(policy.action_space.n)
         self._lstm = getattr(policy, "lstm_hidden_state_shape", (0, 1, 0))[::2]
         self.memory = 2 * math.prod(self._lstm)
+        self.has_critic = hasattr(policy, "predict_values") and not self.memory
         policy.set_training_mode(False)
         check_weights(
             {n: one for n, one in policy.named_parameters() if not _UNUSED_WEIGHTS.match(n)}
@@ -152,8 +187,9 @@ class Custom(Scorer):
             self._check_choices()
 
     def _check_choices(self) -> None:
-        """A subclass may act by methods of its own, and leave those that we call as they were."""
-        rows, policy = self._made_up(), self._policy
+        """Refuse a subclass that acts by methods of its own, and not by those that we call."""
+        rows = self._made_up()
+        policy = self._policy
         scores, _ = self(rows, np.zeros((len(rows), self.memory), np.float32))
         inputs = rows.reshape(-1, *self._shape)
         choices = [policy.predict(inputs, deterministic=True)[0]]
@@ -166,6 +202,11 @@ class Custom(Scorer):
                     f"{type(policy).__name__} does not act by the scores of its distribution or "
                     "Q-network: wrap it in a FunctionAgent of your own"
                 )
+
+    @torch.no_grad()
+    def values(self, rows: Rows) -> Rows:
+        seen = torch.as_tensor(rows, dtype=torch.float32).reshape(-1, *self._shape)
+        return np.ravel(self._policy.predict_values(seen).numpy())
 
     @torch.no_grad()
     def __call__(self, rows: Rows, kept: Rows) -> tuple[Rows, Rows]:

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from gofish_agents.foreign.models import nearest_layout
+from gofish_agents.foreign.input_sizes import nearest_layout
 from gofish_agents.foreign.sb3.inputs import Rows
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief
 from gofish_env.io import prefix_errors
+from gofish_env.layouts import layout_of_label
 from gofish_env.observations import OBSERVATIONS
-from gofish_env.rules import MAX_PLAYERS, PRESETS, rules_from_table
+from gofish_env.rules import MAX_PLAYERS, PRESETS
 
 MAX_FRAMES = 256
 
@@ -27,7 +28,7 @@ KEYS = (
     *("policy_class", "observation_space", "action_space", "policy_kwargs"),
     *("_last_obs", "_last_original_obs", "buffer_size", "layout"),
 )
-"""All that we read of a description."""
+"""These keys are all that we read of a description."""
 
 AS_A_MODEL = (
     "pass the model itself, as in gofish_agents.load(PPO.load(path, env)), with env wrapped as in "
@@ -35,19 +36,22 @@ AS_A_MODEL = (
 )
 
 
+OUR_POLICIES = "gofish_train.policies"
+
+
 def is_masked_dqn(about: Mapping[str, Any]) -> bool:
-    """Whether `gofish_train.masked.MaskedDQN` saved this. Release 0.1.0 had the second module."""
+    """Tell whether our `MaskedDQN` saved this. Old archives name the second of these modules."""
     modules = ("gofish_train.masked", "gofish_train._sb3.masking")
     policy = about.get("policy_class", {})
     return policy.get("__module__") in modules and "make_q_net" in policy
 
 
-class Description:
-    """Nothing in it is unpickled.
+class ModelInfo:
+    """This holds what a model's description shows of its inputs. Nothing in it is unpickled.
 
     Attributes:
         shape: of the model's input.
-        layout: the rules and the observation of its first environment, if it records them.
+        layout: the rules and the observation that it last trained on, if it records them.
         latest: its last inputs in training, one row for each environment, if they were kept.
     """
 
@@ -58,17 +62,25 @@ class Description:
                 "its spaces fit no Go Fish game, which has a Box and a Discrete. If a wrapper "
                 "changed them, wrap the model in a FunctionAgent of your own"
             )
-        self.shape, self.actions = tuple(map(int, seen["_shape"])), int(actions["n"])
-        with prefix_errors("the rules that it records"):
-            self.layout = _recorded_layout(about)
+        self.shape = tuple(map(int, seen["_shape"]))
+        self.actions = int(actions["n"])
         self._type = seen["dtype"]
+        # Under VecNormalize, the last inputs are also kept as the environment gave them.
+        unscaled = about.get("_last_original_obs") or about.get("_last_obs")
+        label = _label_of_inputs(unscaled) or seen.get("gofish") or actions.get("gofish")
+        with prefix_errors("the rules that it records"):
+            self.layout = _recorded_layout(about, label)
+        self._from_our_vec_env = bool(label and json.loads(label).get("vec_env"))
+        self._is_ours = about["policy_class"].get("__module__") == OUR_POLICIES
+        self._unscaled = self._rows(unscaled)
         self._low, self._high = (
             sorted({*map(float, re.findall(r"-?(?:inf|\d[\d.e+-]*)", str(seen[end])))})
             for end in ("low", "high")
         )
         self.latest = self._rows(about.get("_last_obs"))
         if is_masked_dqn(about):  # whose inputs end in the mask, which its layers never see
-            self.shape, self.latest = (self.shape[0] - self.actions,), None
+            self.shape = (self.shape[0] - self.actions,)
+            self.latest = None
         self.inputs = math.prod(self.shape)
         # Off-policy algorithms, which have a buffer, fill this in even when nothing is normalised.
         self._had_vec_normalize = bool(about.get("_last_original_obs")) and (
@@ -76,20 +88,46 @@ class Description:
         )
 
     def _rows(self, pickled: Any) -> Rows | None:
-        """An array's numbers are the longest run of bytes in its pickle."""
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            parts = pickletools.genops(base64.b64decode(pickled[":serialized:"]))
-            runs = [part for _, part, _ in parts if isinstance(part, bytes | bytearray)]
+        """Read a pickled array's numbers, which are the longest run of bytes in the pickle."""
+        with contextlib.suppress(ValueError):
+            runs = [part for part in _pickled_parts(pickled) if isinstance(part, bytes | bytearray)]
             numbers = np.frombuffer(max(runs, key=len), self._type)
             return numbers.reshape(-1, math.prod(self.shape)) if len(numbers) else None
         return None
 
     @property
     def is_scaled(self) -> bool:
-        """Whether the model has seen a number that no observation of ours holds."""
+        """This tells whether the model has seen a number that no observation of ours holds."""
         return self.latest is not None and not ((self.latest >= 0) & (self.latest <= 1)).all()
 
+    @property
+    def is_plainly_ours(self) -> bool:
+        """This tells whether it is a `SharedPolicy` or a `FlatPolicy` on unscaled inputs."""
+        maybe_scaled = self._had_vec_normalize and self.latest is None
+        return self._is_ours and self.layout is not None and not (self.is_scaled or maybe_scaled)
+
+    def padding(self, layout: Layout) -> str | None:
+        """Give what filled the model's stack of frames at the deal, or None if nothing tells.
+
+        Its last inputs show that if some game had just begun. No observation is all zeros, and
+        while there is a stock no two in a row are the same.
+        """
+        if self._unscaled is not None:
+            first = self._unscaled[:, : layout.size]
+            second = self._unscaled[:, layout.size : 2 * layout.size]
+            if not first.any(axis=1).all():
+                return "zero"
+            if "stock" in layout.blocks:
+                has_stock = first[:, layout.blocks["stock"]].any(axis=1)
+                if ((first == second).all(axis=1) & has_stock).any():
+                    return "reset"
+        if self._from_our_vec_env:  # which only VecFrameStack can wrap
+            return "zero"
+        # Only FrameStackObservation gives each frame a row, and this is its default.
+        return "reset" if len(self.shape) > 1 else None
+
     def check_game(self) -> None:
+        """Refuse a model whose sizes fit no game of ours."""
         if self.layout is None and self.likely_rules() is None:
             raise GoFishError(
                 f"its spaces fit no Go Fish game: it has {self.inputs} inputs and {self.actions} "
@@ -97,6 +135,7 @@ class Description:
             )
 
     def check_bounds(self) -> None:
+        """Refuse a model whose inputs a wrapper has rescaled."""
         if (self._low, self._high) != ([0], [1]) or self._type not in ("float32", "float64"):
             raise GoFishError(
                 f"its inputs are {brief(self._type)} from {min(self._low):g} to "
@@ -105,21 +144,27 @@ class Description:
                 f"keep: {AS_A_MODEL}"
             )
 
-    def check_not_normalized(self, cure: str) -> None:
+    def check_not_normalized(self, advice: str) -> None:
+        """Refuse a model that needs statistics, with this advice."""
         if self.is_scaled:
             cause = "it was trained on changed observations, as under VecNormalize"
         elif self._had_vec_normalize and self.latest is None:
             cause = "it was trained under VecNormalize"
         else:
             return
-        raise GoFishError(f"{cause}, and needs their statistics: {cure}")
+        raise GoFishError(f"{cause}, and needs their statistics: {advice}")
 
-    def readings(self, rules: Rules, frames: int | None) -> list[tuple[Layout, int]]:
-        """Each layout of these rules, and number of frames, that it may have been trained on."""
-        inputs, shape = self.inputs, self.shape
+    def readings(
+        self, rules: Rules, frames: int | None, named: str | None = None
+    ) -> list[tuple[Layout, int]]:
+        """List each layout of these rules, and number of frames, that it may have trained on."""
+        inputs = self.inputs
+        shape = self.shape
         if self.actions != rules.num_actions:
             return []
         usual = [self.layout] if self.layout else [Layout(rules, name) for name in OBSERVATIONS]
+        # A model that records no layout is older than those that number the actions anew.
+        usual = [one for one in usual if self.layout or not one.renumbers or one.name == named]
         sizes = sorted({inputs, inputs // (frames or 1)})
         others = [
             nearest_layout(rules, one.name, size)
@@ -142,14 +187,14 @@ class Description:
         return [(layout, fitting[layout]) for layout in possible]
 
     def likely_rules(self) -> Rules | None:
-        """A game of its sizes, a preset's for choice."""
+        """Give a game of the model's sizes, and a preset's if there is one."""
         games = (rules for rules in _one_game_of_each_size() if rules.num_actions == self.actions)
         counts = [count for count in range(1, MAX_FRAMES + 1) if self.inputs % count == 0]
         trials = itertools.product(counts, games)
         return next((rules for frames, rules in trials if self.readings(rules, frames)), None)
 
     def ends_in(self, layout: Layout) -> bool | None:
-        """Whether the latest inputs end in a whole observation of this layout. None if unknown."""
+        """Tell whether the latest inputs end in a whole observation, or give None if unknown."""
         if self.latest is None or self.is_scaled or not {"hand", "turn"} <= layout.blocks.keys():
             return None
         last, rules = layout.split(self.latest[:, -layout.size :]), layout.rules
@@ -158,17 +203,46 @@ class Description:
         return bool(adds_up and held.all() and (last["turn"] == np.eye(rules.players)[0]).all())
 
 
-def _recorded_layout(about: Mapping[str, Any]) -> Layout | None:
-    """Our environments label both spaces, and a wrapper seldom replaces both."""
-    if label := about["observation_space"].get("gofish") or about["action_space"].get("gofish"):
-        told = json.loads(label)
-        return Layout(rules_from_table(told["rules"]), told["observation"], told["history_length"])
-    if is_masked_dqn(about):  # release 0.1.0 has the rules as text, such as "pairs, players=3"
+def _pickled_parts(pickled: Any) -> list[Any]:
+    """List the strings, bytes and numbers in one of a description's pickles, without running it."""
+    try:
+        return [
+            part for _, part, _ in pickletools.genops(base64.b64decode(pickled[":serialized:"]))
+        ]
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+def _label_of_inputs(pickled: Any) -> str | None:
+    """Find the label that `gofish_env.layouts.spaces_of` puts on the type of observations.
+
+    A model keeps its first environment's spaces for good, but its last inputs are from its latest.
+    """
+    texts = (part for part in _pickled_parts(pickled) if isinstance(part, str))
+    return next((text for text in texts if text.startswith('{"rules":')), None)
+
+
+def _recorded_layout(about: Mapping[str, Any], label: str | None) -> Layout | None:
+    if label:
+        return layout_of_label(label)
+    # Archives that are older than the labels show a layout of ours as text.
+    if is_masked_dqn(about):
         told = about["layout"]
-        preset, *changes = told["rules"].split(", ")
-        rules = Rules.preset(preset, **dict(change.split("=") for change in changes))
-        return Layout(rules, told["name"], told["history_length"])
+        return Layout(_rules_from_text(told["rules"]), told["name"], told["history_length"])
+    if about["policy_class"].get("__module__") == OUR_POLICIES:
+        text = about["policy_kwargs"]["layout"]
+        if found := re.fullmatch(r"<Layout (\S+): (\d+) numbers under (.+)>", text):
+            return nearest_layout(_rules_from_text(found[3]), found[1], int(found[2]))
     return None
+
+
+def _rules_from_text(text: str) -> Rules:
+    """Read rules as they print, such as `pairs, players=3`."""
+    preset, *changes = text.split(", ")
+    options = dict(change.split("=") for change in changes)
+    return Rules.preset(
+        preset, **{key: None if it == "None" else it for key, it in options.items()}
+    )
 
 
 @functools.cache

@@ -11,24 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from gofish_agents.foreign.sb3 import networks
-from gofish_agents.foreign.sb3.description import KEYS, Description
 from gofish_agents.foreign.sb3.inputs import Normalize
+from gofish_agents.foreign.sb3.model_info import KEYS, ModelInfo
 from gofish_agents.foreign.torch_modules import generators_kept, torch  # type: ignore[attr-defined]
-from gofish_env import GoFishError
+from gofish_agents.neural.networks import NETWORKS, Network
+from gofish_agents.neural.policy import Policy
+from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief, missing_extra
 from gofish_env.io import prefix_errors, read_bytes
 
-MAX_DATA_BYTES, MAX_WEIGHT_BYTES = 2**28, 2**29
-"""Limits once unpacked. The description also holds the last observation of every environment."""
-
-OUR_POLICIES = "gofish_train.policies"
+# These limits are for once it is unpacked. The description holds each environment's last input.
+MAX_DATA_BYTES = 2**28
+MAX_WEIGHT_BYTES = 2**29
 
 ADD_TRUST = "runs code from the file. If you trust its author, add the setting trust=true"
 
 
 @contextlib.contextmanager
 def _damage(what: str) -> Iterator[None]:
-    """zipfile and PyTorch answer bad bytes with almost any exception."""
+    """Report damage, to which zipfile and PyTorch answer with almost any exception."""
     try:
         yield
     except GoFishError:
@@ -70,28 +71,53 @@ def _weights(contents: bytes) -> dict[str, Any]:
         return dict(torch.load(io.BytesIO(packed), map_location="cpu", weights_only=True))
 
 
-def read_archive(contents: bytes, trust: bool) -> tuple[Description, networks.Scorer]:
-    """A standard policy is read from JSON and bare weights. Any other is unpickled, if trusted."""
+def read_description(contents: bytes) -> tuple[dict[str, Any], ModelInfo]:
+    """Give an archive's JSON, and what it shows. Refuses a model that is for no game of ours."""
+    with _damage("its description is damaged"):
+        about = json.loads(_member(contents, "data", MAX_DATA_BYTES))
+        info = ModelInfo(about)
+        info.check_game()
+        info.check_bounds()
+    return about, info
+
+
+def read_our_policy(
+    contents: bytes, about: dict[str, Any], layout: Layout, sample: bool, name: str
+) -> Policy:
+    """Read a `SharedPolicy` or a `FlatPolicy` from JSON and bare weights."""
+    with _damage("its weights are damaged"):
+        weights = {
+            key.removeprefix("net."): tensor.float().numpy()
+            for key, tensor in _weights(contents).items()
+        }
+        keywords = about["policy_kwargs"]
+        depth = sum(key.startswith("layers.") and key.endswith(".bias") for key in weights) - 1
+        network = Network(
+            NETWORKS.upgraded(keywords.get("kind") or about["policy_class"]["KIND"]),
+            tuple(len(weights[f"layers.{layer}.bias"]) for layer in range(depth)),
+            keywords.get("activation", "relu"),
+        )
+    return Policy(network, weights, layout, sample=sample, name=name)
+
+
+def read_network(
+    contents: bytes, about: dict[str, Any], info: ModelInfo, trust: bool
+) -> networks.Scorer:
+    """Read a standard policy from JSON and bare weights, and unpickle any other if trusted."""
     try:
         with _damage("its description is damaged"):
-            about = json.loads(_member(contents, "data", MAX_DATA_BYTES))
-            description = Description(about)
-            description.check_game()
-            description.check_bounds()
             activation = networks.standard_activation(about)
         with _damage("its weights are damaged"):
             network = networks.Standard(_weights(contents), activation)
             network.trial()
-            return description, network
+            return network
     except networks.NotStandardError as reason:
         if not trust:
             raise GoFishError(f"not a standard MLP: {reason}. Loading it {ADD_TRUST}") from None
-    return description, _unpickled(about, description, _weights(contents))
+    return _unpickled(about, _weights(contents))
 
 
-def _unpickled(
-    about: dict[str, Any], description: Description, weights: dict[str, Any]
-) -> networks.Scorer:
+def _unpickled(about: dict[str, Any], weights: dict[str, Any]) -> networks.Scorer:
     try:
         from stable_baselines3.common.save_util import json_to_data
     except ImportError:
@@ -104,8 +130,6 @@ def _unpickled(
             is_ars = make.__module__.startswith("sb3_contrib.ars")  # which has no optimiser
             policy = make(seen, actions, *([] if is_ars else [lambda _: 0.0]), **keywords)
             policy.load_state_dict(weights)
-            if make.__module__ == OUR_POLICIES:
-                description.layout = description.layout or policy.layout
             return networks.Custom(policy)
     except GoFishError:
         raise
@@ -117,7 +141,7 @@ def _unpickled(
 
 
 def read_statistics(path: Path) -> Normalize | None:
-    """Unpickle what `VecNormalize.save` wrote. None if it left the observations alone."""
+    """Unpickle what `VecNormalize.save` wrote, or give None if it left the observations alone."""
     contents = read_bytes(path, MAX_DATA_BYTES)
     with prefix_errors(path):
         try:
