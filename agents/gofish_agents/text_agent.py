@@ -9,55 +9,74 @@ import numpy as np
 from gofish_agents.agent import Agent, check_turn
 from gofish_env import GoFishError, View
 from gofish_env.errors import brief
+from gofish_env.game import FORFEIT, Forfeit
+from gofish_env.io import as_choice
 
 TRIES = 2
 
 
 class TextAgent(Agent):
-    """An agent from a function that answers prompts, such as a language model.
+    """A `TextAgent` plays by a function that answers prompts, such as a language model.
 
     Each prompt is a whole `view.text()`, and `view.parse` reads the answer. A refused answer gets
-    one more try, with the reason. After a second, the agent makes a random legal ask.
+    one more try, with the reason. A second refusal forfeits the game.
 
     Args:
         function: takes a list of prompts, one for each game that is waiting, and returns as many
             answers. None counts as an empty one.
+        name: what results call the agent. By default it is the function's name.
+        on_bad_answer: `forfeit`, or `random` to make a random legal ask and play on. Random asks
+            win many games, so the win share then flatters a model that answers badly.
+
+    Example:
+        ```python
+        agent = TextAgent(lambda prompts: [my_model(prompt) for prompt in prompts])
+        print(gofish_agents.evaluate(agent, "random", "tiny", games=20))
+        ```
     """
 
     def __init__(
-        self, function: Callable[[list[str]], Sequence[str | None]], *, name: str | None = None
+        self,
+        function: Callable[[list[str]], Sequence[str | None]],
+        *,
+        name: str | None = None,
+        on_bad_answer: str = "forfeit",
     ) -> None:
         if not callable(function):
             raise GoFishError(f"TextAgent takes a function of some prompts, not {brief(function)}")
-        self._function = function
+        self.function = function
         self._counts: Counter[str] = Counter()  # shared with any copy that `for_game` makes
+        self.on_bad_answer = as_choice("on_bad_answer", on_bad_answer, ("forfeit", "random"))
         self.name = name or getattr(function, "__name__", type(function).__name__)
 
     @property
     def answers(self) -> int:
-        """The asks that it has been prompted for."""
+        """This counts the asks that the model has been prompted for."""
         return self._counts["answers"]
 
     @property
     def bad_answers(self) -> int:
-        """Those of them that it made at random."""
+        """This counts the asks for which both of the model's tries were refused."""
         return self._counts["bad"]
 
-    def counted_apart(self) -> "TextAgent":
-        """The same player, with counts of its own."""
-        twin = copy.copy(self)
-        twin._counts = Counter()
-        return twin
+    def with_own_counts(self) -> "TextAgent":
+        """Return the same player, with counts of its own that start at 0."""
+        other = copy.copy(self)
+        other._counts = Counter()
+        return other
 
-    def act(self, view: View, rng: np.random.Generator) -> int:
+    counted_apart = with_own_counts
+
+    def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
         return self.act_batch([view], [rng])[0]
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
-    ) -> Sequence[int]:
+    ) -> Sequence[int | Forfeit]:
         for view in views:
             check_turn(view)
-        actions, prompts = {}, dict(enumerate(view.text() for view in views))
+        actions: list[int | Forfeit] = [FORFEIT] * len(views)
+        prompts = {index: view.text() for index, view in enumerate(views)}
         for _ in range(TRIES):
             for index, answer in zip([*prompts], self._ask([*prompts.values()]), strict=True):
                 try:
@@ -65,13 +84,15 @@ class TextAgent(Agent):
                     del prompts[index]
                 except GoFishError as error:
                     prompts[index] += f"\n\n{refusal(error)}"
-        for index in prompts:
-            actions[index] = int(rngs[index].choice(views[index].legal_actions()))
+        if self.on_bad_answer == "random":
+            for index in prompts:
+                actions[index] = int(rngs[index].choice(views[index].legal_actions()))
         self._counts.update(answers=len(views), bad=len(prompts))
-        return [actions[index] for index in range(len(views))]
+        return actions
 
     def _ask(self, prompts: list[str]) -> list[str]:
-        count, answers = len(prompts), self._function(prompts) if prompts else []
+        count = len(prompts)
+        answers = self.function(prompts) if prompts else []
         whole = isinstance(answers, list | tuple | np.ndarray) and len(answers) == count
         if not whole or not all(isinstance(answer, str | None) for answer in answers):
             raise GoFishError(
@@ -82,5 +103,5 @@ class TextAgent(Agent):
 
 
 def refusal(error: GoFishError) -> str:
-    """What a model is told after a bad answer."""
+    """Return what a model is told after a bad answer."""
     return f"Your last answer was refused. {error}"

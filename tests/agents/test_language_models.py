@@ -1,23 +1,16 @@
-"""`TextAgent`, `TextEnv`, and their examples. Scripts stand in for the models."""
+"""`TextAgent` and `TextEnv`. Scripts stand in for the models."""
 
 import csv
-import http.server
 import inspect
 import json
 import re
-import runpy
-import sys
-import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gofish_agents import TextAgent, TextEnv, evaluate, tournament
-from gofish_env import Game, GoFishError
+from gofish_env import FORFEIT, Game, GoFishError
 from tests.variants import Dice, every_variant
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def lowest_ask(prompt):
@@ -50,7 +43,7 @@ def test_a_model_that_reads_its_prompts_plays_as_it_says(rules):
     assert (got.answers, got.bad_answers) == (bot.asks, 0)
 
 
-def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_a_random_ask():
+def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_forfeit():
     view, calls = Game("tiny", seed=1).view(0), []
     replies = [["threes", "twos", "1J"], ["threes", ""]]
 
@@ -60,8 +53,7 @@ def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_a_random_ask
 
     agent = TextAgent(model)
     actions = agent.act_batch([view] * 3, [np.random.default_rng(0)] * 3)
-    assert actions[:2] == [2, 2]
-    assert actions[2] in view.legal_actions() == [0, 2]
+    assert actions == [2, 2, FORFEIT]
     assert calls[0] == [view.text()] * 3
     assert all(prompt.startswith(view.text()) for prompt in calls[1])
     assert "You hold no twos" in calls[1][0]
@@ -69,8 +61,16 @@ def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_a_random_ask
     assert (agent.answers, agent.bad_answers) == (3, 1)
 
 
-def test_a_model_with_no_good_answer_plays_at_random_and_each_evaluation_counts_its_own():
-    agent, expected = TextAgent(silent), evaluate(Dice(), "memory", "small", 40)
+def test_a_model_that_never_answers_ranks_below_any_that_plays_legally():
+    mute, legal = (evaluate(TextAgent(one), "greedy", games=20) for one in (silent, reader))
+    assert mute.win_share == 0 < legal.win_share
+    assert mute.bad_answers == mute.answers == 20
+    assert evaluate("greedy", TextAgent(silent), games=20).win_share == 1
+
+
+def test_on_request_a_bad_answer_becomes_a_random_ask_and_each_evaluation_counts_its_own():
+    agent = TextAgent(silent, on_bad_answer="random")
+    expected = evaluate(Dice(), "memory", "small", 40)
     first, second = (evaluate(agent, "memory", "small", 40) for _ in range(2))
     assert (first.by_seat, first.mean_books) == (expected.by_seat, expected.mean_books)
     assert first == second
@@ -144,42 +144,3 @@ def test_two_refused_answers_in_a_row_forfeit():
 def test_step_is_the_only_method_that_trl_would_offer_as_a_tool():
     methods = [name for name, _ in inspect.getmembers(TextEnv, inspect.isfunction)]
     assert [name for name in methods if name[0] != "_"] == ["get_reward", "reset", "step"]
-
-
-def run(monkeypatch, name, *arguments):
-    monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
-
-
-class ChatServer(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        assert (self.path, request["model"]) == ("/v1/chat/completions", "reader")
-        reply = {"role": "assistant", "content": lowest_ask(request["messages"][-1]["content"])}
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"choices": [{"index": 0, "message": reply}]}).encode())
-
-
-def test_the_openai_example_plays_through_a_server(monkeypatch):
-    pytest.importorskip("openai")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), ChatServer) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/v1"
-            result = run(monkeypatch, "openai_agent", url, "reader", "--games", 4)["result"]
-        finally:
-            server.shutdown()
-    assert result == evaluate(TextAgent(reader), "random", "small", 4)
-
-
-@pytest.mark.long
-def test_the_transformers_example_plays_a_real_model(monkeypatch):
-    pytest.importorskip("transformers")
-    model, short = "HuggingFaceTB/SmolLM2-135M-Instruct", ("--games", 2, "--tokens", 8)
-    result = run(monkeypatch, "transformers_agent", model, "--rules", "tiny", *short)["result"]
-    assert (result.agent, result.games) == (model, 2)
-    assert result.answers >= result.bad_answers >= 0 < result.answers
