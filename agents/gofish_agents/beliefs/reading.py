@@ -121,6 +121,8 @@ def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
     for _ in range(steps):
         if random_streams.below(chain.stream, _DETOUR_EVERY):
             sampler.advance(chain, clues, reader.sweeps)
+        elif chain.trips:
+            sampler.wander(chain, clues, chain.trips)
         else:
             sampler.detour(chain, clues, 2)
         fit = _log_likelihood(seated, sampling)

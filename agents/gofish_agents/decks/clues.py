@@ -26,6 +26,7 @@ CLUE = np.dtype(
     [
         ("taken", "i8"),  # the slots that had left the deck by then
         ("next", "i4"),  # the next clue to the same rank
+        ("weight", "i2"),  # what each fault against it counts for
         ("want", "i2"),  # the holding that would answer the ask; 0 for a book
         ("cards", "i1"),  # the holding that was caught or laid; 0 for an unseen book
         ("seat", "i1"),
@@ -54,6 +55,7 @@ EVIDENCE = np.dtype(
         ("not_drawn", "i8", MAX_CARDS),  # cards that would have been shown as lucky
         ("seen_books", "i8", MAX_CARDS),  # a tally of the cards in the seen books that followed
         ("unseen_books", "i1", MAX_CARDS),  # how many others followed
+        ("weight", "i2", MAX_CARDS),  # what each fault against it counts for
     ],
     align=True,
 )
@@ -90,6 +92,7 @@ def gather(public: Record, log: Array, evidence: Record, clues: Array) -> None:
 def _add_clue(evidence: Record, clues: Array, number: int, rank: int, event: Record) -> Record:
     clue = clues[number]
     clue.taken, clue.next, clue.want, clue.makes_book = evidence.taken, _NONE, 0, False
+    clue.weight = 1
     clue.seat, clue.target, clue.cards = event.seat, event.target, cards.count(event.cards, rank)
     if evidence.first_clue[rank] == _NONE:
         evidence.first_clue[rank] = number
@@ -130,6 +133,7 @@ def _gather_group(public: Record, evidence: Record, event: Record) -> int:
             evidence.free &= ~(1 << card)
             seen = cards.without_lowest(seen, 1)
     evidence.taken |= group
+    evidence.weight[first] = 1
     evidence.seat[first], evidence.latest_group[event.seat] = event.seat, first
     return first
 
@@ -156,12 +160,13 @@ def _less_lowest(evidence: Record, held: int, how_many: int) -> int:
 
 @jit
 def rank_faults(
-    evidence: Record, clues: Array, card_at: Array, rank: int, slots: int, enough: int
+    evidence: Record, clues: Array, card_at: Array, rank: int, slots: int, enough: int, stress: int
 ) -> tuple[int, int]:
-    """The faults of a rank whose cards lie in `slots`. Counting may stop once above `enough`.
+    """Count the faults of a rank whose cards lie in `slots`. It may stop once above `enough`.
 
     Also returns one slot for each book that the rank makes in a blind group. After a fault, the
     holding is set to what the table saw, so that one misplaced card counts only once or twice.
+    Each clue or group that the rank offends gains `stress` in weight before it is counted.
     """
     holdings = faults = blind_books = excused = 0
     number, size = evidence.first_clue[rank], evidence.book_size
@@ -173,18 +178,23 @@ def rank_faults(
             slots &= ~group
             seat, drawn = evidence.seat[first], _drawn(evidence, card_at, arrived)
             held = _plus(evidence, _holding(holdings, seat), drawn)
-            faults += drawn & cards.count(evidence.not_drawn[first], rank) != 0
+            wrong = int(drawn & cards.count(evidence.not_drawn[first], rank) != 0)
             if not evidence.unseen_books[first]:
                 most = cards.count(evidence.seen_books[first], rank) + size - 1
                 excess = max(cards.size(held) - most, 0)
-                faults, held = faults + excess, _less_lowest(evidence, held, excess)
+                wrong += excess
+                held = _less_lowest(evidence, held, excess)
             elif evidence.blind_groups >> first & 1:
                 books = cards.size(held) // size
                 blind_books |= arrived & ~cards.without_lowest(arrived, books)
                 held = _less_lowest(evidence, held, books * size)
             else:  # the one card drawn completed a book
-                faults, held = faults + size - cards.size(held), 0
+                wrong += size - cards.size(held)
+                held = 0
             holdings = _with_holding(holdings, seat, held)
+            if wrong:
+                evidence.weight[first] += stress
+                faults += wrong * evidence.weight[first]
             continue
         if number == _NONE:
             break
@@ -192,20 +202,26 @@ def rank_faults(
         number, held = clue.next, _holding(holdings, clue.seat)
         if clue.want:
             theirs = _holding(holdings, clue.target)
-            faults += cards.size(theirs & clue.want ^ clue.cards)
+            wrong = cards.size(theirs & clue.want ^ clue.cards)
             holdings = _with_holding(holdings, clue.target, theirs & ~clue.want)
             if evidence.by_card and held & clue.want:
-                faults, held = faults + 1, held & ~clue.want
+                wrong += 1
+                held &= ~clue.want
             if evidence.must_hold and not held and not excused >> clue.seat & 1:
-                faults, excused = faults + 1, excused | 1 << clue.seat
+                wrong += 1
+                excused |= 1 << clue.seat
             held = _plus(evidence, held, clue.cards)
             excess = 0 if clue.makes_book else max(cards.size(held) - size + 1, 0)
-            faults, held = faults + excess, _less_lowest(evidence, held, excess)
+            wrong += excess
+            held = _less_lowest(evidence, held, excess)
         else:
             book = held & ~cards.without_lowest(held, size)
-            faults += cards.size(clue.cards & ~book) if clue.cards else size - cards.size(book)
+            wrong = cards.size(clue.cards & ~book) if clue.cards else size - cards.size(book)
             held = _less_lowest(evidence, held, size)
         holdings = _with_holding(holdings, clue.seat, held)
+        if wrong:
+            clue.weight += stress
+            faults += wrong * clue.weight
     return faults, blind_books
 
 
@@ -221,12 +237,23 @@ def _drawn(evidence: Record, card_at: Array, slots: int) -> int:
 
 
 @jit_inline
-def blind_faults(evidence: Record, blind_books: int) -> int:
-    """The one check that spans ranks: a deal or refill made as many unseen books as were laid."""
+def blind_faults(evidence: Record, blind_books: int, stress: int) -> int:
+    """Make the one check that spans ranks: a group made as many unseen books as were laid."""
     faults, groups = 0, evidence.blind_groups
     while groups:
         first = cards.lowest(groups)
         made = cards.size(blind_books & evidence.group[first])
-        faults += abs(made - evidence.unseen_books[first])
+        if made != evidence.unseen_books[first]:
+            evidence.weight[first] += stress
+            faults += abs(made - evidence.unseen_books[first]) * evidence.weight[first]
         groups = cards.without_lowest(groups, 1)
     return faults
+
+
+@jit
+def relax(evidence: Record, clues: Array, percent: int) -> None:
+    """Keep only `percent` of what each weight has gained."""
+    for slot in range(MAX_CARDS):
+        evidence.weight[slot] = 1 + max(evidence.weight[slot] - 1, 0) * percent // 100
+    for number in range(len(clues)):
+        clues[number].weight = 1 + (clues[number].weight - 1) * percent // 100

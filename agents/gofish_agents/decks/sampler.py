@@ -37,6 +37,7 @@ CHAIN = np.dtype(
         ("stream", STREAM),
         ("free", "i1", MAX_CARDS),  # the cards that may move, as a list
         ("free_count", "i8"),
+        ("trips", "i8"),  # how far to `wander` between samples; 0 in a search, which has no time
         ("new_faults", "i8", MAX_RANKS),
         ("new_names", "i1", MAX_CARDS),
     ],
@@ -44,13 +45,20 @@ CHAIN = np.dtype(
 )
 
 _ALL_FAULTS = 2**40
-_SEARCH_LENIENCIES = (0.1, 0.03, 0.01, 0.003)
-_DETOUR_LENIENCY = 0.01
+_ANNEALING_LENIENCIES = (0.1, 0.03, 0.01, 0.003)
 """A leniency is the chance of accepting a proposal that adds one fault."""
+_ANNEALING_ROUNDS = 4
+_STRESSING_LENIENCY = 0.01
+_STRESSING_SWEEPS = 8
+_ROUNDS_BETWEEN_RELAXING = 100
+_PERCENT_KEPT = 80
+_DETOUR_LENIENCY = 0.01
+_WANDERING_LENIENCY = 0.05
+_LONGEST_WANDER = 2000
 
 
 class Start(NamedTuple):
-    """The arrays that a chain works on, each passed to compiled code in this order."""
+    """These are the arrays that a chain works on, passed to compiled code in this order."""
 
     sights: Records
     log: Records
@@ -59,15 +67,16 @@ class Start(NamedTuple):
 
 
 def new_chain(view: View, rng: np.random.Generator) -> Start:
-    """Room for a chain. `begin` starts it."""
+    """Return room for a chain, which `begin` starts."""
     chains = np.zeros(1, CHAIN)
     chains["stream"]["state"] = rng.integers(2**63)
-    return Start(view._sight, view._log, chains, np.empty(len(view._log), CLUE))
+    sights, log = view.arrays
+    return Start(sights, log, chains, np.zeros(len(log), CLUE))
 
 
 @jit
 def begin(public: Record, log: Array, chain: Record, clues: Array) -> None:
-    """Read the view, and anneal a random guess until it has no fault.
+    """Read the view, and mend a random guess until it has no fault.
 
     The true deck has none, and any guess can reach any other, so this ends.
     """
@@ -83,13 +92,53 @@ def begin(public: Record, log: Array, chain: Record, clues: Array) -> None:
             chain.free_count += 1
         guess.card_at[slot], guess.slot_of[card] = card, slot
         guess.slots[rank_of(card)] |= 1 << slot
-    guess.faults = checks.blind_faults(evidence, 0)
-    _accept(chain, clues, cards.first_ranks(public.ranks), _ALL_FAULTS)
+    _recount(chain, clues, 0)
+    _anneal(chain, clues)
+    _stress(chain, clues)
+
+
+@jit_inline
+def _anneal(chain: Record, clues: Array) -> None:
+    """Cool the guess a few times, which removes every fault in all but the tightest positions."""
     steps = 16 * chain.free_count
-    while guess.faults:
-        for leniency in _SEARCH_LENIENCIES:
+    for _ in range(_ANNEALING_ROUNDS):
+        for leniency in _ANNEALING_LENIENCIES:
             _walk(chain, clues, steps, leniency, True)
         steps += steps // 2
+
+
+@jit_inline
+def _stress(chain: Record, clues: Array) -> None:
+    """Make each fault that persists count for more, until trading it for others pays.
+
+    Late in a game of face-down pairs, this takes milliseconds where annealing takes seconds. The
+    weights stay bounded, because they relax, and are all 1 again at the end.
+    """
+    rounds = 0
+    while chain.guess.faults:
+        rounds += 1
+        if rounds % _ROUNDS_BETWEEN_RELAXING == 0:
+            checks.relax(chain.evidence, clues, _PERCENT_KEPT)
+        _recount(chain, clues, 1)
+        _recount(chain, clues, 0)  # two ranks may have offended one group
+        _walk(chain, clues, _STRESSING_SWEEPS * chain.free_count, _STRESSING_LENIENCY, True)
+    checks.relax(chain.evidence, clues, 0)
+
+
+@jit
+def _recount(chain: Record, clues: Array, stress: int) -> None:
+    """Count all the guess's faults afresh, adding `stress` to the weight of what they offend."""
+    evidence, guess = chain.evidence, chain.guess
+    guess.faults = guess.blind_books = 0
+    for rank in range(MAX_RANKS):
+        if guess.slots[rank]:
+            faults, books = checks.rank_faults(
+                evidence, clues, guess.card_at, rank, guess.slots[rank], _ALL_FAULTS, stress
+            )
+            guess.rank_faults[rank] = faults
+            guess.faults += faults
+            guess.blind_books |= books
+    guess.faults += checks.blind_faults(evidence, guess.blind_books, stress)
 
 
 @jit
@@ -100,7 +149,7 @@ def advance(chain: Record, clues: Array, sweeps: int) -> None:
 
 @jit
 def detour(chain: Record, clues: Array, sweeps: int) -> None:
-    """Like `advance`, but through faulty guesses, which join decks that no one proposal does.
+    """Advance through faulty guesses too, which join decks that no one proposal does.
 
     A detour that ends on a fault is undone. Any other is as likely as its reverse.
     """
@@ -111,8 +160,31 @@ def detour(chain: Record, clues: Array, sweeps: int) -> None:
 
 
 @jit
+def wander(chain: Record, clues: Array, trips: int) -> int:
+    """Take `trips` walks, each until the guess next has no fault, and return the proposals made.
+
+    This goes much further than `detour`, at a cost that varies. A walk that lasts too long is
+    undone, as its reverse would be, so the guesses with no fault stay equally likely.
+    """
+    proposals = 0
+    for _ in range(trips):
+        chain.saved = chain.guess
+        for _ in range(_LONGEST_WANDER):
+            _walk(chain, clues, 1, _WANDERING_LENIENCY, False)
+            proposals += 1
+            if not chain.guess.faults:
+                break
+        if chain.guess.faults:
+            chain.guess = chain.saved
+    return proposals
+
+
+@jit
 def _walk(chain: Record, clues: Array, steps: int, leniency: float, repairing: bool) -> None:
-    """`repairing` favours the cards of faulty ranks, and stops at the first guess with no fault."""
+    """Make `steps` proposals.
+
+    `repairing` favours the cards of faulty ranks, and stops at the first guess with no fault.
+    """
     guess, group = chain.guess, chain.evidence.group
     for _ in range(steps):
         if repairing and not guess.faults:
@@ -122,12 +194,9 @@ def _walk(chain: Record, clues: Array, steps: int, leniency: float, repairing: b
             a = a if guess.rank_faults[rank_of(a)] else _free_card(chain)
         if rank_of(a) == rank_of(b) and not chain.evidence.by_card:
             continue
-        # `swaps` is a stack of pairs of cards.
-        kind, swaps, ranks = (
-            random_streams.below(chain.stream, 8),
-            0,
-            one(rank_of(a)) | one(rank_of(b)),
-        )
+        kind = random_streams.below(chain.stream, 8)
+        swaps = 0  # a stack of pairs of cards
+        ranks = one(rank_of(a)) | one(rank_of(b))
         if kind == 0 and rank_of(a) != rank_of(b):
             swaps = _swap_books(chain, rank_of(a), rank_of(b))
         elif kind == 1:
@@ -182,7 +251,7 @@ def _accept(chain: Record, clues: Array, ranks: int, allowance: int) -> bool:
     """Recount some ranks' faults, and record them unless the total rose by over `allowance`."""
     evidence, guess = chain.evidence, chain.guess
     most, blind_books = guess.faults + allowance, guess.blind_books
-    faults, left = guess.faults - checks.blind_faults(evidence, blind_books), ranks
+    faults, left = guess.faults - checks.blind_faults(evidence, blind_books, 0), ranks
     while left:
         faults -= guess.rank_faults[rank_of(cards.lowest(left))]
         left = cards.without_lowest(left, 1)
@@ -191,11 +260,11 @@ def _accept(chain: Record, clues: Array, ranks: int, allowance: int) -> bool:
         rank = rank_of(cards.lowest(left))
         slots, left = guess.slots[rank], cards.without_lowest(left, 1)
         found, books = checks.rank_faults(
-            evidence, clues, guess.card_at, rank, slots, most - faults
+            evidence, clues, guess.card_at, rank, slots, most - faults, 0
         )
         chain.new_faults[rank] = found
         faults, blind_books = faults + found, blind_books & ~slots | books
-    faults += checks.blind_faults(evidence, blind_books)
+    faults += checks.blind_faults(evidence, blind_books, 0)
     if faults > most:
         return False
     guess.faults, guess.blind_books = faults, blind_books
@@ -216,7 +285,7 @@ def replay(public: Record, seen: Array, chain: Record, game: Record, log: Array)
 
 @jit
 def deal(public: Record, chain: Record, game: Record, log: Array) -> None:
-    """What the guess leaves open is drawn here: the order in each group, and decorative suits."""
+    """Deal `game` from the guess, drawing what it leaves open: each group's order, and suits."""
     evidence, names, deck = chain.evidence, chain.new_names, game.deck
     for rank in range(public.ranks):
         for card in range(4 * rank, 4 * rank + public.suits):

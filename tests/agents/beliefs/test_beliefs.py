@@ -10,9 +10,9 @@ from scipy import stats
 
 from benchmarks import odds_error
 from gofish_agents.beliefs import hold_probabilities, sample_games
-from gofish_env import Game, GoFishError, Rules
+from gofish_env import Game, GoFishError, Rules, read_records
 from tests.enumeration import agreeing_decks
-from tests.variants import any_rules, every_variant, examples, positions, seeds
+from tests.variants import DATA, any_rules, every_variant, examples, positions, seeds
 
 PAIRS = {"book_size": 2, "books_face_up": False}
 SMALL = {
@@ -97,6 +97,24 @@ def test_one_chain_agrees_with_many_fresh_ones_on_large_decks(rules):
     view = seen[len(seen) // 2]
     fresh = np.mean([hold_probabilities(view, rng(seed), 20) for seed in range(80)], axis=0)
     assert abs(hold_probabilities(view, rng(), 3000) - fresh).max() < 0.1
+
+
+LATE_PAIRS, *SPLIT = read_records(DATA / "tight_positions.jsonl")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_late_in_face_down_pairs_every_sample_agrees_with_the_view(seed):
+    """Annealing alone takes up to 14 seconds to find one deck for this position."""
+    game = LATE_PAIRS.game()
+    for sample in sample_games(game.view(0), 5, rng(seed)):
+        assert sample.view(0) == game.view(0)
+
+
+@pytest.mark.parametrize("record", SPLIT, ids=["books", "pairs_of_cards"])
+def test_every_seed_gives_the_same_beliefs_where_the_decks_fall_into_separate_groups(record):
+    view = record.game().view(record.about["seat"])
+    beliefs = [hold_probabilities(view, rng(seed)) for seed in range(4)]
+    assert np.ptp(beliefs, axis=0).max() < 0.15
 
 
 def test_samples_depend_on_the_view_and_the_seed_alone():
