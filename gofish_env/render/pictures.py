@@ -1,52 +1,72 @@
-"""Painting a `Scene` with Pillow. The fonts are those inside matplotlib, never the system's."""
+"""Painting a `Scene` with Pillow: the table, and then its cards, books and words."""
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
-import matplotlib
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
+from gofish_env.render import sprites
 from gofish_env.render.scene import Face, Player, Scene
+from gofish_env.render.sprites import (
+    BLUE,
+    CARD_SHAPE,
+    GREY,
+    INK,
+    PALE,
+    PAPER,
+    SCALE,
+    Box,
+    Canvas,
+    length_of,
+)
 from gofish_env.text.wording import counted
 
 WIDTH, HEIGHT = 960, 640
-"""Multiples of 16, which every video encoder takes."""
-_SCALE = 2
-"""Pillow's shapes have jagged edges, so they are painted large and then reduced."""
+"""These are multiples of 16, which every video encoder takes."""
 
-_NIGHT, _WOOD, _FELT, _FELT_EDGE, _MAT = "#141c22", "#6b4527", "#23805a", "#124a35", "#0f3d2d"
-_PAPER, _PALE, _GOLD, _STRAW = "#fdfbf4", "#b5d3c4", "#f5c451", "#f6e3b0"
-_INK, _GREY, _RED, _BLUE, _SKY = "#1d2329", "#56616a", "#c62b34", "#25508f", "#9dc0ee"
-_CARD_SHAPE = 0.7
-"""A card's width over its height."""
-
-
-class Box(NamedTuple):
-    x: float
-    y: float
-    width: float
-    height: float
-
-    def inset(self, by: float) -> "Box":
-        return Box(self.x + by, self.y + by, self.width - 2 * by, self.height - 2 * by)
+_NIGHT = "#141c22"
+_WOOD = "#6b4527"
+_FELT = "#23805a"
+_FELT_EDGE = "#124a35"
+_MAT = "#0f3d2d"
+_GOLD = "#f5c451"
 
 
-@functools.lru_cache(maxsize=256)
-def _font(pixels: int, bold: bool) -> ImageFont.FreeTypeFont:
-    path = Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf")
-    return ImageFont.truetype(str(path), pixels, layout_engine=ImageFont.Layout.BASIC)
+def paint(scene: Scene) -> NDArray[np.uint8]:
+    """Return the picture, shaped [HEIGHT, WIDTH, 3]."""
+    players = len(scene.players)
+    frame = _laid_table(tuple(player.lit for player in scene.players)).copy()
+    _write(frame, 160, 31, _shortened(scene.title, 13, 610), 13, PALE, "ls")
+    _write(frame, WIDTH - 20, 31, scene.viewpoint, 13, PALE, "rs")
+    for player, box in zip(scene.players, _boxes(players), strict=True):
+        _paint_player(frame, player, box)
+    _paint_stock(frame, scene.stock_size, _news_box(players).x - 80, 278)
+    _paint_news(frame, scene, _news_box(players).inset(12))
+    return np.array(frame)
 
 
-def _length(text: str, size: float, bold: bool = False) -> float:
-    return _font(round(size * _SCALE), bold).getlength(text) / _SCALE
+def _stamp(frame: Image.Image, sprite: Image.Image, x: float, y: float) -> None:
+    frame.paste(sprite, (round(x), round(y)), sprite)
+
+
+def _write(
+    frame: Image.Image,
+    x: float,
+    y: float,
+    text: str,
+    size: float,
+    ink: str,
+    anchor: str,
+    bold: bool = False,
+) -> None:
+    mask, left, top = sprites.lettering(text, size, anchor, bold)
+    frame.paste(ink, (round(x) + left, round(y) + top), mask)
 
 
 def _shortened(text: str, size: float, width: float, bold: bool = False) -> str:
-    while _length(text, size, bold) > width and " " in text:
+    while length_of(text, size, bold) > width and " " in text:
         text = text.rpartition(" ")[0] + "…"
     return text
 
@@ -54,94 +74,16 @@ def _shortened(text: str, size: float, width: float, bold: bool = False) -> str:
 def _wrapped(text: str, size: float, width: float) -> list[str]:
     lines = [""]
     for word in text.replace("Go fish", "Go\xa0fish").split(" "):
-        if _length(f"{lines[-1]} {word}", size, bold=True) > width:
+        if length_of(f"{lines[-1]} {word}", size, bold=True) > width:
             lines.append("")
         lines[-1] = f"{lines[-1]} {word}".strip()
     return lines
 
 
-class _Canvas:
-    """Draws in the finished picture's pixels."""
-
-    def __init__(self, image: Image.Image) -> None:
-        self.image, self._pen = image, ImageDraw.Draw(image)
-
-    @classmethod
-    def blank(cls, width: float, height: float) -> "_Canvas":
-        return cls(Image.new("RGBA", (round(width * _SCALE) + 1, round(height * _SCALE) + 1)))
-
-    def plate(
-        self, box: Box, radius: float, fill: str | None, edge: str | None = None, line: float = 1
-    ) -> None:
-        x, y, width, height = (round(part * _SCALE) for part in box)
-        corners = (x, y, x + width, y + height)
-        self._pen.rounded_rectangle(
-            corners, round(radius * _SCALE), fill, edge, max(1, round(line * _SCALE))
-        )
-
-    def write(
-        self, x: float, y: float, text: str, size: float, ink: str, anchor: str, bold: bool = False
-    ) -> None:
-        font = _font(max(4, round(size * _SCALE)), bold)
-        self._pen.text((x * _SCALE, y * _SCALE), text, ink, font, anchor)
-
-    def fish(self, x: float, y: float, length: float, body: str, eye: str) -> None:
-        def points(*offsets: tuple[float, float]) -> list[tuple[float, float]]:
-            return [((x + dx * length) * _SCALE, (y + dy * length) * _SCALE) for dx, dy in offsets]
-
-        self._pen.ellipse(points((-0.5, -0.22), (0.25, 0.22)), body)
-        self._pen.polygon(points((0.15, 0), (0.5, -0.24), (0.42, 0), (0.5, 0.24)), body)
-        self._pen.ellipse(points((-0.35, -0.1), (-0.25, 0)), eye)
-
-    def stamp(self, sprite: Image.Image, x: float, y: float) -> None:
-        self.image.paste(sprite, (round(x * _SCALE), round(y * _SCALE)), sprite)
-
-
-def _colour(suit: str) -> str:
-    return _RED if suit in "♦♥" else _INK
-
-
-def _sprite(width: float, height: float, fill: str | None) -> _Canvas:
-    """An empty card of one colour, or with no `fill`, a card's back."""
-    canvas, box = _Canvas.blank(width, height), Box(0, 0, width, height)
-    canvas.plate(box, height * 0.08, fill or _PAPER, _GREY, 0.5)
-    if fill is None:
-        canvas.plate(box.inset(max(1.5, height * 0.04)), height * 0.05, _BLUE)
-        canvas.fish(width / 2, height / 2, 0.62 * min(width, height), _SKY, _BLUE)
-    return canvas
-
-
-@functools.lru_cache(maxsize=1024)
-def _card(face: Face, height: int, covered: bool = False) -> Image.Image:
-    """A `covered` card has no large pip, of which only a sliver would show."""
-    width = height * _CARD_SHAPE
-    canvas = _sprite(width, height, _PAPER if face.rank else None)
-    if face.rank:
-        ink, corner = _colour(face.suits), height * 0.165
-        size = height * (0.25 if len(face.rank) == 1 else 0.205)
-        canvas.write(corner, height * 0.26, face.rank, size, ink, "ms", bold=True)
-        canvas.write(corner, height * 0.49, face.suits, height * 0.24, ink, "ms")
-        if not covered:
-            canvas.write(width * 0.68, height * 0.92, face.suits, height * 0.46, ink, "ms")
-    return canvas.image
-
-
-@functools.lru_cache(maxsize=1024)
-def _book(face: Face, height: int, shape: float) -> Image.Image:
-    canvas = _sprite(height * shape, height, _STRAW if face.rank else None)
-    size = height * 0.54
-    pieces = [(face.rank, _INK), *((suit, _colour(suit)) for suit in face.suits)]
-    x = (height * shape - _length(face.rank + face.suits, size, bold=True)) / 2
-    for text, ink in pieces:
-        canvas.write(x, height * 0.7, text, size, ink, "ls", bold=True)
-        x += _length(text, size, bold=True)
-    return canvas.image
-
-
 def _arrange(
     count: int, box: Box, shape: float, showing: float
 ) -> tuple[int, list[tuple[float, float]]]:
-    """The height and the corners of `count` cards, in the rows that leave them largest.
+    """Return the height and the corners of `count` cards, in the rows that leave them largest.
 
     They overlap where they must, but leave the fraction `showing` of each one's width in sight.
     """
@@ -151,7 +93,8 @@ def _arrange(
         return min(across, (box.height + 2) / rows - 2)
 
     rows = max((1, 2, 3), key=height_in)
-    height, columns = int(height_in(rows)), -(-count // rows)
+    height = int(height_in(rows))
+    columns = -(-count // rows)
     width = height * shape
     step = min(width * 1.08, (box.width - width) / max(1, columns - 1))
     left = box.x + (box.width - width - step * (columns - 1)) / 2
@@ -161,7 +104,7 @@ def _arrange(
 
 
 def _boxes(players: int) -> list[Box]:
-    """Each seat's mat, clockwise from the near edge."""
+    """Return each seat's mat, clockwise from the near edge."""
     sides = [Box(30, 246, 264, 168), Box(666, 246, 264, 168)] if players > 3 else []
     far = players - 1 - len(sides)
     width = min(600, (910 / far) - 10)
@@ -170,60 +113,97 @@ def _boxes(players: int) -> list[Box]:
     return [Box(130, 424, 700, 188), *sides[:1], *across, *sides[1:]]
 
 
-def _paint_player(canvas: _Canvas, player: Player, box: Box) -> None:
-    canvas.plate(box, 12, _MAT, _GOLD if player.lit else None, 2)
+def _news_box(players: int) -> Box:
+    """Return the place for what has just happened, which is wider with no seat at the sides."""
+    return Box(386, 248, 270, 164) if players > 3 else Box(260, 248, 520, 164)
+
+
+def _paint_player(frame: Image.Image, player: Player, box: Box) -> None:
     x, y, width, height = box.inset(10)
-    canvas.write(x + 2, y + 13, player.name, 15, _GOLD if player.lit else _PAPER, "ls", bold=True)
+    _write(frame, x + 2, y + 13, player.name, 15, _GOLD if player.lit else PAPER, "ls", bold=True)
     tally = f"{counted(len(player.hand), 'card')} · {counted(len(player.books), 'book')}"
-    canvas.write(x + width - 2, y + 13, tally, 13, _PALE, "rs")
+    _write(frame, x + width - 2, y + 13, tally, 13, PALE, "rs")
     shape = 1.9 if any(book.suits for book in player.books) else 1.0
     crowded = len(player.books) * shape * 18 > width
     shelf = 40 if crowded else 26
     hand = Box(x, y + 24, width, height - 32 - shelf)
     if player.hand:
         size, corners = _arrange(
-            len(player.hand), hand, _CARD_SHAPE, 0.5 if player.hand[0].rank else 0.06
+            len(player.hand), hand, CARD_SHAPE, 0.5 if player.hand[0].rank else 0.06
         )
         next_lefts = [left for left, _ in corners[1:]] + [0]
         for face, corner, next_left in zip(player.hand, corners, next_lefts, strict=True):
-            covered = 0 < next_left - corner[0] < 0.95 * size * _CARD_SHAPE
-            canvas.stamp(_card(face, size, covered), *corner)
+            covered = 0 < next_left - corner[0] < 0.95 * size * CARD_SHAPE
+            _stamp(frame, sprites.card(face, size, covered), *corner)
     if player.books:
         room = Box(x, y + height - shelf, width, shelf)
         size, corners = _arrange(len(player.books), room, shape, 1.05)
         for face, corner in zip(player.books, corners, strict=True):
-            canvas.stamp(_book(face, size, shape), *corner)
+            _stamp(frame, sprites.book(face, size, shape), *corner)
 
 
-def _paint_stock(canvas: _Canvas, size: int, x: float, y: float) -> None:
+def _paint_stock(frame: Image.Image, size: int, x: float, y: float) -> None:
     height = 88
     if not size:
-        canvas.plate(Box(x, y, height * _CARD_SHAPE, height), 7, None, _PALE)
+        _stamp(frame, sprites.empty_pile(height), x, y)
     for layer in range(min(5, -(-size // 8))):
-        canvas.stamp(_card(Face(), height), x + 1.5 * layer, y - 1.5 * layer)
-    canvas.write(x + 33, y + height + 19, f"stock {size}", 13, _PAPER, "ms", bold=True)
+        _stamp(frame, sprites.card(Face(), height), x + 2 * layer, y - 2 * layer)
+    _write(frame, x + 33, y + height + 19, f"stock {size}", 13, PAPER, "ms", bold=True)
 
 
-def _paint_news(canvas: _Canvas, news: Sequence[str], status: str, box: Box) -> None:
-    canvas.plate(box, 12, _PAPER)
-    x, y, width, height = box.inset(12)
-    for line in _wrapped(news[0], 14, width):
-        canvas.write(x, y + 12, line, 14, _INK, "ls", bold=True)
+def _paint_news(frame: Image.Image, scene: Scene, box: Box) -> None:
+    """Write the status, and above it the news in the longest form that has room for every ask."""
+    for line in reversed(_wrapped(scene.status, 13, box.width)):
+        _write(frame, box.x, box.y + box.height - 2, line, 13, BLUE, "ls", bold=True)
+        box = box._replace(height=box.height - 17)
+    headline = _wrapped(scene.news[0], 14, box.width)
+    rest = list(scene.news[1:])
+    room = int(box.height - 19 * len(headline)) // 17
+    fits = len(rest) <= room and all(length_of(line, 12) <= box.width for line in rest)
+    if len(scene.asks) > 1 and not fits:
+        _paint_asks(frame, scene.asks, box)
+        return
+    y = box.y
+    for line in headline:
+        _write(frame, box.x, y + 12, line, 14, INK, "ls", bold=True)
         y += 19
-    bottom = box.y + 12 + height
-    endings = _wrapped(status, 13, width)
-    room = int(bottom - 17 * len(endings) - y) // 17
-    shown = news[1:] if len(news) - 1 <= room else [*news[1 : max(1, room)], "…"]
-    for index, line in enumerate(shown):
-        canvas.write(x, y + 14 + 17 * index, _shortened(line, 12, width), 12, _GREY, "ls")
-    for index, line in enumerate(reversed(endings)):
-        canvas.write(x, bottom - 2 - 17 * index, line, 13, _BLUE, "ls", bold=True)
+    if len(rest) > room:
+        rest[max(0, room - 1) :] = ["…"]
+    for line in rest:
+        _write(frame, box.x, y + 14, _shortened(line, 12, box.width), 12, GREY, "ls")
+        y += 17
+
+
+def _paint_asks(frame: Image.Image, asks: Sequence[str], box: Box) -> None:
+    """List the asks in columns, in the largest type that holds them all."""
+    for size in (13, 11, 9, 7):
+        width = max(length_of(ask, size) for ask in asks) + size
+        rows = int(box.height // (size + 3))
+        room = rows * int((box.width + size) // width)
+        if len(asks) <= room:
+            break
+    else:  # the seat has sat out for dozens of asks
+        asks = [asks[0], f"… {len(asks) - room + 1} more", *asks[2 - room :]]
+    for index, ask in enumerate(asks):
+        column, row = divmod(index, rows)
+        _write(frame, box.x + column * width, box.y + size + row * (size + 3), ask, size, INK, "ls")
+
+
+@functools.lru_cache(maxsize=16)
+def _laid_table(lit: tuple[bool, ...]) -> Image.Image:
+    """Return the table with a mat for each seat, edged in gold if it is lit, and no cards."""
+    canvas = Canvas(_empty_table().copy())
+    for is_lit, box in zip(lit, _boxes(len(lit)), strict=True):
+        canvas.plate(box, 12, _MAT, _GOLD if is_lit else None, 2)
+    canvas.plate(_news_box(len(lit)), 12, PAPER)
+    return canvas.reduced()
 
 
 @functools.cache
 def _empty_table() -> Image.Image:
-    size = (WIDTH * _SCALE, HEIGHT * _SCALE)
-    canvas, cloth = _Canvas(Image.new("RGB", size, _NIGHT)), _Canvas.blank(WIDTH, HEIGHT)
+    size = (WIDTH * SCALE, HEIGHT * SCALE)
+    canvas = Canvas(Image.new("RGB", size, _NIGHT))
+    cloth = Canvas.blank(WIDTH, HEIGHT)
     rim = Box(8, 46, WIDTH - 16, HEIGHT - 54)
     canvas.plate(rim, 36, _WOOD)
     cloth.plate(rim.inset(9), 28, _FELT)
@@ -231,17 +211,5 @@ def _empty_table() -> Image.Image:
     felt = Image.composite(Image.new("RGB", size, _FELT_EDGE), Image.new("RGB", size, _FELT), light)
     canvas.image.paste(felt, (0, 0), cloth.image.crop((0, 0, *size)))
     canvas.fish(36, 24, 32, _GOLD, _NIGHT)
-    canvas.write(60, 31, "Go Fish", 20, _PAPER, "ls", bold=True)
+    canvas.write(60, 31, "Go Fish", 20, PAPER, "ls", bold=True)
     return canvas.image
-
-
-def paint(scene: Scene) -> NDArray[np.uint8]:
-    """The picture, shaped [HEIGHT, WIDTH, 3]."""
-    canvas = _Canvas(_empty_table().copy())
-    canvas.write(160, 31, _shortened(scene.title, 13, 610), 13, _PALE, "ls")
-    canvas.write(WIDTH - 20, 31, scene.viewpoint, 13, _PALE, "rs")
-    for player, box in zip(scene.players, _boxes(len(scene.players)), strict=True):
-        _paint_player(canvas, player, box)
-    _paint_stock(canvas, scene.stock_size, 306, 278)
-    _paint_news(canvas, scene.news, scene.status, Box(386, 256, 270, 148))
-    return np.array(canvas.image.reduce(_SCALE))

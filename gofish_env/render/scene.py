@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gofish_env.core.names import RANKS, SUITS
+from gofish_env.core.names import RANKS, SUITS, want_name
 from gofish_env.events import Event
 from gofish_env.game import Game
 from gofish_env.render.text import game_over, latest_turn
@@ -11,39 +11,48 @@ from gofish_env.text.wording import book_rank, describe, seat_names
 
 
 class Face(NamedTuple):
-    """What is written on a card or a book. Both parts are empty if it lies face down."""
+    """A face is what a card or a book shows. Both parts are empty if it lies face down."""
 
     rank: str = ""
     suits: str = ""
 
 
 class Player(NamedTuple):
-    """One seat's part of the table."""
+    """A player is one seat's part of the table."""
 
     name: str
     hand: tuple[Face, ...]
     books: tuple[Face, ...]
-    """In the order that they were laid."""
+    """The books are in the order that they were laid."""
     lit: bool
-    """It has the turn, or has won."""
+    """A player is lit if it has the turn, or has won."""
 
 
 class Scene(NamedTuple):
+    """A scene is all that one picture shows."""
+
     title: str
     viewpoint: str
     players: tuple[Player, ...]
-    """Clockwise from the near edge of the table."""
+    """The players run clockwise from the near edge of the table."""
     stock_size: int
     news: tuple[str, ...]
-    """The last ask, and then what followed from it."""
+    """The news has a sentence for each of the latest events, of which the first is an ask."""
+    asks: tuple[str, ...]
+    """These are the news's asks in brief, for when its sentences do not fit."""
     status: str
 
 
-def scene_of(game: Game, seat: int | None) -> Scene:
-    """The table as `seat` sees it, or with every hand open if `seat` is None."""
-    rules, names = game.rules, seat_names(game.rules)
+def scene_of(game: Game, seat: int | None, asker: int | None = None) -> Scene:
+    """Return the table as `seat` sees it, or with every hand open if `seat` is None.
+
+    Its news is the last ask, or every ask from `asker`'s last on.
+    """
+    rules = game.rules
+    names = seat_names(rules)
     events = game.events if seat is None else game.view(seat).events
-    shares, players = game.win_shares(), []
+    shares = game.win_shares()
+    players = []
     for other, name in enumerate(names):
         hand = [
             Face(RANKS[card // rules.suits], SUITS[card % rules.suits])
@@ -55,15 +64,24 @@ def scene_of(game: Game, seat: int | None) -> Scene:
         lit = shares[other] > 0 if game.over else other == game.turn
         players.append(Player(name, tuple(hand), tuple(books), lit))
     near = seat or 0
-    news = tuple(describe(rules, event, names) for event in latest_turn(events))
+    latest = latest_turn(events, asker)
+    news = tuple(describe(rules, event, names) for event in latest)
     return Scene(
         title=str(rules),
         viewpoint="every hand open" if seat is None else f"as {names[seat]} sees it",
         players=(*players[near:], *players[:near]),
         stock_size=game.stock_size,
         news=news or (f"{names[game.dealer]} has dealt.",),
+        asks=tuple(_in_brief(rules, event) for event in latest if event.kind == "ask"),
         status=game_over(game, names) if game.over else f"{names[game.turn]} to ask",
     )
+
+
+def _in_brief(rules: Rules, ask: Event) -> str:
+    """Return an ask in few words, as `0 asks 1 for queens: gets 2`."""
+    assert ask.want is not None
+    outcome = f"gets {ask.count}" if ask.count else "go fish"
+    return f"{ask.seat} asks {ask.target} for {want_name(rules, ask.want)}: {outcome}"
 
 
 def _book(rules: Rules, book: Event) -> Face:

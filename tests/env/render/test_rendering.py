@@ -14,7 +14,7 @@ import gofish_env
 from gofish_env import Event, Game, GoFishError, Rules
 from gofish_env.core.names import card_name
 from gofish_env.render.pictures import HEIGHT, WIDTH, paint
-from gofish_env.render.renderer import table_picture
+from gofish_env.render.renderer import Renderer, table_picture
 from gofish_env.render.scene import Face, scene_of
 from gofish_env.render.text import table_text
 from gofish_env.text.wording import describe
@@ -124,9 +124,31 @@ def test_each_environment_draws_the_view_that_was_asked_for(view):
     gym.reset(seed=0)
     for env, seat in ((aec, 1), (gym.unwrapped, 2)):
         env.render()[:] = 0  # a frame is the caller's own
-        assert np.array_equal(
-            env.render(), table_picture(env.game, seat if view == "seat" else None)
+        viewer, asker = seat if view == "seat" else None, None if env is aec else seat
+        assert np.array_equal(env.render(), table_picture(env.game, viewer, asker))
+
+
+def test_a_whole_step_holds_every_ask_from_the_seats_own_on():
+    game = Game(Rules(players=4), seed=0)
+    game.step(game.legal_actions()[0])
+    while game.turn != 0:
+        game.step(game.legal_actions()[0])
+    text = Renderer("ansi", "seat", whole_step=True).render(game, 0)
+    assert text.count(" asks ") == len(scene_of(game, 0, 0).asks) == len(game.actions) > 3
+    assert Renderer("ansi", "seat").render(game, 0).count(" asks ") == 1
+
+
+@pytest.mark.parametrize(("players", "count"), [(2, 9), (6, 9), (6, 24)])
+def test_every_ask_of_a_long_step_can_be_seen(players, count):
+    scene = scene_of(Game(Rules(players=players), seed=0), None)
+
+    def picture(odd_one):
+        asks = tuple(
+            f"0 asks {1 + (index == odd_one)} for queens: go fish" for index in range(count)
         )
+        return paint(scene._replace(asks=asks, news=asks))
+
+    assert not any(np.array_equal(picture(index), picture(None)) for index in range(count))
 
 
 @pytest.mark.parametrize("keywords", [{"render_mode": "rgbarray"}, {"render_view": "omnisient"}])
