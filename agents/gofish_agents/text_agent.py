@@ -40,7 +40,7 @@ class TextAgent(Agent):
         function: Callable[[list[str]], Sequence[str | None]],
         *,
         name: str | None = None,
-        on_bad_answer: str = "forfeit",
+        on_bad_answer: str = "random",
     ) -> None:
         if not callable(function):
             raise GoFishError(f"TextAgent takes a function of some prompts, not {brief(function)}")
