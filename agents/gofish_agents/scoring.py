@@ -7,7 +7,7 @@ Our networks, ONNX models, Stable-Baselines3 models, PyTorch modules and `Functi
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -147,11 +147,11 @@ class ScoringAgent(Agent):
     def is_trained_for(self, rules: Rules) -> bool:
         return self.description.covers(rules)
 
-    def for_rules(self, rules: Rules) -> "ScoringAgent":
+    def for_rules(self, rules: Rules) -> Self:
         self._check_fit(rules)
         return self._under(rules)
 
-    def _ready_for(self, rules: Rules) -> "ScoringAgent":
+    def _ready_for(self, rules: Rules) -> Self:
         """Do as `for_rules` does, but check the rules only when they change."""
         if rules is not self._checked_rules and rules != self._checked_rules:
             self._check_fit(rules)
@@ -161,7 +161,7 @@ class ScoringAgent(Agent):
         self.description.check_fit(self.name, rules, self._fits_any_table)
         self._checked_rules = rules
 
-    def _under(self, rules: Rules) -> "ScoringAgent":
+    def _under(self, rules: Rules) -> Self:
         """Give the agent whose `forward` plays these rules."""
         return self
 

@@ -10,19 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import files
+from gofish_agents.agent import check_turn
 from gofish_agents.description import Description
 from gofish_agents.fitting import FittedAgents
-from gofish_agents.neural import conditioned, critic, inference
+from gofish_agents.neural import conditioned, critic, inference, single_view
 from gofish_agents.neural.networks import Network, Weights
 from gofish_agents.scoring import (
     Masks,
     Observations,
+    Probs,
     Scores,
     ScoringAgent,
     States,
     as_observations,
 )
-from gofish_env import GoFishError, Layout, Rules
+from gofish_env import GoFishError, Layout, Rules, View
 from gofish_env.errors import brief
 from gofish_env.io import StrPath, as_flag, prefix_errors
 from gofish_env.rules import MAX_PLAYERS
@@ -141,16 +143,12 @@ class Policy(ScoringAgent):
             other.name = f"{self.name}:sample={str(other.sample).lower()}"
         return other
 
-    def for_rules(self, rules: Rules) -> "Policy":
-        """Give this policy ready for these rules. A conditioned network becomes a shared one."""
-        self._check_fit(rules)
-        return self._under(rules)
-
     def is_trained_for(self, rules: Rules) -> bool:
         made_from = self.made_from or self
         return self.description.covers(rules) and made_from.description.covers(rules)
 
-    def _under(self, rules: Rules) -> "Policy":
+    def _under(self, rules: Rules) -> Any:
+        """Give a copy that is packed for these rules. A conditioned network becomes a shared one."""
         is_own = rules is self._layout.rules or rules == self._layout.rules
         if is_own and not self.network.conditioned:
             return self
@@ -189,7 +187,8 @@ class Policy(ScoringAgent):
 
     def packed(self, rules: Rules) -> inference.Packed:
         """Give the plan and the weights by which compiled code plays these rules."""
-        return self._under(rules)._packed
+        plain: Policy = self._under(rules)
+        return plain._packed
 
     @functools.cached_property
     def _packed(self) -> inference.Packed:
@@ -200,6 +199,15 @@ class Policy(ScoringAgent):
     ) -> tuple[Scores, States]:
         outputs = self._run(observations, states)
         return outputs.logits, outputs.states
+
+    def _probabilities_at(self, view: View) -> Probs:
+        if self.has_state or not self.compiled or not isinstance(view, View):
+            return super()._probabilities_at(view)
+        check_turn(view)
+        packed = self._ready_for(view.rules)._packed
+        probs, best = single_view.probabilities(packed, view, self.sample)
+        self._check_best(best)
+        return probs
 
     def _values(
         self, observations: Observations, masks: Masks, states: States
