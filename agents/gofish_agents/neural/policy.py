@@ -148,7 +148,7 @@ class Policy(ScoringAgent):
         return self.description.covers(rules) and made_from.description.covers(rules)
 
     def _under(self, rules: Rules) -> Any:
-        """Give a copy that is packed for these rules. A conditioned network becomes a shared one."""
+        """Give a copy for these rules. A conditioned network becomes a shared one."""
         is_own = rules is self._layout.rules or rules == self._layout.rules
         if is_own and not self.network.conditioned:
             return self

@@ -272,3 +272,21 @@ def test_without_onnxruntime_the_message_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "gofish_agents.foreign.onnx.models", raising=False)
     with pytest.raises(MissingExtraError, match="'onnx' extra"):
         load(STORED)
+
+
+@pytest.mark.parametrize("folder", ["", "onnx"])
+def test_weights_load_from_where_the_hubs_cache_keeps_large_files(
+    tmp_path, keeping_weights_in, folder
+):
+    """A large file's link in the repository's blobs leads on to a store that all of them share."""
+    path, repo = keeping_weights_in("a.onnx.data"), tmp_path / "hub" / "models--me--fish"
+    snapshot, store = repo / "snapshots" / ("a" * 40) / folder, tmp_path / "hub" / "blobs" / "ab"
+    for place in (snapshot, store, repo / "blobs"):
+        place.mkdir(parents=True)
+    (repo / "blobs" / "2").symlink_to(path.with_suffix(".onnx.data").rename(store / "ab12"))
+    (snapshot / "a.onnx").symlink_to(path.rename(repo / "blobs" / "1"))
+    (snapshot / "a.onnx.data").symlink_to(repo / "blobs" / "2")
+    assert load(snapshot / "a.onnx", "classic").observation == "summary-v0"
+    (store / "ab12").symlink_to((store / "ab12").rename(tmp_path / "outside"))
+    with pytest.raises(GoFishError, match="only a file beside it may be read"):
+        load(snapshot / "a.onnx")

@@ -258,7 +258,7 @@ def test_a_model_is_accepted_wherever_an_agent_is(recurrent, tmp_path, gofish):
 
 
 def test_the_benchmark_judges_a_model_that_trained_on_its_task():
-    spec = TASKS["duel-v1"]
+    spec = TASKS["duel-v2"]
     envs = stack_of_3(VecNormalize(Task(spec, 0, 64, None).make_sb3_env(4)))
     model = MaskablePPO("MlpPolicy", envs, n_steps=8, batch_size=32, seed=0).learn(32)
     expected = [evaluate(model, other, games=8, seed=5).win_share for other in spec.judges]
@@ -488,3 +488,16 @@ def test_to_policy_stamps_the_rules_that_were_played_and_misses_no_statistics(tm
     model = trained(outer=[VecNormalize], policy=FlatPolicy, network=keywords, count=2)
     with pytest.raises(GoFishError, match="VecNormalize, and needs their statistics"):
         to_policy(MaskablePPO.load(saved(model, tmp_path)))
+
+
+@pytest.mark.parametrize("padding", ["reset", "zero"])
+def test_a_flattened_stack_is_padded_as_its_last_inputs_show_or_not_at_all(padding, tmp_path):
+    inner = [partial(rows_of_3, padding_type=padding), wrappers.FlattenObservation]
+    model = trained(inner=inner, count=2)
+    model._last_obs = model.get_env().reset()  # as if training had stopped at a deal
+    model.save(tmp_path / "shown")
+    assert disagreements(f"{tmp_path}/shown:frames=3", own_play(model, 100)) == 0
+    model._last_obs = None
+    model.save(tmp_path / "hidden")
+    with pytest.raises(GoFishError, match=r"add padding=zero .* or padding=reset"):
+        load(f"{tmp_path}/hidden:frames=3")

@@ -75,3 +75,14 @@ def test_a_checkpoint_that_holds_an_export_needs_no_source(tmp_path):
     write_tensors(tmp_path / "step", "gofish-checkpoint", 2, tensors, about)
     ours, theirs = (evaluate(f"{one}:sample=true", games=6) for one in (tmp_path / "step", model))
     assert (ours.rules, ours.mean_books) == (Rules(players=3), theirs.mean_books)
+
+
+def test_a_module_plays_from_the_copy_in_its_runs_folder_wherever_that_has_moved(tmp_path):
+    run = shutil.copytree(DATA / "formats" / "module-v3", tmp_path / "moved")
+    shutil.copytree(run, tmp_path / "other", ignore=shutil.ignore_patterns("code"))
+    (run / "checkpoints").mkdir()
+    shutil.copy(run / "policy.safetensors", run / "checkpoints" / "step")
+    names = (SOURCE.parent, run, run / "checkpoints" / "step")
+    assert len({evaluate(f"{name}:trust=true", games=10).mean_books for name in names}) == 1
+    with pytest.raises(GoFishError, match=r"plays from code/network/net\.py in its run's folder"):
+        load(f"{tmp_path}/other:trust=true")

@@ -114,8 +114,9 @@ def test_the_conditioned_sample_reads_the_rules_as_it_did_when_saved():
         assert probs[probs > 0][:4] == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_sample_of_version_2_is_that_of_version_1():
-    old, new = load(RECURRENT), load(FORMATS / "policy-recurrent-v2.safetensors")
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_sample_of_each_later_version_is_that_of_version_1(version):
+    old, new = load(RECURRENT), load(FORMATS / f"policy-recurrent-v{version}.safetensors")
     assert new.metadata() == old.metadata()
     assert np.array_equal(opening_probs(new), opening_probs(old))
 
@@ -199,3 +200,17 @@ def test_any_value_in_the_metadata_is_refused_or_gives_a_policy_that_plays(sampl
         else:
             assert opening_probs(policy).sum() == pytest.approx(1)
     assert refused > 450
+
+
+def test_any_value_in_todays_metadata_is_refused_or_gives_a_policy_that_plays(path):
+    sample, refused = FORMATS / "policy-recurrent-v3.safetensors", 0
+    weights = safetensors.numpy.load_file(sample)
+    for about in damaged_tables(about_of(sample), random.Random(0), 100):
+        write_tensors(path, "gofish-policy", 3, weights, about if isinstance(about, dict) else {})
+        try:
+            policy = load(path)
+        except GoFishError:
+            refused += 1
+        else:
+            assert opening_probs(policy).sum() == pytest.approx(1)
+    assert refused > 25

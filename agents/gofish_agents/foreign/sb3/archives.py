@@ -13,7 +13,7 @@ from gofish_agents.foreign.sb3 import unpacking
 from gofish_agents.foreign.sb3.inputs import Normalize, Stack, Stage
 from gofish_agents.foreign.sb3.model_info import AS_A_MODEL, MAX_FRAMES, ModelInfo
 from gofish_agents.foreign.sb3.networks import Scorer
-from gofish_agents.foreign.sb3.player import player
+from gofish_agents.foreign.sb3.player import our_player, player
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import as_choice, as_count, as_flag, as_path, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
@@ -67,7 +67,8 @@ def load_zip(
         if info.is_plainly_ours and normalize is None:
             assert info.layout is not None
             _layout(info, Unrecorded(observation, frames), info.layout.rules)
-            return unpacking.read_our_policy(contents, about, info.layout, sample, name)
+            ours = unpacking.read_our_policy(contents, about, info.first_layout or info.layout)
+            return our_player(name, info.layout, ours, sample)
         network = unpacking.read_network(contents, about, info, trust)
         statistics = _statistics(info, normalize, path.parent)
     return agent_of(

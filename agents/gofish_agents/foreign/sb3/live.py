@@ -14,7 +14,7 @@ from gofish_agents.foreign.sb3 import networks
 from gofish_agents.foreign.sb3.archives import Unrecorded, agent_of
 from gofish_agents.foreign.sb3.inputs import Stack
 from gofish_agents.foreign.sb3.model_info import AS_A_MODEL, KEYS, OUR_POLICIES, ModelInfo
-from gofish_agents.foreign.sb3.player import player
+from gofish_agents.foreign.sb3.player import our_player, player
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_agents.neural.policy import Policy
 from gofish_env import GoFishError
@@ -51,13 +51,13 @@ def as_sb3_agent(model: Any) -> Agent:
             if model.get_vec_normalize_env() is None and only_stacks:
                 info.check_not_normalized(AS_A_MODEL)
             if is_ours and not stages:
-                return Policy(policy.network, policy.net.weights(), layout, name=name)
+                return our_player(name, layout, _copy_of_ours(policy))
             return player("+".join([name, *labels]), layout, stages, _network(policy, about))
         info.check_game()
         info.check_bounds()
         info.check_not_normalized(AS_A_MODEL)
         if info.is_plainly_ours and info.layout:
-            return Policy(policy.network, policy.net.weights(), info.layout, name=name)
+            return our_player(name, info.layout, _copy_of_ours(policy))
         network = _network(policy, about)
     return agent_of(name, info, network, Unrecorded(), _NO_ENVIRONMENT)
 
@@ -66,6 +66,10 @@ def described(model: BaseAlgorithm) -> dict[str, Any]:
     """Give the part of its archive's JSON that we would read."""
     kept = {key: value for key, value in vars(model).items() if key in KEYS}
     return dict(json.loads(data_to_json(kept)))
+
+
+def _copy_of_ours(policy: Any) -> Policy:
+    return Policy(policy.network, policy.net.weights(), policy.layout)
 
 
 def _network(policy: Any, about: dict[str, Any]) -> networks.Scorer:

@@ -52,6 +52,7 @@ class ModelInfo:
     Attributes:
         shape: of the model's input.
         layout: the rules and the observation that it last trained on, if it records them.
+        first_layout: those of the environment that it was made with.
         latest: its last inputs in training, one row for each environment, if they were kept.
     """
 
@@ -67,9 +68,11 @@ class ModelInfo:
         self._type = seen["dtype"]
         # Under VecNormalize, the last inputs are also kept as the environment gave them.
         unscaled = about.get("_last_original_obs") or about.get("_last_obs")
-        label = _label_of_inputs(unscaled) or seen.get("gofish") or actions.get("gofish")
+        first_label = seen.get("gofish") or actions.get("gofish")
+        label = _label_of_inputs(unscaled) or first_label
         with prefix_errors("the rules that it records"):
             self.layout = _recorded_layout(about, label)
+            self.first_layout = _recorded_layout(about, first_label)
         self._from_our_vec_env = bool(label and json.loads(label).get("vec_env"))
         self._is_ours = about["policy_class"].get("__module__") == OUR_POLICIES
         self._unscaled = self._rows(unscaled)

@@ -36,6 +36,29 @@ def player(
     return SB3Agent(stages, network, Description.of(layout, sample), name)
 
 
+def our_player(name: str, layout: Layout, ours: Policy, sample: bool = False) -> ScoringAgent:
+    """Give the agent for a `SharedPolicy` or a `FlatPolicy` that last trained on `layout`.
+
+    A shared network makes its features by the rules that it was built for, even after `set_env`
+    has moved it to others. To play as it trained, it must go on doing so.
+    """
+    if ours.network.shared and ours.rules != layout.rules:
+        return SB3Agent([], _UnderFirstRules(ours), Description.of(layout, sample), name)
+    return Policy(ours.network, ours.weights, layout, sample=sample, name=name)
+
+
+class _UnderFirstRules(Scorer):
+    def __init__(self, policy: Policy) -> None:
+        self.has_critic = policy.has_critic
+        self._policy = policy
+
+    def __call__(self, rows: Rows, kept: Rows) -> tuple[Rows, Rows]:
+        return self._policy.forward(rows, np.zeros(0, np.int8), kept)  # it reads no masks
+
+    def values(self, rows: Rows) -> Rows:
+        return self._policy.values(rows)
+
+
 class SB3Agent(ScoringAgent):
     """This agent runs the stages and then the network. Its state is their memories, in order."""
 

@@ -81,9 +81,7 @@ def read_description(contents: bytes) -> tuple[dict[str, Any], ModelInfo]:
     return about, info
 
 
-def read_our_policy(
-    contents: bytes, about: dict[str, Any], layout: Layout, sample: bool, name: str
-) -> Policy:
+def read_our_policy(contents: bytes, about: dict[str, Any], layout: Layout) -> Policy:
     """Read a `SharedPolicy` or a `FlatPolicy` from JSON and bare weights."""
     with _damage("its weights are damaged"):
         weights = {
@@ -97,7 +95,7 @@ def read_our_policy(
             tuple(len(weights[f"layers.{layer}.bias"]) for layer in range(depth)),
             keywords.get("activation", "relu"),
         )
-    return Policy(network, weights, layout, sample=sample, name=name)
+    return Policy(network, weights, layout)
 
 
 def read_network(
