@@ -239,8 +239,6 @@ class Batch:
             self._keep_events(layout.history_length, int(self._games["public"]["events"].max()))
         return EngineState(self._games, self._logs, self._moves.began, self._moves.clock)
 
-    _keep_events_for = engine_state
-
     def _deal(self, deals: Records, decks: Any, dealers: NDArray[np.int64]) -> None:
         if decks is None:
             games = new_games(self.rules, self.games)

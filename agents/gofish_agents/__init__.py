@@ -4,7 +4,8 @@ from gofish_agents import beliefs as beliefs
 from gofish_agents import catalog as catalog
 from gofish_agents.agent import Agent
 from gofish_agents.description import UntrainedRulesWarning
-from gofish_agents.evaluation.arena import evaluate
+from gofish_agents.evaluation.decisions import decisions
+from gofish_agents.evaluation.measuring import evaluate
 from gofish_agents.evaluation.results import Result
 from gofish_agents.evaluation.tournaments import Tournament, tournament
 from gofish_agents.function_agent import FunctionAgent
@@ -28,6 +29,7 @@ __all__ = [
     "Tournament",
     "UntrainedRulesWarning",
     "choose",
+    "decisions",
     "evaluate",
     "exploitability",
     "load",

@@ -127,7 +127,7 @@ def _declarations(owners: Sequence[object]) -> dict[str, bool]:
     """Work out what an agent declares by the methods that it writes, once, as it is defined.
 
     A subclass that changes how the agent acts loses what its parent declared about the old way,
-    so that its own `act` or `act_batch` is never bypassed.
+    so that its own `act`, `act_batch` or `for_game` is never bypassed.
 
     Args:
         owners: the places where its attributes are looked up, nearest first.
@@ -138,16 +138,17 @@ def _declarations(owners: Sequence[object]) -> dict[str, bool]:
         return next((n for n, names in enumerate(written) if name in names), len(written))
 
     acting = min(distance("act"), distance("act_batch"))
-    return {
+    declared = {
         "plays_in_batches": distance("act_batch") == acting < len(written),
         "states_probabilities": distance("probabilities") <= acting < len(written),
         "has_own_for_game": distance("for_game") < len(written),
-        **{
-            name: False
-            for name in ("thread_safe", "compiled", "plays_by_scores")
-            if distance(name) > acting
-        },
     }
+    if distance("thread_safe") > acting:
+        declared["thread_safe"] = False
+    for shortcut in ("compiled", "plays_by_scores"):
+        if distance(shortcut) > min(acting, distance("for_game")):
+            declared[shortcut] = False
+    return declared
 
 
 class _WrappedObject(Agent):
@@ -197,6 +198,11 @@ def as_agent(player: object) -> Agent:
         name = getattr(player, "__name__", type(player).__name__)
         raise GoFishError(f"{name} is not an agent: pass an object with an act(view, rng) method")
     return player if isinstance(player, Agent) else _WrappedObject(player)
+
+
+def original(agent: Agent) -> object:
+    """Return the object that a user made, which more than one `Agent` may stand for."""
+    return agent.player if isinstance(agent, _WrappedObject) else agent
 
 
 def ask(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
 from gofish_agents.loading import AgentLike, load, split_names
+from gofish_agents.population import Population
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import brief
 from gofish_env.io import as_flag, as_number
@@ -16,11 +17,16 @@ MAX_POOL = 1000
 
 
 class Pool:
-    """Opponents that are drawn afresh for each game, in proportion to their weights.
+    """A `Pool` holds opponents that are drawn afresh for each game, in proportion to weights.
 
     Args:
         weights: `{agent: weight}`, or (agent, weight) pairs.
-        mixed: draw for each seat apart. Otherwise one draw fills all the opponents' seats.
+        mixed: draw an agent for each seat. Otherwise one draw fills all the opponents' seats.
+
+    Example:
+        ```python
+        envs.set_opponents(Pool({"memory": 3, "expert": 1}, mixed=False))
+        ```
     """
 
     def __init__(
@@ -41,16 +47,21 @@ class Pool:
 
 
 Opponents = Any
-"""One agent, a list with one for each other seat, a `Pool`, or a pool's `{agent: weight}`."""
+"""Opponents are one agent, a list with one for each other seat, a `Pool`, or `{agent: weight}`."""
 
 
-def load_opponents(opponents: AgentLike | Sequence[AgentLike], rules: Rules) -> list[Agent]:
-    """An agent for each other seat, clockwise."""
+def listed_opponents(opponents: AgentLike | Sequence[AgentLike]) -> list[AgentLike]:
+    """List the opponents in a list, in names with commas between them, or in one agent."""
     if isinstance(opponents, Pool | Mapping):
         raise GoFishError("a pool suits the Gymnasium environments only: name the opponents")
     if isinstance(opponents, str) and "," in opponents:
-        opponents = split_names(opponents)
-    named = opponents if isinstance(opponents, list | tuple) else [opponents]
+        return [*split_names(opponents)]
+    return list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+
+
+def load_opponents(opponents: AgentLike | Sequence[AgentLike], rules: Rules) -> list[Agent]:
+    """Return an agent for each other seat, clockwise."""
+    named = listed_opponents(opponents)
     seats = rules.players - 1
     if len(named) not in (1, seats):
         raise GoFishError(
@@ -63,10 +74,29 @@ def load_opponents(opponents: AgentLike | Sequence[AgentLike], rules: Rules) -> 
 def weighted_opponents(
     opponents: Opponents, rules: Rules
 ) -> tuple[list[Agent], NDArray[np.float64], bool]:
-    """The agents, their weights as [other seats, agents], and whether each seat draws apart."""
+    """Return the agents, their weights as [other seats, agents], and whether each seat draws."""
     seats = rules.players - 1
     pool = Pool(opponents) if isinstance(opponents, Mapping) else opponents
     if not isinstance(pool, Pool):
-        return load_opponents(opponents, rules), np.eye(seats), False
-    agents = [load(agent, rules) for agent in pool.agents]
-    return agents, np.tile(pool.weights, (seats, 1)), pool.mixed
+        agents = load_opponents(opponents, rules)
+        weights = np.eye(seats)
+    else:
+        agents = [load(agent, rules) for agent in pool.agents]
+        weights = np.tile(pool.weights, (seats, 1))
+        if not pool.mixed:
+            return agents, weights, False
+    sizes = [len(members_of(agent)) for agent in agents]
+    members = [member for agent in agents for member in members_of(agent)]
+    return (
+        members,
+        (weights / sizes).repeat(sizes, axis=1),
+        isinstance(pool, Pool) or max(sizes) > 1,
+    )
+
+
+def members_of(agent: Agent) -> list[Agent]:
+    """List a population's members, or any other agent alone.
+
+    Members that are seated themselves play in compiled code or in batches, which is much quicker.
+    """
+    return agent.members if isinstance(agent, Population) else [agent]

@@ -40,7 +40,7 @@ class TextAgent(Agent):
         function: Callable[[list[str]], Sequence[str | None]],
         *,
         name: str | None = None,
-        on_bad_answer: str = "random",
+        on_bad_answer: str = "forfeit",
     ) -> None:
         if not callable(function):
             raise GoFishError(f"TextAgent takes a function of some prompts, not {brief(function)}")
@@ -64,8 +64,6 @@ class TextAgent(Agent):
         other = copy.copy(self)
         other._counts = Counter()
         return other
-
-    counted_apart = with_own_counts
 
     def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
         return self.act_batch([view], [rng])[0]

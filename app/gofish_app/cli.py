@@ -80,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not isinstance(error, GoFishError | OSError):
             raise
         _flush_results()  # which may be what failed
-        streams.note(f"Error: {error}")
+        streams.note("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]))
         sys.exit(2)
     finally:
         _flush_results()

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,12 +11,12 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from gofish_agents import Result
+from gofish_agents.evaluation import tables
+from gofish_agents.evaluation.results import results_table
 from gofish_env import GoFishError
 from gofish_env.io import StrPath, as_path
 from gofish_env.records import is_taken
-
-if TYPE_CHECKING:
-    from gofish_agents import Result
 
 _WIDEST_COLUMN = 24
 """A column that is wider than this is folded, before a wide table is split for its sake."""
@@ -95,33 +94,17 @@ def print_wide_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> No
         print_table(top, body, room)
 
 
-def interval(ends: tuple[float, float]) -> str:
-    """Format the two ends of a win share's interval."""
-    return f"{ends[0]:.1%} to {ends[1]:.1%}"
-
-
-def print_results(results: Sequence["Result"]) -> None:
+def print_results(results: Sequence[Result]) -> None:
     """Print one agent's results under one set of rules, with a row for each set of opponents."""
-    first = results[0]
-    print(f"{first.agent} in {first.rules}; the fair share is {1 / first.rules.players:.1%}")
-    columns: dict[str, Callable[[Result], str]] = {
-        "against": lambda one: ", ".join(one.vs if len(set(one.vs)) > 1 else one.vs[:1]),
-        "win share": lambda one: f"{one.win_share:.1%}",
-        "95% interval": lambda one: interval(one.ci95),
-    }
-    if any(one.answers for one in results):
-        columns["bad answers"] = lambda one: f"{one.bad_answers:,} of {one.answers:,}"
-    if any(one.vs_answers for one in results):
-        columns["opponents' bad answers"] = lambda one: (
-            f"{one.vs_bad_answers:,} of {one.vs_answers:,}"
-        )
-    columns |= {
-        "games": lambda one: f"{one.games:,}",
-        "books": lambda one: f"{one.mean_books:.2f}",
-        "ties": lambda one: f"{one.ties:,}",
-        "stalls": lambda one: f"{one.stalls:,}",
-    }
-    print_table(list(columns), [[cell(one) for cell in columns.values()] for one in results])
+    print_with_notes(results_table(results))
+
+
+def print_with_notes(table: tables.Table) -> None:
+    """Print a table of results, with its title above and its notes below."""
+    print("\n".join(table.title))
+    print_table(table.header, table.rows)
+    for note in table.notes:
+        print(note)
 
 
 @contextlib.contextmanager

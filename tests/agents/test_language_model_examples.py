@@ -73,7 +73,6 @@ def test_the_openai_example_reads_every_shape_of_reply(through_a_server):
     assert result == evaluate(TextAgent(reader), "random", "small", 2)
 
 
-@pytest.mark.xfail(reason="seated agents cannot forfeit yet", strict=False)
 def test_the_openai_example_plays_no_answer_that_was_cut_off(through_a_server):
     result, _ = through_a_server(lambda ask: choices(ask, "length"))
     assert result.bad_answers == result.answers > 0

@@ -43,7 +43,6 @@ def test_a_model_that_reads_its_prompts_plays_as_it_says(rules):
     assert (got.answers, got.bad_answers) == (bot.asks, 0)
 
 
-@pytest.mark.xfail(reason="seated agents cannot forfeit yet", strict=False)
 def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_forfeit():
     view, calls = Game("tiny", seed=1).view(0), []
     replies = [["threes", "twos", "1J"], ["threes", ""]]
@@ -62,7 +61,6 @@ def test_only_bad_answers_get_a_second_try_with_the_reason_and_then_forfeit():
     assert (agent.answers, agent.bad_answers) == (3, 1)
 
 
-@pytest.mark.xfail(reason="seated agents cannot forfeit yet", strict=False)
 def test_a_model_that_never_answers_ranks_below_any_that_plays_legally():
     mute, legal = (evaluate(TextAgent(one), "greedy", games=20) for one in (silent, reader))
     assert mute.win_share == 0 < legal.win_share
@@ -77,7 +75,7 @@ def test_on_request_a_bad_answer_becomes_a_random_ask_and_each_evaluation_counts
     assert (first.by_seat, first.mean_books) == (expected.by_seat, expected.mean_books)
     assert first == second
     assert first.bad_answers == first.answers == agent.bad_answers / 2 > 40
-    assert str(first).endswith(f"40 games; bad answers: {first.answers} of {first.answers}")
+    assert f" {first.answers} of {first.answers} " in str(first)
     assert (expected.bad_answers, "answers" in str(expected)) == (0, False)
 
 

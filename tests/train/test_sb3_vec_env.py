@@ -17,7 +17,8 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecMo
 
 import gofish_env
 from gofish_agents.envs.learner_games import IllegalActionWarning
-from gofish_env import GoFishError, IllegalActionError, Layout, Rules
+from gofish_env import Game, GoFishError, IllegalActionError, Layout, Rules
+from gofish_env.layouts import layout_of_label
 from gofish_train import make_vec_env
 
 
@@ -206,4 +207,15 @@ def test_every_observation_space_tells_an_archive_its_rules_and_layout(tmp_path)
     for env in (single, make_vec_env(num_envs=2, **keywords)):
         MaskablePPO("MlpPolicy", env).save(tmp_path / "model.zip")
         with zipfile.ZipFile(tmp_path / "model.zip") as archive:
-            assert json.loads(archive.read("data"))["observation_space"]["gofish"] == space.gofish
+            label = json.loads(archive.read("data"))["observation_space"]["gofish"]
+            assert layout_of_label(label) == single.layout
+
+
+def test_each_game_may_start_from_a_position_and_an_unknown_option_is_refused():
+    game, envs = Game(seed=0), make_vec_env(num_envs=2, seed=0, observation="sorted")
+    game.step(game.legal_actions()[0])
+    envs.set_options([{}, {"game": game}])
+    assert np.array_equal(envs.reset()[1], game.view(game.turn).observation("sorted"))
+    envs.set_options({"actions": [0]})
+    with pytest.raises(GoFishError, match="option"):
+        envs.reset()

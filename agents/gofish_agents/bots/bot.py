@@ -17,35 +17,49 @@ from gofish_env.view import wants_in
 
 
 class Bot(Agent):
-    """A compiled strategy, which the environments and the arena play without calling Python."""
+    """A bot plays by a compiled strategy, so the environments and the arena need not call Python.
+
+    Args:
+        kind: the strategy's place in `choosing.KINDS`.
+        parameters: the numbers that the strategy plays by.
+    """
 
     thread_safe = True
     compiled = True
 
     def __init__(self, name: str, kind: int, parameters: tuple[float, ...] = ()) -> None:
-        self.name, self.kind, self._parameters = name, kind, tuple(parameters)
+        self.name = name
+        self.kind = kind
+        self._parameters = tuple(parameters)
+        if self.sees_all or STRATEGIES[KINDS[kind]].uses_stream(_padded(self._parameters)):
+            self.states_probabilities = False
 
     def parameters(self, rules: Rules) -> NDArray[np.float64]:
-        """The numbers that the strategy plays by."""
+        """Return the numbers that the strategy plays by, padded to `MAX_PARAMETERS`."""
         return _padded(self._parameters)
 
     @property
-    def _reads_knowledge(self) -> bool:
+    def reads_knowledge(self) -> bool:
+        """This is true if the bot reads the public facts that `core.knowledge` keeps."""
         return self.sees_all or STRATEGIES[KINDS[self.kind]].reads_knowledge
 
     def act(self, view: View, rng: np.random.Generator) -> int:
+        """Return one of the asks that the strategy scores highest, drawn uniformly."""
         check_turn(view)
-        return _act(view._sight, self.kind, self.parameters(view.rules), _new_choice(rng))
+        return _act(view.arrays[0], self.kind, self.parameters(view.rules), _new_choice(rng))
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
-        if STRATEGIES[KINDS[self.kind]].uses_stream(self.parameters(view.rules)):
+        """Return each action's probability. A bot that forgets at random cannot."""
+        rules = view.rules
+        if STRATEGIES[KINDS[self.kind]].uses_stream(self.parameters(rules)):
             return super().probabilities(view)
         check_turn(view)
-        choice, liked = np.zeros(1, CHOICE), np.zeros((view.rules.players - 1, view.rules.width))
-        _act(view._sight, self.kind, self.parameters(view.rules), choice)
-        for row, wants in zip(liked, choice["candidates"][0, 1:].tolist(), strict=False):
-            row[list(wants_in(view.rules, wants))] = 1
-        return liked.ravel() / float(liked.sum())
+        choice = np.zeros(1, CHOICE)
+        _act(view.arrays[0], self.kind, self.parameters(rules), choice)
+        chosen = np.zeros((rules.players - 1, rules.width))
+        for row, wants in zip(chosen, choice["candidates"][0, 1:].tolist(), strict=False):
+            row[list(wants_in(rules, wants))] = 1
+        return chosen.ravel() / float(chosen.sum())
 
 
 class _BuiltIn(Bot):
@@ -53,7 +67,9 @@ class _BuiltIn(Bot):
         return _padded((*self._parameters, *STRATEGIES[KINDS[self.kind]].weights(rules)))
 
 
-class _Cheater(Bot):
+class Cheater(Bot):
+    """The cheater is handed the whole game, so it cannot be asked with a view."""
+
     sees_all = True
     thread_safe = True
     compiled = True
@@ -65,12 +81,13 @@ class _Cheater(Bot):
         raise GoFishError("the cheater's play depends on cards that a view does not hold")
 
     def act_on_game(self, game: Game, rng: np.random.Generator) -> int:
+        """Return the action of the seat with the turn."""
         check_turn(game.view(game.turn))
-        return _cheat(game._games, _new_choice(rng))
+        return _cheat(game.arrays[0], _new_choice(rng))
 
 
 def maker(name: str) -> Callable[..., Bot]:
-    """The function that makes a registered bot. Its arguments are the bot's options."""
+    """Return the function that makes a registered bot. Its arguments are the bot's options."""
     options = STRATEGIES[name].options
 
     @functools.wraps(options)
@@ -84,7 +101,8 @@ def maker(name: str) -> Callable[..., Bot]:
 
 
 def cheater() -> Bot:
-    return _Cheater("cheater-v0", CHEATER)
+    """Make the cheater, which has no options."""
+    return Cheater("cheater-v0", CHEATER)
 
 
 def _padded(parameters: tuple[float, ...]) -> NDArray[np.float64]:
@@ -99,7 +117,8 @@ def _new_choice(rng: np.random.Generator) -> Records:
 
 @jit
 def _act(sights: Array, kind: int, parameters: Array, choices: Array) -> int:
-    public, me = sights[0].public, own_in(sights[0])
+    public = sights[0].public
+    me = own_in(sights[0])
     choosing.weigh(public, me, kind, parameters, choices[0])
     target, want = choosing.pick(public, me.seat, choices[0])
     return engine.to_action(public, me.seat, target, want)

@@ -1,7 +1,7 @@
 """Measuring agents against each other."""
 
 from gofish_agents.evaluation import tournaments
-from gofish_agents.evaluation.arena import MAX_GAMES
+from gofish_agents.evaluation.measuring import MAX_GAMES
 from gofish_agents.evaluation.ratings import elo, odds
 from gofish_agents.evaluation.results import REPORT_BOTS
 from gofish_agents.evaluation.tournaments import Pairing

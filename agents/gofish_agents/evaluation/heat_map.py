@@ -22,7 +22,7 @@ def heat_map(
     rules: Rules,
     games: int,
 ) -> bytes:
-    """A PNG, blue where the row's agent takes more than the fair share and red where less.
+    """Draw a PNG, blue where the row's agent takes more than the fair share and red where less.
 
     Args:
         cells: a win share, its interval and the bad answers of both sides, by the two names.

@@ -16,24 +16,24 @@ _POINTS = _TENFOLD / math.log(10)
 
 
 def elo(win_share: float, players: int) -> float:
-    """How far above copies of an opponent a win share puts a player. The fair share gives 0."""
+    """Return how far above its opponents a win share rates a player. The fair share gives 0."""
     share = min(max(win_share, 0.005), 0.995)
     return _TENFOLD * math.log10(share * (players - 1) / (1 - share))
 
 
 def odds(lead: float) -> float:
-    """How many times stronger than another a player is, who leads it by this many points."""
+    """Return how many times stronger a player is than one that it leads by this many points."""
     return math.pow(10, lead / _TENFOLD)
 
 
 def predicted(ratings: Floats, players: int) -> Floats:
-    """The win share of each row's agent against copies of each column's."""
+    """Return the win share of each row's agent against copies of each column's."""
     odds_against = (players - 1) * np.exp((ratings - ratings[:, None]) / _POINTS)
     return np.asarray(1 / (1 + odds_against))
 
 
 def fit(shares: Floats, games: int, players: int) -> Floats:
-    """The likeliest ratings, with a mean of 0. The diagonal of `shares` is ignored.
+    """Return the likeliest ratings, with a mean of 0. The diagonal of `shares` is ignored.
 
     Each pairing gets one more game at the fair share, so that a clean sweep has a finite rating.
     """

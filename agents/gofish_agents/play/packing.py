@@ -16,16 +16,14 @@ from gofish_env.jit import Arrays
 
 
 def is_compiled(agent: Agent) -> bool:
-    """Whether the compiled loop plays this agent. A subclass with its own `act` must be asked."""
-    if isinstance(agent, Bot):
-        return agent.sees_all or type(agent).act is Bot.act
-    return type(agent) is Policy
+    """Tell whether the compiled loop plays an agent. A user's own `compiled` may mean anything."""
+    return isinstance(agent, Bot | Policy) and agent.compiled
 
 
 def pack_players(
     agents: Sequence[Agent | None], rules: Rules, states: NDArray[np.float32] | None = None
 ) -> tuple[Records, Arrays | None]:
-    """A `PLAYER` for each agent; and if any is a policy, all their weights, and room to work.
+    """Return a `PLAYER` for each agent, and any compiled policies' weights and room to work.
 
     `states` is [slots, seats, size]. It is widened in a copy if a policy needs more.
     """
@@ -33,12 +31,13 @@ def pack_players(
     players["kind"] = OUTSIDE
     packs: list[NDArray[np.float32]] = []
     for index, agent in enumerate(agents):
-        if isinstance(agent, Bot) and is_compiled(agent):
+        if isinstance(agent, Bot) and agent.compiled:
             players["kind"][index] = agent.kind
             players["parameters"][index] = agent.parameters(rules)
-        elif isinstance(agent, Policy) and is_compiled(agent):
+        elif isinstance(agent, Policy) and agent.compiled:
             plan, weights = agent.packed(rules)
-            players["kind"][index], players["sample"][index] = NETWORK, agent.sample
+            players["kind"][index] = NETWORK
+            players["sample"][index] = agent.sample
             players["plan"][index] = plan[0]
             players["plan"]["first_weight"][index] = sum(map(len, packs))
             packs.append(weights)
@@ -59,6 +58,6 @@ def pack_players(
 
 
 def with_own_scratch(networks: Arrays) -> Arrays:
-    """The same weights and states, for another thread."""
+    """Return the same weights and states, with new room to work, for another thread."""
     weights, states, seen, mask, work, asks, scores = networks
     return weights, states, seen.copy(), mask.copy(), aligned(len(work)), asks.copy(), scores.copy()

@@ -1,181 +1,268 @@
-"""Games with agents seated at them. Agents that compiled code cannot play are played from here."""
+"""Games that we step, with agents seated at them.
+
+Compiled code plays each game until an agent written in Python has the turn. Each such agent is then
+asked once for all the games that wait for it, and compiled code carries on.
+"""
 
 import copy
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.agent import Agent, as_agent
-from gofish_agents.play.asking import (
-    NO_GAME,
-    Indices,
-    SeatStates,
-    ask_views,
-    observed,
-    plays_by_scores,
-)
+from gofish_agents.agent import Agent
 from gofish_agents.play.packing import is_compiled, pack_players, with_own_scratch
+from gofish_agents.play.seated_agent import FORFEITS, Indices, Place, SeatedAgent
 from gofish_agents.play.seating import SLOT
 from gofish_agents.scoring import ScoringAgent, draw
-from gofish_env import IllegalActionError, Rules, View
+from gofish_env import Game, Rules, View
 from gofish_env.checks import why_illegal
 from gofish_env.core import engine
 from gofish_env.core.log import MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown, new_logs
 from gofish_env.core.state import copy_records, new_games
-from gofish_env.jit import Array, jit, random_streams, run_all, spans
+from gofish_env.jit import Array, Arrays, random_streams, run_all, spans
+from gofish_env.jit.decorators import jit_unchecked
 from gofish_env.layouts import reads_whole_log
+
+Kernel = Callable[..., int]
+
+
+def quick_kernels(function: Kernel) -> dict[bool, Kernel]:
+    """Compile a kernel that Python calls at every step. Choose by `SeatedGames.has_networks`.
+
+    `jit_unchecked` needs the same types at every call, and `networks` is either None or arrays.
+    """
+    return {False: jit_unchecked(function), True: jit_unchecked(function)}
 
 
 class SeatedGames:
-    """`count` games, and the agents that may sit at them.
+    """`SeatedGames` holds some games, and the agents that may sit at them.
 
     Each game has a slot, where the next game follows it. A slot's `players` index `agents`, where
     None stands for the caller, who is never played here.
+
+    Args:
+        history: how many of each game's latest events to keep, if the logs are not whole.
     """
 
     def __init__(
         self, rules: Rules, count: int, threads: int, history: int, whole_logs: bool
     ) -> None:
         self.rules = rules
-        self.games, self.slots = new_games(rules, count), np.zeros(count, SLOT)
+        self.games = new_games(rules, count)
+        self.slots = np.zeros(count, SLOT)
+        self.slots["row"] = np.arange(count)
         self.logs = new_logs(count, WHOLE_GAME if whole_logs else history)
+        self.spans = spans(count, threads)
         self.agents: list[Agent | None] = []
         self._whole_logs = whole_logs
-        self._spans = spans(count, threads)
-        self._sessions: dict[tuple[int, int], tuple[int, Agent, np.random.Generator]] = {}
-        self._states: dict[int, SeatStates] = {}
-        self._policy_states = np.zeros((count, rules.players, 0), np.float32)
-        self.slots["row"] = np.arange(count)
+        self._in_python: dict[int, SeatedAgent] = {}
+        self._rngs: dict[Place, np.random.Generator] = {}
+        self._compiled_states = np.zeros((count, rules.players, 0), np.float32)
 
-    def seat(self, agents: Sequence[Agent | None]) -> None:
-        """Set the agents, which must fit the rules."""
-        kept = {id(self.agents[player]): states for player, states in self._states.items()}
+    def seat(self, agents: Sequence[Agent | None], alone: Collection[int] = ()) -> None:
+        """Set the agents, which must fit the rules. One that was here before keeps its states.
+
+        Args:
+            alone: the indices of any that will have only one seat of one game at a time.
+        """
+        count = len(self.games)
+        kept = {id(seated.agent): seated for seated in self._in_python.values()}
         self.agents = list(agents)
-        self._states = {n: kept[id(agent)] for n, agent in enumerate(agents) if id(agent) in kept}
-        self._players, networks = pack_players(agents, self.rules, self._policy_states)
-        self._policy_states = networks[1] if networks else self._policy_states
-        self._networks = [networks and with_own_scratch(networks) for _ in self._spans]
+        self._in_python = {
+            player: kept.get(id(agent)) or SeatedAgent(agent, self.rules, count, player in alone)
+            for player, agent in enumerate(agents)
+            if agent is not None and not is_compiled(agent)
+        }
+        if self._in_python:
+            is_policy = [agent is not None and agent.plays_by_scores for agent in agents]
+            self._queues = _new_queues(count, is_policy)
+        self._players, networks = pack_players(agents, self.rules, self._compiled_states)
+        self.has_networks = networks is not None
+        if networks:
+            self._compiled_states = networks[1]
+        self._networks = [networks and with_own_scratch(networks) for _ in self.spans]
         history = 0
         for agent in agents:
-            if isinstance(agent, ScoringAgent):
+            if isinstance(agent, ScoringAgent) and agent.plays_by_scores:
                 history = max(history, agent.history_length)
                 self._whole_logs |= reads_whole_log(agent.observation)
-            if agent is not None and not is_compiled(agent) and not plays_by_scores(agent):
+            elif agent is not None and not is_compiled(agent):
                 self._whole_logs = True  # a view holds every event
         self._grow_logs(max(history, WHOLE_GAME * self._whole_logs))
+
+    def make_room(self, events: int) -> None:
+        """Let the logs take a game that has had this many events."""
+        if self._whole_logs:
+            self._grow_logs(events + MAX_EVENTS_AT_ONCE)
 
     def _grow_logs(self, events: int) -> None:
         if events > self.logs.shape[1]:
             self.logs = grown(self.logs, self.games["public"]["events"], events)
-
-    def forget_games(self, indices: Indices) -> None:
-        """Drop Python agents' state at some slots, whose games' numbers are about to be reused."""
-        for states in self._states.values():
-            states.games[indices] = NO_GAME
-        dropped = set(indices.tolist()) if self._sessions else set()
-        self._sessions = {
-            key: kept for key, kept in self._sessions.items() if key[0] not in dropped
-        }
+        self._room = self.logs.shape[1] - MAX_EVENTS_AT_ONCE if self._whole_logs else 2**31
+        self._seated = [
+            (self.games, self.logs, self._room, self.slots, self._players, networks)
+            for networks in self._networks
+        ]
 
     def copy(self) -> "SeatedGames":
-        """The same agents at copies of the games."""
-        twin = copy.copy(self)
-        twin.games, twin.slots = copy_records(self.games), copy_records(self.slots)
-        twin.logs, twin._sessions = self.logs.copy(), self._sessions.copy()
-        twin._states, twin._policy_states = copy.deepcopy((self._states, self._policy_states))
-        twin.seat(self.agents)
-        return twin
+        """Return the same agents at copies of the games."""
+        copied = copy.copy(self)
+        copied.games = copy_records(self.games)
+        copied.slots = copy_records(self.slots)
+        copied.logs = self.logs.copy()
+        copied._rngs = self._rngs.copy()
+        copied._in_python = {player: one.copy() for player, one in self._in_python.items()}
+        copied._compiled_states = self._compiled_states.copy()
+        copied.seat(self.agents)
+        return copied
 
-    def run(self, kernel: Callable[..., int], *given: Any) -> None:
+    def catch_up(self, index: int, game: Game) -> None:
+        """Give the agents of a slot that holds a copy of `game` the states that it leads to."""
+        for seat, player in enumerate(self.slots["players"][index, : self.rules.players].tolist()):
+            agent = self.agents[player]
+            seated = self._in_python.get(player)
+            if seated and not seated.policy:
+                self._start_player(seated, (index, seat), game)
+            elif not (isinstance(agent, ScoringAgent) and agent.has_state):
+                continue
+            elif seated:
+                seated.catch_up_state((index, seat), game)
+            else:
+                state = agent.state_in(game, seat)[: self._compiled_states.shape[2]]
+                self._compiled_states[index, seat, : len(state)] = state
+            self.slots["has_state"][index] |= 1 << seat
+
+    def run(self, kernel: Kernel, *given: Any) -> None:
         """Call a compiled kernel until no slot is left waiting: once, if all agents are compiled.
 
         It takes (start, stop, resumed, seated, *given), where `resumed` is false in the first call
         alone, and `seated` is (games, logs, room, slots, players, networks). It marks the slots
         where `seating.play` stopped for Python as `waiting`, and returns how many they are.
         """
-        for call in itertools.count():
-            room = self.logs.shape[1] - MAX_EVENTS_AT_ONCE if self._whole_logs else 2**31
-            seated = (self.games, self.logs, room, self.slots, self._players)
-            jobs = [
-                (*span, call > 0, (*seated, networks), *given)
-                for span, networks in zip(self._spans, self._networks, strict=True)
-            ]
-            if not any(run_all(lambda job: kernel(*job), jobs)):
-                return
-            if self.games["public"]["events"].max() > room:
-                self._grow_logs(2 * self.logs.shape[1])
-            else:
-                self._play_waiting()
+        resumed = False
+        while (
+            kernel(0, len(self.games), resumed, self._seated[0], *given)
+            if len(self.spans) == 1
+            else self._run_on_threads(kernel, resumed, given)
+        ):
+            self._play_waiting()
+            resumed = True
+
+    def _run_on_threads(self, kernel: Kernel, resumed: bool, given: Arrays) -> int:
+        jobs = [
+            (*span, resumed, seated, *given)
+            for span, seated in zip(self.spans, self._seated, strict=True)
+        ]
+        return sum(run_all(lambda job: kernel(*job), jobs))
 
     def _play_waiting(self) -> None:
-        waiting = np.flatnonzero(self.slots["waiting"])
-        players = self.slots["players"][waiting, self.games["public"]["turn"][waiting]]
-        for player in np.unique(players).tolist():
-            agent, indices = self.agents[player], waiting[players == player]
-            assert agent is not None
-            try:
-                ask = self._ask_scores if plays_by_scores(agent) else self._ask_views
-                actions = ask(player, indices)
-                if (bad := _step_all(self.games, self.logs, indices, actions)) >= 0:
-                    raise why_illegal(self.rules, self.games[indices[bad]], int(actions[bad]))
-            except IllegalActionError as error:
-                raise IllegalActionError(f"agent {agent.name}: {error}") from None
+        """Make one ask in each game that is waiting, unless the logs must grow first."""
+        if not self._in_python or not _queue(self.games, self.slots, self._room, self._queues):
+            self._grow_logs(2 * self.logs.shape[1])
+            return
+        _, starts, indices, seats, new, uniforms = self._queues
+        starts = starts.tolist()
+        for player, seated in self._in_python.items():
+            if starts[player] == starts[player + 1]:
+                continue
+            queue = slice(starts[player], starts[player + 1])
+            waiting = indices[queue]
+            if seated.policy:
+                actions = self._ask_policy(
+                    seated, waiting, seats[queue], new[queue], uniforms[queue]
+                )
+            else:
+                actions = self._ask_players(seated, waiting, seats[queue], new[queue])
+            if (bad := _step_all(self.games, self.logs, waiting, actions)) >= 0:
+                game = self.games[waiting[bad]]
+                raise seated.named_in(why_illegal(self.rules, game, int(actions[bad])))
 
-    def _ask_scores(self, player: int, indices: Indices) -> NDArray[np.int64]:
-        agent = self.agents[player]
-        assert isinstance(agent, ScoringAgent)
-        inputs = observed(agent, self.rules, self.games, self.logs, indices)
-        uniforms, where = np.empty(len(indices)), np.empty((3, len(indices)), np.intp)
-        _draw_and_locate(self.games, self.slots, indices, uniforms, where)
-        if agent.state is None:
-            return draw(agent.batch_probabilities(*inputs), uniforms)
-        if player not in self._states:
-            self._states[player] = SeatStates(agent.state, len(self.games), self.rules.players)
-        states = self._states[player]
-        probs, later = agent.recurring_probabilities(*inputs, states.take(where))
-        states.put(where, later)
-        return draw(probs, uniforms)
+    def _ask_policy(
+        self, seated: SeatedAgent, indices: Indices, seats: Indices, new: Array, uniforms: Array
+    ) -> NDArray[np.int64]:
+        if seated.policy and seated.policy.has_state:
+            seated.start_states(indices[new], seats[new])
+        return draw(seated.probabilities(self.games, self.logs, indices, seats), uniforms)
 
-    def _ask_views(self, player: int, indices: Indices) -> NDArray[np.int64]:
-        agent = self.agents[player]
-        assert agent is not None
-        seats = [
-            *zip(indices.tolist(), self.games["public"]["turn"][indices].tolist(), strict=True)
-        ]
-        players, rngs = zip(*(self._session(agent, *seat) for seat in seats), strict=True)
-        views = [View(self.rules, self.games, self.logs, *seat) for seat in seats]
-        return ask_views(players, views, rngs)
+    def _ask_players(
+        self, seated: SeatedAgent, indices: Indices, seats: Indices, new: Array
+    ) -> NDArray[np.int64]:
+        places = list(zip(indices.tolist(), seats.tolist(), strict=True))
+        views = []
+        rngs = []
+        for place, is_new in zip(places, new.tolist(), strict=True):
+            if is_new:
+                self._start_player(seated, place)
+            views.append(View(self.rules, self.games, self.logs, *place))
+            rngs.append(self._rngs[place])
+        return np.array(seated.answers(places, views, rngs), np.int64)
 
-    def _session(self, agent: Agent, index: int, seat: int) -> tuple[Agent, np.random.Generator]:
-        """The object and the generator that play one seat for the length of one game."""
-        slot, game = (int(self.slots["deals"][key][index]) for key in ("slot", "game"))
-        if self._sessions.get((index, seat), (-1,))[0] != game:
-            rng = np.random.default_rng([int(self.slots["agent_key"][index]), slot, game, seat])
-            self._sessions[index, seat] = game, as_agent(agent.for_game()), rng
-        return self._sessions[index, seat][1:]
+    def _start_player(self, seated: SeatedAgent, place: Place, game: Game | None = None) -> None:
+        """Give a seat the object and the generator that play it for the length of one game."""
+        slot = self.slots[place[0]]
+        deals = slot["deals"]
+        seed = [int(slot["agent_key"]), int(deals["slot"]), int(deals["game"]), place[1]]
+        self._rngs[place] = np.random.default_rng(seed)
+        seated.start_player(place, self._rngs[place], game)
 
 
-@jit
+def _new_queues(games: int, is_policy: list[bool]) -> Arrays:
+    """Make the arrays that `_queue` fills."""
+    return (
+        np.array(is_policy),
+        np.zeros(len(is_policy) + 1, np.intp),
+        np.zeros(games, np.intp),
+        np.zeros(games, np.intp),
+        np.zeros(games, np.bool_),
+        np.zeros(games),
+    )
+
+
+@jit_unchecked
+def _queue(games: Array, slots: Array, room: int, queues: Arrays) -> bool:
+    """List the waiting games by the player that they wait for, or return False if a log is full.
+
+    A player's games lie from `starts[player]` to `starts[player + 1]`. Each has its seat, whether
+    this is that seat's first ask, and for a policy a random number from the slot's stream.
+    """
+    is_policy, starts, indices, seats, new, uniforms = queues
+    for player in range(len(starts)):
+        starts[player] = 0
+    for index in range(len(games)):
+        if slots[index].waiting:
+            if games[index].public.events > room:
+                return False
+            starts[slots[index].players[games[index].public.turn]] += 1
+    for player in range(1, len(starts)):
+        starts[player] += starts[player - 1]
+    for index in range(len(games) - 1, -1, -1):
+        slot = slots[index]
+        if slot.waiting:
+            seat = games[index].public.turn
+            player = slot.players[seat]
+            starts[player] -= 1
+            row = starts[player]
+            indices[row] = index
+            seats[row] = seat
+            new[row] = not slot.has_state >> seat & 1
+            slot.has_state |= 1 << seat
+            if is_policy[player]:
+                uniforms[row] = random_streams.uniform(slot.choice.stream)
+    return True
+
+
+@jit_unchecked
 def _step_all(games: Array, logs: Array, indices: Array, actions: Array) -> int:
-    """Play every action, or return the place of an illegal one and play none."""
-    for place in range(len(indices)):
-        if not engine.is_legal(games[indices[place]], actions[place]):
-            return place
-    for place in range(len(indices)):
-        engine.step(games[indices[place]], logs[indices[place]], actions[place])
+    """Play every action, or return the row of an illegal one and play none."""
+    for row in range(len(indices)):
+        if actions[row] != FORFEITS and not engine.is_legal(games[indices[row]], actions[row]):
+            return row
+    for row in range(len(indices)):
+        game = games[indices[row]]
+        if actions[row] == FORFEITS:
+            game.public.over = game.public.forfeited = True
+        else:
+            engine.step(game, logs[indices[row]], actions[row])
     return -1
-
-
-@jit
-def _draw_and_locate(
-    games: Array, slots: Array, indices: Array, uniforms: Array, where: Array
-) -> None:
-    """A number from each slot's stream, and the acting seat as `SeatStates` finds it."""
-    for place in range(len(indices)):
-        index = indices[place]
-        uniforms[place] = random_streams.uniform(slots[index].choice.stream)
-        where[0, place], where[1, place] = index, games[index].public.turn
-        where[2, place] = slots[index].deals.game

@@ -14,7 +14,10 @@ from gofish_env.observations import registry
 from gofish_env.rules import MAX_PLAYERS
 
 OUTSIDE, NETWORK = -2, -3
-"""Kinds of player beside the bots of `choosing`: one that Python plays, and a policy."""
+"""Beside the bots of `choosing`, a player is one that Python plays, or a compiled policy."""
+
+WHOLE_WIN = 60
+"""Win shares are counted in 60ths, so that their sums are exact in any order."""
 
 PLAYER = np.dtype(
     [("kind", "i4"), ("sample", "i4"), ("parameters", "f8", MAX_PARAMETERS), ("plan", PLAN)],
@@ -26,13 +29,17 @@ SLOT = np.dtype(
         ("players", "i2", MAX_PLAYERS),  # each seat's index among the PLAYER records
         ("seat", "i1"),  # of the learner, or of the agent being evaluated
         ("phase", "i1"),
-        ("fixed_seat", "i1"),
         ("waiting", "i1"),  # set while the game waits for Python
-        ("has_state", "i1"),  # a bit for each seat whose policy has a state from this game
-        ("row", "i4"),  # where those states are
+        ("has_state", "i1"),  # a bit for each seat whose agent has a state from this game
+        ("row", "i4"),  # where compiled policies keep those states
         ("choice", CHOICE),
         ("agent_key", "i8"),  # as `deals.key` is for the shuffle
         ("deals", DEALS),
+        # The rest is for a learner: its episode so far, and the games skipped before that.
+        ("earned", "f8"),
+        ("asks", "i4"),
+        ("skipped_games", "i4"),
+        ("skipped_shares", "i8"),
     ],
     align=True,
 )
@@ -58,9 +65,17 @@ def play(
 
 
 @jit_inline
+def share_of_win(public: Record, seat: int) -> int:
+    """Return a seat's win share in a finished game, as a part of `WHOLE_WIN`."""
+    won, winners = engine.result(public, seat)
+    return won * WHOLE_WIN // winners
+
+
+@jit_inline
 def decide(game: Record, log: Array, player: Record, slot: Record, networks: Array) -> Array:
-    """The target and the want that a compiled player chooses, for the seat with the turn."""
-    public, choice = game.public, slot.choice
+    """Return the target and the want that a compiled player chooses for the seat with the turn."""
+    public = game.public
+    choice = slot.choice
     if networks is not None and player.kind == NETWORK:
         return _ask_network(game, log, player, slot, networks)
     if player.kind == CHEATER:

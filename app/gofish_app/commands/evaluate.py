@@ -50,8 +50,7 @@ def evaluate(
     """
     import gofish_agents
     from gofish_agents.evaluation import MAX_GAMES
-    from gofish_agents.evaluation.tournaments import common_rules
-    from gofish_agents.loading import split_names
+    from gofish_agents.loading import own_rules, split_names
     from gofish_app import output
     from gofish_env import GoFishError
     from gofish_env.io import as_count
@@ -64,7 +63,7 @@ def evaluate(
     opponents = {name: gofish_agents.load(name) for lineup in lineups for name in lineup}
     if players is None and rules is None and (most := max(map(len, lineups))) > 1:
         players = most + 1
-    trained_for = common_rules([player, *opponents.values()]) if rules is None else None
+    trained_for = own_rules(player, *opponents.values()) if rules is None else None
     game = options.chosen_rules(rules, players, trained_for)
     count = as_count("--games", games, 1, MAX_GAMES)
     with output.progress_bar("Playing", count * len(lineups)) as advance:
@@ -97,6 +96,7 @@ def evaluate(
 
 
 def _print_seats(result: "Result") -> None:
+    from gofish_agents.evaluation.tables import interval
     from gofish_app import output
 
     print()
@@ -107,7 +107,7 @@ def _print_seats(result: "Result") -> None:
             (
                 f"{seat}{'' if seat else ' (asks first)'}",
                 f"{share:.1%}",
-                output.interval(ends),
+                interval(ends),
                 f"{result.deals:,}",
             )
             for seat, (share, ends) in seats

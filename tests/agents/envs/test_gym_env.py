@@ -130,7 +130,7 @@ def test_stepping_before_reset_or_after_the_end_is_refused():
     for call in (lambda: env.step(0), env.action_masks, env.render):
         with pytest.raises(GoFishError, match=r"call reset\(\) first"):
             call()
-    env.reset(seed=0, options={"unknown": 1})
+    env.reset(seed=0)
     played_out(env)
     with pytest.raises(GoFishError, match=r"the game is over: call reset\(\)"):
         env.step(0)

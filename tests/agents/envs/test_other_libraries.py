@@ -29,7 +29,8 @@ def test_infos_hold_plain_values_and_a_win_share_only_at_the_end():
     infos = [info for _, info in game_in(gymnasium.make(ID))]
     assert ["win_share" in info for info in infos] == [False] * (len(infos) - 1) + [True]
     last = {key: type(value) for key, value in infos[-1].items() if key != "action_mask"}
-    assert last == {"seat": int, "illegal_action": bool, "win_share": float}
+    ending = {"win_share": float, "skipped_games": int, "skipped_win_share": float}
+    assert last == {"seat": int, "illegal_action": bool, **ending}
 
 
 def test_uniform_infos_have_the_same_keys_and_types_at_every_step():

@@ -222,7 +222,7 @@ def test_a_step_against_compiled_opponents_is_one_compiled_call(monkeypatch):
     opponents = {"expert": 1, "memory": 1, random_policy("tiny"): 1}
     envs, calls = make(64, rules="tiny", opponents=opponents), []
     envs.reset(seed=0)
-    advance = learner_step.advance
-    monkeypatch.setattr(learner_step, "advance", lambda *job: calls.append(1) or advance(*job))
+    advance = learner_step.ADVANCE[True]
+    monkeypatch.setitem(learner_step.ADVANCE, True, lambda *job: calls.append(1) or advance(*job))
     assert sum(step[2].sum() for step in played(envs, 20)) > 64
     assert len(calls) == 20

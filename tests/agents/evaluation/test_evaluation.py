@@ -9,8 +9,9 @@ from scipy import stats
 
 import gofish_env
 from gofish_agents import Pool, evaluate
-from gofish_agents.evaluation import arena
-from gofish_agents.evaluation.results import SHARE, WHOLE_WIN, Totals
+from gofish_agents.evaluation import measuring
+from gofish_agents.evaluation.results import SHARE, Totals
+from gofish_agents.play.seating import WHOLE_WIN
 from gofish_env import Game, GoFishError, Rules, read_records
 from tests.policies import random_policy
 from tests.reference import ReferenceGame
@@ -102,7 +103,7 @@ def test_games_are_rounded_up_to_whole_rotations(games, players, played):
 def test_a_result_is_the_same_at_any_thread_count_and_batch_size(agent, monkeypatch):
     expected = evaluate(agent, games=46, seed=7, by_deal=True)
     assert evaluate(agent, games=46, seed=7, threads=3) == expected
-    monkeypatch.setattr(arena, "_deals_at_once", lambda agents: 5)
+    monkeypatch.setattr(measuring, "deals_at_once", lambda agents: 5)
     again = evaluate(agent, games=46, seed=7, threads=2, by_deal=True)
     assert (again, again.by_deal.tolist()) == (expected, expected.by_deal.tolist())
     assert dataclasses.replace(evaluate(agent, games=46, seed=8), seed=7) != expected

@@ -80,13 +80,15 @@ def test_the_files_match_their_stored_samples(tmp_path):
     written = json.loads((tmp_path / "tournament.json").read_text())
     assert (written["format"], written["version"]) == ("gofish-tournament", 1)
     added = dict.fromkeys(("answers", "bad_answers", "vs_answers", "vs_bad_answers"), 0)
+    added |= {"forfeits": 0, "vs_forfeits": 0}
     stored["pairings"] = [pairing | added for pairing in stored["pairings"]]
+    stored["untrained"] = []
     assert rounded(written) == rounded(stored)
     tables = [
         rounded(list(csv.reader(path.read_text().splitlines())))
         for path in (tmp_path / "tournament.csv", SAMPLES / "tournament-v1.csv")
     ]
-    assert [row[: -len(added)] for row in tables[0]] == tables[1]
+    assert [row[: len(tables[1][0])] for row in tables[0]] == tables[1]
     assert tables[0][1][0] == "cheater-v0 (sees all cards)"
 
 

@@ -124,7 +124,7 @@ def test_each_environment_draws_the_view_that_was_asked_for(view):
     gym.reset(seed=0)
     for env, seat in ((aec, 1), (gym.unwrapped, 2)):
         env.render()[:] = 0  # a frame is the caller's own
-        viewer, asker = seat if view == "seat" else None, None
+        viewer, asker = seat if view == "seat" else None, None if env is aec else seat
         assert np.array_equal(env.render(), table_picture(env.game, viewer, asker))
 
 

@@ -13,8 +13,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from gofish_agents.envs import SAME_STEP, LearnerGames, Step
 from gofish_agents.pool import Opponents
 from gofish_env import GoFishError
+from gofish_env.checks import reset_options
 from gofish_env.io import as_seed
 from gofish_env.jit import random_streams
+from gofish_env.layouts import spaces_of
 from gofish_env.render import RENDER_FPS, Renderer
 from gofish_env.rules import RulesLike, check_options
 
@@ -22,9 +24,16 @@ from gofish_env.rules import RulesLike, check_options
 def make_vec_env(
     rules: RulesLike = "classic", num_envs: int = 1024, seed: int | None = None, **keywords: Any
 ) -> "GoFishVecEnv":
-    """`num_envs` games of one learner against agents, with the Gymnasium environment's keywords.
+    """Make a Stable-Baselines3 `VecEnv` of `num_envs` games of one learner against agents.
 
-    An algorithm that is given a seed of its own reseeds the environment with it.
+    It takes the Gymnasium environment's keywords. An algorithm that is given a seed of its own
+    reseeds the environment with it.
+
+    Example:
+        ```python
+        envs = make_vec_env("classic", num_envs=256, observation="sorted", opponents="memory")
+        model = MaskablePPO("MlpPolicy", envs, n_steps=32)
+        ```
     """
     check_options(keywords, make_vec_env, GoFishVecEnv, LearnerGames)
     envs = GoFishVecEnv(rules, num_envs, **keywords)
@@ -34,15 +43,16 @@ def make_vec_env(
 
 
 class GoFishVecEnv(VecEnv):
-    """Steps every game in one compiled call, and deals a finished one again in the same step.
+    """This `VecEnv` steps every game in one compiled call, and deals a finished one again at once.
 
-    A finished game's info holds `terminal_observation`, `win_share`, and `episode` as `Monitor`
-    would write it. Other infos are empty, but for `illegal_action` and `hidden_hands`. With
-    `copy=False`, each environment's empty info is the same object at every step.
+    A finished game's info holds `terminal_observation`, `win_share`, `skipped_games`,
+    `skipped_win_share`, and `episode` as `Monitor` would write it. Other infos are empty, but for
+    `illegal_action` and `hidden_hands`. With `copy=False`, each environment's empty info is the
+    same object at every step.
     """
 
     latest: Step
-    """The last step's arrays, which are quicker to read than its infos."""
+    """These are the latest step's arrays, which are quicker to read than its infos."""
 
     def __init__(
         self,
@@ -53,16 +63,16 @@ class GoFishVecEnv(VecEnv):
         render_view: str = "seat",
         **keywords: Any,
     ) -> None:
-        self._renderer = Renderer(render_mode, render_view)
+        self._renderer = Renderer(render_mode, render_view, whole_step=True)
         self.render_mode = self._renderer.mode
         self.learners = LearnerGames(num_envs, SAME_STEP, bool(render_mode), rules, **keywords)
-        self.rules, self.layout = self.learners.rules, self.learners.layout
+        self.rules = self.learners.rules
+        self.layout = self.learners.layout
         count = self.learners.count
-        super().__init__(count, self.learners.observation_space, self.learners.action_space)
+        super().__init__(count, *spaces_of(self.layout, vec_env=True))
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._next_seed: int | None = None
         self._actions: Any = None
-        self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
         self._idle_infos: list[dict[str, Any]] = [{} for _ in range(count)]
         self._began = time.perf_counter()
 
@@ -75,46 +85,58 @@ class GoFishVecEnv(VecEnv):
         return [self._next_seed] * self.num_envs
 
     def reset(self) -> NDArray[np.float32]:
-        """Deal again. `set_options` may have given each game a `deck` and a `dealer`."""
-        decks = [(options or {}).get("deck") for options in self._options]
-        dealers = [(options or {}).get("dealer") for options in self._options]
+        """Start new games. `set_options` may have given each a `game`, or a `deck` and `dealer`."""
+        pending = self._options
         self._reset_options()
-        self.latest = self.learners.reset(self._next_seed, decks, dealers)
+        options = [reset_options(one, ("game", "deck", "dealer")) for one in pending]
+        self.latest = self.learners.reset(
+            self._next_seed,
+            decks=[one.get("deck") for one in options],
+            dealer=[one.get("dealer") for one in options],
+            games=[one.get("game") for one in options],
+        )
         self._next_seed = None
-        self._returns[:], self._lengths[:] = 0, 0
         self.reset_infos = self._plain_infos()
         return self._observations()
 
     def step_async(self, actions: NDArray[Any]) -> None:
+        """Keep the actions for `step_wait`, which plays them."""
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        actions, self._actions = self._actions, None
-        self.latest = step = self.learners.step(actions)
-        self._returns += step.rewards
-        self._lengths += 1
+        """Play an ask in each game, and the opponents' asks until the learner's next turn."""
+        actions = self._actions
+        self._actions = None
+        learners = self.learners
+        self.latest = step = learners.step(actions)
         infos = self._plain_infos()
-        for index in step.illegal.nonzero()[0].tolist():
-            infos[index] = infos[index] | {"illegal_action": True}
-        ended, seconds = step.terminated.nonzero()[0], time.perf_counter() - self._began
-        columns = (ended, step.win_shares[ended], self._returns[ended], self._lengths[ended])
-        for last, index, share, earned, length in zip(
-            step.last_observations[ended], *(column.tolist() for column in columns), strict=True
-        ):
-            infos[index] = infos[index] | {
-                "terminal_observation": last,
-                "TimeLimit.truncated": False,
-                "win_share": share,
-                "episode": {"r": earned, "l": length, "t": seconds},
-            }
-        self._returns[ended], self._lengths[ended] = 0, 0
+        if learners.any_illegal:
+            for index in step.illegal.nonzero()[0].tolist():
+                infos[index] = infos[index] | {"illegal_action": True}
+        if learners.any_ended:
+            self._add_endings(step, infos)
         return self._observations(), step.rewards.astype(np.float32), step.terminated.copy(), infos
 
+    def _add_endings(self, step: Step, infos: list[dict[str, Any]]) -> None:
+        seconds = time.perf_counter() - self._began
+        for index in step.terminated.nonzero()[0].tolist():
+            earned = step.last_returns.item(index)
+            infos[index] = {
+                **infos[index],
+                "terminal_observation": step.last_observations[index].copy(),
+                "TimeLimit.truncated": False,
+                "win_share": step.win_shares.item(index),
+                "skipped_games": step.skipped_games.item(index),
+                "skipped_win_share": step.skipped_win_shares.item(index),
+                "episode": {"r": earned, "l": step.last_lengths.item(index), "t": seconds},
+            }
+
     def _observations(self) -> NDArray[np.float32]:
-        """Always a new array, since Stable-Baselines3 stores it only after the next step."""
+        """Return a new array, since Stable-Baselines3 stores it only after the next step."""
         if self.render_mode == "human":
             self.render()
-        seen = self.latest.observations
+        # The space's type carries the rules into a model's archive, with its last observations.
+        seen = self.latest.observations.view(self.observation_space.dtype)
         return seen if self.learners.copies else seen.copy()
 
     def _plain_infos(self) -> list[dict[str, Any]]:
@@ -123,7 +145,16 @@ class GoFishVecEnv(VecEnv):
         return [{} for _ in range(self.num_envs)] if self.learners.copies else [*self._idle_infos]
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """Return True for each legal action, shaped [games, actions]."""
         return self.learners.masks()
+
+    def to_engine_actions(self, actions: Any) -> NDArray[np.int64]:
+        """Return the numbers that a `Game` uses for one of the learner's actions in each game."""
+        return self.learners.to_engine_actions(actions)
+
+    def from_engine_actions(self, actions: Any) -> NDArray[np.int64]:
+        """Return the numbers that `step` takes now, for an action of a `Game` in each game."""
+        return self.learners.from_engine_actions(actions)
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Seat these opponents from each environment's next game on."""
@@ -148,7 +179,7 @@ class GoFishVecEnv(VecEnv):
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Only `opponents` can be set. Anything else would silently do nothing, so is refused."""
+        """Set `opponents`. Anything else would silently do nothing, so it is refused."""
         if attr_name != "opponents":
             raise GoFishError(f"only 'opponents' can be set, not {attr_name!r}: make a new VecEnv")
         self._check_whole(indices)
@@ -163,16 +194,16 @@ class GoFishVecEnv(VecEnv):
         wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
         indices: VecEnvIndices = None,
     ) -> list[bool]:
-        """True for `Monitor` alone, whose `episode` infos this environment writes itself."""
+        """Return True for `Monitor` alone, whose `episode` infos this environment writes itself."""
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
         return self.learners.render(self._renderer) or [None] * self.num_envs
 
     def render(self, mode: str | None = None) -> Any:
-        """Tiled pictures as in any `VecEnv`; in the other modes, the first game alone."""
+        """Tile the pictures as any `VecEnv` does. The other modes show the first game alone."""
         if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
-            return self._renderer.render(self.learners.game(0), int(self.latest.seats[0]))
+            return self.learners.frame(self._renderer, 0)
         return super().render(mode)
 
     def close(self) -> None:
