@@ -8,18 +8,21 @@ import torch
 from torch import Tensor, nn
 
 from gofish_agents.foreign.onnx import MAX_STATE, some_positions
+from gofish_agents.foreign.torch_modules import to_arrays, to_tensors
 from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError, Layout
 from gofish_env.errors import brief
 from gofish_env.io import as_count
 
-_GAMES, _STEPS = 4, 127
-"""A batch whose length is no other axis's, so that a transposed output has the wrong shape."""
+# No other axis is as long as this batch, so a transposed output has the wrong shape.
+_GAMES = 4
+_STEPS = 127
 
 
 def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
-    """A new module from `make`. Raises `GoFishError`, naming the cause, if it is unfit to train."""
-    module, twin = _made(make), _made(make)
+    """Return a new module from `make`, or raise `GoFishError` with the reason it cannot train."""
+    module = _made(make)
+    spare = _made(make)  # the trials that change weights or statistics use this one
     size = as_count("its state_size", getattr(module, "state_size", 0), 0, MAX_STATE)
     seen, masks = some_positions(layout, _GAMES, _STEPS)
     inputs = [torch.tensor(seen), torch.tensor(masks != 0)]
@@ -28,6 +31,7 @@ def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
             blank = torch.zeros(len(seen), size)
             inputs.append(_outputs(module.eval(), [*inputs, blank])[2].flip(0))
         outputs = _outputs(module.eval(), inputs)
+        stored = to_arrays(module.state_dict())  # a lazy layer has its weights only by now
         logits = module(*inputs)[0]
         if (logits >= 0).all() and ((logits.sum(dim=1) - 1).abs() < 1e-4).all():
             raise GoFishError("its logits are probabilities: leave the softmax to the learner")
@@ -44,15 +48,17 @@ def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
                     "its outputs for one position depend on the others in the batch: keep the "
                     "batch as the first axis in every layer, with batch_first=True where offered"
                 )
-        twin.load_state_dict(module.state_dict())
-        if not _alike(outputs, _outputs(twin.eval(), inputs)):
+        with wrap_user_errors("its state_dict() does not load into a new one"):
+            spare.load_state_dict(to_tensors(stored))
+        if not _alike(outputs, _outputs(spare.eval(), inputs)):
             raise GoFishError(
                 "it has weights outside its state_dict(), which are neither trained nor saved: "
                 "put a list of layers in nn.ModuleList, and a random tensor in register_buffer"
             )
-    _check_gradients(twin.train(), inputs)
+    _check_gradients(spare.train(), inputs)
     with wrap_user_errors("it cannot be copied"):
-        copy.deepcopy(twin)
+        copy.deepcopy(spare)
+    _check_steps(spare)
     return module
 
 
@@ -65,7 +71,7 @@ def _made(make: Callable[[], Any]) -> nn.Module:
 
 
 def _outputs(module: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
-    """The checked outputs, with 0 for the logits of illegal actions."""
+    """Return the checked outputs, with 0 for the logits of illegal actions."""
     given = [one.clone() for one in inputs]
     arguments = ("observations", "masks", "states")[: len(given)]
     with wrap_user_errors(f"forward({', '.join(arguments)}) failed"):
@@ -96,6 +102,7 @@ def _outputs(module: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
 
 
 def _alike(ones: list[Tensor], others: list[Tensor], tolerance: float = 1e-6) -> bool:
+    """Say whether each pair differs by at most this share of the first one's largest number."""
     pairs = zip(ones, others, strict=True)
     return all((a - b).abs().max() <= tolerance * a.abs().max() + 1e-6 for a, b in pairs)
 
@@ -106,10 +113,17 @@ def _check_gradients(module: nn.Module, inputs: list[Tensor]) -> None:
         raise GoFishError("its logits have no gradient, so it could not learn: is one detached?")
     with wrap_user_errors("its backward pass failed"):
         torch.autograd.backward(logits.sum() + values.sum())
+
+
+def _check_steps(module: nn.Module) -> None:
+    """Take a step of Adam on each weight that has a gradient, to name one that it cannot train."""
     for name, parameter in module.named_parameters():
         if parameter.grad is None:
             continue
         if parameter.grad.is_sparse:
             raise GoFishError(f"the gradient of {name} is sparse, which Adam cannot take")
-        if not parameter.grad.isfinite().all():
-            raise GoFishError(f"the gradient of {name} holds NaN or infinity")
+        with wrap_user_errors(f"Adam cannot train {name}, which is {parameter.dtype}"):
+            if not parameter.grad.isfinite().all():
+                raise GoFishError(f"the gradient of {name} holds NaN or infinity")
+            nn.utils.clip_grad_norm_(parameter, 1.0)
+            torch.optim.Adam([parameter], eps=1e-5).step()

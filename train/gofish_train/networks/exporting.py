@@ -1,15 +1,19 @@
-"""Writing policies as ONNX models, each checked against the policy that it is made from."""
+"""Writing policies as ONNX models, each checked against the policy that it is made from.
+
+Our networks and a user's module take the same path: the module is traced, and its weights are put
+into the graph.
+"""
 
 import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from onnxscript import ir
+from onnxscript import ir, optimizer
 from torch import Tensor, nn
 
 import gofish_env
@@ -20,99 +24,160 @@ from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import StrPath, replacing
-from gofish_train.networks import make_network
+from gofish_train.networks.making import make_network
 
 OPSET = 18
 
 
-def export(policy: Policy, rules: Rules, path: StrPath) -> None:
+def export(policy: Policy | ModuleAgent, rules: Rules, path: StrPath) -> None:
     """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
-    policy, layout = policy.for_rules(rules), policy.layout(rules)
-    with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
-        net = make_network(policy.network, layout)
-    net.start_from(policy)
-    provenance = {
-        "trained_rules": vars(policy.rules),
-        "network": vars(policy.network),
-        "training": policy.provenance,
-    }
+    policy = policy.for_rules(rules)  # type: ignore[assignment]
     with replacing(path) as scratch:
-        model = _traced(net, layout, takes_masks=False, optimize=True)
         try:
-            scratch.write_bytes(_checked(model, policy, layout, provenance))
+            scratch.write_bytes(Exporter(policy.layout(rules)).contents(policy, optimise=True))
         except GoFishError as error:
             raise GoFishError(f"{policy.name}: {error}, so nothing was written") from None
 
 
 class Exporter:
-    """Exports one module again and again as it trains.
+    """An exporter makes ONNX models of one network, again and again as it trains.
 
-    Tracing takes seconds, so it is done once, and only the weights are replaced. The graph is left
-    for onnxruntime to optimise, since that would fold weights into constants.
+    Tracing takes seconds, so it is done once, and only the weights are replaced.
     """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._model: ir.Model | None = None
 
-    def contents(self, policy: ModuleAgent, provenance: Mapping[str, Any]) -> bytes:
-        """The ONNX file. Raises `GoFishError` if there can be none that plays as `policy` does."""
-        if self._model is None:
-            self._model = _traced(policy.module, self._layout, takes_masks=True, optimize=False)
-        for name, tensor in policy.module.state_dict().items():
-            if weight := self._model.graph.initializers.get(f"net.{name}"):
-                weight.const_value = ir.tensor(tensor.numpy(), name=weight.name)
-        return _checked(self._model, policy, self._layout, {"training": provenance})
+    def contents(
+        self, policy: Policy | ModuleAgent, provenance: Any = None, *, optimise: bool = False
+    ) -> bytes:
+        """Return the ONNX file. Raises `GoFishError` if none can play as `policy` does.
+
+        Args:
+            optimise: make the graph smaller. That folds weights into constants, so the next call
+                must trace again.
+        """
+        wrapped = _Exported(policy, self._layout).eval()
+        model = _traced(wrapped, self._layout) if self._model is None else self._model
+        self._model = None if optimise else model
+        # The graph holds the tensors that `forward` reads, which a `state_dict` hook may convert.
+        tensors: dict[str, Tensor] = dict(wrapped.named_parameters(remove_duplicate=False))
+        tensors |= dict(wrapped.named_buffers(remove_duplicate=False))
+        for name, tensor in tensors.items():
+            if weight := model.graph.initializers.get(name):
+                values = tensor.detach()
+                values = torch.view_as_real(values) if values.is_complex() else values
+                weight.const_value = ir.tensor(values.contiguous(), name=weight.name)
+        if optimise:
+            with _quietly():
+                optimizer.optimize_ir(model)
+        # PyTorch leaves a stack trace on each node, with the paths of the user's machine.
+        ir.passes.common.ClearMetadataAndDocStringPass()(model)
+
+        model.metadata_props[metadata.KEY] = metadata.to_json(self._description(policy, provenance))
+        model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
+        contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
+        _check(contents, policy, self._layout)
+        return contents
+
+    def _description(self, policy: Policy | ModuleAgent, training: Any) -> Description:
+        provenance = {
+            "gofish_env": gofish_env.__version__,
+            "training": training or policy.description.provenance,
+        }
+        if isinstance(policy, Policy):
+            provenance |= {"trained_rules": vars(policy.rules), "network": vars(policy.network)}
+        return Description.of(self._layout, policy.sample, provenance=provenance)
 
 
-class _Scores(nn.Module):
-    """A module without its values, which takes the inputs that are named, in order."""
+class _Exported(nn.Module):
+    """This is a policy's module, with the inputs and outputs that its ONNX model has, in order."""
 
-    def __init__(self, net: nn.Module, takes_masks: bool) -> None:
+    def __init__(self, policy: Policy | ModuleAgent, layout: Layout) -> None:
         super().__init__()
-        self.net, self._takes_masks = net, takes_masks
+        if isinstance(policy, Policy):  # whose logits never depend on the masks
+            with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
+                network = make_network(policy.network, layout)
+            network.start_from(policy)
+            self.net: nn.Module = network
+            self.inputs = ["observation"]
+        else:
+            self.net = policy.module
+            self.inputs = ["observation", "action_mask"]
+        self.outputs = ["scores"]
+        if policy.has_state:
+            self.inputs.append("state")
+            self.outputs.append("next_state")
+        if policy.has_critic:
+            self.outputs.append("values")
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        given = inputs if self._takes_masks else (inputs[0], None, *inputs[1:])
-        logits, _, *states = self.net(*given)
-        return logits, *states
+        given = inputs if "action_mask" in self.inputs else (inputs[0], None, *inputs[1:])
+        names = ("scores", "values", "next_state")
+        found = dict(zip(names, self.net(*given), strict=False))
+        return tuple(found[name] for name in self.outputs)
 
 
-def _traced(net: nn.Module, layout: Layout, takes_masks: bool, optimize: bool) -> ir.Model:
+def _traced(module: _Exported, layout: Layout) -> ir.Model:
+    """Trace a module for a batch of any size, unless its code needs one of a fixed size."""
     seen, masks = some_positions(layout, games=3, steps=1)  # one row would fix the batch at one
-    inputs, outputs = {"observation": torch.tensor(seen)}, ["scores"]
-    if takes_masks:
-        inputs["action_mask"] = torch.tensor(masks != 0)
-    if size := getattr(net, "state_size", 0):
-        inputs["state"] = torch.zeros(len(seen), size)
-        outputs.append("next_state")
+    examples = {
+        "observation": torch.tensor(seen),
+        "action_mask": torch.tensor(masks != 0),
+        "state": torch.zeros(len(seen), getattr(module.net, "state_size", 0)),
+    }
+    inputs = tuple(examples[name] for name in module.inputs)
     batch = torch.export.Dim("batch", max=2**31)
-    try:
-        with _quietly():
-            program = torch.onnx.export(
-                _Scores(net, takes_masks).eval(),
-                tuple(inputs.values()),
-                input_names=list(inputs),
-                output_names=outputs,
-                dynamic_shapes=(tuple({0: batch} for _ in inputs),),
-                opset_version=OPSET,
-                dynamo=True,
-                optimize=optimize,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise GoFishError(f"PyTorch's exporter failed: {cause[:300]}") from None
-    assert program is not None
-    ir.passes.common.RemoveUnusedNodesPass()(program.model)
-    # PyTorch leaves a stack trace on each node, with the paths of the user's machine.
-    ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
-    return program.model
+    shapes = (tuple({0: batch} for _ in inputs),)
+
+    def to_onnx(source: Any) -> ir.Model:
+        program = torch.onnx.export(
+            source,
+            inputs,
+            input_names=module.inputs,
+            output_names=module.outputs,
+            dynamic_shapes=shapes,
+            opset_version=OPSET,
+            dynamo=True,
+            optimize=False,
+            verbose=False,
+        )
+        assert program is not None
+        return program.model
+
+    with _quietly():
+        try:
+            model = to_onnx(module)
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise GoFishError(f"PyTorch's exporter failed: {cause[:300]}") from None
+        if _has_fixed_batch(model):
+            # Python makes `len(x)` a plain number. The strict tracer reads the bytecode, and so
+            # keeps it open, but it follows less of Python, and may fail in any way.
+            with contextlib.suppress(Exception):
+                model = to_onnx(
+                    torch.export.export(module, inputs, dynamic_shapes=shapes, strict=True)
+                )
+    if _has_fixed_batch(model):
+        logging.getLogger("gofish").warning(
+            "Warning: the forward of %s depends on the size of its batch, as a loop over the rows "
+            "does. Its ONNX model plays the same, but only %d positions at a time, which is slow.",
+            type(module.net).__name__,
+            len(seen),
+        )
+    ir.passes.common.RemoveUnusedNodesPass()(model)
+    return model
+
+
+def _has_fixed_batch(model: ir.Model) -> bool:
+    shape = model.graph.inputs[0].shape
+    return shape is not None and shape.is_static(0)
 
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own deprecations, and prints the whole graph when it fails."""
+    """Silence the exporter, which warns of its own deprecations and prints a graph that fails."""
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
@@ -122,32 +187,22 @@ def _quietly() -> Iterator[None]:
         logging.disable(level)
 
 
-def _checked(
-    model: ir.Model, policy: ScoringAgent, layout: Layout, provenance: Mapping[str, Any]
-) -> bytes:
-    """The model's file, once it has loaded as any other does, and has scored as `policy` does."""
-    provenance = {"gofish_env": gofish_env.__version__, **provenance}
-    model.metadata_props[metadata.KEY] = metadata.to_json(
-        Description.of(layout, policy.sample, provenance=provenance)
-    )
-    model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
-    contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
-
+def _check(contents: bytes, policy: ScoringAgent, layout: Layout) -> None:
+    """Raise `GoFishError` unless the file loads as any other, and gives what `policy` gives."""
     exported = from_bytes(contents, "its ONNX model")
     assert isinstance(exported, ScoringAgent)
     seen, masks = some_positions(layout, games=8, steps=128)
-    inputs, legal = (layout.rules, seen, masks), masks != 0
-    size = exported.state.size
-    states = policy.recur(*inputs, policy.first_states(len(seen)))[1][
-        ::-1
-    ]  # any that are not blank
-    both = (
-        policy.recur(*inputs, states.copy()),
-        exported.recur(*inputs, states[:, :size].copy()),
-    )
-    expected, found = (np.append(scores[legal], later[:, :size]) for scores, later in both)
-    if not np.allclose(found, expected, rtol=0, atol=1e-4 * max(1, np.abs(expected).max())):
-        raise GoFishError(
-            f"the scores of its ONNX model differ by up to {np.abs(found - expected).max():.2g}"
-        )
-    return contents
+    states = policy.forward(seen, masks, policy.first_states(len(seen)))[1][::-1]  # not blank ones
+    size = exported.state.size  # one of our policies has room for the states of a larger table
+
+    def outputs(agent: ScoringAgent) -> dict[str, Any]:
+        own = states[:, : agent.state.size].copy()
+        scores, next_states = agent.forward(seen, masks, own)
+        found = {"scores": scores[masks != 0], "states": next_states[:, :size]}
+        return found | {"values": agent.values(seen, own, masks)} if agent.has_critic else found
+
+    found = outputs(exported)
+    for name, expected in outputs(policy).items():
+        gap = np.abs(found[name] - expected).max(initial=0)
+        if not gap <= 1e-4 * np.abs(expected).max(initial=1):
+            raise GoFishError(f"the {name} of its ONNX model differ by up to {gap:.2g}")
