@@ -115,3 +115,18 @@ def test_a_masked_dqn_records_the_rules_of_its_latest_environment(tmp_path):
     model.set_env(make_vec_env(must_hold=False, num_envs=1))
     model.save(tmp_path / "model")
     assert model.to_policy().rules == load(tmp_path / "model").rules == Rules(must_hold=False)
+
+
+def test_a_shared_policy_moves_to_other_rules_only_as_a_new_model():
+    model = model_of(SharedPolicy)
+    model.set_env(make_vec_env(num_envs=4, show_draws=True))
+    assert to_policy(model).rules.show_draws
+    model.set_env(make_vec_env("pairs", num_envs=4))
+    with pytest.raises(GoFishError, match=r"made for classic.*set_parameters"):
+        to_policy(model)
+    model.set_env(any_rank := make_vec_env(num_envs=4, must_hold=False))
+    with pytest.raises(GoFishError, match="set_parameters"):
+        model.learn(8)
+    moved = model_of(SharedPolicy, any_rank)
+    moved.set_parameters(model.get_parameters())
+    assert to_policy(moved.learn(8)).rules == Rules(must_hold=False)

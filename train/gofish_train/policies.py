@@ -12,7 +12,7 @@ from gofish_agents.foreign.sb3.live import described
 from gofish_agents.foreign.sb3.model_info import AS_A_MODEL, ModelInfo
 from gofish_agents.foreign.sb3.wrappers import read_wrappers
 from gofish_env import GoFishError, Layout
-from gofish_train.sb3.policy import GoFishPolicy, has_our_bounds
+from gofish_train.sb3.policy import OTHER_RULES, GoFishPolicy, has_our_bounds
 
 
 class SharedPolicy(GoFishPolicy):
@@ -36,7 +36,7 @@ class FlatPolicy(GoFishPolicy):
 def to_policy(
     model: BaseAlgorithm, *, sample: bool = False, provenance: Mapping[str, Any] | None = None
 ) -> Policy:
-    """A copy of a model's `SharedPolicy` or `FlatPolicy`, to evaluate, save or seat as an opponent.
+    """Copy a model's `SharedPolicy` or `FlatPolicy` as a policy that plays without PyTorch.
 
     Args:
         sample: draw each action from the network's distribution, instead of taking the best.
@@ -59,13 +59,18 @@ def to_policy(
     if model.get_vec_normalize_env() is None:
         info.check_not_normalized(AS_A_MODEL)
     layout = layout or info.layout or policy.layout
+    # Of the rules that leave the spaces alone, these two change the shared network's features.
+    first, now = policy.layout.rules, layout.rules
+    same_features = (first.book_size, first.must_hold) == (now.book_size, now.must_hold)
+    if policy.network.shared and not same_features:
+        raise GoFishError(f"this model was made for {first}, but now plays {now}. {OTHER_RULES}")
     about = {"algorithm": type(model).__name__, "steps": model.num_timesteps, "seed": model.seed}
-    weights, about = policy.net.weights(), about | dict(provenance or {})
-    return Policy(policy.network, weights, layout, sample=sample, provenance=about)
+    about |= provenance or {}
+    return Policy(policy.network, policy.net.weights(), layout, sample=sample, provenance=about)
 
 
 def _read_environment(model: BaseAlgorithm) -> tuple[Layout | None, list[str]]:
-    """Its layout if that can be read, and the wrappers that are known to change observations.
+    """Return its layout if that can be read, and any wrappers known to change observations.
 
     Any other wrapper of a user's own is theirs to judge.
     """

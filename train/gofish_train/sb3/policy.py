@@ -22,6 +22,11 @@ _SCALED = (
     "such as VecNormalize has changed. Set norm_obs=False: every number is already from 0 to 1"
 )
 
+OTHER_RULES = (
+    "A SharedPolicy keeps the rules of its first environment. For others, make a new model there, "
+    "and call its set_parameters with the old model's get_parameters()"
+)
+
 
 class ModulePolicy(MaskableActorCriticPolicy):
     """This policy takes its logits and values straight from a module, which a subclass makes.
@@ -123,7 +128,7 @@ class GoFishPolicy(ModulePolicy):
                 f"{layout.rules.num_actions} actions, but this environment has {observation_space} "
                 f'and {action_space}: remove the wrapper that changed them, or use "MlpPolicy"'
             )
-        self._first_layout = layout
+        self.layout = layout
         kind = NETWORKS.full_name(kind or self.KIND)
         self.network = Network(kind, tuple(hidden or NETWORKS[kind]), activation)
         if self.network.recurrent:
@@ -133,11 +138,6 @@ class GoFishPolicy(ModulePolicy):
         is_scaled = self.network.shared and not has_our_bounds(observation_space)
         self._refusal = _SCALED if is_scaled else self._ignored(keywords)
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
-
-    @property
-    def layout(self) -> Layout:
-        """This is the layout of the environment that the model was last given."""
-        return _layout_in(self.observation_space, self.action_space) or self._first_layout
 
     def load_state_dict(self, *arguments: Any, **keywords: Any) -> Any:
         """Load stored weights, which play as they were trained, whatever their settings."""
@@ -178,15 +178,14 @@ class GoFishPolicy(ModulePolicy):
     def _outputs(self, observations: Tensor, legal: Tensor | None) -> tuple[Tensor, Tensor]:
         if self._refusal:
             raise GoFishError(self._refusal)
-        if not is_traced():
-            self.net.layout = self.layout
         logits, values = super()._outputs(observations, legal)
         # `VecNormalize` keeps our bounds in its space, so only the numbers can give it away. They
         # are checked when acting, which spares the updates.
         if self.network.shared and not torch.is_grad_enabled() and not is_traced():
-            in_range = 0 <= observations.min() <= observations.max() <= 1
-            if not in_range or (legal is not None and (logits * legal).min() <= ILLEGAL):
+            if not 0 <= observations.min() <= observations.max() <= 1:
                 raise GoFishError(_SCALED)
+            if legal is not None and (logits * legal).min() <= ILLEGAL:
+                raise GoFishError(f"{_SCALED}. If no wrapper has, the rules differ. {OTHER_RULES}")
         return logits, values
 
 
