@@ -11,14 +11,7 @@ from gofish_env.core.names import want_symbol
 from gofish_env.errors import GoFishError, IllegalActionError, missing_extra
 from gofish_env.io.values import as_count
 from gofish_env.openspiel import observers, parameters
-from gofish_env.openspiel.positions import (
-    ASK_TYPE,
-    CHANCE,
-    TERMINAL,
-    Position,
-    history_of,
-    position_after,
-)
+from gofish_env.openspiel.positions import ASK_TYPE, CHANCE, TERMINAL, Position, history_of
 from gofish_env.rules import MAX_PLAYERS, Rules, RulesLike, as_rules, check_options
 from gofish_env.view import View
 
@@ -53,7 +46,7 @@ _GAME_TYPE = pyspiel.GameType(
 
 
 class GoFishGame(pyspiel.Game):  # type: ignore[misc]
-    """What `pyspiel.load_game("gofish")` returns. The last seat deals, so player 0 asks first.
+    """`pyspiel.load_game("gofish")` returns this. The last seat deals, so player 0 asks first.
 
     Args:
         rules: a `Rules`, a preset's name or a file; or a dict of OpenSpiel's parameters.
@@ -92,20 +85,22 @@ class GoFishGame(pyspiel.Game):  # type: ignore[misc]
         super().__init__(_GAME_TYPE, info, settings)
 
     def new_initial_state(self) -> "GoFishState":
+        """Return the state before any card is dealt."""
         return GoFishState(self)
 
     def max_chance_nodes_in_history(self) -> int:
+        """Return the size of the deck, since each card is one chance node."""
         return self.rules.deck_size
 
     def sample_state(self, view: View, rng: np.random.Generator) -> "GoFishState":
-        """A state that agrees with `view`, in which the seat on the dealer's left is player 0."""
+        """Return a state that agrees with `view`. The seat on the dealer's left is its player 0."""
         (game,) = importlib.import_module(_BELIEFS).sample_games(view, 1, rng)
         if not self.plays(view.rules):
             raise GoFishError(f"this game has the rules {self.rules}, not {view.rules}")
         return _state_after(self, history_of(game))
 
     def plays(self, rules: Rules) -> bool:
-        """Whether `rules` are this game's, however they spell the hand size."""
+        """Tell whether `rules` are this game's, however they spell the hand size."""
         ours = self.rules
         return rules == ours or (
             rules.replace(hand_size=rules.cards_each) == ours.replace(hand_size=ours.cards_each)
@@ -114,7 +109,7 @@ class GoFishGame(pyspiel.Game):  # type: ignore[misc]
     def make_py_observer(
         self, iig_obs_type: Any = None, params: Mapping[str, Any] | None = None
     ) -> observers.Observation | observers.InformationState | None:
-        """None, as OpenSpiel expects, for any kind but the public facts with one's own cards."""
+        """Return an observer of the public facts and one's own cards, or None for other kinds."""
         if isinstance(iig_obs_type, dict):  # how C++ asks for the default observer
             iig_obs_type, params = None, iig_obs_type
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
@@ -132,62 +127,83 @@ class GoFishGame(pyspiel.Game):  # type: ignore[misc]
 
 
 class GoFishState(pyspiel.State):  # type: ignore[misc]
-    """A history. Actions are numbered as in `Game`, and a chance outcome is a want."""
+    """A state is a history. Actions are numbered as in `Game`, and a chance outcome is a want."""
+
+    # OpenSpiel deep-copies a state's `__dict__` for a clone, and pickles it to serialise. So that
+    # holds only plain values, from which the position in this slot is made when it is first needed.
+    __slots__ = ("__dict__", "_kept_position")
 
     def __init__(self, game: GoFishGame) -> None:
         super().__init__(game)
-        # OpenSpiel deep-copies these for a clone and pickles them to serialise, so they stay plain.
-        self._drawn, self._asks, self._player = b"", b"", CHANCE
+        self._drawn = b""
+        self._asks = b""
+        self._player = CHANCE
+        self._kept_position: Position | None = None
 
     def _position(self) -> Position:
-        return position_after(self.get_game().rules, self._drawn, self._asks)
+        if self._kept_position is None:
+            self._kept_position = Position(self.get_game().rules, self._drawn, self._asks)
+        return self._kept_position
 
     def _last_view(self, player: int) -> View | None:
-        """The view now, or at a chance node the one before the last ask. None during the deal."""
-        rules = self.get_game().rules
-        player, asks = as_seat(rules, "player", player), self._asks
-        if self._player == CHANCE:
-            if not asks:
-                return None
-            asks = asks[: -ASK_TYPE.itemsize]
-        return position_after(rules, self._drawn, asks).view(player)
+        """Return the view now, or at a chance node that before the last ask. The deal has none."""
+        position = self._position()
+        player = as_seat(position.rules, "player", player)
+        if self._player != CHANCE:
+            return position.view(player)
+        return position.view_before_last_ask(player) if self._asks else None
 
     def view(self, player: int) -> View:
-        """All that `player` knows, as agents take it. A chance node has none."""
+        """Return all that `player` knows, as agents take it. A chance node has no view."""
         if self._player == CHANCE:
             raise GoFishError("a card is being drawn: apply a chance outcome first")
         position = self._position()
         return position.view(as_seat(position.rules, "player", player))
 
     def current_player(self) -> int:
+        """Return the seat that asks next, or OpenSpiel's number for chance or for the end."""
         return self._player
 
     def is_terminal(self) -> bool:
+        """Tell whether the game is over."""
         return self._player == TERMINAL
 
+    # The next two would be inherited, but each would then go through C++ and back several times.
+    def is_chance_node(self) -> bool:
+        """Tell whether a card is being dealt or drawn."""
+        return self._player == CHANCE
+
+    def legal_actions(self, player: int | None = None) -> list[int]:
+        """Return the actions of `player`, who is by default the current one, or chance."""
+        if player is None:
+            return self._legal_actions(self._player)
+        return super().legal_actions(player)  # type: ignore[no-any-return]
+
     def _legal_actions(self, player: int) -> list[int]:
-        return [*self._position().options.nonzero()[0].tolist()]
+        return self._position().options.nonzero()[0].tolist()  # type: ignore[no-any-return]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
+        """Return each want that the next card may be, with its probability."""
         if self._player != CHANCE:
             raise GoFishError("this state is not a chance node")
-        probs = self._position().options.tolist()
-        return [(want, prob) for want, prob in enumerate(probs) if prob]
+        return [outcome for outcome in enumerate(self._position().options.tolist()) if outcome[1]]
 
     def _apply_action(self, action: int) -> None:
-        rules, _, options, _, games, _ = self._position()
-        if not (0 <= action < len(options) and options[action]):
+        position = self._position()
+        if not (0 <= action < len(position.options) and position.options[action]):
             if self._player != CHANCE:
-                raise why_illegal(rules, games[0], action)
+                raise why_illegal(position.rules, position.games[0], action)
             raise IllegalActionError(
                 f"chance cannot choose {action} here, only one of {self.legal_actions()}: "
                 "cards that come together are chosen in ascending order"
             )
         if self._player == CHANCE:
-            self._drawn += bytes([action])
+            self._drawn += action.to_bytes()
         else:
             self._asks += action.to_bytes(ASK_TYPE.itemsize, "little")
-        self._player = position_after(rules, self._drawn, self._asks).player
+            if len(self._asks) == position.most_asks * ASK_TYPE.itemsize:
+                self._kept_position = None  # the next one will have a longer log
+        self._player = position.apply(action)
 
     def _action_to_string(self, player: int, action: int) -> str:
         rules = self.get_game().rules
@@ -197,12 +213,13 @@ class GoFishState(pyspiel.State):  # type: ignore[misc]
         return f"ask {(player + places + 1) % rules.players} for {want_symbol(rules, want)}"
 
     def returns(self) -> list[float]:
+        """Return each seat's result, as `Game.returns` does."""
         if self._player != TERMINAL:
             return [0.0] * int(self.num_players())
         return self._position().game().returns()
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "GoFishState":
-        """A state that `player` cannot tell from this one, from its view and `sampler` alone.
+        """Return a state that `player` cannot tell from this one, made from its view alone.
 
         `sampler` gives numbers from 0 to 1, as `pyspiel.UniformProbabilitySampler(0, 1)` does.
         """
@@ -211,9 +228,10 @@ class GoFishState(pyspiel.State):  # type: ignore[misc]
         return state
 
     def __str__(self) -> str:
-        """Omniscient: every event, and then any cards of a hand or refill that is not yet whole."""
+        """List every event, hiding nothing, and then any cards of an unfinished hand or refill."""
         position = self._position()
-        rules, events = position.rules, position.game().events[: position.events]
+        rules = position.rules
+        events = position.game().events[: position.events]
         lines = [observers.describe(rules, event) for event in events]
         whole = sum(event.count for event in events if event.kind not in ("ask", "book"))
         lines += [self._action_to_string(CHANCE, want) for want in self._drawn[whole:]]

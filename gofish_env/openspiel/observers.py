@@ -6,20 +6,18 @@ Users' tables are keyed by these strings and their networks read these tensors, 
 import functools
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gofish_env.core import cards, engine
-from gofish_env.core.log import ASK, BOOK, DEAL, EVENT
+from gofish_env.core.log import ASK, BOOK, DEAL
 from gofish_env.core.names import want_symbol
 from gofish_env.events import Event
 from gofish_env.jit.decorators import Array, Record, jit
 from gofish_env.layouts import Layout
 from gofish_env.rules import Rules
-from gofish_env.view import decode_events
 
 _SUMMARY = "summary-v0"
 _USUAL_TENSOR_ASKS = 256
@@ -27,7 +25,7 @@ _VERBS = {"deal": "dealt", "draw": "draws", "refill": "refills", "book": "lays"}
 
 
 def most_asks(rules: Rules) -> int:
-    """No game under these rules has more asks."""
+    """Return a number of asks that no game under these rules exceeds."""
     stock = rules.deck_size - rules.players * rules.cards_each
     until_stalled = rules.stall_limit * (stock + rules.num_books + 1)
     if rules.players > 2 or rules.ask == "card" or not rules.must_hold:
@@ -38,11 +36,12 @@ def most_asks(rules: Rules) -> int:
 
 
 def default_tensor_asks(rules: Rules) -> int:
+    """Return how many asks the information-state tensor holds unless it is told."""
     return min(most_asks(rules), _USUAL_TENSOR_ASKS)
 
 
 def describe(rules: Rules, event: Event) -> str:
-    """`0 asks 1 for Q gets 2`, `1 draws ?` or `0 lays Q Q Q Q`."""
+    """Return an event as `0 asks 1 for Q gets 2`, `1 draws ?` or `0 lays Q Q Q Q`."""
     if event.want is not None:
         want = want_symbol(rules, event.want)
         return f"{event.seat} asks {event.target} for {want} gets {event.count}"
@@ -50,12 +49,8 @@ def describe(rules: Rules, event: Event) -> str:
     return " ".join([str(event.seat), _VERBS[event.kind], *seen])
 
 
-def _describe_record(rules: Rules, fields: tuple[int, ...]) -> str:
-    return describe(rules, decode_events(rules, np.array([fields], EVENT))[0])
-
-
 class Observation:
-    """What a seat sees now. At a chance node, that is what it saw before the last ask."""
+    """This observes what a seat sees now, or at a chance node what it saw before the last ask."""
 
     def __init__(self, rules: Rules) -> None:
         layout = Layout(rules, _SUMMARY)
@@ -81,7 +76,7 @@ class Observation:
 
 
 class InformationState:
-    """All that a seat has seen.
+    """This observes all that a seat has seen.
 
     The tensor has a row for each ask, each card of the stock and each book, which takes less
     room than a row for each event. The rules and the books' times give their order.
@@ -105,20 +100,19 @@ class InformationState:
                 shapes.items(), np.split(self.tensor, ends[:-1]), strict=True
             )
         }
-        self._describe: Callable[[tuple[int, ...]], str] = functools.lru_cache(maxsize=4096)(
-            functools.partial(_describe_record, rules)
-        )
+        self._describe = functools.lru_cache(maxsize=4096)(functools.partial(describe, rules))
 
     def set_from(self, state: Any, player: int) -> None:
         summary, seat, *history = self.dict.values()
         self.tensor.fill(0)
         seat[player] = 1
-        position, last = state._position(), state._last_view(player)
+        position = state._position()
+        last = state._last_view(player)
         if last is not None:
             summary[:] = last.observation(_SUMMARY)
         if not position.events:  # OpenSpiel observes a new game for each tensor's shape
             return
-        view = position.view(player) if position.player < 0 else last
+        view = position.view(player) if state.is_chance_node() else last
         if _write_history(view._sight, view._log[: position.events], *history):
             warnings.warn(
                 f"a game has outlasted the {len(history[-1])} asks that its information-state "
@@ -129,7 +123,7 @@ class InformationState:
 
     def string_from(self, state: Any, player: int) -> str:
         position = state._position()
-        seen = position.view(player)._log[: position.events].tolist()
+        seen = position.view(player).events[: position.events]
         return "; ".join([f"seat {player}", *map(self._describe, seen)])
 
 
@@ -137,7 +131,7 @@ class InformationState:
 def _write_history(
     sights: Array, seen: Array, dealt: Array, stock: Array, books: Array, asks: Array
 ) -> int:
-    """Returns how many of the oldest asks found no room."""
+    """Fill the blocks, and return how many of the oldest asks found no room."""
     public, seats = sights[0].public, sights[0].public.players
     forgotten = -len(asks)
     for number in range(len(seen)):

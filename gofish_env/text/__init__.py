@@ -1,7 +1,7 @@
 """The game in words: wording, prompts for language models, and reading their answers."""
 
-from gofish_env.text.answers import may_be_asked, read_ask, why_not
-from gofish_env.text.prompts import news
+from gofish_env.text.answers import read_ask, why_not
+from gofish_env.text.prompts import may_be_asked, news
 from gofish_env.text.sentences import UnclearError
 from gofish_env.text.wording import (
     book_rank,

@@ -13,7 +13,7 @@ from gofish_env.core.names import PLURALS, want_name
 from gofish_env.errors import GoFishError, brief
 from gofish_env.rules import Rules
 from gofish_env.text.markup import plain_text
-from gofish_env.text.prompts import Known, form, player_names
+from gofish_env.text.prompts import Known, form, may_be_asked, player_names
 from gofish_env.text.sentences import LEAD_IN, Ask, UnclearError, joined, named_in, read_sentence
 
 _LIST_ITEM = re.compile(r" ?(?:[-•]|\d+[.)]) ")
@@ -106,11 +106,6 @@ def legal_ask(view: Known, answer: str) -> tuple[int, int]:
     if why := why_not(view, target, want, player_names(view.rules)):
         raise GoFishError(why)
     return target, want
-
-
-def may_be_asked(view: Known) -> list[int]:
-    """Return the other seats that hold cards."""
-    return [seat for seat, size in enumerate(view.hand_sizes) if size and seat != view.seat]
 
 
 def why_not(view: Known, target: int, want: int, names: Sequence[str]) -> str | None:

@@ -1,5 +1,6 @@
 """A seat's view as a prompt for a language model."""
 
+import functools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -13,7 +14,7 @@ VERSION = 1
 
 
 class Known(Protocol):
-    """The part of `View` that is put into words."""
+    """This is the part of `View` that is put into words."""
 
     rules: Rules
     seat: int
@@ -39,44 +40,67 @@ class Known(Protocol):
 
 
 def player_names(rules: Rules) -> list[str]:
-    """Players are numbered as their seats are, from 0."""
+    """Return each seat's name in a prompt. Players are numbered as their seats are, from 0."""
     return [f"Player {seat}" for seat in range(rules.players)]
 
 
+class _Phrases:
+    """This holds the words that every prompt under some rules shares, so they are made once."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.names = player_names(rules)
+        self.wants = [want_name(rules, want) for want in range(rules.width)]
+        self.describe = functools.lru_cache(maxsize=2**13)(
+            functools.partial(wording.describe, rules, names=self.names)
+        )
+        lines = [
+            f"Going left, the players are {listed(self.names)}.",
+            "\nRules:",
+            *wording.how_to_play(rules),
+            "\nHistory:",
+        ]
+        self.introduction = "\n".join(lines)
+
+
+_phrases = functools.lru_cache(maxsize=16)(_Phrases)
+
+
 def prompt(view: Known) -> str:
-    rules, names = view.rules, player_names(view.rules)
-    lines = [
-        f"You are {names[view.seat]} in a game of Go Fish. Going left, the players are "
-        f"{listed(names)}.",
-        "\nRules:",
-        *wording.how_to_play(rules),
-        "\nHistory:",
-        news(view, 0),
-    ]
-    return "\n".join(lines)
+    """Return the whole prompt for a view."""
+    phrases = _phrases(view.rules)
+    you = f"You are {phrases.names[view.seat]} in a game of Go Fish."
+    return f"{you} {phrases.introduction}\n{news(view, 0)}"
 
 
 def news(view: Known, since: int) -> str:
-    """The end of a prompt: what followed the first `since` events, and how things now stand."""
-    rules, names = view.rules, player_names(view.rules)
-    lines = [wording.describe(rules, event, names) for event in view.events[since:]]
+    """Return a prompt's end: what followed the first `since` events, and how things now stand."""
+    rules = view.rules
+    phrases = _phrases(rules)
+    books = [event for event in view.events if event.kind == "book"]
+    lines = list(map(phrases.describe, view.events[since:]))
     lines += ["\nTable:", f"Stock: {counted(view.stock_size, 'card')}"]
     for seat, size in enumerate(view.hand_sizes):
-        who = f"{names[seat]} (you)" if seat == view.seat else names[seat]
-        books = wording.books_laid(rules, view.events, seat)
-        lines.append(f"{who}: {counted(size, 'card')}, {books}")
+        who = phrases.names[seat] + (" (you)" if seat == view.seat else "")
+        lines.append(f"{who}: {counted(size, 'card')}, {wording.books_laid(rules, books, seat)}")
     lines.append(f"Your hand: {wording.symbols(rules, view.hand) or 'empty'}\n")
-    return "\n".join([*lines, _next(view, names)])
+    lines.append(_next(view, phrases))
+    return "\n".join(lines)
 
 
-def _next(view: Known, names: Sequence[str]) -> str:
+def may_be_asked(view: Known) -> list[int]:
+    """Return the other seats that hold cards."""
+    return [seat for seat, size in enumerate(view.hand_sizes) if size and seat != view.seat]
+
+
+def _next(view: Known, phrases: _Phrases) -> str:
     if view.over:
-        return result(view, names)
+        return result(view, phrases.names)
     if view.turn != view.seat:
-        return f"It is {names[view.turn]}'s turn."
-    targets, wants = zip(*map(view.ask_of, view.legal_actions()), strict=True)
-    whom = listed([names[seat] for seat in sorted(set(targets))], "or")
-    what = listed([want_name(view.rules, want) for want in sorted(set(wants))], "or")
+        return f"It is {phrases.names[view.turn]}'s turn."
+    width = view.rules.width
+    wants = sorted({action % width for action in view.legal_actions()})
+    whom = listed([phrases.names[seat] for seat in may_be_asked(view)], "or")
+    what = listed([phrases.wants[want] for want in wants], "or")
     return (
         f"It is your turn. You may ask {whom} for {what}.\n"
         f"End your answer with your ask, on a line of its own, in this form: {form(view.rules)}"
@@ -84,7 +108,7 @@ def _next(view: Known, names: Sequence[str]) -> str:
 
 
 def result(view: Known, names: Sequence[str]) -> str:
-    """How a finished game ended, as a sentence."""
+    """Return how a finished game ended, as a sentence."""
     if view.forfeited:
         return f"Game over: {names[view.turn]} forfeits."
     winners = [names[seat] for seat, books in enumerate(view.books) if books == max(view.books)]
@@ -92,5 +116,5 @@ def result(view: Known, names: Sequence[str]) -> str:
 
 
 def form(rules: Rules) -> str:
-    """How to write an ask. A real one would be copied, and would hint at a move."""
+    """Return how to write an ask. A real one would be copied, and would hint at a move."""
     return f"Player NUMBER, {'do you have the CARD' if rules.ask == 'card' else 'any RANK'}?"

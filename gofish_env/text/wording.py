@@ -3,7 +3,6 @@
 Prompts are made of these, and a prompt's wording is promised: to change it, add a version.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gofish_env.core.names import PLURALS, RANKS, want_name, want_symbol
@@ -17,41 +16,44 @@ SINGULARS = (
 
 
 def book_word(rules: Rules) -> str:
+    """Return what a book is called under these rules."""
     return "pair" if rules.book_size == 2 else "book"
 
 
 def listed(words: Sequence[str], last: str = "and") -> str:
-    """`a, b and c`."""
+    """Return words as a list, such as `a, b and c`."""
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if words[1:] else words[0]
 
 
 def some(rank: int, count: int) -> str:
-    """`an ace`, or `two aces`."""
+    """Return some cards of a rank, such as `an ace` or `two aces`."""
     if count > 1:
         return f"{SINGULARS[count - 1]} {PLURALS[rank]}"
     return f"{'an' if SINGULARS[rank][0] in 'ae' else 'a'} {SINGULARS[rank]}"
 
 
 def symbols(rules: Rules, wants: Iterable[int]) -> str:
-    """`3 3 Q`, or `3♣ 3♥ Q♦` under card asks."""
-    return " ".join(want_symbol(rules, want) for want in wants)
+    """Return wants as `3 3 Q`, or `3♣ 3♥ Q♦` under card asks."""
+    return " ".join([want_symbol(rules, want) for want in wants])
 
 
 def seat_names(rules: Rules) -> list[str]:
+    """Return the seats' default names, which are those of the PettingZoo environment."""
     return [f"player_{seat}" for seat in range(rules.players)]
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as `1 card` or `2 cards`."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def book_rank(rules: Rules, book: Event) -> int | None:
-    """The rank of a book, or None if it was laid face down by someone else."""
+    """Return the rank of a book, or None if it was laid face down by someone else."""
     return book.cards[0] * rules.ranks // rules.width if book.cards else None
 
 
 def describe(rules: Rules, event: Event, names: Sequence[str]) -> str:
-    """One event as a sentence. `names` has a name for each seat."""
+    """Return one event as a sentence. `names` has a name for each seat."""
     who = names[event.seat]
     if event.target is not None and event.want is not None:
         caught = "it" if rules.ask == "card" else event.count
@@ -68,7 +70,7 @@ def describe(rules: Rules, event: Event, names: Sequence[str]) -> str:
 
 
 def _cards_taken(rules: Rules, event: Event) -> str:
-    """`a three`, `2 cards: 3 Q` or, unseen, `2 cards`. A bare rank would read as a count."""
+    """Return `a three`, `2 cards: 3 Q` or, unseen, `2 cards`. A bare rank reads as a count."""
     if len(event.cards) == 1:
         return want_name(rules, *event.cards) if rules.ask == "card" else some(event.cards[0], 1)
     seen = symbols(rules, event.cards)
@@ -76,14 +78,15 @@ def _cards_taken(rules: Rules, event: Event) -> str:
 
 
 def books_laid(rules: Rules, events: Iterable[Event], seat: int) -> str:
-    """`2 books (aces, ?)`, where `?` is one that lies face down."""
-    ranks = Counter(book_rank(rules, e) for e in events if (e.kind, e.seat) == ("book", seat))
-    laid = ", ".join("?" if rank is None else PLURALS[rank] for rank in ranks.elements())
-    return counted(ranks.total(), book_word(rules)) + (f" ({laid})" if laid else "")
+    """Return a seat's books as `2 books (aces, ?)`, where `?` is one that lies face down."""
+    ranks = [book_rank(rules, one) for one in events if one.seat == seat and one.kind == "book"]
+    together = sorted(ranks, key=ranks.index)
+    laid = ", ".join(["?" if rank is None else PLURALS[rank] for rank in together])
+    return counted(len(ranks), book_word(rules)) + (f" ({laid})" if laid else "")
 
 
 def how_to_play(rules: Rules, rounds: int = 1, decider: bool = False) -> list[str]:
-    """These very rules, in a few short paragraphs."""
+    """Return these very rules, in a few short paragraphs."""
     book = book_word(rules)
     face = "face up" if rules.books_face_up else "face down"
     deck = f" The deck has {rules.deck_size} cards: A to {RANKS[rules.ranks - 1]} in "

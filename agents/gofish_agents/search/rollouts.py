@@ -84,7 +84,8 @@ class Rollouts:
         critic: Critic | None = None,
     ) -> None:
         self._games, self._critic = reading.seated_at(view.rules, agent), critic
-        theirs = np.flatnonzero((view._log["kind"] == ASK) & (view._log["seat"] != view.seat))
+        _, log = view.arrays
+        theirs = np.flatnonzero((log["kind"] == ASK) & (log["seat"] != view.seat))
         first_read = min(theirs[-asks_read:], default=0)
         self._sampling = reading.with_reader(
             sampler.new_chain(view, rng), first_read, _READING_SWEEPS
