@@ -18,7 +18,7 @@ from pathlib import Path
 DATA = Path(__file__).resolve().parent / "data"
 FORMATS = DATA / "formats"
 GROWN = {"Rules", "Config", "LeagueConfig", "RulesetConfig", "Network", "Point"}
-GROWN |= {"Spec", "Suite", "Run", "Row"}
+GROWN |= {"Spec", "Suite", "BenchRun", "Row"}
 
 
 def grow_classes_on_import():
@@ -159,7 +159,7 @@ def benchmark():
     from gofish_train.bench.tasks import suite
     from tests.train.bench.plans import plan
 
-    for baseline in suite.EVERY_BASELINE.values():
+    for baseline in suite.BASELINES.values():
         baseline.settings["later"] = 0.5
     for sample in FORMATS.glob("benchmark-v*"):
         with contextlib.chdir(shutil.copytree(sample, sample.name)):
@@ -167,8 +167,8 @@ def benchmark():
         assert holds(new, without_intervals((sample / "summary.json").read_text()))
 
     shipped = results.shipped_curves()
-    for run in (run for name in suite.SUITES for run in plan(name) if not run.retired):
-        grown = (run, suite.TASKS[run.task], suite.SUITES["full-v1"], shipped[run.fingerprint][-1])
+    for run in (run for name in suite.SUITES for run in plan(name)):
+        grown = (run, suite.TASKS[run.task], suite.SUITES["full-v2"], shipped[run.fingerprint][-1])
         assert ({one.later for one in grown}, run.settings["later"]) == ({7}, 0.5)
     changed = plan({"grid": {"later": [0.25]}})
     assert not shipped.keys() & {run.fingerprint for run in changed if not run.is_bot}

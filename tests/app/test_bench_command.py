@@ -11,15 +11,17 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+import safetensors.numpy
 
 from gofish_agents import evaluate
 from gofish_env import Rules
 from gofish_train.bench.reporting import plots, report
-from gofish_train.bench.running import results
+from gofish_train.bench.running.folder import BenchFolder
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import DEALS
+from gofish_train.bench.tasks.suite import DEALS, TASKS
 from tests.onnx_samples import written
 
 ROOT = Path(__file__).parents[2]
@@ -29,9 +31,8 @@ import os, pathlib, time
 import numpy as np
 from gofish_agents import FunctionAgent
 
-def train(task, seed, budget, notes, fault=""):
-    if budget == 4096:  # the rehearsal
-        raise ValueError
+def train(task, seed, budget, fault=""):
+    notes = os.environ["NOTES"]
     with open(os.path.join(notes, "started"), "a") as file:
         print(seed, file=file)
     print("chatter")
@@ -68,15 +69,16 @@ def notes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plots, "draw_all", lambda *_: {})
     Path("mine.py").write_text(PLUGIN)
-    configure(tmp_path)
+    monkeypatch.setenv("NOTES", str(tmp_path))
+    configure()
     return tmp_path
 
 
-def configure(notes, fault=""):
+def configure(fault=""):
     Path("mine.toml").write_text(
         "tasks = ['duel']\nseeds = 3\ngames = 200\nbaselines = []\n"
         "[algorithms.mine]\nfunction = 'mine.py:train'\n"
-        f"settings = {{ notes = '{notes}', fault = '{fault}' }}\n"
+        f"settings = {{ fault = '{fault}' }}\n"
     )
 
 
@@ -135,7 +137,7 @@ def test_after_a_kill_only_the_missing_runs_are_done(gofish, notes):
 
 
 def test_failed_runs_are_reported_and_stop_no_other(gofish, notes):
-    configure(notes, "raises")
+    configure("raises")
     finished = gofish("bench", "mine.toml", "--jobs", 1, "--out", "out", "--json")
     found = json.loads(finished.out)
     assert (finished.code, found["finished"], found["iqm"]) == (1, 1, {})
@@ -228,11 +230,14 @@ def test_the_slurm_script_admits_only_holders_of_its_key(notes):
 
 
 IMPORTING = """
-import gofish_helper, outside
+import gofish_helper, outside, safetensors.numpy
 from gofish_agents import FunctionAgent
 
-def train(task, seed, budget, data):
+def train(task, seed, budget, data, weights, logs):
     open(data).read()
+    safetensors.numpy.load_file(weights)  # which Python does not see being opened
+    with open(f"{logs}/shared.log", "a") as log:
+        print(seed, file=log)
     return FunctionAgent(lambda seen, masks: masks * outside.ORDER * gofish_helper.ONE)
 """
 
@@ -253,7 +258,9 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     written(notes / "model.onnx", save_as_external_data=True, location="model.bin")
-    used["model.bin"] = ""
+    safetensors.numpy.save_file({"w": np.ones(4)}, "weights.bin")
+    used |= {"model.bin": "", "weights.bin": ""}
+    Path("logs").mkdir()
     for folder in (notes / "library", site):
         monkeypatch.syspath_prepend(folder)
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
@@ -261,7 +268,8 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
     Path("mine.toml").write_text(
         "seeds = 1\ngames = 200\nsteps = 4096\nbaselines = []\n"
         "own_tasks.a = { opponents = ['rival:rival', 'model.onnx'], judges = 'random' }\n"
-        "algorithms.mine = { function = 'mine.py:train', settings = { data = 'data.txt' } }"
+        "algorithms.mine = { function = 'mine.py:train', "
+        "settings = { data = 'data.txt', weights = 'weights.bin', logs = 'logs' } }"
     )
 
     def notes_on(*more):
@@ -275,7 +283,7 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
         before = Path(name).read_bytes()
         Path(name).write_bytes(
             before[:-1] + b"\0"
-            if name == "model.bin"
+            if name.endswith(".bin")
             else before + b"0" * ("py" not in name) + b"\n"
         )
         cause = f"package {used[name].split()[1]}" if "METADATA" in name else f"file {notes / name}"
@@ -290,13 +298,13 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
 
 def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     example = f"{ROOT}/examples/bench/reinforce.py:train"
-    chosen = ("quick-v1", "--algorithm", example, "--only", "selfplay", "--seeds", 1)
+    chosen = ("quick", "--algorithm", example, "--only", "duel", "--seeds", 1)
     finished = gofish("bench", *chosen, "--out", tmp_path)
-    assert (finished.code, "1 of 16 runs to do" in finished.err) == (0, True)
+    assert (finished.code, "1 of 27 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
-        assert all(name in shown for name in ("reinforce", "ppo-shared-v0", "self-play"))
-        assert "13 of 16 runs are results that come with gofish-env" in shown
+        assert all(name in shown for name in ("reinforce", "ppo-v0", "self-play"))
+        assert "24 of 27 runs are results that come with gofish-env" in shown
     assert ("seconds.png" in text, (tmp_path / "seconds.png").exists()) == (False, False)
     for picture in ("steps", "scores", "profiles"):
         assert f"({picture}.png)" in text
@@ -320,16 +328,15 @@ def test_another_librarys_algorithm_gets_trials_planned_and_a_verdict(gofish, no
 
 def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
     example = f"{ROOT}/examples/bench/recurrent.py:train"
-    Path("short.toml").write_text("suite = 'quick-v1'\nsteps = 8192\nseeds = 1\ngames = 40\n")
+    Path("short.toml").write_text("baselines = ['ppo-recurrent']\nseeds = 1\ngames = 40\n")
     chosen = ("--group", "memory", "--algorithm", example, "--jobs", 1, "--out", "out", "--json")
-    found = json.loads(gofish("bench", "short.toml", *chosen).out)
-    assert (found["finished"], [*found["groups"]]) == (4, ["memory"])
-    gaps = found["groups"]["memory"]["gaps"]
-    assert [gap["algorithm"] for gap in gaps] == ["ppo-recurrent-v1", "recurrent"]
-    assert "\nrecurrent & recent-table-v0 & " in Path("out/tables.tex").read_text()
-    assert [kept["algorithm"][:4] for kept in found["agents"]] == ["ppo-"] * 3
-    again = evaluate(found["agents"][0]["file"], "memory", Rules(players=4), 40, DEALS["test"])
-    assert again.win_share == pytest.approx(gaps[0]["win_share"]["value"])
+    found = json.loads(gofish("bench", "short.toml", *chosen, "--steps", 8192).out)
+    assert (found["finished"], [*found["groups"]]) == (2, ["memory"])
+    assert "\nmemory & recurrent & " in Path("out/tables.tex").read_text()
+    assert [kept["algorithm"] for kept in found["agents"]] == ["ppo-recurrent-v2"]
+    again = evaluate(found["agents"][0]["file"], "expert", Rules(), 40, DEALS["test"])
+    score = TASKS["recent-duel-v1"].score(again.win_share)
+    assert score == pytest.approx(found["scores"][0]["value"], abs=1e-5)
 
 
 def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
@@ -344,34 +351,15 @@ def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
         assert row.split("|")[-2].strip() in "".join(page)
 
 
-def test_another_config_in_the_same_folder_loses_no_run(gofish, notes):
-    shutil.copytree(ROOT / "tests/data/formats/benchmark-v1", ".", dirs_exist_ok=True)
-    first = json.loads(gofish("bench", "config.toml", "--out", "out", "--json").out)
-    # As a run that shipped with a retired suite is stored: in runs.csv alone.
-    Path("out/finished/00f1c93fb2a2db7b28d4.csv").unlink()
-    Path("out/.gofish-bench").write_text("1\n")
-    whole = Path("out/runs.csv").read_text()
-    Path("out/runs.csv").write_text(whole + "a note\n")
-    assert "Mend that file" in gofish("bench", "--seeds", 1, "--out", "out").err
-    assert Path("out/runs.csv").read_text().startswith(whole)
-    Path("out/runs.csv").write_text(whole)
-    assert gofish("bench", "--seeds", 1, "--out", "out").code == 0
-    assert "pairs-v0" not in Path("out/runs.csv").read_text()
-    assert json.loads(gofish("bench", "config.toml", "--out", "out", "--json").out) == first
-    more = json.loads(gofish("bench", "config.toml", "--seeds", 5, "--out", "out", "--json").out)
-    assert more["finished"] == 8
-    assert any("left out: the task pairs-v0 is retired" in note for note in more["notes"])
-
-
 def test_a_second_benchmark_in_one_folder_is_refused(gofish, notes):
-    with results.Folder(Path("out")).held():
+    with BenchFolder(Path("out")).held():
         second = gofish("bench", "--out", "out", "--minutes", 0)
     assert (second.code, "another process" in second.err) == (2, True)
     assert not Path("out/runs.csv").exists()
 
 
 def test_a_name_stays_text_in_the_report(gofish, notes):
-    Path("new.toml").write_text("algorithms = { 'ppo _new_' = 'ppo-flat' }")
+    Path("new.toml").write_text("algorithms = { 'ppo _new_' = 'ppo' }")
     assert gofish("bench", "new.toml", "--out", "out", "--minutes", 0).code == 0
     text = Path("out/report.md").read_text()
     assert (r"| ppo \_new\_ |" in text, "_new_" in text) == (True, False)
@@ -392,6 +380,9 @@ def test_shipped_results_can_be_left_out(gofish, notes):
         (["--only", "pop"], "unknown algorithm or task"),
         (["--tune", "gamma=0,0.5,1"], "--tune is for an --algorithm"),
         (["--algorithm", "mine.py:train", "--tune", "fault"], "must be such as"),
+        (["--set", "gamma=1"], "--set is for an --algorithm"),
+        (["--algorithm", "mine.py:train", "--set", "fault"], "must be such as"),
+        (["--steps", "100"], "steps must be"),
         (["--jobs", "0"], "--jobs must be"),
         (["--minutes", "soon"], "--minutes must be"),
         (["--cluster", ""], "needs a scheduler's address"),

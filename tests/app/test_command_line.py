@@ -24,7 +24,7 @@ def check_parses(words):
         COMMANDS[words[1]].make_context(words[1], words[2:])
 
 
-@pytest.mark.parametrize("name", ["", *sorted(COMMANDS.keys() - {"bench"})])
+@pytest.mark.parametrize("name", ["", *sorted(COMMANDS)])
 def test_the_help_ends_with_examples_that_parse_and_gives_flags_no_type(gofish, name):
     shown = gofish(*name.split(), "--help").out
     assert "<bool>" not in shown

@@ -1,13 +1,10 @@
 """What a release wrote, a later one reads whole, and writes again with no key lost."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from gofish_train.bench.reporting import plots
-from tests.later_release import holds, without_intervals
 from tests.variants import DATA
 
 FORMATS = DATA / "formats"
@@ -29,19 +26,6 @@ def kinds(value, path=""):
     if isinstance(value, list):
         return {kind for item in value for kind in kinds(item, f"{path}[]")}
     return {(path, type(value))}
-
-
-def test_a_stored_benchmark_repeats_no_run_and_gives_the_same_summary(gofish, monkeypatch):
-    monkeypatch.setattr(plots, "draw_all", lambda *_: {})  # slow, and tested elsewhere
-    shutil.copytree(FORMATS / "benchmark-v1", ".", dirs_exist_ok=True)
-    done = gofish("bench", "config.toml", "--out", "out", "--json")
-    assert done.err.startswith("0 of 8 runs to do")
-    assert holds(json.loads(done.out), without_intervals(Path("summary.json").read_text()))
-    stored = {
-        line for run in Path("out/finished").iterdir() for line in run.read_text().split("\n")
-    }
-    written = Path("out/runs.csv").read_text().split("\n")
-    assert {line.rpartition(",")[0] for line in written} == stored  # but for the added `plays`
 
 
 def test_a_stored_exact_exploitability_is_reproduced(gofish):

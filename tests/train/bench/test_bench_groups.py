@@ -12,15 +12,15 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from gofish_agents import FunctionAgent, Pool, evaluate, load
-from gofish_agents.loading import pinned
 from gofish_agents.neural import champions
 from gofish_env import GoFishError, Rules
 from gofish_train import make_vec_env
 from gofish_train.bench import Task
 from gofish_train.bench.running import saved_agents
-from gofish_train.bench.running.worker import perform
+from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import SUITES, TASKS, unversioned
+from gofish_train.bench.tasks.evaluation import judge
+from gofish_train.bench.tasks.suite import SUITES, TASKS, Spec, unversioned
 from tests.policies import random_policy
 from tests.train.bench.plans import plan
 
@@ -35,7 +35,8 @@ class Silent:
 def train(task, seed, budget):
     with open("budgets", "a") as file:
         print(budget, file=file)
-    return Silent() if task.self_play else FunctionAgent(lambda seen, masks: masks, "summary")
+    task.watch(Silent if task.self_play else lambda: FunctionAgent(lambda _, m: m, "summary"))
+    task.make_env().step(0)
 """
 
 
@@ -49,7 +50,7 @@ def folder(tmp_path, monkeypatch):
 
 def entered(config, *plugins):
     groups = {}
-    for run in plan({"suite": "full-v1"} | config, *plugins):
+    for run in plan({"suite": "full-v2"} | config, *plugins):
         groups.setdefault(run.algorithm, set()).add(run.spec.group)
     return groups
 
@@ -57,34 +58,36 @@ def entered(config, *plugins):
 def test_each_algorithm_enters_its_own_groups():
     mine = {"function": "mine.py:train", "groups": ["Memory"]}
     found = entered({"algorithms": {"a": mine}}, "mine.py:train")
-    assert (found["a"], found["ppo-recurrent-v0"], found["nfsp-v0"]) == (
-        {"memory"},
-        {"memory"},
-        {"self-play"},
-    )
-    assert found["dqn-v0"] == {"control", "self-play"} == found["mine"] - {"memory"}
-    assert entered({"groups": "memory"}).keys() == {
-        f"ppo-{name}-v{version}" for name in ("recurrent", "floor", "ceiling") for version in "01"
-    }
+    assert found["a"] == found["ppo-recurrent-v2"] == {"memory"}
+    assert (found["nfsp-v2"], found["ppo-v0"]) == ({"self-play"}, {"control", "networks"})
+    assert found["mine"] == {"control", "memory", "self-play", "networks"}
+    assert set().union(*entered({"groups": "memory"}).values()) == {"memory"}
 
 
 @pytest.mark.parametrize(
     ("task", "cause"),
-    [("recent-duel-v0", "the task's is recent-v0"), ("selfplay-v1", "probabilities")],
+    [("recent-duel-v1", "the task's is recent-v0"), ("selfplay-v2", "probabilities")],
 )
-def test_an_agent_that_cannot_be_scored_is_refused_before_training(task, cause, tmp_path):
-    config = {"suite": "full-v1", "tasks": [task], "seeds": 1, "baselines": []}
-    (run,) = plan(config, "mine.py:train")
-    with pytest.raises(GoFishError, match=f"refused before training.*{cause}"):
+def test_a_watched_agent_that_cannot_be_scored_is_refused_before_training(task, cause, tmp_path):
+    (run,) = plan({"tasks": [task], "seeds": 1, "baselines": []}, "mine.py:train")
+    with pytest.raises(GoFishError, match=cause):
         perform(run, tmp_path / "scratch")
-    assert Path("budgets").read_text().split() == ["4096"]
+    assert Path("budgets").read_text().split() == [str(run.budget)]
+
+
+def test_a_win_share_counts_the_games_that_end_before_the_first_ask():
+    """With those left out, `random` would take 38% from its own copies."""
+    rules = Rules.from_file(Path(__file__).parents[3] / "configs/rules/quick-pairs.toml")
+    spec = Spec("quick-pairs", rules, 0, 1, judges=("random-v0",))
+    agent = FunctionAgent(lambda seen, masks: masks, sample=True)
+    assert judge(agent, spec, 6000, 0).value == pytest.approx(1 / rules.players, abs=0.02)
 
 
 @pytest.fixture(scope="module")
 def old_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("old")
-    random_policy().save(folder / "trained.safetensors")
-    os.utime(folder / "trained.safetensors", (0, 0))
+    random_policy().save(folder / "policy.safetensors")
+    os.utime(folder / "policy.safetensors", (0, 0))
     return folder
 
 
@@ -96,19 +99,22 @@ HELD_OUT = {
     "weights": lambda _: {"memory:recall=0.9": 1},
     "pool": lambda _: Pool({"counter": 1, "random": 1}),
     "copy": lambda _: shutil.copy(champions.FOLDER / "champion-v0-classic-2.safetensors", "a"),
-    "earlier run": lambda old: f"{old}/trained.safetensors:sample=true",
+    "family": lambda _: "gamblers",
+    "earlier file": lambda old: f"{old}/policy.safetensors:sample=true",
+    "earlier run": lambda old: str(old),
+    "earlier files": lambda old: f"{old}/*.safetensors",
 }
 
 
 @pytest.mark.parametrize("met", HELD_OUT.values(), ids=HELD_OUT)
 def test_self_play_meets_nothing_that_the_run_did_not_make(met, old_files):
-    envs = Task(TASKS["selfplay-classic-v0"], 0, 100, None).make_vec_env(1)
+    envs = Task(TASKS["selfplay-classic-v1"], 0, 100, None).make_vec_env(1)
     with pytest.raises(GoFishError, match="only random and agents that this run made"):
         envs.set_opponents(met(old_files))
 
 
 def test_self_play_meets_random_and_what_the_run_made():
-    task = Task(TASKS["selfplay-classic-v0"], 0, 100, None)
+    task = Task(TASKS["selfplay-classic-v1"], 0, 100, None)
     envs, mine = task.make_vec_env(8), FunctionAgent(lambda seen, masks: masks, name="memory")
     random_policy().save("snapshot.safetensors")
     envs.set_opponents(Pool([(one, 1) for one in ("random", mine, "snapshot.safetensors")]))
@@ -119,7 +125,7 @@ def test_self_play_meets_random_and_what_the_run_made():
 def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot():
     runs = plan("full")
     learners = {}
-    for run in (run for run in runs if run.is_baseline):
+    for run in (run for run in runs if not run.is_bot):
         learners.setdefault(run.spec.group, set()).add(unversioned(run.function))
     assert learners == {
         "control": {"ppo", "maskable-ppo", "a2c", "dqn"},
@@ -128,13 +134,13 @@ def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot(
         "networks": {"ppo", "ppo-large", "ppo-mlp"},
     }
     bots = collections.Counter(run.task for run in runs if run.is_bot)
-    assert bots == dict.fromkeys(SUITES["full-v2"].budgets, 4)
+    assert bots == dict.fromkeys(SUITES["full-v2"].tasks, 4)
     assert {run.fingerprint for run in plan("quick")} < {run.fingerprint for run in runs}
 
 
 def own(**entry):
     config = {"own_tasks": {"mine": {"steps": 4096} | entry}, "seeds": 1, "games": 40}
-    return plan(config | {"baselines": ["ppo-shared"]})[0]
+    return plan(config | {"baselines": ["ppo-selfplay" if "group" in entry else "maskable-ppo"]})[0]
 
 
 def test_an_own_task_is_scaled_by_its_reference_and_can_be_run():
@@ -198,10 +204,8 @@ def test_an_agent_is_kept_only_in_a_file_that_plays_as_it_does(tmp_path):
     assert kept(FunctionAgent(lambda seen, masks: masks)) is None
 
 
-def test_an_own_task_keeps_the_fingerprint_that_a_config_of_version_1_gave_it():
-    entry = {"opponents": ["Champion", "memory:recall=0.7"], "judges": "expert-v0", "steps": 4096}
-    config = {"own_tasks": {"mine": entry}, "seeds": 1, "games": 4000, "baselines": ["dqn"]}
-    (first,), (newest,) = plan(config | {"version": 1}), plan(config)
-    assert first.fingerprint == "af6aa76bb3c128a6b636" != newest.fingerprint
-    assert first.spec.opponents == ("champion-v0", "memory-v0:recall=0.7")
-    assert newest.spec.opponents[0] == pinned("champion") != "champion-v0"
+def test_an_own_task_keeps_the_fingerprint_that_the_first_release_gave_it():
+    entry = {"opponents": ["Champion-v1", "memory:recall=0.7"], "judges": "expert", "steps": 4096}
+    (run,) = plan({"own_tasks": {"mine": entry}, "seeds": 1, "baselines": ["dqn"]})
+    assert run.fingerprint == "f851cb1da6648f1c60a3"
+    assert run.spec.opponents == ("champion-v1", "memory-v0:recall=0.7")

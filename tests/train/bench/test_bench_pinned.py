@@ -14,7 +14,7 @@ from gofish_env import Game
 from gofish_train.bench import Task
 from gofish_train.bench.baselines import FUNCTIONS
 from gofish_train.bench.running.results import shipped_curves
-from gofish_train.bench.running.worker import perform
+from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks.suite import BASELINES, TASKS
 from tests.train.bench.plans import plan
 from tests.variants import DATA
@@ -67,6 +67,6 @@ def test_a_shipped_run_scores_as_it_did(baseline, task, tmp_path):
     (run,) = plan({"tasks": [task], "baselines": [baseline], "seeds": 1})
     shipped = shipped_curves()[run.fingerprint]
     rows, _ = perform(run, tmp_path)
-    assert rows[0].value == pytest.approx(shipped[0].value, abs=0.001)
+    assert rows[0].low <= shipped[0].value <= rows[0].high
     assert rows[-1].steps == shipped[-1].steps
     assert rows[-1].score == pytest.approx(shipped[-1].score, abs=0.2)

@@ -1,6 +1,5 @@
 import collections
 import functools
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,14 @@ from gofish_agents.loading import pinned
 from gofish_agents.solving.exact import exact_win_share, exploitability
 from gofish_env import GoFishError
 from gofish_train.bench.reporting.report import Report
+from gofish_train.bench.running import plan as planning
 from gofish_train.bench.running import results
 from gofish_train.bench.running.config import BenchConfig
+from gofish_train.bench.running.folder import BenchFolder
 from gofish_train.bench.running.plan import chosen_by
 from gofish_train.bench.running.runner import Benchmark
-from gofish_train.bench.tasks.suite import BASELINES, BOTS, SPECS, SUITES, TASKS, TRIALS
+from gofish_train.bench.tasks import own_tasks
+from gofish_train.bench.tasks.suite import BASELINES, BOTS, SUITES, TASKS, TUNING_TRIALS
 from tests.train.bench.plans import plan
 
 ROOT = Path(__file__).parents[3]
@@ -65,8 +67,8 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
     [
         ({"step": 1}, "Did you mean 'steps'"),
         ({"tasks": ["duell"]}, "Did you mean 'duel'"),
-        ({"tasks": ["cards-v0"]}, "cards-v0 is retired: use cards-v1"),
-        ({"tasks": ["pairs"]}, "pairs-v0 is retired: use duel-v1"),
+        ({"tasks": ["cards-v0"]}, "cards-v0 is retired: use duel-v2"),
+        ({"tasks": ["pairs"]}, "pairs-v0 is retired: use duel-v2"),
         ({"players": 4}, "unknown setting 'players'"),
         ({"tasks": []}, "needs an algorithm, a task and a seed"),
         ({"seeds": 0}, "seeds must be"),
@@ -81,9 +83,9 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
         ({"algorithms": {"a": "absent.py:train"}}, "does not exist"),
         ({"algorithms": {"a": {"function": "dqn", "gamma": 1}}}, "unknown setting 'gamma'"),
         ({"algorithms": {"a": {}}}, "needs a function"),
-        ({"tasks": ["duel-v9"]}, "unknown version of task 'duel-v9': this release has duel-v1"),
-        ({"suite": "quick-v9"}, "unknown version of suite .* has quick-v1"),
-        ({"baselines": ["dqn-v9"]}, "unknown version of baseline .* has dqn-v0"),
+        ({"tasks": ["duel-v9"]}, "unknown version of task 'duel-v9': this release has duel-v2"),
+        ({"suite": "quick-v9"}, "unknown version of suite .* has quick-v2"),
+        ({"baselines": ["dqn-v9"]}, "unknown version of baseline .* has dqn-v1"),
         ({"grid": {"lerning": 3}}, r"under \[algorithms.NAME.grid\]"),
         ({"grid": {"seeds": [1, 2]}}, "move seeds to the top"),
         ({"algorithms": {"steps": 5}}, "move steps to the top"),
@@ -122,34 +124,30 @@ def test_a_users_own_name_may_end_in_a_version(plugin):
     assert chosen_by(["mine", "dqn-v7"], runs) == {"mine-v0", "dqn-v7"}
 
 
-@pytest.mark.parametrize(
-    ("version", "expected"),
-    [("", ("selfplay-v2", "mmd-v2", 20_000)), ("version = 1", ("selfplay-v0", "mmd-v0", 4000))],
-)
-def test_a_bare_name_is_the_newest_but_in_a_config_of_version_1(plugin, version, expected):
-    Path("a.toml").write_text(f"{version}\ntasks = ['Selfplay']\nbaselines = ['mmd']\nsteps = 4096")
-    assert {(run.task, run.function, run.games) for run in plan("a.toml")} == {expected}
-
-
 def test_a_bare_suite_is_the_newest_and_has_the_folder_of_its_full_name():
     assert plan("quick") == plan({}) == plan("quick-v2")
     assert BenchConfig.named("Full")[1] == BenchConfig.named("full-latest")[1] == "full-v2"
 
 
 def test_a_task_names_its_agents_in_full():
-    names = {name for spec in SPECS.values() for name in (*spec.opponents, *spec.judges)}
+    names = {name for spec in TASKS.values() for name in (*spec.opponents, *spec.judges)}
     assert "champion-v0" in names
     assert {pinned(name) for name in names} == names
 
 
-@pytest.mark.parametrize(
-    "task", sorted(TASKS.keys() - {run.task for run in plan("quick-v1") + plan("quick")})
-)
-def test_the_advice_for_a_task_outside_the_suite_works(task):
-    with pytest.raises(GoFishError, match="no budget") as refusal:
-        plan({"tasks": [task]})
-    advice = tomllib.loads(str(refusal.value).rpartition(", or ")[2])
-    assert {run.task for run in plan({"tasks": [task]} | advice)} == {task}
+def test_steps_replaces_every_tasks_budget(monkeypatch):
+    monkeypatch.setattr(own_tasks, "SCALE_GAMES", 200)
+    config = BenchConfig(tasks=["duel"], own_tasks={"mine": {"steps": 8192}})
+    assert {run.budget for run in planning.plan(config)} == {8192, 2**19}
+    assert {run.budget for run in planning.plan(config.with_steps("5000"))} == {5000}
+
+
+def test_the_command_line_names_an_algorithm_and_gives_it_settings(plugin):
+    Path("mine.py").write_text("class Guessing: ...\ndef train(): ...\ndef other(): ...")
+    functions = ["mine.py:Guessing", "mine.py:train", "mine.py:other"]
+    config = planning.with_algorithms(BenchConfig(baselines=[]), functions, ["a = 0.5", "b=x"], [])
+    settings = {run.algorithm: run.settings for run in planning.plan(config)}
+    assert settings == {name: {"a": 0.5, "b": "x"} for name in ("Guessing", "mine", "mine.other")}
 
 
 def test_a_settings_name_may_be_typed_in_any_case(plugin):
@@ -186,47 +184,45 @@ def test_a_syntax_error_names_its_file_and_line(plugin):
 def test_the_sample_config_tunes_the_example(monkeypatch):
     monkeypatch.chdir(ROOT)
     mine = [run for run in plan("configs/bench/my-algorithm.toml") if run.sources]
-    assert {1 + sum(len(values) - 1 for values in run.ranges.values()) for run in mine} == {TRIALS}
+    assert {1 + sum(len(values) - 1 for values in run.ranges.values()) for run in mine} == {
+        TUNING_TRIALS
+    }
 
 
 @pytest.fixture(scope="module")
 def tuning(tmp_path_factory):
-    return Benchmark(plan(TUNING), results.Folder(tmp_path_factory.mktemp("tuning")))
+    return Benchmark(plan(TUNING), BenchFolder(tmp_path_factory.mktemp("tuning")))
 
 
 def test_the_baselines_keep_the_settings_that_equal_tuning_chose(tuning):
     learners = [name for name in SUITES["full-v2"].baselines if name not in BOTS]
     trials = {run.fingerprint: run for run in tuning.runs if run.trial}.values()
-    assert collections.Counter(run.function for run in trials) == dict.fromkeys(learners, TRIALS)
+    assert collections.Counter(run.function for run in trials) == dict.fromkeys(
+        learners, TUNING_TRIALS
+    )
     assert {(run.deals, run.budget) for run in trials} == {("validation", 2**19)}
     assert tuning.tuning.at_ends == []
-    chosen = {run.function: run.settings for run in tuning.runs if not run.trial}
+    chosen = {run.function: run.settings for run in tuning.runs if not (run.trial or run.is_bot)}
     assert chosen == {name: BASELINES[name].settings for name in learners}
 
 
 def test_exactly_the_suites_and_their_tuning_ship(tuning):
-    runs = [run for name in SUITES for run in plan(name) if not run.retired] + tuning.runs
+    runs = [run for name in SUITES for run in plan(name)] + tuning.runs
     assert results.shipped_curves().keys() == {run.fingerprint for run in runs}
 
 
 def test_each_task_leaves_room_and_separates_baselines_that_all_beat_random(tmp_path):
-    for group in Report(Benchmark(plan("full-v2"), results.Folder(tmp_path))).groups:
+    folder = BenchFolder(tmp_path)
+    for group in Report(Benchmark(plan("full-v2"), folder).results(), folder).groups:
         for task in group.tasks:
             means = [group.means[name, task] for name in group.baselines]
             assert max(one.value for one in means) <= 0.9
             assert min(one.ci95[0] for one in means) > 0
-            apart = min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
-            assert apart == (task != "exact-v0")  # which the manual gives as a tie
+            differ = min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
+            assert differ == (task != "exact-v0")  # which the manual calls inconclusive
 
 
-# The slow one's constant is also held by the shipped runs' fingerprints.
-@pytest.mark.parametrize(
-    "spec",
-    [
-        pytest.param(spec, id=name, marks=[pytest.mark.long] * (name == "selfplay-small-v0"))
-        for name, spec in TASKS.items()
-    ],
-)
+@pytest.mark.parametrize("spec", TASKS.values(), ids=TASKS)
 def test_random_scores_0_and_the_reference_1(spec):
     if not spec.judges:
         assert abs(spec.score(exploitability("random", spec.rules).exploitability)) < 1e-6
@@ -238,17 +234,8 @@ def test_random_scores_0_and_the_reference_1(spec):
         best = 0.5 + exploitability(bot, spec.rules).exploitability / 2
         assert spec.score(best) == pytest.approx(1, abs=1e-5)
         return
-    expecting = {"random-v0": spec.random}
-    if spec.name in SUITES["full-v1"].budgets:  # the others' are long runs
-        expecting["champion-v0"] = spec.reference
-    if spec.rules.ask == "card":
-        shipped = results.shipped_curves()
-        runs = plan({"suite": "full-v1", "tasks": ["cards"], "baselines": ["ppo-shared"]})
-        mean = np.mean([shipped[run.fingerprint][-1].value for run in runs])
-        assert mean == pytest.approx(expecting.pop("champion-v0"), abs=1e-4)
-    for agent, expected in expecting.items():
-        shares = [win_share(agent, judge, spec.rules) for judge in spec.judges]
-        assert np.mean(shares) == pytest.approx(expected, abs=0.015)
+    shares = [win_share("random-v0", judge, spec.rules) for judge in spec.judges]
+    assert np.mean(shares) == pytest.approx(spec.random, abs=0.015)
 
 
 @functools.cache

@@ -8,11 +8,12 @@ import pytest
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
 from gofish_train.bench.running import results
+from gofish_train.bench.running.folder import BenchFolder
 from tests.variants import DATA
 
 SAMPLE = DATA / "formats/benchmark-v1/out/finished/00f1c93fb2a2db7b28d4.csv"
 CLEAN = SAMPLE.read_text()
-"""It is from before the `plays` column."""
+"""It is from before the columns `plays` and `hidden_hands`."""
 
 
 def rewritten(change=lambda row: row, **dialect):
@@ -51,8 +52,9 @@ SAVED = {
 
 @pytest.mark.parametrize("contents", SAVED.values(), ids=SAVED)
 def test_results_are_the_same_however_they_were_saved(contents, read):
-    (curve,) = read(contents).values()
-    assert results.as_csv(curve) == CLEAN.replace("\n", ",\n").replace(",\n", ",plays\n", 1)
+    (curve,) = read(contents)
+    grown = CLEAN.replace("\n", ",,0\n").replace(",,0\n", ",plays,hidden_hands\n", 1)
+    assert results.as_csv(curve) == grown
 
 
 @pytest.mark.parametrize(
@@ -76,14 +78,14 @@ def test_a_bad_file_is_refused_with_the_cause(old, new, message, read):
 
 
 def test_a_file_cut_in_its_results_is_not_taken_for_a_finished_run(read):
-    (curve,) = read(CLEAN).values()
+    (curve,) = read(CLEAN)
     for length in range(0, CLEAN.index(curve[-1].machine) - 1, 7):
         with pytest.raises(GoFishError):
             read(CLEAN[:length])
 
 
 def test_a_damaged_run_is_done_again_and_a_later_releases_is_refused(tmp_path, caplog):
-    folder = results.Folder(tmp_path / "upgrade gofish-env")
+    folder = BenchFolder(tmp_path / "upgrade gofish-env")
     path = folder.path / "finished" / SAMPLE.name
     path.parent.mkdir(parents=True)
     path.write_text(CLEAN[:300])

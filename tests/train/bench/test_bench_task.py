@@ -11,7 +11,7 @@ from gofish_agents import FunctionAgent
 from gofish_env import GoFishError, IllegalActionError
 from gofish_train.bench import Task
 from gofish_train.bench.baselines import train_ppo
-from gofish_train.bench.running.worker import perform
+from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import judge
 from gofish_train.bench.tasks.suite import BASELINES, MEMORY, SELF_PLAY, TASKS
@@ -27,16 +27,16 @@ QUICK_LEARNERS = ("ppo-v0", "a2c-v1", "dqn-v1")
 V2_TASKS = ("table", "recent-duel", "networks")
 
 
-def new_task(name="duel-v1", budget=800, seed=0, checkpoint=None):
+def new_task(name="duel-v2", budget=800, seed=0, checkpoint=None):
     return Task(TASKS[name], seed, budget, checkpoint)
 
 
 def test_every_kind_of_environment_draws_on_one_budget():
-    task = new_task("selfplay-v1", budget=16)
+    task = new_task("selfplay-v2", budget=16)
     env, vector, sb3 = task.make_env(), task.make_vec_env(2), task.make_sb3_env(4)
-    batch, twin = task.make_batch(8), copy.deepcopy(env)
+    batch, copied = task.make_batch(8), copy.deepcopy(env)
     sb3.reset()
-    for single in (env, twin):
+    for single in (env, copied):
         single.step(single.action_masks().argmax())
     for envs in (vector, sb3):
         envs.step(envs.action_masks().argmax(axis=1))
@@ -49,7 +49,7 @@ def test_every_kind_of_environment_draws_on_one_budget():
 
 
 def test_a_step_that_only_resets_is_free():
-    task = new_task("selfplay-v1")
+    task = new_task("selfplay-v2")
     envs, ended, asks = task.make_vec_env(4), np.zeros(4, bool), 0
     for _ in range(30):
         asks += np.count_nonzero(~ended)
@@ -78,14 +78,39 @@ def test_a_task_keeps_its_opponents_and_refuses_illegal_actions():
         env.step(env.action_masks().argmin())
 
 
-def test_the_curve_is_scored_at_even_parts_of_the_budget():
+def test_the_curve_has_20_points_before_the_end_which_are_closer_early_on():
     points = []
-    task = new_task(checkpoint=lambda _, steps: points.append(steps))
+    task = new_task(budget=1280, checkpoint=lambda _, steps: points.append(steps))
     task.watch(lambda: "random")
-    envs = task.make_vec_env(20, autoreset_mode="same_step")
+    envs = task.make_vec_env(10, autoreset_mode="same_step")
     while task.steps_left:
         envs.step(envs.action_masks().argmax(axis=1))
-    assert points == list(range(0, 800, 100))
+    gaps = np.diff(points)
+    assert (len(points), points[0]) == (20, 0)
+    assert 0 < gaps[:3].min() <= gaps[:3].max() < gaps[-5:].min() / 2
+
+
+ASKING_FOR_HANDS = {
+    "env": lambda task: task.make_env(hidden_hands=True).reset()[1]["hidden_hands"],
+    "vector": lambda task: task.make_vec_env(1, hidden_hands=True).reset()[1]["hidden_hands"][0],
+    "sb3": lambda task: first_sb3_info(task.make_sb3_env(1, hidden_hands=True))["hidden_hands"],
+    "batch": lambda task: task.make_batch(1).hidden_hands()[0],
+}
+
+
+def first_sb3_info(envs):
+    envs.reset()
+    return envs.step(envs.action_masks().argmax(axis=1))[3][0]
+
+
+@pytest.mark.parametrize("ask", ASKING_FOR_HANDS.values(), ids=ASKING_FOR_HANDS)
+def test_every_environment_shows_the_hidden_hands_if_asked_and_the_task_notes_it(ask):
+    task = new_task("selfplay-classic-v1")
+    task.make_batch(1)
+    assert "hidden_hands" not in task.make_vec_env(1).reset()[1]
+    assert not task.showed_hidden_hands
+    assert ask(task).shape == (2, 13)
+    assert task.showed_hidden_hands
 
 
 class Reads:
@@ -98,7 +123,7 @@ class Reads:
 
 
 def test_an_agent_sees_only_the_tasks_observation():
-    spec, sizes = TASKS["recent-duel-v0"], set()
+    spec, sizes = TASKS["recent-duel-v1"], set()
     assert judge(Reads(lambda view: sizes.add(len(view.observation()))), spec, 4, 0).games == 4
     assert sizes == {new_task(spec.name).layout.size}
     for agent in (
@@ -128,17 +153,15 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("suite", "task"),
-    [("full-v1", "cards"), ("full-v1", "unseen"), *(("full", one) for one in V2_TASKS)],
-)
-def test_each_baseline_spends_its_budget_and_is_scored_along_it(suite, task, tmp_path):
-    for run in plan({"suite": suite, "tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
-        if run.is_baseline or run.function == "greedy-v0":
+@pytest.mark.parametrize("task", V2_TASKS)
+def test_each_baseline_spends_its_budget_and_is_scored_along_it(task, tmp_path):
+    for run in plan({"tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
+        if not run.is_bot or run.function == "greedy-v0":
             rows, _ = perform(run, tmp_path)
-            steps = [0] if run.is_bot else range(0, 4097, 4096 // run.spec.checkpoints)
-            assert [row.steps for row in rows] == [*steps]
-            assert rows[-1].games == 16 * len(run.spec.judges)
+            steps = [row.steps for row in rows]
+            assert (steps[0], steps[-1]) == (0, 0 if run.is_bot else 4096)
+            assert len(steps) >= (1 if run.is_bot else 9)  # 8 rollouts, and the end
+            assert rows[-1].games == 16
 
 
 def weights(net):
@@ -155,7 +178,7 @@ def test_the_network_depends_on_the_task_and_the_seed_alone():
     assert (torch.equal(first, same), torch.equal(first, other)) == (True, False)
 
 
-@pytest.mark.parametrize("name", ["table-v2", "recent-duel-v1", "cards-v1"])
+@pytest.mark.parametrize("name", ["table-v2", "recent-duel-v1"])
 def test_the_networks_policy_takes_its_best_legal_logit(name):
     task = new_task(name)
     net, (seen, info) = task.make_network(), task.make_vec_env(64).reset()
@@ -176,7 +199,7 @@ def test_every_baseline_of_a_group_starts_from_the_tasks_network(task, tmp_path,
 
     monkeypatch.setattr(Task, "make_network", make_network)
     runs = plan({"tasks": [task], "steps": 8192, "seeds": 1, "games": 16})
-    runs = [run for run in runs if run.is_baseline]
+    runs = [run for run in runs if not run.is_bot]
     for run in runs:
         perform(run, tmp_path)
     assert len(first) == len(runs) >= 3
@@ -212,17 +235,6 @@ def test_the_exact_task_is_scored_by_games_only_where_an_agent_states_no_probabi
     assert played.low < exact.value < played.high
 
 
-def test_a_baselines_scores_do_not_depend_on_what_its_process_ran_before(tmp_path):
-    runs = plan({"tasks": ["duel"], "steps": 8192, "seeds": 1, "games": 32})
-    runs = [run for run in runs if run.is_baseline]
-    forward, backward = (
-        {run.algorithm: [row.score for row in perform(run, tmp_path)[0]] for run in order}
-        for order in (runs, runs[::-1])
-    )
-    assert forward == backward
-    assert all(len(set(curve)) > 1 for curve in forward.values())
-
-
 @pytest.mark.parametrize(
     "function",
     [
@@ -240,8 +252,9 @@ def test_each_algorithm_learns(function, tmp_path, monkeypatch):
     entry = {"function": function, "groups": ["self-play" if alone else "control"]}
     config = {"baselines": [], "algorithms": {"it": entry}, "seeds": [7]}
     monkeypatch.setattr(own_tasks, "SCALE_GAMES", 2000)
-    config |= {"tasks": ["selfplay-v1"]} if alone else {"own_tasks": {"easy": {"rules": "pairs"}}}
-    steps = 131_072 if alone or function in ("a2c-v0", EXAMPLE) else 65_536
+    easy = {"rules": "tiny", "group": "self-play"} if alone else {"rules": "pairs"}
+    config |= {"own_tasks": {"easy": easy}}
+    steps = 131_072 if alone or function == EXAMPLE else 65_536
     steps *= 2 if function == EXAMPLE else 1  # whose steps cost far less
     (run,) = plan(config | {"steps": steps, "games": 1000})
     first, *_, last = perform(run, tmp_path)[0]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gofish_agents import Agent
-from gofish_train.bench.baselines import learners, sb3, v1
+from gofish_train.bench.baselines import learners, sb3
 from gofish_train.bench.baselines.learners import on_network, ppo, train_ppo
 from gofish_train.bench.baselines.memories import FrameStack, Gru
 
@@ -24,6 +24,5 @@ FUNCTIONS: dict[str, Callable[..., Agent]] = {
     "nfsp-v2": on_network(learners.nfsp),
     "ppo-large-v0": on_network(ppo, hidden=(64, 64, 64)),
     "ppo-mlp-v0": on_network(ppo, "flat-v0"),
-    **v1.FUNCTIONS,
 }
 """Their settings are in `suite.BASELINES`."""

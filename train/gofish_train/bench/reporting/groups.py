@@ -8,8 +8,7 @@ import numpy as np
 
 from gofish_train.bench.reporting import statistics
 from gofish_train.bench.reporting.statistics import Estimate, Scores, estimate
-from gofish_train.bench.running.results import Row
-from gofish_train.bench.running.run import Run
+from gofish_train.bench.running.results import Curve, RunResult
 from gofish_train.bench.tasks.suite import CEILING, FLOOR, unversioned
 
 _BOUNDS = (FLOOR, CEILING)
@@ -24,25 +23,46 @@ class Gap(NamedTuple):
     win_share: Estimate
     ceiling: Estimate
     closed: Estimate | None
-    """None unless every run of the ceiling beats every run of the floor."""
+    """The share of the gap that is closed, or None if the floor's and ceiling's runs overlap."""
 
 
 class Group:
-    """An algorithm is summed up only once all its runs are there: a failure may hide a bad seed."""
+    """The statistics of some runs, which are usually those of one group of tasks.
 
-    def __init__(self, name: str, runs: Sequence[Run], finals: Sequence[Row]) -> None:
+    An algorithm is summed up only once all its runs are there, since a failure may hide a bad seed.
+
+    Attributes:
+        curves: the finished runs of each algorithm on each task that it enters.
+        cells: the final rows of those runs.
+        whole: the scores [tasks, seeds] of each learner whose runs are all there.
+        overall: the score of each of those learners and of each bot, best first.
+        ranked: those learners, best first, but for the ceiling, which sees more than the rest.
+        best: the baseline to beat.
+        leads: each other ranked learner's lead over that one.
+    """
+
+    def __init__(self, name: str, runs: Sequence[RunResult]) -> None:
         self.name = name
         self.algorithms = list(dict.fromkeys(run.algorithm for run in runs))
-        self.bots = [*dict.fromkeys(run.algorithm for run in runs if run.is_bot)]
+        self.bots = list(dict.fromkeys(run.algorithm for run in runs if run.is_bot))
         self.baselines = {run.algorithm for run in runs if run.is_baseline}
         self.tasks = list(dict.fromkeys(run.task for run in runs))
         self.seeds = len({run.seed for run in runs if not run.is_bot})
-        self.cells: dict[tuple[str, str], list[Row]] = {
-            (run.algorithm, run.task): [] for run in runs
+        self.saw_hidden_hands = {
+            run.algorithm for run in runs if run.curve and run.curve[-1].hidden_hands
         }
-        """The finished runs of each algorithm on each task that it enters."""
-        for row in finals:
-            self.cells.get((row.algorithm, row.task), []).append(row)
+        self.curves: dict[tuple[str, str], list[Curve]] = {}
+        for run in runs:
+            finished = self.curves.setdefault((run.algorithm, run.task), [])
+            if run.curve:
+                finished.append(run.curve)
+        self.cells = {cell: [curve[-1] for curve in seeds] for cell, seeds in self.curves.items()}
+        self.means = {
+            cell: estimate(statistics.mean, self._scores(*cell))
+            for cell, rows in self.cells.items()
+            if rows
+        }
+
         done = {
             name: np.array([self._scores(name, task)[0] for task in self.tasks])
             for name in self.algorithms
@@ -53,37 +73,30 @@ class Group:
             name: estimate(statistics.interquartile_mean, scores)
             for name, scores in self.whole.items()
         }
-        self.means = {
-            cell: estimate(statistics.mean, self._scores(*cell))
-            for cell, rows in self.cells.items()
-            if rows
-        }
         overall = {name: self._overall(name, scores) for name, scores in done.items()}
         self.overall = dict(sorted(overall.items(), key=lambda item: -item[1].value))
-        """Best first, the bots among them."""
-        ceilings = {run.algorithm for run in runs if unversioned(run.function) == CEILING}
-        ranked = [name for name in self.overall if name in self.whole.keys() - ceilings]
-        self.best = next((name for name in ranked if name in self.baselines), None)
-        """The baseline to beat. A ceiling sees more than the rest, so is not ranked."""
+
+        ceilings = {run.algorithm for run in runs if unversioned(run.baseline) == CEILING}
+        self.ranked = [name for name in self.overall if name in self.whole.keys() - ceilings]
+        self.best = next((name for name in self.ranked if name in self.baselines), None)
         self.best_bot = next((name for name in self.overall if name in self.bots), None)
         self.leads = {
             name: estimate(statistics.lead, self.whole[name], self.whole[self.best])
-            for name in ranked
+            for name in self.ranked
             if self.best and name != self.best
         }
-        ranked.sort(key=lambda name: -self.iqm[name].value)
+        by_iqm = sorted(self.ranked, key=lambda name: -self.iqm[name].value)
         self.improvement = {
             (ours, theirs): estimate(statistics.improvement, self.whole[ours], self.whole[theirs])
-            for rank, ours in enumerate(ranked[:LEADERS], 1)
-            for theirs in ranked[rank:]
+            for rank, ours in enumerate(by_iqm[:LEADERS], 1)
+            for theirs in by_iqm[rank:]
         }
-        self.floor, self.ceiling = map(
-            {unversioned(b): b for b in sorted(self.baselines)}.get, _BOUNDS
-        )
-        """The newest version of each that is here."""
-        self.gaps = self._gaps(self.floor, self.ceiling) if self.floor and self.ceiling else {}
+        newest = {unversioned(name): name for name in sorted(self.baselines)}
+        has_bounds = FLOOR in newest and CEILING in newest
+        self.gaps = self._gaps(newest[FLOOR], newest[CEILING]) if has_bounds else {}
 
     def is_done(self, algorithm: str, task: str) -> bool:
+        """Return whether an algorithm has a finished run on a task for every seed."""
         wanted = 1 if algorithm in self.bots else self.seeds
         return len(self.cells.get((algorithm, task), ())) == wanted
 
@@ -110,6 +123,7 @@ class Group:
         return gaps
 
     def to_json(self) -> dict[str, Any]:
+        """Return the statistics as `--json` gives them."""
         return {
             "iqm": {name: found._asdict() for name, found in self.iqm.items()},
             "scores": [
@@ -124,6 +138,7 @@ class Group:
             "best_baseline": self.best,
             "leads": {name: found._asdict() for name, found in self.leads.items()},
             "bots": self.bots,
+            "saw_hidden_hands": sorted(self.saw_hidden_hands),
             "gaps": [
                 {"algorithm": name, "task": task}
                 | {key: found and found._asdict() for key, found in gap._asdict().items()}

@@ -1,41 +1,42 @@
-"""A benchmark's pictures, as PNG and PDF. An algorithm has the same colour in every curve."""
+"""A benchmark's pictures, as PNG and PDF. In a group, an algorithm always has the same colour."""
 
 import io
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gofish_train.bench.reporting.groups import Group
+from gofish_train.bench.reporting.tables import marked
 from gofish_train.bench.running.results import Curve
-from gofish_train.runs.curves import legible, line_style
+from gofish_train.runs.curves import legible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+FEW_POINTS = 10
+"""A curve with fewer points is dashed, or its straight stretches would pass for slow learning."""
+
 _SCORE = "score (random 0, reference 1)"
-_AXES = {"steps": "steps", "seconds": "wall time in training (s)"}
-_MOST_IN_A_LEGEND = 12
-Styles = dict[str, dict[str, Any]]
+_AXIS_LABELS = {"steps": "steps", "seconds": "wall time in training (s)"}
+_PANELS_ACROSS = 4
+_LEGEND_COLUMNS = 2
+_MARKERS = "osD^vPX"
 
 
-def _figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width, height), layout="constrained")
-
-
-def draw_all(curves: Sequence[Curve], groups: Sequence[Group], timed: bool) -> dict[str, bytes]:
-    """Each picture, by its file's name. Wall times are drawn only if `timed`."""
+def draw_all(groups: Sequence[Group], timed: bool) -> dict[str, bytes]:
+    """Return each picture, by its file's name. Wall times are drawn only if `timed`."""
     from matplotlib import rc_context
 
-    algorithms = dict.fromkeys(
-        name for group in groups for name in group.algorithms if name not in group.bots
-    )
-    styles = {name: line_style(number) for number, name in enumerate(algorithms)}
-    figures = {axis: _draw_curves(curves, styles, axis) for axis in [*_AXES][: 1 + timed]}
-    figures |= {"scores": _draw_scores(groups), "profiles": _draw_profiles(groups, styles)}
+    figures = {
+        "scores": draw_scores(groups),
+        "profiles": draw_profiles(groups),
+        "steps": draw_curves(groups, "steps"),
+    }
+    if timed:
+        figures["seconds"] = draw_curves(groups, "seconds")
     files = {}
     for name, figure in figures.items():
         for kind, about in (("png", None), ("pdf", {"CreationDate": None})):
@@ -45,63 +46,124 @@ def draw_all(curves: Sequence[Curve], groups: Sequence[Group], timed: bool) -> d
     return files
 
 
-def _draw_curves(curves: Sequence[Curve], styles: Styles, axis: str) -> "Figure":
-    """A panel for each task, of scores against `steps` or `seconds`."""
+def _figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _styles(group: Group) -> dict[str, dict[str, Any]]:
+    """Return a look for each learner of a group, no two of which have the same colour.
+
+    Users' algorithms come first, so that they look alike in every group, and have thicker lines.
+    """
+    from matplotlib import colormaps
+    from matplotlib.colors import hsv_to_rgb
+
+    names = [name for name in group.algorithms if name not in group.bots]
+    names.sort(key=lambda name: name in group.baselines)
+    colours = list(colormaps["tab10"](range(10)))
+    if len(names) > len(colours):
+        hues = np.arange(len(names)) / len(names)
+        colours = [hsv_to_rgb((hue, 0.9, 0.6 if n % 2 else 0.9)) for n, hue in enumerate(hues)]
+    return {
+        name: {
+            "label": legible(marked(group, name)),
+            "color": tuple(colours[number]),
+            "marker": _MARKERS[number % len(_MARKERS)],
+            "markersize": 3,
+            "linewidth": 1.2 if name in group.baselines else 2.2,
+        }
+        for number, name in enumerate(names)
+    }
+
+
+def _panels(groups: Sequence[Group]) -> tuple["Figure", list["Axes"]]:
+    """Make a panel for each of these groups, with room below it for the group's legend."""
+    labels = [[style["label"] for style in _styles(group).values()] for group in groups]
+    lines = max(sum(label.count("\n") + 1 for label in panel) for panel in labels)
+    letters = max((len(label.split("\n")[0]) for panel in labels for label in panel), default=0)
+    width = max(4.2, 1.8 + 0.085 * _LEGEND_COLUMNS * letters)
+    height = 3.4 + 0.22 * math.ceil(lines / _LEGEND_COLUMNS)
+    rows = math.ceil(len(groups) / _PANELS_ACROSS)
+    columns = math.ceil(len(groups) / rows)
+    figure = _figure(max(width * columns, 6), height * rows)
+    panels = [figure.add_subplot(rows, columns, 1 + number) for number in range(len(groups))]
+    for axes in panels:
+        axes.grid(alpha=0.25)
+    return figure, panels
+
+
+def _legend_below(axes: "Axes") -> None:
+    """Name a panel's lines under it, where the names can cover none of them."""
+    from matplotlib.transforms import offset_copy
+
+    if axes.get_legend_handles_labels()[0]:
+        under_the_label = offset_copy(axes.transAxes, axes.figure, y=-0.5)  # type: ignore[arg-type]
+        axes.legend(
+            fontsize="small",
+            frameon=False,
+            ncols=_LEGEND_COLUMNS,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=under_the_label,
+        )
+
+
+def draw_curves(groups: Sequence[Group], axis: str) -> "Figure":
+    """Draw a panel for each task, of scores against `steps` or `seconds`."""
     from matplotlib.ticker import EngFormatter
 
-    panels: dict[str, dict[str, list[Curve]]] = {}
-    for curve in curves:
-        panels.setdefault(curve[0].task, {}).setdefault(curve[0].algorithm, []).append(curve)
-    columns = min(max(len(panels), 1), 4)
-    rows = max(-(-len(panels) // columns), 1)
-    across = 2 if max(map(len, styles), default=0) > 20 else 5
-    drawn = len({curve[0].algorithm for curve in curves})
-    figure = _figure(max(4 * columns, 8), 3.3 * rows + 0.3 * -(-drawn // across))
-    lines = {}
-    for number, (task, panel) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, number, title=legible(task), xlabel=_AXES[axis])
-        axes.set_ylabel(_SCORE if (number - 1) % columns == 0 else "")
+    tasks = [(group, task) for group in groups for task in group.tasks]
+    if not tasks:
+        return _figure(6, 1)
+    figure, panels = _panels([group for group, _ in tasks])
+    for axes, (group, task) in zip(panels, tasks, strict=True):
+        axes.set(title=legible(task), xlabel=_AXIS_LABELS[axis], ylabel=_SCORE)
         axes.axhline(0, color="grey", linestyle=":")
-        axes.grid(alpha=0.25)
         if axis == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        for name, seeds in panel.items():
-            lines[name] = _plot(axes, seeds, axis, styles[name])
-    if names := [name for name in styles if name in lines]:
-        labels = list(map(legible, names))
-        figure.legend(
-            [lines[name] for name in names], labels, loc="outside lower center", ncols=across
-        )
+        for name, style in _styles(group).items():
+            if seeds := group.curves.get((name, task)):
+                _plot_seeds(axes, seeds, axis, style)
+        _legend_below(axes)
     return figure
 
 
-def _plot(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> Any:
-    """The seeds are averaged at even parts of their runs."""
-    parts = np.linspace(1, 0, max(map(len, seeds)))[::-1]
+def _plot_seeds(axes: "Axes", seeds: Sequence[Curve], axis: str, style: dict[str, Any]) -> None:
+    """Draw the seeds' mean, and a band that spans them, at the steps of the most detailed one."""
+    steps = [row.steps for row in max(seeds, key=len)]
 
-    def spread(curve: Curve, field: str) -> Any:
-        own_parts = np.linspace(1, 0, len(curve))[::-1]
-        return np.interp(parts, own_parts, [getattr(row, field) for row in curve])
+    def at_those_steps(curve: Curve, field: str) -> Any:
+        return np.interp(
+            steps, [row.steps for row in curve], [getattr(row, field) for row in curve]
+        )
 
-    along = np.mean([spread(curve, axis) for curve in seeds], axis=0)
-    scores = np.array([spread(curve, "score") for curve in seeds])
+    along = np.mean([at_those_steps(curve, axis) for curve in seeds], axis=0)
+    scores = np.array([at_those_steps(curve, "score") for curve in seeds])
     band = (scores.min(axis=0), scores.max(axis=0))
-    axes.fill_between(along, *band, color=style["color"], alpha=0.15, linewidth=0)
-    return axes.plot(along, scores.mean(axis=0), **style)[0]
+    axes.fill_between(along, *band, color=style["color"], alpha=0.12, linewidth=0)
+    linestyle = "--" if len(steps) < FEW_POINTS else "-"
+    axes.plot(along, scores.mean(axis=0), linestyle=linestyle, **style)
 
 
-def _draw_scores(groups: Sequence[Group]) -> "Figure":
-    heights = [0.6 + 0.3 * len(group.whole) for group in groups]
-    figure = _figure(7, 0.8 + sum(heights))
+def draw_scores(groups: Sequence[Group]) -> "Figure":
+    """Draw each algorithm's score with its interval, and the score of each of its seeds."""
+    heights = [0.6 + 0.36 * len(group.whole) for group in groups]
+    figure = _figure(7.5, 0.9 + sum(heights))
     panels = figure.subplots(len(groups), squeeze=False, sharex=True, height_ratios=heights)
-    keys = {}
+    keys: dict[str, Any] = {}
     for group, axes in zip(groups, panels[:, 0], strict=True):
         names = [name for name in reversed(group.overall) if name in group.whole]
         for row, name in enumerate(names):
-            found, color = group.overall[name], "black" if name in group.baselines else "tab:red"
+            found = group.overall[name]
+            color = "black" if name in group.baselines else "tab:red"
             axes.plot(found.value, row, "o", color=color)
             if found.ci95:
                 axes.hlines(row, *found.ci95, color=color, linewidth=2)
+            seeds = group.whole[name].mean(axis=0)
+            below = np.full(len(seeds), row - 0.3)
+            keys["one seed"] = axes.scatter(seeds, below, 30, "grey", marker="|", linewidths=1)
         if group.best and (ends := group.overall[group.best].ci95):
             keys["the best baseline"] = axes.axvspan(*ends, color="tab:blue", alpha=0.15, lw=0)
         if group.best_bot:
@@ -109,26 +171,26 @@ def _draw_scores(groups: Sequence[Group]) -> "Figure":
             keys["the best scripted bot"] = axes.axvline(score, color="tab:green", linestyle="--")
         for end in (0, 1):
             axes.axvline(end, color="grey", linestyle=":")
-        axes.set_yticks(range(len(names)), list(map(legible, names)))
-        axes.set(title=group.name, ylim=(-0.6, max(len(names), 1) - 0.4))
+        axes.set_yticks(range(len(names)), [legible(marked(group, name)) for name in names])
+        axes.set(title=group.name, ylim=(-0.7, max(len(names), 1) - 0.5))
         axes.grid(alpha=0.25, axis="x")
     panels[-1, 0].set_xlabel(f"{_SCORE}, with its 95% interval")
     if keys:
-        figure.legend(keys.values(), keys, loc="outside lower center", ncols=2)
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
-def _draw_profiles(groups: Sequence[Group], styles: Styles) -> "Figure":
-    figure = _figure(max(4.5 * len(groups), 6), 3.8)
-    for number, group in enumerate(groups, 1):
-        axes = figure.add_subplot(1, len(groups), number, title=group.name, xlabel=_SCORE)
-        axes.set(ylabel="share of runs above it" if number == 1 else "", ylim=(-0.02, 1.02))
-        axes.grid(alpha=0.25)
+def draw_profiles(groups: Sequence[Group]) -> "Figure":
+    """Draw a panel for each group, of the share of each algorithm's runs above each score."""
+    figure, panels = _panels(groups)
+    for axes, group in zip(panels, groups, strict=True):
+        axes.set(title=group.name, xlabel=_SCORE, ylabel="share of runs above it")
+        axes.set_ylim(-0.02, 1.02)
         every = np.concatenate([[0, 1], *(scores.ravel() for scores in group.whole.values())])
         levels = np.linspace(every.min() - 0.02, every.max() + 0.02, 200)
-        for name, scores in group.whole.items():
-            shares = (scores[..., None] > levels).mean(axis=(0, 1))
-            axes.plot(levels, shares, label=legible(name), markevery=[], **styles[name])
-        if 0 < len(group.whole) <= _MOST_IN_A_LEGEND:
-            axes.legend(fontsize="small", loc="lower left")
+        for name, style in _styles(group).items():
+            if name in group.whole:
+                shares = (group.whole[name][..., None] > levels).mean(axis=(0, 1))
+                axes.plot(levels, shares, **style | {"marker": ""})
+        _legend_below(axes)
     return figure

@@ -23,55 +23,63 @@ from numpy.typing import NDArray
 
 Scores = NDArray[np.float64]
 FEWEST_SEEDS = 3
-_DRAWS, _RESAMPLES, _TAIL = 2048, 1000, 0.005
+_DRAWS = 2048
+_RESAMPLES = 1000
+_TAIL = 0.005
 _NORMAL = scipy.stats.norm.ppf((np.arange(16) + 0.5) / 16)
 """Evenly likely values, which stand for a normal population."""
 
 
 class Estimate(NamedTuple):
+    """A statistic, with its 95% interval."""
+
     value: float
     ci95: tuple[float, float] | None
-    """None with under `FEWEST_SEEDS`."""
+    """The interval is None with fewer than `FEWEST_SEEDS` seeds."""
 
 
 def interquartile_mean(scores: Scores) -> Scores:
-    """The mean of all runs but the lowest and the highest quarter, rounded down."""
+    """Return the mean of all runs but the lowest and the highest quarter, rounded down."""
     return np.asarray(scipy.stats.trim_mean(scores.reshape(*scores.shape[:-2], -1), 0.25, axis=-1))
 
 
 def mean(scores: Scores) -> Scores:
+    """Return the mean of all runs."""
     return np.asarray(scores.mean(axis=(-2, -1)))
 
 
 def overall(scores: Scores) -> Scores:
-    """The IQM of several tasks. Of one it would only throw runs away, so there it is the mean."""
+    """Return the IQM of several tasks, or the mean of one, where the IQM only wastes runs."""
     return interquartile_mean(scores) if scores.shape[-2] > 1 else mean(scores)
 
 
 def lead(ours: Scores, theirs: Scores) -> Scores:
+    """Return how far our overall score is above theirs."""
     return np.asarray(overall(ours) - overall(theirs))
 
 
 def improvement(ours: Scores, theirs: Scores) -> Scores:
-    """The chance that one of our runs beats one of theirs on a random task. A tie counts half."""
+    """Return the chance that our run beats theirs on a random task. Equal scores count half."""
     wins = scipy.stats.mannwhitneyu(ours, theirs, axis=-1, method="asymptotic").statistic
     return np.asarray(wins.mean(axis=-1) / ours.shape[-1] / theirs.shape[-1])
 
 
 def gap_closed(ours: Scores, floor: Scores, ceiling: Scores) -> Scores:
-    """How much of the way from the floor's mean to the ceiling's our mean has come."""
+    """Return how much of the way from the floor's mean to the ceiling's our mean has come."""
     return np.asarray((mean(ours) - mean(floor)) / (mean(ceiling) - mean(floor)))
 
 
 def estimate(statistic: Callable[..., Scores], *samples: Scores) -> Estimate:
-    """A statistic of samples that are all [tasks, seeds], and its interval."""
-    value, (tasks, seeds) = float(statistic(*samples)), samples[0].shape
+    """Compute a statistic of samples that are all [tasks, seeds], and its interval."""
+    value = float(statistic(*samples))
+    tasks, seeds = samples[0].shape
     if seeds < FEWEST_SEEDS:
         return Estimate(value, None)
     stacked = np.stack(samples)
     errors, scales = _pivots(len(samples), tasks, seeds)
     deviations = stacked.std(axis=-1, ddof=1)[:, None]
-    means, spreads = stacked.mean(axis=-1)[:, None] + deviations * errors, deviations * scales
+    means = stacked.mean(axis=-1)[:, None] + deviations * errors
+    spreads = deviations * scales
     if statistic is improvement:  # `_NORMAL` is too coarse for a chance near 0 or 1
         leads = (means[0] - means[1]) / (np.hypot(*spreads) + 1e-12)
         drawn = scipy.stats.norm.cdf(leads).mean(axis=-1)
@@ -95,7 +103,7 @@ def _bootstrap(statistic: Callable[..., Scores], samples: Scores) -> tuple[float
 
 @functools.cache
 def _pivots(samples: int, tasks: int, seeds: int) -> tuple[Scores, Scores]:
-    """Draws of a true mean's distance from the seeds' mean, and of the true spread.
+    """Return draws of a true mean's distance from the seeds' mean, and of the true spread.
 
     Both are in standard deviations of the seeds, and are shaped [samples, draws, tasks].
     """

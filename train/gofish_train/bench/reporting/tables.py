@@ -1,71 +1,130 @@
 """A report's tables, and their text in Markdown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gofish_train.bench.reporting.groups import Group
 from gofish_train.bench.reporting.statistics import Estimate
+from gofish_train.bench.running.results import TunedPoint
 
-Table = tuple[list[str], list[list[str]]]
-"""A header and rows."""
+HIDDEN_HANDS_MARK = "*"
+"""What follows the name of an algorithm that trained on the hidden hands."""
+HIDDEN_HANDS_NOTE = (
+    "An algorithm marked * saw the hidden hands in training. Its agent was scored without them."
+)
+
+
+class Table(NamedTuple):
+    """A table of text, which can be printed, or written as Markdown or LaTeX."""
+
+    header: list[str]
+    rows: list[list[str]]
+    numbers: Collection[int]
+    """The columns that hold numbers. The others hold names or words."""
+    best: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that holds a best score."""
+
+
+def marked(group: Group, name: str) -> str:
+    """Return an algorithm's name, with a mark if it trained on the hidden hands."""
+    return name + HIDDEN_HANDS_MARK if name in group.saw_hidden_hands else name
 
 
 def verdicts(groups: Sequence[Group]) -> Table:
-    """Each algorithm against its group's best baseline, and the best scripted bot beside them."""
-
-    def compared(group: Group, name: str) -> list[str]:
-        if name not in group.leads:
-            roles = {group.best: "the best baseline", group.best_bot: "the best scripted bot"}
-            return ["", roles.get(name, "sees more" if group.best else "")]
-        lead = group.leads[name]
-        if not lead.ci95:
-            return [_shown(lead, "+z.2f"), "too few seeds"]
-        verdict = "better" if lead.ci95[0] > 0 else "worse" if lead.ci95[1] < 0 else "a tie"
-        return [_shown(lead, "+z.2f"), verdict]
-
+    """Compare each algorithm with its group's best baseline, and show the best scripted bot."""
     rows = []
+    best = []
     for group in groups:
-        rows += [
-            [group.name, name, _shown(found), *compared(group, name)]
-            for name, found in group.overall.items()
-            if name in group.whole or name == group.best_bot
-        ]
+        for name, found in group.overall.items():
+            if name in group.ranked[:1]:
+                best.append((len(rows), 2))
+            if name in group.whole or name == group.best_bot:
+                rows.append(
+                    [group.name, marked(group, name), _shown(found), *_verdict(group, name)]
+                )
         unfinished = (one for one in group.algorithms if one not in (*group.overall, *group.bots))
-        rows += [[group.name, name, "incomplete", "", ""] for name in unfinished]
-    return ["group", "algorithm", "score", "lead over the best baseline", "verdict"], rows
+        rows += [[group.name, marked(group, name), "incomplete", "", ""] for name in unfinished]
+    header = ["group", "algorithm", "score", "lead over the best baseline", "verdict"]
+    return Table(header, rows, (2, 3), best)
+
+
+def _verdict(group: Group, name: str) -> tuple[str, str]:
+    """Return an algorithm's lead over the best baseline, and what that lead shows."""
+    if name == group.best:
+        return "", "the best baseline"
+    if name == group.best_bot:
+        return "", "the best scripted bot"
+    if name not in group.leads:
+        return "", "sees more" if group.best else ""
+    lead = group.leads[name]
+    if not lead.ci95:
+        verdict = "too few seeds"
+    elif lead.ci95[0] > 0:
+        verdict = "better"
+    elif lead.ci95[1] < 0:
+        verdict = "worse"
+    else:
+        verdict = "inconclusive"
+    return _shown(lead, "+z.2f"), verdict
 
 
 def scores(group: Group) -> Table:
+    """Give each algorithm's score on each task, with the raw measure behind it."""
+
     def cell(name: str, task: str) -> str:
-        if not (rows := group.cells.get((name, task))):
-            return "no runs" * ((name, task) in group.cells)
+        if (name, task) not in group.cells:
+            return ""
+        if not (rows := group.cells[name, task]):
+            return "no runs"
         value = np.mean([row.value for row in rows])
-        raw = f"{value:.1%}" if rows[0].measure == "win_share" else f"{value:.4f}"
+        raw = f"{value:.4f}" if rows[0].measure == "exploitability" else f"{value:.1%}"
         short = "" if group.is_done(name, task) else f", {len(rows)} of {group.seeds} seeds"
         return f"{_shown(group.means[name, task])}, {raw}{short}"
 
     def line(name: str) -> list[str]:
         plays = {row.plays for task in group.tasks for row in group.cells.get((name, task), [])}
         scored_by = "its script" if name in group.bots else " or ".join(sorted(plays))
-        return [name, *(cell(name, task) for task in group.tasks), scored_by]
+        return [marked(group, name), *(cell(name, task) for task in group.tasks), scored_by]
 
-    learners = [name for name in group.algorithms if name not in group.bots]
-    return ["algorithm", *group.tasks, "scored by"], list(map(line, (*learners, *group.bots)))
+    names = [name for name in group.algorithms if name not in group.bots] + group.bots
+    best = [
+        (names.index(max(group.ranked, key=lambda name: group.means[name, task].value)), column)
+        for column, task in enumerate(group.tasks, 1)
+        if group.ranked
+    ]
+    header = ["algorithm", *group.tasks, "scored by"]
+    return Table(header, list(map(line, names)), range(1, len(header) - 1), best)
 
 
 def improvement(group: Group) -> Table:
-    pairs = group.improvement.items()
-    return ["algorithm", "beats", "probability"], [[*pair, _shown(one)] for pair, one in pairs]
+    """Give the chance that one algorithm's run beats another's, for each pair that is compared."""
+    rows = [
+        [marked(group, ours), marked(group, theirs), _shown(found)]
+        for (ours, theirs), found in group.improvement.items()
+    ]
+    return Table(["algorithm", "beats", "probability"], rows, (2,))
 
 
 def gaps(group: Group) -> Table:
+    """Give how much of the way from the floor to the ceiling each memory has come."""
     rows = [
-        [*cell, _shown(gap.closed, "z.0%") if gap.closed else "no clear gap"]
-        for cell, gap in group.gaps.items()
+        [marked(group, name), task, _shown(gap.closed, "z.0%") if gap.closed else "no clear gap"]
+        for (name, task), gap in group.gaps.items()
     ]
-    return ["algorithm", "task", "gap closed"], rows
+    return Table(["algorithm", "task", "gap closed"], rows, (2,))
+
+
+def tuning(group: Group, points: Sequence[TunedPoint]) -> Table:
+    """Give the settings that tuning tried in a group, and say which it chose."""
+    rows = [
+        [point.name, f"{point.score:z.2f}", str(point.trials), "yes" if point.chosen else ""]
+        for point in points
+        if point.group == group.name
+    ]
+    return Table(["settings", "score", "trials", "chosen"], rows, (1, 2))
 
 
 def _shown(found: Estimate, style: str = "z.2f") -> str:
@@ -74,11 +133,11 @@ def _shown(found: Estimate, style: str = "z.2f") -> str:
 
 
 def plain(text: str) -> str:
-    """Text that Markdown will not read as markup."""
+    """Escape a text, so that Markdown will not read it as markup."""
     return re.sub(r"([\\`*_\[\]<>&|~$!])", r"\\\1", text)
 
 
 def as_markdown(table: Table) -> str:
-    header, rows = table
-    lines = [header, ["---"] * len(header), *rows]
+    """Return a table as Markdown."""
+    lines = [table.header, ["---"] * len(table.header), *table.rows]
     return "\n".join(f"| {' | '.join(map(plain, line))} |" for line in lines)

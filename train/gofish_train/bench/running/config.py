@@ -1,7 +1,7 @@
 """A benchmark's config."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -9,9 +9,10 @@ from pydantic import Field
 
 from gofish_env import GoFishError
 from gofish_env.errors import brief
-from gofish_env.io import Registry, as_choice, as_count, below_a_table, clean_key, prefix_errors
+from gofish_env.io import as_choice, as_count, below_a_table, clean_key, prefix_errors
 from gofish_train.bench.tasks.own_tasks import OwnTask, Steps
-from gofish_train.bench.tasks.suite import DEALS, EVERY_SUITE, GROUPS, SUITES
+from gofish_train.bench.tasks.retired import RETIRED_SUITES
+from gofish_train.bench.tasks.suite import DEALS, GROUPS, SUITES, TUNING_TRIALS
 from gofish_train.config.settings import Settings, checked
 
 
@@ -51,10 +52,11 @@ def _as_grid(name: str, value: object) -> dict[str, Any]:
 
 
 def _as_entries(name: str, value: object, kind: type[Settings], what: str) -> dict[str, Any]:
-    """The sections [name.KEY], by their keys."""
+    """Return the sections [name.KEY], by their keys."""
     entries = {}
     for key, given in _as_section(name, value).items():
-        entry = {"function": given} if kind is Algorithm and isinstance(given, str) else given
+        is_short = kind is AlgorithmEntry and isinstance(given, str)
+        entry = {"function": given} if is_short else given
         if not isinstance(entry, dict | kind):
             _check_belong(name, [key])
         with prefix_errors(f"{what} {brief(key)}"):
@@ -67,7 +69,9 @@ def _as_entries(name: str, value: object, kind: type[Settings], what: str) -> di
 
 def _as_function(name: str, value: object) -> str:
     if not isinstance(value, str):
-        raise GoFishError(f"it needs a {name}: file.py:function, or a baseline's name")
+        raise GoFishError(
+            f"it needs a {name}: file.py:function, file.py:Class, or a baseline's name"
+        )
     return value
 
 
@@ -76,8 +80,8 @@ _Names = Annotated[tuple[Any, ...] | None, checked(_as_list)]
 _Groups = Annotated[tuple[str, ...], checked(_as_groups)]
 
 
-class Algorithm(Settings):
-    """A section [algorithms.NAME]."""
+class AlgorithmEntry(Settings):
+    """One algorithm of a config, which is a section [algorithms.NAME]."""
 
     function: Annotated[str, checked(_as_function)] = Field(default=None, validate_default=True)
     settings: _Section = Field(default={})
@@ -87,12 +91,12 @@ class Algorithm(Settings):
 
 
 class BenchConfig(Settings):
-    """None leaves a setting to the suite."""
+    """The settings of a benchmark. One that is None takes the suite's value."""
 
     VERSION: ClassVar[int] = 2
 
     version: int = VERSION
-    """In version 1 a bare name means `v0`, and every point of a grid is scored on `deals`."""
+    """A config of version 1 describes the retired `v0` suites, so it only opens stored results."""
     suite: Any = "quick"
     tasks: _Names = None
     own_tasks: Annotated[dict[str, Any], checked(_as_entries, OwnTask, "task")] = Field(default={})
@@ -102,40 +106,35 @@ class BenchConfig(Settings):
     games: Annotated[int | None, checked(as_count, 16, 10**9)] = None
     deals: Annotated[str, checked(as_choice, DEALS)] = "test"
     baselines: _Names = None
+    tuning_trials: Annotated[int | None, checked(as_count, TUNING_TRIALS, 1000)] = None
+    """Every tuned algorithm's budget. If it is given, the baselines are tuned again with it."""
     grid: Annotated[dict[str, Any], checked(_as_grid)] = Field(default={})
-    algorithms: Annotated[dict[str, Any], checked(_as_entries, Algorithm, "algorithm")] = Field(
-        default={}
+    algorithms: Annotated[dict[str, Any], checked(_as_entries, AlgorithmEntry, "algorithm")] = (
+        Field(default={})
     )
 
     @classmethod
     def migrated(cls, settings: dict[str, Any], version: int) -> dict[str, Any]:
+        """Return a file's settings with its version among them."""
         return settings | {"version": version}
 
     @classmethod
     def named(cls, config: str) -> tuple["BenchConfig", str]:
-        """That of a suite's name or of a TOML file, and the name of its folder of results."""
-        try:
-            suite = cls().full_name(SUITES, EVERY_SUITE, config)
-        except GoFishError:
-            if re.fullmatch(r"[\w-]*", config.strip()) and not Path(config).is_file():
-                raise
-            return cls.from_file(config), Path(config).stem
+        """Return the config of a suite's name or a TOML file, and the name of its folder."""
+        if (suite := config.strip().lower()) not in RETIRED_SUITES:
+            try:
+                suite = SUITES.full_name(config)
+            except GoFishError:
+                if re.fullmatch(r"[\w-]*", suite) and not Path(config).is_file():
+                    raise
+                return cls.from_file(config), Path(config).stem
         return cls(suite=suite), suite
 
     def replace(self, **changes: Any) -> "BenchConfig":
+        """Return a copy with these settings changed."""
         return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
 
-    @property
-    def bare(self) -> str:
-        """The version that a bare name means."""
-        return "v0" if self.version == 1 else "latest"
-
-    def full_name(self, registry: Registry[Any], every: Container[str], name: Any) -> str:
-        """`every` has the retired names too. They pass, since a folder may hold their results."""
-        if isinstance(name, str):
-            typed = name.strip().lower()
-            for full in (typed, f"{typed}-{self.bare}"):
-                if full in every:
-                    return full
-            name = registry.pinned(name, self.bare)
-        return registry.full_name(name)
+    def with_steps(self, steps: object) -> "BenchConfig":
+        """Return a copy in which every task has this budget, even one that sets its own."""
+        own = {name: one.model_copy(update={"steps": None}) for name, one in self.own_tasks.items()}
+        return self.replace(steps=steps, own_tasks=own)

@@ -1,7 +1,7 @@
-"""Where runs go: local processes, or a Dask cluster.
+"""Where runs go: to this machine's cores, or to a Dask cluster.
 
-Either way a run happens in a `worker` process, with one thread. So a crash fails that run alone,
-runs share no global generator, and the scores are the same on both.
+Either way each run gets a new process with one thread. So a crash fails that run alone, runs share
+no global state, and the scores are the same in both places.
 """
 
 import concurrent.futures
@@ -12,9 +12,11 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Protocol
 
 from gofish_env import GoFishError
@@ -22,103 +24,76 @@ from gofish_env.errors import brief, missing_extra
 from gofish_train.bench.running import dependencies
 
 Message = dict[str, Any]
+REQUEST = "request.json"
+REPLY = "reply.json"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _CONNECT_SECONDS = 15
+_POLL_SECONDS = 0.05
 
 
-class _Processes:
-    """Baselines reuse worker processes; a user's code may change anything, so gets its own."""
+def _in_a_new_process(request: Message, stop: threading.Event | None = None) -> Message:
+    """Have `run_process` answer a request. Setting `stop` ends it early.
 
-    def __init__(self) -> None:
-        self._idle: list[subprocess.Popen[str]] = []
-        self._all: set[subprocess.Popen[str]] = set()
-        self._lock, self._closed = threading.Lock(), False
-
-    def ask(self, request: Message) -> Message:
-        reusable = not (request["run"]["sources"] or request["run"]["own_task"])
-        with self._lock:
-            if self._closed:
-                raise concurrent.futures.CancelledError
-            process = self._idle.pop() if reusable and self._idle else self._start()
-        assert process.stdin is not None
-        assert process.stdout is not None
-        with contextlib.suppress(OSError):
-            print(json.dumps(request), file=process.stdin, flush=True)
-        line = process.stdout.readline()
-        if not line.endswith("\n"):
-            error = f"its process ended with code {self._end(process)}, and no result"
-            return {"error": error, "details": error}
-        reply: Message = json.loads(line)
-        if reusable and "rows" in reply:
-            self._idle.append(process)
-        else:
-            self._end(process)
-        return reply
-
-    def _start(self) -> "subprocess.Popen[str]":
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "gofish_train.bench.running.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
+    This is no `multiprocessing` child, because a Dask worker is a daemon, which may not have one.
+    """
+    stop = stop or threading.Event()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder, REQUEST).write_text(json.dumps(request))
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "gofish_train.bench.running.run_process", folder],
+            stdin=subprocess.PIPE,  # it closes if we are killed, which ends the process
+            stdout=2,  # what an algorithm prints is progress, and our own output may be JSON
             env={**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "0"},
             start_new_session=True,
-        )
-        threading.Thread(target=_end_its_children, args=[process], daemon=True).start()
-        self._all.add(process)
-        return process
-
-    def _end(self, process: "subprocess.Popen[str]") -> int:
-        self._all.discard(process)
-        with contextlib.suppress(OSError), process:  # which closes its input, and so ends it
-            pass
-        return process.wait()
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            for process in list(self._all):
-                process.kill()
-            while self._idle:
-                self._end(self._idle.pop())
-
-
-def _end_its_children(process: "subprocess.Popen[str]") -> None:
-    """Once it has ended. They hold its pipes and our standard error open, and would do for ever."""
-    process.wait()
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+        ) as process:
+            while process.poll() is None and not stop.is_set():
+                stop.wait(_POLL_SECONDS)
+            process.kill()
+            if sys.platform != "win32":  # end any children that it has left
+                with contextlib.suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+        if Path(folder, REPLY).exists():
+            return dict(json.loads(Path(folder, REPLY).read_text()))
+    error = f"its process ended with code {process.returncode}, and no result"
+    return {"error": error, "details": error}
 
 
 class Pending(Protocol):
-    def done(self) -> bool: ...
+    """A run that has been submitted."""
+
+    def done(self) -> bool:
+        """Return whether the run has ended."""
 
 
 class Executor(Protocol):
+    """A place where runs are done."""
+
     def capacity(self) -> int:
-        """How many runs can be under way at once."""
+        """Return how many runs can be under way at once."""
 
-    def submit(self, request: Message) -> Pending: ...
+    def submit(self, request: Message) -> Pending:
+        """Start a run."""
 
-    def reply(self, pending: Any) -> Message: ...
+    def reply(self, pending: Any) -> Message:
+        """Return the reply of a run that has ended."""
 
     def states(self, keys: Iterable[str]) -> dict[str, str]:
-        """`dependencies.states`, as a run would find them."""
+        """Return `dependencies.states`, as a run would find them."""
 
 
 class _Local:
     states = staticmethod(dependencies.states)
 
     def __init__(self, jobs: int) -> None:
-        self.processes, self.threads = _Processes(), concurrent.futures.ThreadPoolExecutor(jobs)
+        self.threads = concurrent.futures.ThreadPoolExecutor(jobs)
+        self.stop = threading.Event()
         self._jobs = jobs
 
     def capacity(self) -> int:
         return self._jobs
 
     def submit(self, request: Message) -> Pending:
-        return self.threads.submit(self.processes.ask, request)
+        return self.threads.submit(_in_a_new_process, request, self.stop)
 
     def reply(self, pending: "concurrent.futures.Future[Message]") -> Message:
         return pending.result()
@@ -126,16 +101,18 @@ class _Local:
 
 @contextlib.contextmanager
 def local(jobs: int) -> Iterator[Executor]:
+    """Do up to `jobs` runs at once on this machine. Leaving the block ends those under way."""
     executor = _Local(jobs)
-    with executor.threads, contextlib.closing(executor.processes):
-        yield executor
+    with executor.threads:
+        try:
+            yield executor
+        finally:
+            executor.stop.set()
 
 
-_on_this_worker = _Processes()
-
-
-def _ask_on_worker(request: str) -> str:
-    return json.dumps(_on_this_worker.ask(json.loads(request)))
+def _on_a_dask_worker(request: str) -> str:
+    """Answer a request as text, since Dask looks inside other arguments for tasks to run."""
+    return json.dumps(_in_a_new_process(json.loads(request)))
 
 
 class _Cluster:
@@ -161,7 +138,7 @@ class _Cluster:
     def submit(self, request: Message) -> Pending:
         self._check_connected()
         key = f"gofish-{request['fingerprint']}-{uuid.uuid4().hex}"
-        pending: Pending = self._client.submit(_ask_on_worker, json.dumps(request), key=key)
+        pending: Pending = self._client.submit(_on_a_dask_worker, json.dumps(request), key=key)
         return pending
 
     def states(self, keys: Iterable[str]) -> dict[str, str]:
@@ -181,7 +158,7 @@ class _Cluster:
 
 
 def check_address(address: str) -> None:
-    """Without a whole address, Dask would start a cluster of its own, or guess at a host."""
+    """Refuse part of an address, from which Dask would start a cluster, or guess at a host."""
     found = re.fullmatch(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", address)
     if not found or not 0 < int(found[1]) < 2**16:
         raise GoFishError(
@@ -192,6 +169,7 @@ def check_address(address: str) -> None:
 
 @contextlib.contextmanager
 def cluster(address: str) -> Iterator[Executor]:
+    """Send runs to the Dask scheduler at this address."""
     check_address(address)
     try:
         import distributed

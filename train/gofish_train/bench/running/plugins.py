@@ -14,21 +14,33 @@ from gofish_env.errors import brief, unknown
 from gofish_env.io import Ambiguous, as_path, clean_key, prefix_errors, read_text
 from gofish_train.bench.running.dependencies import OUR_PACKAGES
 
-MAX_SOURCE_BYTES, MAX_FILES = 2**22, 500
+MAX_SOURCE_BYTES = 2**22
+MAX_FILES = 500
 
 
 def is_plugin(function: str) -> bool:
+    """Return whether a config's `function` names a user's file, and not a baseline."""
     return ".py" in function or ":" in function
 
 
-def read_plugin(function: str) -> tuple[str, dict[str, str]]:
-    """`file.py:name` without its folder; and that file and the modules beside it that it imports.
+def name_of(function: str) -> str:
+    """Return a plug-in's name in the report: its class's, or else its file's and its function's."""
+    file, _, name = read_plugin(function)[0].rpartition(":")
+    stem = re.sub(r"[^\w.-]+", "-", file.removesuffix(".py")).lstrip("_.-") or "algorithm"
+    if name[0].isupper():
+        return name[:100]
+    return (stem if name == "train" else f"{stem}.{name}")[:100]
 
-    Nothing is run.
+
+def read_plugin(function: str) -> tuple[str, dict[str, str]]:
+    """Return `file.py:name` without its folder, and the text of each file that it needs.
+
+    Those are that file and the modules beside it that it imports. Nothing is run.
     """
     if not (found := re.fullmatch(r"(.+\.py):([A-Za-z_]\w*)", function, re.DOTALL)):
-        raise GoFishError(f"{brief(function)} must be file.py:function")
-    main, name = as_path(found[1]), found[2]
+        raise GoFishError(f"{brief(function)} must be file.py:function or file.py:Class")
+    main = as_path(found[1])
+    name = found[2]
     sources: dict[str, str] = {}
     pending = [main]
     while pending:
@@ -48,7 +60,7 @@ def read_plugin(function: str) -> tuple[str, dict[str, str]]:
 
 
 def as_keywords(given: dict[str, Any], function: str, sources: Mapping[str, str]) -> dict[str, Any]:
-    """Python minds a keyword's case, so a key changes only to a spelling that the function has."""
+    """Check a plug-in's settings, and spell each key as the function spells that parameter."""
     keywords = _keywords_of(function, sources)
     spellings = {clean_key(keyword): keyword for keyword in keywords}
     settings: dict[str, Any] = {}
@@ -69,7 +81,7 @@ def as_keywords(given: dict[str, Any], function: str, sources: Mapping[str, str]
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Those in a setting, at any depth."""
+    """Yield the texts in a setting's value, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -78,7 +90,7 @@ def texts_in(value: object) -> Iterator[str]:
 
 
 def _keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
-    """The parameters of what `read_plugin` gave, if it is a plain `def` that names them all."""
+    """Return a plug-in's parameters, if it is a plain `def` that names them all."""
     file, _, name = function.rpartition(":")
     for node in _parse(Path(file), sources[file])[0].body:
         if isinstance(node, ast.FunctionDef) and node.name == name:
@@ -89,7 +101,7 @@ def _keywords_of(function: str, sources: Mapping[str, str]) -> list[str]:
 
 @functools.lru_cache(MAX_FILES)
 def _parse(path: Path, source: str) -> tuple[ast.Module, list[str]]:
-    """A module's syntax, and the names that it binds at its top level."""
+    """Return a module's syntax, and the names that it binds at its top level."""
     try:
         symbols = symtable.symtable(source, path.name, "exec").get_symbols()
         bound = [one.get_name() for one in symbols if one.is_assigned() or one.is_imported()]

@@ -1,29 +1,18 @@
-"""Runs' raw numbers, as CSV: one row for each time that a run was scored."""
+"""A benchmark's results as plain data, and the CSV files that hold them."""
 
-import contextlib
 import csv
+import dataclasses
 import functools
 import io
-import json
-import logging
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import scipy.stats
+
 from gofish_env import GoFishError
-from gofish_env.errors import NewerFormatError
-from gofish_env.io import (
-    as_count,
-    as_number,
-    best_effort,
-    check_version,
-    clean_key,
-    prefix_errors,
-    read_text,
-    write_atomically,
-)
-from gofish_train.runs.folder_lock import holding
+from gofish_env.io import as_count, as_number, check_version, clean_key, prefix_errors, read_text
+from gofish_train.bench.tasks.suite import BOTS
 
 VERSION = 1
 MAX_FILE_BYTES = 2**28
@@ -33,15 +22,13 @@ SHIPPED = Path(__file__).parents[1] / "shipped"
 To ship results, copy one there. Later commands count its runs as finished.
 """
 
-PICTURES = ("steps", "seconds", "scores", "profiles")
-FOLDER_VERSION = 2
-"""In version 1, shipped runs that this release no longer has are in `runs.csv` alone."""
-
 _HEADER = ("version", "algorithm", "budget")
 _NOT_WHOLE = "not a whole file of benchmark results"
 
 
 class Row(NamedTuple):
+    """One scoring of one run, which is one line of a CSV file."""
+
     version: int
     run: str
     """The run's fingerprint."""
@@ -67,22 +54,78 @@ class Row(NamedTuple):
     """The processor and the libraries' versions, in a final row."""
     plays: str = ""
     """How the agent chose when it was scored."""
+    hidden_hands: int = 0
+    """1 if the algorithm had asked for the hidden hands in training."""
 
 
 Curve = Sequence[Row]
 """A finished run's rows, which end with its final one."""
 
 
+class RunResult(NamedTuple):
+    """A run as a report sees it, whether it is finished or not."""
+
+    algorithm: str
+    baseline: str
+    """The baseline or bot whose code the run used, which is empty for a user's algorithm."""
+    task: str
+    group: str
+    seed: int
+    budget: int
+    deals: str
+    trial: bool
+    curve: Curve
+    """The run's rows, which are empty until it has finished."""
+
+    @property
+    def is_bot(self) -> bool:
+        """Whether the run only scored a scripted bot."""
+        return self.baseline in BOTS
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether the run is of one of our learners, entered under its own name."""
+        return self.algorithm == self.baseline and not self.is_bot
+
+
+class TunedPoint(NamedTuple):
+    """Settings that tuning tried, and their score on the validation deals."""
+
+    group: str
+    name: str
+    score: float
+    trials: int
+    chosen: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class BenchResults:
+    """All that a report is made from."""
+
+    runs: Sequence[RunResult]
+    tuning: Sequence[TunedPoint]
+    notes: Sequence[str]
+    failures: Sequence[dict[str, Any]] = ()
+    may_compare_times: bool = False
+    """Whether the runs are known to have been done here, and not shipped."""
+
+
+def interquartile_score(scores: Sequence[float]) -> float:
+    """Return the mean of the middle half of some trials' scores."""
+    return float(scipy.stats.trim_mean(scores, 0.25))
+
+
 def as_csv(rows: Iterable[Row]) -> str:
+    """Return the text of a CSV file of these rows, under a header."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([Row._fields, *rows])
     return text.getvalue()
 
 
-def read_curves(path: Path) -> dict[str, Curve]:
-    """A file's runs, by fingerprint. Raises `GoFishError` if it is damaged or newer."""
+def read_curves(path: Path) -> list[Curve]:
+    """Return a file's runs. Raise `GoFishError` if it is damaged or newer."""
     text = read_text(path, MAX_FILE_BYTES)
-    curves: dict[str, Curve] = {}
+    curves: list[Curve] = []
     rows: list[Row] = []
     with prefix_errors(path):
         for row in _rows(text):
@@ -90,14 +133,15 @@ def read_curves(path: Path) -> dict[str, Curve]:
                 break
             rows.append(row)
             if row.final:
-                curves[row.run], rows = rows, []
+                curves.append(rows)
+                rows = []
         if rows or not curves:
             raise GoFishError(f"{_NOT_WHOLE}: a run's rows must end with its final one")
     return curves
 
 
 def _rows(text: str) -> Iterator[Row]:
-    """As we wrote them, or as a spreadsheet saved them again. Columns are found by their names."""
+    """Read rows as we wrote them, or as a spreadsheet saved them again, by the columns' names."""
     rows = text.split("\n")
     headers = (n for n, row in enumerate(rows) if all(word in row.lower() for word in _HEADER))
     above = next(headers, None)
@@ -121,7 +165,7 @@ def _rows(text: str) -> Iterator[Row]:
 
 
 def _row(cells: dict[str, str], decimal_comma: bool) -> Row:
-    """A column that was added after the file was written takes its default."""
+    """Read one row. A column that was added after the file was written takes its default."""
     check_version(cells.get("version"), VERSION)
     if cells.get("final") == "0":
         cells.setdefault("machine", "")  # some programs drop the empty cells at a row's end
@@ -142,91 +186,6 @@ def _row(cells: dict[str, str], decimal_comma: bool) -> Row:
 
 @functools.cache
 def shipped_curves() -> dict[str, Curve]:
+    """Return the baselines' runs that come with the package, by fingerprint."""
     files = sorted(SHIPPED.glob("*.csv"))
-    return {run: curve for file in files for run, curve in read_curves(file).items()}
-
-
-class Folder:
-    """A benchmark's folder. Each run has a file of its own, so a kill can lose no finished one."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """Refuse a folder that cannot be written, is in use, or whose files would be replaced."""
-        mark = self.path / ".gofish-bench"
-        outputs: tuple[str, ...] = ("runs.csv", "scores.csv", "report.md", "tables.tex")
-        outputs += tuple(f"{name}.{kind}" for name in PICTURES for kind in ("png", "pdf"))
-        for name in (name for name in outputs if not mark.exists() and (self.path / name).exists()):
-            raise GoFishError(
-                f"{self.path} is no benchmark, but holds {name}: choose another --out"
-            )
-        with holding(self.path, "run a benchmark", "finished", "failed", "agents"):
-            with prefix_errors(mark):
-                version = mark.exists() and check_version(read_text(mark, 100), FOLDER_VERSION)
-            if version == 1:
-                self._migrate()
-            write_atomically(mark, f"{FOLDER_VERSION}\n")
-            yield
-
-    def _migrate(self) -> None:
-        path = self.path / "runs.csv"
-        if not path.exists() or "\n" not in read_text(path, MAX_FILE_BYTES).strip():
-            return
-        try:
-            reported = read_curves(path)
-        except GoFishError as error:  # it may hold the only copy of some runs
-            raise GoFishError(f"{error}. Mend that file, or move it away") from None
-        for run in reported.keys() - shipped_curves().keys():
-            if not self._file(run, ".csv").exists():
-                self.keep(reported[run], {})
-
-    def _file(self, run: str, suffix: str) -> Path:
-        return self.path / "finished" / f"{Path(run).name}{suffix}"
-
-    def finished(self, run: str) -> Curve | None:
-        path = self._file(run, ".csv")
-        try:
-            return read_curves(path).get(run) if path.exists() else None
-        except NewerFormatError:
-            raise
-        except GoFishError as error:
-            logging.getLogger("gofish").warning("%s. That run will be done again.", error)
-            return None
-
-    def dependencies(self, run: str) -> dict[str, str]:
-        """A finished run's, if they were kept. A damaged list counts as one that has changed."""
-        if not (path := self._file(run, ".json")).exists():
-            return {}
-        try:
-            return {f"{kind}:{name}": one for kind, name, one in json.loads(read_text(path, 2**26))}
-        except (ValueError, TypeError, RecursionError):
-            return {f"file:{path}": "damaged"}
-
-    def set_aside(self, run: str) -> None:
-        """Move a run's files to `outdated/`, before it is kept anew."""
-        aside = self.path / "outdated" / f"{run}-{time.time_ns()}"
-        agents = self.path.glob(f"agents/{run}.*")
-        with best_effort():
-            aside.mkdir(parents=True)
-            for path in (self._file(run, ".csv"), self._file(run, ".json"), *agents):
-                path.rename(aside / path.name)
-
-    def keep(self, curve: Curve, dependencies: dict[str, str]) -> None:
-        if listed := [[*key.split(":", 1), state] for key, state in dependencies.items()]:
-            write_atomically(self._file(curve[0].run, ".json"), json.dumps(listed))
-        write_atomically(self._file(curve[0].run, ".csv"), as_csv(curve))
-        with best_effort():
-            self.failure_file(curve[0].run).unlink(missing_ok=True)
-
-    def keep_agent(self, run: str, suffix: str, contents: bytes) -> None:
-        with best_effort():
-            write_atomically(self.path / "agents" / f"{run}{suffix}", contents)
-
-    def agent_files(self) -> dict[str, Path]:
-        """By fingerprint."""
-        return {path.stem: path for path in self.path.glob("agents/*")}
-
-    def failure_file(self, run: str) -> Path:
-        return self.path / "failed" / f"{run}.txt"
+    return {curve[0].run: curve for file in files for curve in read_curves(file)}

@@ -16,9 +16,9 @@ _TRIAL_GAMES = 60
 
 
 def as_message(agent: AgentLike, rules: Rules, scratch: Path) -> dict[str, str] | None:
-    """A file's `suffix` and its `contents` in base64, if it plays just as the agent does.
+    """Return the `suffix` and base64 `contents` of a file that plays just as the agent does.
 
-    A model whose wrappers or settings the file would leave out does not, and so is not kept.
+    A model whose wrappers or settings a file would leave out has no such file, and gives None.
     """
     try:
         with warnings.catch_warnings():
@@ -26,9 +26,8 @@ def as_message(agent: AgentLike, rules: Rules, scratch: Path) -> dict[str, str] 
             path = _saved(agent, rules, scratch / "final-agent")
             if path is None or path.stat().st_size > MAX_BYTES:
                 return None
-            copy = (
-                f"{path}:trust=true" if path.suffix == ".zip" else path
-            )  # we have just written it
+            # The archive can be trusted, since we have just written it.
+            copy = f"{path}:trust=true" if path.suffix == ".zip" else path
             ours, theirs = (
                 evaluate(one, "random-v0", rules, _TRIAL_GAMES, 0) for one in (agent, copy)
             )

@@ -8,20 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents.agent import ask
 from gofish_agents.loading import AgentLike
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving import NoProbabilitiesError, check_states_probabilities, exact_win_share
 from gofish_env import GoFishError, Layout, View
+from gofish_env.game import Forfeit
 from gofish_env.layouts import layout_for
 from gofish_train.bench.tasks.suite import Spec
 
-BEST, SAMPLING, OWN = "best action", "sampling", "its own code"
-_TRIAL_GAMES = 4
+BEST = "best action"
+SAMPLING = "sampling"
+OWN = "its own code"
 _MORE_GAMES = 10
-"""Where an agent that states no probabilities must play an exact task, whose scale is narrow."""
+"""An agent that states no probabilities plays this many times the games on an exact task."""
 
 
 class Measure(NamedTuple):
+    """What one scoring of an agent found."""
+
     measure: str
     value: float
     low: float
@@ -33,10 +38,15 @@ class Measure(NamedTuple):
 
 
 def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = False) -> Measure:
-    """`deals` is the evaluation seed. A scripted bot's row is of the bot as it is, unconfined."""
+    """Measure an agent on a task.
+
+    Args:
+        deals: the evaluation seed.
+        is_bot: whether the agent is one of the scripted bots, which see their seat's whole view.
+    """
     loaded = load(agent, spec.rules)
     plays = (SAMPLING if loaded.sample else BEST) if isinstance(loaded, ScoringAgent) else OWN
-    player = loaded if is_bot else _seated(loaded, spec)
+    player = loaded if is_bot else _confined(loaded, spec)
     if not spec.judges:
         value = exploitability(player, spec.rules).exploitability
         return Measure("exploitability", value, value, value, 0, plays)
@@ -51,22 +61,12 @@ def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = F
     return Measure("win_share", share, low, high, sum(result.games for result in results), plays)
 
 
-def check_scorable(agent: AgentLike, spec: Spec) -> None:
-    """Raise what `judge` would for such an agent, at a small part of its cost."""
-    evaluate(_seated(load(agent, spec.rules), spec), "random-v0", spec.rules, _TRIAL_GAMES, 0)
-
-
-def _seated(agent: Agent, spec: Spec) -> Agent:
+def _confined(agent: Agent, spec: Spec) -> Agent:
+    """Return the agent in a form that can see nothing but the task's observation."""
+    layout = Layout(spec.rules, spec.observation)
     if not spec.judges:
         check_states_probabilities(agent, spec.rules)
-    return _confined(agent, Layout(spec.rules, spec.observation))
-
-
-def _confined(agent: Agent, layout: Layout) -> Agent:
-    methods = ("act", "act_batch", "probabilities")
-    if not isinstance(agent, ScoringAgent) or any(
-        getattr(type(agent), name) is not getattr(ScoringAgent, name) for name in methods
-    ):
+    if not (isinstance(agent, ScoringAgent) and agent.plays_by_scores):
         return _Confined(agent, layout)
     if agent.observation != layout.name:
         raise GoFishError(
@@ -77,22 +77,35 @@ def _confined(agent: Agent, layout: Layout) -> Agent:
 
 
 class _TaskView:
-    """Stands in for a `View`, with only what the task's environments show."""
+    """This stands in for a `View`, and has only what the task's environments show."""
 
     def __init__(self, view: View, layout: Layout) -> None:
-        self.rules, self.seat, self.turn, self.over = view.rules, view.seat, view.turn, view.over
-        self.action_mask, self.legal_actions = view.action_mask, view.legal_actions
-        self._observe, self._layout = view.observation, layout
+        self.rules = view.rules
+        self.seat = view.seat
+        self.turn = view.turn
+        self.over = view.over
+        self.legal_actions = view.legal_actions
+        self._view = view
+        self._layout = layout
+
+    def _allowed(self, observation: str | None) -> str:
+        """Return the name of the task's observation, and refuse to show any other."""
+        if observation and layout_for(self.rules, observation, None)[0].name != self._layout.name:
+            raise GoFishError(f"this task shows {self._layout.name}, not {observation}")
+        return self._layout.name
 
     def observation(
         self, observation: str | None = None, history_length: int | None = None
     ) -> NDArray[np.float32]:
-        asked = (
-            self._layout if observation is None else layout_for(self.rules, observation, None)[0]
-        )
-        if asked.name != self._layout.name:
-            raise GoFishError(f"this task shows {self._layout.name}, not {observation}")
-        return self._observe(self._layout.name, history_length)
+        return self._view.observation(self._allowed(observation), history_length)
+
+    def action_mask(self, observation: str | None = None) -> NDArray[np.int8]:
+        if observation is None:
+            return self._view.action_mask()
+        return self._view.action_mask(self._allowed(observation))
+
+    def action_order(self, observation: str | None = None) -> NDArray[np.int64]:
+        return self._view.action_order(self._allowed(observation))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(
@@ -102,19 +115,27 @@ class _TaskView:
 
 
 class _Confined(Agent):
+    """This plays as another agent does, and hands that agent a `_TaskView` for each view."""
+
     def __init__(self, agent: Agent, layout: Layout) -> None:
-        self._agent, self._layout, self.name = agent, layout, agent.name
+        self._agent = agent
+        self._layout = layout
+        self.name = agent.name
+        self.thread_safe = agent.thread_safe
+        self.plays_in_batches = agent.plays_in_batches
+        self.states_probabilities = agent.states_probabilities
+        self.has_own_for_game = agent.has_own_for_game
 
     def _task_view(self, view: View) -> Any:
         return _TaskView(view, self._layout)
 
-    def act(self, view: View, rng: np.random.Generator) -> int:
-        return self._agent.act(self._task_view(view), rng)
+    def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
+        return self.act_batch([view], [rng])[0]
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
-    ) -> Sequence[int]:
-        return self._agent.act_batch([self._task_view(view) for view in views], rngs)
+    ) -> Sequence[int | Forfeit]:
+        return ask(self._agent, [self._task_view(view) for view in views], rngs)
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         return self._agent.probabilities(self._task_view(view))

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from gofish_agents import Agent, evaluate, exploitability, load
-from gofish_agents.loading import pinned, split_names
-from gofish_agents.neural import POLICY_FILE
+from gofish_agents.files import POLICY_FILE
+from gofish_agents.loading import expand, pinned, split_names, upgraded_name
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import as_choice, as_count, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
@@ -17,7 +17,8 @@ from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CONTROL, GROUPS, SE
 from gofish_train.config import values
 from gofish_train.config.settings import Settings, checked
 
-SCALE_GAMES, SCALE_SEED = 100_000, 6
+SCALE_GAMES = 100_000
+SCALE_SEED = 6
 _SCALE = ("random", "reference")
 _NARROWEST_SCALE = 0.01
 _MAX_AGENT_BYTES = 2**30
@@ -36,7 +37,7 @@ Steps = Annotated[int | None, checked(as_count, BASELINE_ROLLOUT, 10**12)]
 
 
 class OwnTask(Settings):
-    """A section [own_tasks.NAME], with its agents' names as they were typed."""
+    """A task of a user's own: a section [own_tasks.NAME], with its agents' names as typed."""
 
     rules: values.RulesSetting = Rules()
     observation: Annotated[str, checked(values.as_versioned, OBSERVATIONS)] = "summary-v0"
@@ -46,8 +47,8 @@ class OwnTask(Settings):
     reference: Annotated[str, checked(values.as_text, True)] = "expert-v0"
     steps: Steps = None
 
-    def measured(self, name: str, bare: str) -> dict[str, Any]:
-        """The task as JSON can hold it, with its scale. `bare` is the version of a bare name."""
+    def measured(self, name: str) -> dict[str, Any]:
+        """Return the task as JSON can hold it, with the two ends of its scale measured."""
         if TASKS.knows(name) or not re.fullmatch(r"[^\W_][\w.-]{0,59}", name):
             raise GoFishError(
                 "a task's name must not be a built-in task's, and holds at most 60 letters, digits "
@@ -59,17 +60,17 @@ class OwnTask(Settings):
         if not judges and not self_play:
             raise GoFishError(f"only a task in the group {SELF_PLAY} can do without judges")
         typed = {"opponents": opponents, "judges": judges}
-        agents = {key: [pinned(one, bare) for one in names] for key, names in typed.items()}
+        agents = {key: [pinned(one) for one in names] for key, names in typed.items()}
         for agent in (*agents["opponents"], *agents["judges"]):
             load(agent, self.rules)
-        scale = self._scale(agents["judges"], pinned(self.reference, bare))
+        scale = self._scale(agents["judges"], pinned(self.reference))
         return {
             "name": name,
             "rules": changes_from("classic", self.rules),
             "observation": Layout(self.rules, self.observation).name,
             "group": self.group,
             "files": _digests((*opponents, *judges)),
-            "spelling": {key: [_spelling(one, bare) for one in typed[key]] for key in typed},
+            "spelling": {key: [_spelling(one) for one in typed[key]] for key in typed},
             **agents,
             **dict(zip(_SCALE, scale, strict=True)),
         }
@@ -96,16 +97,16 @@ class OwnTask(Settings):
         return low, high
 
 
-def _spelling(agent: str, bare: str) -> str:
-    """An agent's name in a fingerprint, where a bare one means `v0` for good."""
-    full = pinned(agent, bare)
-    return agent if full == pinned(agent, "v0") and "-latest" not in agent.lower() else full
+def _spelling(agent: str) -> str:
+    """Return an agent's name for a fingerprint, where a bare one means `v0` for good."""
+    full = pinned(agent)
+    return agent if full == upgraded_name(agent) and "-latest" not in agent.lower() else full
 
 
 def _digests(agents: tuple[str, ...]) -> dict[str, str]:
-    """Of the files that these agents come from, so that a changed one changes the fingerprint."""
+    """Return the digests of these agents' files, so that a change alters the fingerprint."""
     digests = {}
-    for agent in agents:
+    for agent in (member for name in agents for member in expand(name)):
         for stem in (agent, agent.rpartition(":")[0], agent.partition(":")[0]):
             stem = os.path.expanduser(stem)
             for path in filter(
@@ -116,12 +117,13 @@ def _digests(agents: tuple[str, ...]) -> dict[str, str]:
 
 
 def describe(task: Mapping[str, Any]) -> dict[str, Any]:
-    """All that a run's raw result depends on."""
+    """Return what a run's fingerprint covers of a measured task, which omits its scale."""
     facts = {key: value for key, value in task.items() if key not in (*_SCALE, "spelling")}
     return facts | dict(task["spelling"])
 
 
 def as_spec(task: Mapping[str, Any]) -> Spec:
+    """Return a measured task in the form that the built-in tasks have."""
     fields = {key: value for key, value in task.items() if key not in ("files", "spelling")}
     fields |= {key: tuple(task[key]) for key in ("opponents", "judges")}
     fields["rules"] = Rules(**task["rules"])

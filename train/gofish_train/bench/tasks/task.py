@@ -11,6 +11,7 @@ from gofish_agents.loading import AgentLike
 from gofish_agents.pool import Opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
+from gofish_env.io import as_flag
 from gofish_train.bench.tasks.self_play import OwnOpponents
 from gofish_train.bench.tasks.suite import Spec
 
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
     from gofish_train.sb3.vec_env import GoFishVecEnv
 
 _NETWORKS = {"hand-v0": "shared-v0", "summary-v0": "shared-v0", "recent-v0": "stateless-v0"}
-"""By observation. Any other gets the flat network."""
+"""The network of `make_network` for each observation. Any other gets the flat network."""
+
+CURVE_POINTS = 20
+"""A watched run is scored this many times before its end, more often early, when it learns most."""
 
 
 class Task:
@@ -35,33 +39,45 @@ class Task:
         layout: the observation, which is all that the finished agent may see.
         self_play: whether the algorithm chooses its opponents, with an environment's
             `set_opponents`. They may be `random`, which is the first, and agents that the run made.
+        showed_hidden_hands: whether the algorithm has asked for the other players' cards. Every
+            environment allows that in training, and the report marks the algorithms that did.
     """
 
     def __init__(
         self, spec: Spec, seed: int, budget: int, checkpoint: Callable[[AgentLike, int], None]
     ) -> None:
-        self.name, self.rules, self.self_play = spec.name, spec.rules, spec.self_play
+        self.name = spec.name
+        self.rules = spec.rules
         self.layout = Layout(spec.rules, spec.observation)
-        self._spec, self._checkpoint, self._opponents = spec, checkpoint, OwnOpponents(spec)
+        self.self_play = spec.self_play
+        self.showed_hidden_hands = False
+        self._spec = spec
+        self._checkpoint = checkpoint
+        self._opponents = OwnOpponents(spec)
         self._seeds = np.random.default_rng([seed, *(spec.same_runs or spec.name).encode()])
         self._network = _NETWORKS.get(self.layout.name, "flat-v0")
         self._network_seeds = self._seeds.spawn(1)[0]
-        self._budget, self._used, self._next_checkpoint = budget, 0, 0
+        self._budget = budget
+        self._used = 0
+        self._curve_steps = [budget * (n / CURVE_POINTS) ** 1.5 for n in range(CURVE_POINTS)]
         self._watched: Callable[[], AgentLike] | None = None
 
     @property
     def steps_used(self) -> int:
+        """The number of steps that the task's environments have made."""
         return self._used
 
     @property
     def steps_left(self) -> int:
+        """The number of steps that remain of the budget."""
         return self._budget - self._used
 
     def watch(self, current_agent: Callable[[], AgentLike]) -> None:
-        """Get a learning curve. The function is called inside `step`, at even parts of the budget.
+        """Get a learning curve. The function is called inside `step`, 20 times in a run.
 
         Its agent is scored with the clock stopped, and the algorithm is not told the score. A point
-        on the curve plays a quarter of the final score's games.
+        on the curve plays a tenth of the final score's games. The first point comes before the
+        first step, so an agent that cannot be scored is refused before any training.
         """
         if not callable(current_agent):
             raise GoFishError("watch takes a function that returns the agent, not the agent itself")
@@ -70,7 +86,7 @@ class Task:
     def make_network(
         self, name: str | None = None, hidden: Sequence[int] | None = None
     ) -> "BuiltInNetwork":
-        """The PyTorch module that the baselines train. A seed gives every algorithm the same ones.
+        """Make the PyTorch module that the baselines train, with the weights that they start from.
 
         `net(observations, masks)` gives the logits, which serve as Q-values too, and the values.
         It has no state, and `net.to_policy()` is its agent.
@@ -88,25 +104,32 @@ class Task:
                 name or self._network, self.layout, hidden, standardise_for=[self.layout]
             )
 
-    def make_env(self, reward: RewardLike = "win") -> GoFishGymEnv:
-        """A Gymnasium environment."""
-        env = _Env(self.rules, **self._keywords(reward))
+    def make_env(self, reward: RewardLike = "win", *, hidden_hands: bool = False) -> GoFishGymEnv:
+        """Make a Gymnasium environment. With `hidden_hands`, its info holds every hand."""
+        env = _Env(self.rules, **self._keywords(reward, hidden_hands))
         env.task = self
         env.reset(seed=self._seed())
         return env
 
     def make_vec_env(
-        self, num_envs: int, reward: RewardLike = "win", autoreset_mode: Any = "next_step"
+        self,
+        num_envs: int,
+        reward: RewardLike = "win",
+        autoreset_mode: Any = "next_step",
+        *,
+        hidden_hands: bool = False,
     ) -> GoFishVectorEnv:
-        """A Gymnasium vector environment. A step that only resets a game costs nothing."""
-        keywords = self._keywords(reward)
+        """Make a Gymnasium vector environment. A step that only resets a game costs nothing."""
+        keywords = self._keywords(reward, hidden_hands)
         envs = _VectorEnv(num_envs, self.rules, autoreset_mode=autoreset_mode, **keywords)
         envs.task = self
         envs.reset(seed=self._seed())
         return envs
 
-    def make_sb3_env(self, num_envs: int, reward: RewardLike = "win") -> "GoFishVecEnv":
-        """A Stable-Baselines3 `VecEnv`."""
+    def make_sb3_env(
+        self, num_envs: int, reward: RewardLike = "win", *, hidden_hands: bool = False
+    ) -> "GoFishVecEnv":
+        """Make a Stable-Baselines3 `VecEnv`."""
         from gofish_train.sb3.vec_env import GoFishVecEnv  # which imports PyTorch
 
         class VecEnv(_Opposed, GoFishVecEnv):
@@ -114,13 +137,13 @@ class Task:
                 self.task._spend(self.num_envs)
                 return super().step_wait()
 
-        envs = VecEnv(self.rules, num_envs, **self._keywords(reward))
+        envs = VecEnv(self.rules, num_envs, **self._keywords(reward, hidden_hands))
         envs.task = self
         envs.seed(self._seed())
         return envs
 
     def make_batch(self, games: int, reward: RewardLike = "win") -> Batch:
-        """For self-play only: games in which the algorithm plays every seat."""
+        """Make games in which the algorithm plays every seat. Only a self-play task allows it."""
         self._check_self_play()
         batch = _Batch(self.rules, games, self._seed(), observation=self.layout.name, reward=reward)
         batch.task = self
@@ -129,10 +152,15 @@ class Task:
     def _seed(self) -> int:
         return int(self._seeds.integers(2**63))
 
-    def _keywords(self, reward: RewardLike) -> dict[str, Any]:
-        fixed = {"observation": self.layout.name, "on_illegal": "raise"}
-        pool = Pool(dict.fromkeys(self._spec.opponents, 1), mixed=False)
-        return {"reward": reward, "opponents": pool, **fixed}
+    def _keywords(self, reward: RewardLike, hidden_hands: bool) -> dict[str, Any]:
+        self.showed_hidden_hands |= as_flag("hidden_hands", hidden_hands)
+        return {
+            "reward": reward,
+            "opponents": Pool(dict.fromkeys(self._spec.opponents, 1), mixed=False),
+            "observation": self.layout.name,
+            "on_illegal": "raise",
+            "hidden_hands": hidden_hands,
+        }
 
     def _check_self_play(self) -> None:
         if not self.self_play:
@@ -144,14 +172,13 @@ class Task:
                 f"this step would pass the budget of {self._budget:,}: "
                 f"stop when task.steps_left is below {steps:,}"
             )
-        part = self._used * self._spec.checkpoints // self._budget
-        if self._watched and self._next_checkpoint <= part < self._spec.checkpoints:
-            self._next_checkpoint = part + 1
+        if self._watched and self._curve_steps and self._curve_steps[0] <= self._used:
+            self._curve_steps = [due for due in self._curve_steps if due > self._used]
             self._checkpoint(self._watched, self._used)
         self._used += steps
 
     def __deepcopy__(self, _: object) -> "Task":
-        """A copy of an environment draws on the same budget."""
+        """Return this task, so that a copy of an environment draws on the same budget."""
         return self
 
     def __reduce__(self) -> NoReturn:
@@ -188,3 +215,7 @@ class _Batch(Batch):
     def step(self, actions: Any) -> BatchStep:
         self.task._spend(self.games)
         return super().step(actions)
+
+    def hidden_hands(self) -> Any:
+        self.task.showed_hidden_hands = True
+        return super().hidden_hands()
