@@ -46,6 +46,9 @@ PUBLIC = {
     ),
     "gofish_train": (
         "sb3.vec_env.GoFishVecEnv",
+        "networks.BuiltInNetwork",
+        "networks.SharedNetwork",
+        "networks.RecurrentNetwork",
         "masked.MaskedDQN",
         "exploiter.lower_bound",
         "exploiter.LowerBound",
