@@ -22,24 +22,32 @@ from gofish_env.jit import Array, jit
 from gofish_env.rules import RulesLike, as_rules
 
 DEFAULT_TOLERANCE = 1e-4
-_CHECK_EVERY, _MAX_ITERATIONS = 20, 100_000
+_CHECK_EVERY = 20
+_MAX_ITERATIONS = 100_000
 
 
 class Solution(NamedTuple):
+    """A solution is a strategy for both seats that is close to an equilibrium."""
+
     tree: Tree
+    """This is the tree of the game."""
     strategy: NDArray[np.float64]
+    """This gives the probability of each of the tree's sequences, at its decision."""
     iterations: int
+    """This counts the iterations that CFR+ took."""
     value: tuple[float, float]
-    """Bounds on the game's value: the first seat's expected return when both play perfectly."""
+    """These bound the first seat's expected return when both seats play perfectly."""
 
     @property
     def exploitability(self) -> float:
+        """This is what a best response earns against the strategy, as a mean of the two seats."""
         return (self.value[1] - self.value[0]) / 2
 
 
 def solve(rules: RulesLike = "tiny", tolerance: float = DEFAULT_TOLERANCE) -> Solution:
     """Run CFR+, with alternating updates and linear averaging, to this exploitability."""
-    tolerance, tree = _as_tolerance(tolerance), tree_of(as_rules(rules))
+    tolerance = _as_tolerance(tolerance)
+    tree = tree_of(as_rules(rules))
     regrets, current, average, strategy, reach, earned = np.zeros((6, len(tree.actions)))
     _normalise(tree, regrets, current)
     for iteration in range(1, _MAX_ITERATIONS + 1):
@@ -60,11 +68,13 @@ def _as_tolerance(tolerance: object) -> float:
 
 
 class _Lookup:
-    """A solution, arranged for looking up a view."""
+    """This arranges a solution so that a view can be looked up."""
 
     def __init__(self, solution: Solution) -> None:
-        tree, self._strategy = solution.tree, solution.strategy
-        self._firsts, self._actions = tree.firsts, tree.actions
+        tree = solution.tree
+        self._strategy = solution.strategy
+        self._firsts = tree.firsts
+        self._actions = tree.actions
         keys = tree.keys.view("S16").ravel()
         self._decisions = np.argsort(keys)
         self._keys = keys[self._decisions]
@@ -87,7 +97,7 @@ def _lookup(rules: Rules, tolerance: float) -> _Lookup:
 
 
 class Equilibrium(Agent):
-    """Solves whichever small deck it is asked to play, once per process."""
+    """This agent solves whichever small deck it is asked to play, once per process."""
 
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
@@ -109,6 +119,7 @@ class Equilibrium(Agent):
 
 
 def cfr(tolerance: object = DEFAULT_TOLERANCE) -> Equilibrium:
+    """Make `cfr-v0`, which plays a solution that is at most this exploitable."""
     return Equilibrium(_as_tolerance(tolerance))
 
 
@@ -146,7 +157,8 @@ def _update(
     """Update one seat's regrets and strategy, and add the other's strategy to its average."""
     pay_against(tree, current, seat, reach, earned)
     for decision in range(len(tree.seats) - 1, -1, -1):
-        first, stop = tree.firsts[decision], tree.firsts[decision + 1]
+        first = tree.firsts[decision]
+        stop = tree.firsts[decision + 1]
         if tree.seats[decision] != seat:
             for sequence in range(first, stop):
                 average[sequence] += iteration * reach[sequence]

@@ -210,12 +210,6 @@ class ScoringAgent(Agent):
         self._check_best(best)
         return probs, states
 
-    def recurring_probabilities(
-        self, rules: Rules, seen: Observations, masks: Masks, states: States
-    ) -> tuple[Probs, States]:
-        """Use `probabilities_in`. This goes once its callers have moved."""
-        return self._probabilities(rules, seen, masks, states, _ENGINE_ORDER)
-
     def _check_best(self, best: float) -> None:
         if not math.isfinite(best):
             cause = "NaN" if math.isnan(best) else "infinite"

@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from gofish_agents import FunctionAgent, evaluate, load
+from gofish_agents import FunctionAgent, evaluate, exploitability, load
 from gofish_agents.loading import expand, stored_file
 from gofish_agents.population import Population
+from gofish_agents.solving import exact_win_share
 from gofish_env import Game, GoFishError, Rules, read_records
 from tests.policies import random_policy
 
@@ -92,3 +93,15 @@ def test_a_run_is_called_what_was_typed_and_its_file_can_be_found():
     file = Path("runs/mine/policy.safetensors")
     assert stored_file("runs/mine:sample=true") == (file, {"sample": "true"})
     assert stored_file("champion") == (None, {})
+
+
+def test_the_exact_figures_of_a_population_are_those_of_drawing_a_member_for_each_game():
+    rules = Rules.preset("tiny")
+    lowest = FunctionAgent(lambda seen, masks: -masks.cumsum(axis=1))
+    members = [lowest, load("memory"), load("random")]
+    population = Population("three", members)
+    shares = [exact_win_share(member, "greedy", rules) for member in members]
+    assert len(set(shares)) == 3
+    assert exact_win_share(population, "greedy", rules) == pytest.approx(np.mean(shares))
+    each = [exploitability(member, rules).exploitability for member in members]
+    assert 0 < exploitability(population, rules).exploitability < np.mean(each)

@@ -13,15 +13,17 @@ _NAME = re.compile(r"hf://([^/@]+/[^/@]+)(?:@(refs/pr/\d+|[^/]+))?/(.+)")
 
 
 class Download(NamedTuple):
+    """This is a file that has been fetched from the hub."""
+
     repo: str
     commit: str
     file: str
     path: Path
-    """Its place in the hub's cache."""
+    """This is its place in the hub's cache."""
 
     @property
     def name(self) -> str:
-        """A name that means these very bytes."""
+        """This name holds the commit, and so means these very bytes."""
         return f"{PREFIX}{self.repo}@{self.commit}/{self.file}"
 
     def neighbour(self, file: str) -> Path:
@@ -32,7 +34,7 @@ class Download(NamedTuple):
 
 
 def download(name: str) -> Download:
-    """The file, from the cache if it is there. Raises `GoFishError` if it cannot be had."""
+    """Fetch a file, from the cache if it is there. Raises `GoFishError` if it cannot be had."""
     if not (found := _NAME.fullmatch(name)):
         raise GoFishError("name a file on the hub as hf://owner/repo/file")
     return _download(found[1], urllib.parse.unquote(found[2] or "main"), found[3])

@@ -14,10 +14,10 @@ from gofish_env.core.state import GAME, MAX_CARDS
 from gofish_env.jit import Array, Record, jit, jit_inline, random_streams
 
 DEALING = -1
-"""The one action of the root frame."""
+"""Dealing is the one action of the root frame."""
 
 KEY = np.dtype([("high", "u8"), ("low", "u8")], align=True)
-"""A 128-bit hash of all that a seat has seen."""
+"""A key is a 128-bit hash of all that a seat has seen."""
 
 FRAME = np.dtype(
     [
@@ -40,10 +40,13 @@ FRAME = np.dtype(
 def start(root: Record) -> None:
     """Make a frame that holds an undealt game into the root."""
     public = root.game.public
-    public.dealer, public.stock_size = 1, public.ranks * public.suits
+    public.dealer = 1
+    public.stock_size = public.ranks * public.suits
     for card in range(public.stock_size):
         root.order[card] = 4 * (card // public.suits) + card % public.suits
-    root.action, root.read, root.prob = DEALING, -1, 1.0
+    root.action = DEALING
+    root.read = -1
+    root.prob = 1.0
 
 
 @jit
@@ -80,7 +83,8 @@ def _want_at(frame: Record, place: int) -> int:
 @jit
 def _sort_from(frame: Record, first: int) -> None:
     for last in range(first + 1, frame.game.public.ranks * frame.game.public.suits):
-        card, place = frame.order[last], last
+        card = frame.order[last]
+        place = last
         while place > first and frame.order[place - 1] > card:
             frame.order[place] = frame.order[place - 1]
             place -= 1
@@ -99,17 +103,25 @@ def _next_order(frame: Record) -> bool:
                 frame.order[place], frame.order[later] = frame.order[later], frame.order[place]
                 return True
     if frame.action != DEALING:
-        frame.action, frame.read = frame.action + 1, -1
+        frame.action = frame.action + 1
+        frame.read = -1
     return False
 
 
 @jit
 def _try(frame: Record, child: Record, log: Array) -> bool:
-    """Play the frame's action. False if cards that came together were not in ascending order."""
-    public, game = frame.game.public, child.game
-    deck_size, dealt = public.ranks * public.suits, 2 * public.cards_each
-    child.game, child.first_key, child.second_key = frame.game, frame.first_key, frame.second_key
-    child.action, child.read, child.tries, child.prob = 0, -1, 0, frame.prob
+    """Play the frame's action. Return False unless cards that came together were ascending."""
+    public = frame.game.public
+    game = child.game
+    deck_size = public.ranks * public.suits
+    dealt = 2 * public.cards_each
+    child.game = frame.game
+    child.first_key = frame.first_key
+    child.second_key = frame.second_key
+    child.action = 0
+    child.read = -1
+    child.tries = 0
+    child.prob = frame.prob
     frame.tries += 1
     for place in range(deck_size):
         child.order[place] = frame.order[place]
@@ -132,13 +144,15 @@ def _try(frame: Record, child: Record, log: Array) -> bool:
 
 @jit
 def _read_together(frame: Record, count: int) -> float:
-    """The probability of the next `count` cards in any order; 0 as soon as they cannot ascend."""
+    """Give the probability of the next `count` cards in any order, or 0 if they cannot ascend."""
     deck_size = frame.game.public.ranks * frame.game.public.suits
-    prob, repeats = 1.0, 0
+    prob = 1.0
+    repeats = 0
     for nth in range(count):
         place = frame.read
         frame.read += 1
-        want, before = _want_at(frame, place), _want_at(frame, place - 1) if nth else -1
+        want = _want_at(frame, place)
+        before = _want_at(frame, place - 1) if nth else -1
         copies = no_lower = 0
         for later in range(place, deck_size):
             copies += _want_at(frame, later) == want

@@ -10,6 +10,7 @@ from gofish_agents.agent import Agent, label
 from gofish_agents.bots import Bot, choosing
 from gofish_agents.bots.choosing import CHOICE
 from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.population import Population
 from gofish_agents.scoring import Probs, ScoringAgent
 from gofish_agents.solving.game_tree import (
     Tree,
@@ -17,6 +18,7 @@ from gofish_agents.solving.game_tree import (
     check_solvable,
     expected_return,
     games_at_decisions,
+    mixture,
     tree_of,
 )
 from gofish_env import Game, GoFishError, Rules, View
@@ -25,33 +27,38 @@ from gofish_env.core.state import Records, own
 from gofish_env.jit import Array, jit
 from gofish_env.rules import RulesLike, as_rules
 
-REPORT_FORMAT, REPORT_VERSION = "gofish-exploitability", 1
+REPORT_FORMAT = "gofish-exploitability"
+REPORT_VERSION = 1
 
 MAX_STATE_BYTES = 2**32
 
 _ROUNDING = 1e-5
-"""How far from 1 an agent's probabilities may sum: enough for float32."""
+"""An agent's probabilities may sum to this far from 1, which is enough for float32."""
 
 
 class NoProbabilitiesError(GoFishError):
-    """An agent whose true action probabilities are not known."""
+    """This is raised for an agent whose true action probabilities are not known."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Exploitability:
-    """Returns lie between -1 and 1. An equilibrium's exploitability is 0."""
+    """This says what a best response earns against an agent, as a return between -1 and 1."""
 
     agent: str
+    """This is the agent's name."""
     rules: Rules
+    """These are the rules of the game that was solved."""
     exploitability: float
-    """The mean of `by_seat`."""
+    """This is the mean of `by_seat`. An equilibrium's is 0."""
     by_seat: tuple[float, float]
-    """A best response's expected return from the first seat, and from the second."""
+    """These are a best response's expected returns from the first seat, and from the second."""
     histories: int
-    """How many histories there are at which someone asks."""
+    """This counts the histories at which someone asks."""
     information_states: int
+    """This counts the different views in which a seat asks."""
 
     def to_json(self) -> dict[str, Any]:
+        """Give the report that `gofish exploit --json` prints."""
         return {
             "format": REPORT_FORMAT,
             "version": REPORT_VERSION,
@@ -67,7 +74,7 @@ def exploitability(
     progress: Callable[[int], object] | None = None,
     **options: Any,
 ) -> Exploitability:
-    """An agent's exact exploitability in a two-player game with a small deck.
+    """Compute an agent's exact exploitability in a two-player game with a small deck.
 
     Raises `GoFishError` if the game is too large, or the agent cannot state its probabilities.
 
@@ -75,6 +82,11 @@ def exploitability(
         rules: a `Rules`, a preset or a file. By default a policy's own, and otherwise `classic`.
         progress: called with the number of information states just put to the agent.
         **options: any field of `Rules`.
+
+    Example:
+        ```python
+        gofish_agents.exploitability("champion", "tiny").exploitability
+        ```
     """
     player = load(agent)
     rules = as_rules(own_rules(player) if rules is None else rules, **options)
@@ -90,7 +102,7 @@ def exploitability(
 
 
 def exact_win_share(agent: AgentLike, opponent: AgentLike, rules: Rules) -> float:
-    """What `evaluate` estimates, under the conditions of `exploitability`."""
+    """Compute what `evaluate` estimates, under the conditions of `exploitability`."""
     check_solvable(rules)
     players = [load(one, rules) for one in (agent, opponent)]
     for player in players:
@@ -102,6 +114,10 @@ def exact_win_share(agent: AgentLike, opponent: AgentLike, rules: Rules) -> floa
 
 def check_states_probabilities(agent: Agent, rules: Rules) -> None:
     """Refuse, before any long work, an agent whose `probabilities` may not be how it plays."""
+    if isinstance(agent, Population):
+        for member in agent.members:
+            check_states_probabilities(member, rules)
+        return
     game = next((game for seed in range(100) if not (game := Game(rules, seed)).over), None)
     try:
         if game is not None:
@@ -120,8 +136,14 @@ def check_states_probabilities(agent: Agent, rules: Rules) -> None:
 def _strategy_of(
     agent: Agent, rules: Rules, tree: Tree, progress: Callable[[int], object] | None
 ) -> Probs:
+    if isinstance(agent, Population):
+        members = (_strategy_of(member, rules, tree, None) for member in agent.members)
+        strategy = mixture(tree, members)
+        if progress:
+            progress(len(tree.seats))
+        return strategy
     strategy = np.ones(len(tree.actions))
-    ask = _Recurring(agent, tree) if _by_scores(agent) and agent.has_state else None
+    ask = _StateCarrier(agent, tree) if _by_scores(agent) and agent.has_state else None
     for first, games, logs in games_at_decisions(rules, tree):
         firsts = tree.firsts[first : first + len(games) + 1]
         sequences = slice(firsts[0], firsts[-1])
@@ -130,7 +152,8 @@ def _strategy_of(
         probs = ask(rules, first, games, logs) if ask else _ask(agent, rules, games, logs)
         totals = probs.sum(axis=1, keepdims=True)
         proper = ((probs == 0) | (legal & (probs > 0))) & (abs(totals - 1) < _ROUNDING)
-        for row in np.flatnonzero(~proper.all(axis=1))[:1]:
+        if not proper.all():
+            row = proper.all(axis=1).argmin()
             raise GoFishError(
                 f"agent {agent.name} stated the probabilities {probs[row].tolist()}, but they "
                 f"must sum to 1 over the legal actions {np.flatnonzero(legal[row]).tolist()}"
@@ -145,8 +168,8 @@ def _by_scores(agent: Agent) -> TypeGuard[ScoringAgent]:
     return agent.plays_by_scores
 
 
-class _Recurring:
-    """Asks an agent with a state, which each decision takes from its seat's decision before."""
+class _StateCarrier:
+    """This asks an agent with a state, which each decision takes from its seat's one before."""
 
     def __init__(self, agent: ScoringAgent, tree: Tree) -> None:
         self._agent = agent
@@ -161,10 +184,8 @@ class _Recurring:
         self._states = agent.first_states(len(self._leading))
 
     def __call__(self, rules: Rules, first: int, games: Records, logs: Records) -> Probs:
-        probs, before = (
-            np.zeros((len(games), rules.num_actions)),
-            self._before[first:][: len(games)],
-        )
+        probs = np.zeros((len(games), rules.num_actions))
+        before = self._before[first:][: len(games)]
         waiting = np.ones(len(games), bool)
         while waiting.any():
             ready = np.flatnonzero(
@@ -174,14 +195,15 @@ class _Recurring:
             probs[ready], states = self._agent.probabilities_in(rules, games, logs, ready, states)
             rows = self._leading.searchsorted(first + ready).clip(max=len(self._leading) - 1)
             leads = self._leading[rows] == first + ready
-            self._states[rows[leads]], waiting[ready] = states[leads], False
+            self._states[rows[leads]] = states[leads]
+            waiting[ready] = False
         return probs
 
 
 def _ask(agent: Agent, rules: Rules, games: Records, logs: Records) -> Probs:
-    """The agent's probabilities in each game, for the seat with the turn."""
+    """Give the agent's probabilities in each game, for the seat with the turn."""
     probs = np.zeros((len(games), rules.num_actions))
-    if isinstance(agent, Bot) and type(agent).probabilities is Bot.probabilities:
+    if isinstance(agent, Bot) and agent.compiled:
         _ask_bot(games, agent.kind, agent.parameters(rules), np.zeros(1, CHOICE), probs)
     elif _by_scores(agent):
         states = agent.first_states(len(games))
@@ -203,7 +225,7 @@ def _ask_bot(games: Array, kind: int, parameters: Array, choices: Array, probs: 
     for index in range(len(games)):
         public = games[index].public
         choosing.weigh(public, own(games[index], public.turn), kind, parameters, choices[0])
-        liked = choices[0].candidates[1]
-        for nth in range(cards.size(liked)):
-            action = engine.want_number(public, cards.nth(liked, nth))
-            probs[index, action] = 1 / cards.size(liked)
+        best = choices[0].candidates[1]
+        for nth in range(cards.size(best)):
+            action = engine.want_number(public, cards.nth(best, nth))
+            probs[index, action] = 1 / cards.size(best)

@@ -6,7 +6,7 @@ probability of each sequence at its decision, for both seats.
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,41 +21,44 @@ from gofish_env.core.state import Records, new_games
 from gofish_env.jit import Array, Record, jit, jit_allocating, random_streams
 
 MAX_HISTORIES = 12_000_000
-"""The most histories at which someone asks. That many fit in 4 GB."""
+"""A game may have this many histories at which someone asks. They fit in 4 GB."""
 
-_MAX_DEPTH, _MAX_TRIES = 1024, 200_000
-_PROBES, _PROBE_WORK, _PROBE_MARGIN = 1000, 500_000, 3
+_MAX_DEPTH = 1024
+_MAX_TRIES = 200_000
+_PROBES = 1000
+_PROBE_WORK = 500_000
+_PROBE_MARGIN = 3
 _UNDEALT, _HERE, _CHILD, _CHOSEN = range(4)
-"""The frames of a probe."""
+"""These are the places of the frames that a probe uses."""
 
 _BATCH = 4096
 
 
 class TooLargeError(GoFishError):
-    """A game that cannot be solved exactly."""
+    """This is raised for a game that cannot be solved exactly."""
 
 
 class Tree(NamedTuple):
-    """Every decision comes after the one that leads to it."""
+    """A tree lists a game's decisions, each after the one that leads to it."""
 
     histories: int
-    """How many histories there are at which someone asks."""
+    """This counts the histories at which someone asks."""
     seats: NDArray[np.int8]
-    """Each decision's seat."""
+    """This gives the seat that makes each decision."""
     parents: NDArray[np.int32]
-    """Each decision's seat's last sequence before it."""
+    """For each decision, this gives the sequence that its seat last chose before it."""
     firsts: NDArray[np.int32]
-    """Each decision's first sequence, and then the number of sequences."""
+    """This gives each decision's first sequence, and then the number of sequences."""
     keys: NDArray[np.uint64]
-    """Each decision's `branching.KEY`, as a row."""
+    """Each row is one decision's `branching.KEY`."""
     actions: NDArray[np.int8]
-    """Each sequence's action."""
+    """This gives the action of each sequence."""
     endings: NDArray[np.int32]
-    """For each ending but the ties, a row with both seats' last sequences."""
+    """Each ending that is not a tie has a row, which holds both seats' last sequences."""
     payoffs: NDArray[np.float64]
-    """Seat 0's return at each of those, times the probability of its cards."""
+    """This is seat 0's return at each of those endings, times the probability of its cards."""
     scripts: NDArray[np.int8]
-    """For each decision in turn, a deck and the actions that reach it."""
+    """For each decision in turn, this holds a deck and the actions that reach the decision."""
     script_starts: NDArray[np.int64]
 
 
@@ -72,6 +75,7 @@ def _too_large(rules: Rules) -> TooLargeError:
     )
 
 
+@functools.lru_cache(maxsize=8)
 def check_solvable(rules: Rules) -> None:
     """Raise `TooLargeError` at once for a game that is clearly beyond the limit."""
     if rules.players != 2:
@@ -85,7 +89,7 @@ def check_solvable(rules: Rules) -> None:
 
 @functools.lru_cache(maxsize=2)
 def tree_of(rules: Rules) -> Tree:
-    """The tree, with seat 0 asking first. Raises `TooLargeError`."""
+    """Build the tree, with seat 0 asking first. Raises `TooLargeError`."""
     check_solvable(rules)
     log = new_logs(1, MAX_EVENTS_AT_ONCE)[0]
     tree = Tree(*_grow(_frames(rules, _MAX_DEPTH), log, MAX_HISTORIES))
@@ -95,11 +99,12 @@ def tree_of(rules: Rules) -> Tree:
 
 
 def games_at_decisions(rules: Rules, tree: Tree) -> Iterator[tuple[int, Records, Records]]:
-    """Batches of games that stand at each decision in turn: the first's number, games and logs.
+    """Yield games that stand at each decision in turn, in batches.
 
-    Each batch overwrites the one before.
+    A batch is its first decision's number, its games and their logs. It overwrites the one before.
     """
-    games, logs = new_games(rules, _BATCH), new_logs(_BATCH, MAX_EVENTS_AT_ONCE)
+    games = new_games(rules, _BATCH)
+    logs = new_logs(_BATCH, MAX_EVENTS_AT_ONCE)
     for first in range(0, len(tree.seats), _BATCH):
         starts = tree.script_starts[first : first + _BATCH + 1]
         while (events := _replay(tree.scripts, starts, games, logs)) > logs.shape[1]:
@@ -109,10 +114,11 @@ def games_at_decisions(rules: Rules, tree: Tree) -> Iterator[tuple[int, Records,
 
 @jit
 def _replay(scripts: Array, starts: Array, games: Array, logs: Array) -> int:
-    """Returns the most events in any game."""
+    """Play each script, and return the most events in any game."""
     most = 0
     for index in range(len(starts) - 1):
-        game, log = games[index], logs[index]
+        game = games[index]
+        log = logs[index]
         deck_size = game.public.ranks * game.public.suits
         for place in range(deck_size):
             game.deck[place] = scripts[starts[index] + place]
@@ -125,9 +131,11 @@ def _replay(scripts: Array, starts: Array, games: Array, logs: Array) -> int:
 
 @jit
 def _estimate(frames: Array, log: Array, randomness: Array) -> float:
-    """Knuth's estimate of the number of histories: the mean over random paths down the tree."""
+    """Estimate the number of histories by Knuth's method, from random paths down the tree."""
     frame = frames[_HERE]
-    total, probes, work = 0.0, 0, 0
+    total = 0.0
+    probes = 0
+    work = 0
     while probes < _PROBES and work < _PROBE_WORK:
         frames[_HERE] = frames[_UNDEALT]
         branching.start(frame)
@@ -135,7 +143,8 @@ def _estimate(frames: Array, log: Array, randomness: Array) -> float:
         while not frame.game.public.over:
             total += width
             children = _descend(frames, log, randomness[0])
-            width, work = width * children, work + children
+            width = width * children
+            work = work + children
             if children == 0 or total > _PROBES * _PROBE_MARGIN * MAX_HISTORIES:
                 return np.inf
         probes += 1
@@ -162,19 +171,26 @@ def _descend(frames: Array, log: Array, stream: Record) -> int:
 @jit_allocating
 def _grow(frames: Array, log: Array, limit: int) -> Array:
     """Walk the tree depth first, and return the fields of a `Tree`. Stops past `limit`."""
-    seats, parents, firsts = [np.int8(0)][:0], [np.int32(0)][:0], [np.int32(1)]
-    keys, actions = [np.uint64(0)][:0], [np.int8(-1)]
-    endings, payoffs = [np.int32(0)][:0], [0.0][:0]
-    scripts, script_starts = [np.int8(0)][:0], [0]
+    seats = [np.int8(0)][:0]
+    parents = [np.int32(0)][:0]
+    firsts = [np.int32(1)]
+    keys = [np.uint64(0)][:0]
+    actions = [np.int8(-1)]
+    endings = [np.int32(0)][:0]
+    payoffs = [0.0][:0]
+    scripts = [np.int8(0)][:0]
+    script_starts = [0]
     choices = {(np.uint64(0), np.uint64(0)): np.int32(0)}
     branching.start(frames[0])
     depth = histories = 0
     while depth >= 0 and histories <= limit:
-        frame, child = frames[depth], frames[depth + 1]
+        frame = frames[depth]
+        child = frames[depth + 1]
         if not branching.next_child(frame, child, log):
             depth -= 1
             continue
-        child.sequences[0], child.sequences[1] = frame.sequences[0], frame.sequences[1]
+        child.sequences[0] = frame.sequences[0]
+        child.sequences[1] = frame.sequences[1]
         if depth:
             while actions[frame.choice] != frame.action:
                 frame.choice += 1
@@ -232,14 +248,16 @@ def pay_against(tree: Array, strategy: Array, seat: int, reach: Array, earned: A
                 reach[sequence] = reach[tree.parents[decision]] * strategy[sequence]
     earned[:] = 0
     for ending in range(len(tree.payoffs)):
-        mine, theirs = tree.endings[ending, seat], tree.endings[ending, 1 - seat]
+        mine = tree.endings[ending, seat]
+        theirs = tree.endings[ending, 1 - seat]
         earned[mine] += (1 - 2 * seat) * tree.payoffs[ending] * reach[theirs]
 
 
 @jit_allocating
 def expected_return(tree: Array, own: Array, strategy: Array, seat: int) -> float:
-    """What `seat` can expect from playing `own` while the other plays `strategy`."""
-    reach, earned = np.zeros(len(strategy)), np.zeros(len(strategy))
+    """Give what `seat` can expect from playing `own` while the other plays `strategy`."""
+    reach = np.zeros(len(strategy))
+    earned = np.zeros(len(strategy))
     pay_against(tree, strategy, seat, reach, earned)
     for decision in range(len(tree.seats) - 1, -1, -1):
         if tree.seats[decision] == seat:
@@ -250,8 +268,9 @@ def expected_return(tree: Array, own: Array, strategy: Array, seat: int) -> floa
 
 @jit_allocating
 def best_response(tree: Array, strategy: Array, seat: int) -> float:
-    """The most that `seat` can expect while the other plays `strategy`."""
-    reach, earned = np.zeros(len(strategy)), np.zeros(len(strategy))
+    """Give the most that `seat` can expect while the other plays `strategy`."""
+    reach = np.zeros(len(strategy))
+    earned = np.zeros(len(strategy))
     pay_against(tree, strategy, seat, reach, earned)
     for decision in range(len(tree.seats) - 1, -1, -1):
         if tree.seats[decision] == seat:
@@ -260,3 +279,20 @@ def best_response(tree: Array, strategy: Array, seat: int) -> float:
                 best = max(best, earned[sequence])
             earned[tree.parents[decision]] += best
     return float(earned[0])
+
+
+def mixture(tree: Tree, strategies: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Give the one strategy that plays as drawing one of these for each game does.
+
+    At a decision, each counts by how likely its own earlier choices were to lead there.
+    """
+    total = np.zeros(len(tree.actions))
+    reach = np.zeros(len(tree.actions))
+    unused = np.zeros(len(tree.actions))
+    for strategy in strategies:
+        for seat in range(2):
+            pay_against(tree, strategy, seat, reach, unused)
+        total += reach
+    # Sequence 0 belongs to no decision.
+    before = np.append(total[0], np.repeat(total[tree.parents], np.diff(tree.firsts)))
+    return np.divide(total, before, out=np.zeros_like(total), where=before > 0)

@@ -16,23 +16,27 @@ Rows = NDArray[Any]
 
 
 class Stage:
+    """A stage does to a batch of rows what one wrapper does."""
+
     memory = 0
-    """How many numbers it keeps for each seat."""
+    """A stage keeps this many numbers for each seat."""
 
     def __call__(self, rows: Rows, kept: Rows) -> tuple[Rows, Rows]:
-        """The changed rows, and what to keep until each seat's next ask."""
+        """Give the changed rows, and what to keep until each seat's next ask."""
         raise NotImplementedError
 
 
 class Stack(Stage):
-    """A seat's latest observations, oldest first.
+    """This stage gives a seat's latest observations, oldest first.
 
     Args:
         padding: the frame that stands for those before the deal, or `reset` for the first one.
     """
 
     def __init__(self, frames: int, size: int, padding: Rows | float | Literal["reset"]) -> None:
-        self._frames, self._size, self._padding = frames, size, padding
+        self._frames = frames
+        self._size = size
+        self._padding = padding
         self.memory = (frames - 1) * size + 1  # the last number marks a game that has begun
 
     def __call__(self, rows: Rows, kept: Rows) -> tuple[Rows, Rows]:
@@ -43,10 +47,11 @@ class Stack(Stage):
 
 
 class Normalize(Stage):
-    """Running statistics, as they stand now: playing never updates them."""
+    """This stage scales by running statistics as they stand now. Playing never updates them."""
 
     def __init__(self, statistics: Any, epsilon: float, clip: float = np.inf) -> None:
-        self.mean, self._clip = np.array(statistics.mean).ravel(), float(clip)
+        self.mean = np.array(statistics.mean).ravel()
+        self._clip = float(clip)
         with np.errstate(invalid="ignore"):
             self._deviation = np.sqrt(statistics.var + epsilon).reshape(self.mean.shape)
         if not (np.isfinite([self.mean, self._deviation]).all() and self._deviation.all()):
@@ -59,7 +64,7 @@ class Normalize(Stage):
 
 @dataclasses.dataclass
 class Transform(Stage):
-    """A function of one observation, which has this shape."""
+    """This stage applies a function to each observation, which it gives this shape."""
 
     function: Callable[[Rows], Any]
     shape: tuple[int, ...]

@@ -57,7 +57,8 @@ class ModelInfo:
     """
 
     def __init__(self, about: Mapping[str, Any]) -> None:
-        seen, actions = about["observation_space"], about["action_space"]
+        seen = about["observation_space"]
+        actions = about["action_space"]
         if ".Box'" not in seen[":type:"] or ".Discrete'" not in actions[":type:"]:
             raise GoFishError(
                 "its spaces fit no Go Fish game, which has a Box and a Discrete. If a wrapper "
@@ -200,7 +201,8 @@ class ModelInfo:
         """Tell whether the latest inputs end in a whole observation, or give None if unknown."""
         if self.latest is None or self.is_scaled or not {"hand", "turn"} <= layout.blocks.keys():
             return None
-        last, rules = layout.split(self.latest[:, -layout.size :]), layout.rules
+        last = layout.split(self.latest[:, -layout.size :])
+        rules = layout.rules
         held = last["hand_sizes"][:, 0]
         adds_up = np.allclose(last["hand"].sum(axis=1) / rules.width, held, atol=1e-4)
         return bool(adds_up and held.all() and (last["turn"] == np.eye(rules.players)[0]).all())
@@ -254,7 +256,8 @@ def _one_game_of_each_size() -> list[Rules]:
         {"ranks": ranks, "suits": suits, "book_size": suits, "hand_size": 1}
         for ranks, suits in itertools.product(range(2, 14), (4, 3, 2))
     ]
-    games, seats = [], range(2, MAX_PLAYERS + 1)
+    games = []
+    seats = range(2, MAX_PLAYERS + 1)
     for deck, ask, players in itertools.product(
         [*PRESETS.values(), *decks], ("rank", "card"), seats
     ):

@@ -74,7 +74,8 @@ def standard_activation(about: Mapping[str, Any]) -> str:
     """Name a model's activation. Raises `NotStandardError` unless its policy is a usual one."""
     if is_masked_dqn(about):
         return "ReLU"
-    module, keywords = about["policy_class"].get("__module__"), about.get("policy_kwargs") or {}
+    module = about["policy_class"].get("__module__")
+    keywords = about.get("policy_kwargs") or {}
     if module not in (*_POLICIES, _Q_POLICIES):
         raise NotStandardError(f"its policy comes from {brief(module)}")
     for key in sorted(keywords.keys() - _HARMLESS_KEYWORDS):

@@ -28,23 +28,28 @@ _FEW_STEPS = 100
 
 
 class Wrapper(NamedTuple):
+    """This is one wrapper of an environment, in this process or another."""
+
     name: str
     get: Callable[[str], Any]
-    """Reads one of its attributes."""
+    """This reads one of its attributes."""
     is_here: bool = True
-    """False if it is in another process, from which no function can be fetched."""
+    """This is false in another process, from which no function can be fetched."""
 
 
 class Wrapping(NamedTuple):
+    """This says what lies between our environment and a model."""
+
     layout: Layout
     labels: list[str]
     stages: list[Stage]
-    """From the innermost. Each has a label, for results and messages."""
+    """The stages run from the innermost. Each has a label, for results and messages."""
 
 
 def read_wrappers(model: Any) -> Wrapping:
-    """What a model's environment does to our observations. Refuses what it cannot reproduce."""
-    envs, outer = model.get_env(), list[Wrapper]()
+    """Read what a model's wrappers do to our observations. Refuses what it cannot reproduce."""
+    envs = model.get_env()
+    outer = list[Wrapper]()
     while isinstance(envs, VecEnvWrapper):
         outer.insert(0, _as_wrapper(envs))
         envs = envs.venv
@@ -53,14 +58,15 @@ def read_wrappers(model: Any) -> Wrapping:
     elif isinstance(envs, SubprocVecEnv):
         layout, inner = _in_subprocesses(envs)
     else:
-        layout, inner = _layout_of(envs), []
+        layout = _layout_of(envs)
+        inner = []
     steps = model.num_timesteps / envs.num_envs
     found = [pair for wrapper in [*inner, *outer] for pair in _stages(wrapper, layout, steps)]
     return Wrapping(layout, [label for label, _ in found], [stage for _, stage in found])
 
 
 def _acting_class(env: object, homes: tuple[str, ...]) -> type | None:
-    """The nearest class from `homes`, unless a subclass has changed what a policy sees or does."""
+    """Give the nearest class from `homes`, unless a subclass changes what a policy sees or does."""
     for kind in type(env).__mro__:
         if kind.__module__.startswith(homes):
             return kind
@@ -112,7 +118,8 @@ def _in_subprocesses(envs: SubprocVecEnv) -> tuple[Layout, list[Wrapper]]:
     for chain in chains:
         if chain[:1] != ["GoFishGymEnv"]:
             raise _unknown(chain[0] if chain else "its environment")
-    layouts, names = envs.get_attr("layout"), chains[0][1:]
+    layouts = envs.get_attr("layout")
+    names = chains[0][1:]
     _check_alike([*zip(layouts, chains, strict=True)])
     for name in {*names} - _HARMLESS:
         if names.count(name) > 1:  # only the outer one would answer
@@ -131,7 +138,8 @@ def _check_alike(found: list[tuple[Layout, list[str]]]) -> None:
 
 
 def _stages(wrapper: Wrapper, layout: Layout, steps: float) -> Iterator[tuple[str, Stage]]:
-    name, get = wrapper.name, wrapper.get
+    name = wrapper.name
+    get = wrapper.get
     if name == "VecNormalize":
         if get("norm_obs"):
             _check_statistics(wrapper, get("training"), steps)
@@ -143,7 +151,8 @@ def _stages(wrapper: Wrapper, layout: Layout, steps: float) -> Iterator[tuple[st
         frames = get("stacked_obs").n_stack
         yield f"{name}({frames})", Stack(frames, shape[0], 0)
     elif name == "FrameStackObservation":
-        frames, frame = get("stack_size"), np.array(get("padding_value")).ravel()
+        frames = get("stack_size")
+        frame = np.array(get("padding_value")).ravel()
         resets = get("padding_type") == "reset"
         yield f"{name}({frames})", Stack(frames, len(frame), "reset" if resets else frame)
     elif name in _TRANSFORMS and wrapper.is_here:
@@ -170,7 +179,8 @@ def _transform(wrapper: Wrapper) -> Stage:
     stage = Transform(wrapper.get("func"), space.shape)
     rows = np.random.default_rng(0).random((4, int(np.prod(space.shape))), np.float32)
     with generators_kept():
-        once, again = stage(rows, rows)[0], stage(rows[::-1], rows)[0][::-1]
+        once = stage(rows, rows)[0]
+        again = stage(rows[::-1], rows)[0][::-1]
     if not np.array_equal(once, again, equal_nan=True):
         raise _unknown(f"{wrapper.name}, whose function is random or has a memory,")
     return stage
