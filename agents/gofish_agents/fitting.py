@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
 from gofish_env import GoFishError, Rules, View
+from gofish_env.game import Forfeit
 from gofish_env.io import StrPath
 
 Fitted = TypeVar("Fitted", bound=Agent)
@@ -75,12 +76,12 @@ class UnfittedAgent(Agent):
     def is_trained_for(self, rules: Rules) -> bool:
         return self._under(rules).is_trained_for(rules)
 
-    def act(self, view: View, rng: np.random.Generator) -> int:
+    def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
         return self._under(view.rules).act(view, rng)
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
-    ) -> Sequence[int]:
+    ) -> Sequence[int | Forfeit]:
         return self._under(views[0].rules).act_batch(views, rngs) if views else []
 
     def probabilities(self, view: View) -> NDArray[np.float64]:

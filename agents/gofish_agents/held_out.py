@@ -15,11 +15,12 @@ from gofish_agents.agent import Agent
 from gofish_agents.fitting import UnfittedAgent
 from gofish_agents.function_agent import FunctionAgent
 from gofish_agents.population import Population
+from gofish_agents.scoring import Scores
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import as_count
 
 Blocks = dict[str, NDArray[np.float32]]
-Preference = Callable[[Blocks], NDArray[np.floating]]
+Preference = Callable[[Blocks], Scores]
 """From a batch's blocks, this gives scores that broadcast to [batch, other seats, ranks]."""
 
 
@@ -30,32 +31,32 @@ class Family(NamedTuple):
     observation: str
     members: list[Preference]
     sample: bool = False
-    remember: Callable[[Blocks, NDArray[np.float32]], NDArray[np.floating]] | None = None
+    remember: Callable[[Blocks, NDArray[np.float32]], Scores] | None = None
     """This turns the blocks and a state, [batch, seats, ranks], into the block `kept`."""
 
 
-def _held(seen: Blocks) -> NDArray[np.floating]:
+def _held(seen: Blocks) -> Scores:
     return seen["hand"][:, None]
 
 
-def _odds(seen: Blocks) -> NDArray[np.floating]:
+def _odds(seen: Blocks) -> Scores:
     return seen["odds"][:, 1:]
 
 
-def _sensible(seen: Blocks) -> NDArray[np.floating]:
+def _sensible(seen: Blocks) -> Scores:
     """Put certain catches first, and certain misses last."""
     return 100.0 * (_odds(seen) >= 1) - 100.0 * (_odds(seen) <= 0)
 
 
-def _order(seen: Blocks) -> NDArray[np.floating]:
+def _order(seen: Blocks) -> Scores:
     return np.arange(seen["hand"].shape[1], dtype=np.float32)
 
 
-def _just_seen(seen: Blocks) -> NDArray[np.floating]:
+def _just_seen(seen: Blocks) -> Scores:
     return 10 * (seen["has"][:, 1:] - seen["lacks"][:, 1:])
 
 
-def _lead(seen: Blocks) -> NDArray[np.floating]:
+def _lead(seen: Blocks) -> Scores:
     """Give each other seat's lead over the observer, in books."""
     return (seen["books"][:, 1:] - seen["books"][:, :1])[..., None]
 
@@ -63,26 +64,27 @@ def _lead(seen: Blocks) -> NDArray[np.floating]:
 def _whims(seed: int) -> Preference:
     """Ask sensibly, and then by a fixed random score for each ask and number of cards held."""
 
-    def preference(seen: Blocks) -> NDArray[np.floating]:
+    def preference(seen: Blocks) -> Scores:
         table = np.random.default_rng(seed).random((4, *_odds(seen).shape[1:]))
-        return _sensible(seen) + np.choose(np.rint(4 * _held(seen)).astype(int) % 4, table)
+        whims: Scores = np.choose(np.rint(4 * _held(seen)).astype(int) % 4, table)
+        return _sensible(seen) + whims
 
     return preference
 
 
-def _wrongs(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+def _wrongs(seen: Blocks, kept: NDArray[np.float32]) -> Scores:
     """Count each seat's asks for a rank, twice while it gains cards, until it is asked back."""
     gained = seen["gained"].any(axis=2, keepdims=True)
-    return (kept + seen["asked_for"] * (1 + gained)) * (seen["was_asked"] == 0)
+    return np.where(seen["was_asked"], 0, kept + seen["asked_for"] * (1 + gained))
 
 
-def _waits(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+def _waits(seen: Blocks, kept: NDArray[np.float32]) -> Scores:
     """Count the asks since it named each rank, and since each other seat was asked for it."""
     named = np.concatenate([seen["asked_for"][:, :1], seen["was_asked"][:, 1:]], axis=1)
-    return (kept + 1) * (named == 0)
+    return np.where(named, 0, kept + 1)
 
 
-def _fading(seen: Blocks, kept: NDArray[np.float32]) -> NDArray[np.floating]:
+def _fading(seen: Blocks, kept: NDArray[np.float32]) -> Scores:
     word = seen["has"] - seen["lacks"]
     return np.where(word, word, 0.75 * kept)
 

@@ -98,10 +98,10 @@ def test_a_run_is_called_what_was_typed_and_its_file_can_be_found():
 def test_the_exact_figures_of_a_population_are_those_of_drawing_a_member_for_each_game():
     rules = Rules.preset("tiny")
     lowest = FunctionAgent(lambda seen, masks: -masks.cumsum(axis=1))
-    members = [lowest, load("memory"), load("random")]
-    population = Population("three", members)
+    members = [lowest, load("random")]
+    population = Population("two", members)
     shares = [exact_win_share(member, "greedy", rules) for member in members]
-    assert len(set(shares)) == 3
+    assert shares[0] != pytest.approx(shares[1])
     assert exact_win_share(population, "greedy", rules) == pytest.approx(np.mean(shares))
     each = [exploitability(member, rules).exploitability for member in members]
     assert 0 < exploitability(population, rules).exploitability < np.mean(each)

@@ -8,6 +8,7 @@ import numpy as np
 from gofish_agents.agent import Agent, check_turn
 from gofish_agents.beliefs.reading import compiled_agent
 from gofish_agents.loading import AgentLike, load
+from gofish_agents.scoring import ScoringAgent
 from gofish_agents.search import selection
 from gofish_agents.search.rollouts import Critic, Rollouts, critic_of
 from gofish_env import GoFishError, Rules, View
@@ -50,7 +51,7 @@ class Search(Agent):
     def for_rules(self, rules: Rules) -> Agent:
         if rules not in self._seated:
             agent = compiled_agent(self.agent, rules, "search cannot roll out with")
-            if getattr(agent, "state", None) is not None:
+            if isinstance(agent, ScoringAgent) and agent.has_state:
                 raise GoFishError(f"search cannot roll out with {agent.name}, which has a state")
             self._seated[rules] = agent, critic_of(agent) if self._version.uses_critic else None
         return self

@@ -23,7 +23,7 @@ def with_weights_inside(contents: bytes, find: Callable[[str], Path], limit: int
         return contents
     try:
         import onnx
-        from google.protobuf.message import DecodeError
+        from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
     except ModuleNotFoundError:
         raise missing_extra("Reading an ONNX model's separate weights", "onnx") from None
 
