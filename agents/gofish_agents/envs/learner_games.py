@@ -1,5 +1,6 @@
 """Many games of one learner against agents: what the Gymnasium and SB3 environments all wrap."""
 
+import itertools
 import warnings
 from typing import Any
 
@@ -32,6 +33,8 @@ MAX_FORFEITS = 40
 the mask, and make about 15 between them."""
 
 _NO_ACTIONS = np.zeros(0, np.int64)
+_BLOCK_BYTES = 2**17
+_NEW_ARRAYS = Step._fields.index("last_observations")
 _USE_THE_MASK = (
     "Choose among the actions that info['action_mask'] or action_masks() allows. With "
     "Stable-Baselines3, that takes sb3-contrib's MaskablePPO, and its MaskableEvalCallback or "
@@ -112,6 +115,7 @@ class LearnerGames:
         history = self.layout.history_length
         self._seated = SeatedGames(rules, count, as_threads(threads), history, whole_logs)
         self._blank = self._first_step()
+        self._unused_steps: list[Step] = []
         self._latest: Step | None = None
         self._seeded = False
         self.set_opponents(opponents)
@@ -316,7 +320,10 @@ class LearnerGames:
     def _advance(self, actions: NDArray[np.int64], given_start: str | None = None) -> Step:
         """Play up to each learner's next ask. `given_start` is `deck` or `game`, if one was."""
         seated = self._seated
-        step = self._new_step() if self.copies or self._latest is None else self._latest
+        step = self._latest
+        if self.copies or step is None:
+            self._unused_steps = self._unused_steps or self._new_steps()
+            step = self._unused_steps.pop()
         self._latest = None  # if an agent raises, the games are left in mid-step and need a reset
         self._flags.fill(False)
         given = (self._setup, self._cumulative_probs, self._results, self._flags)
@@ -358,18 +365,13 @@ class LearnerGames:
             opponents=np.zeros(count, np.int64),
         )
 
-    def _new_step(self) -> Step:
-        """Make the arrays for another step. Copying a small array is the quickest way to one."""
+    def _new_steps(self) -> list[Step]:
+        """Make the arrays for one or more further steps.
+
+        Allocation is most of a small step's cost, so small steps are made many at a time.
+        """
         blank = self._blank
-        return Step(
-            np.empty(blank.observations.shape, np.float32),
-            blank.masks.copy(),
-            blank.rewards.copy(),
-            blank.terminated.copy(),
-            blank.illegal.copy(),
-            blank.seats.copy(),
-            blank.win_shares.copy(),
-            blank.skipped_games.copy(),
-            blank.skipped_win_shares.copy(),
-            *blank[9:],
-        )
+        steps = max(1, _BLOCK_BYTES // blank.observations.nbytes)
+        blocks = [np.empty((steps, *array.shape), array.dtype) for array in blank[:_NEW_ARRAYS]]
+        reused = map(itertools.repeat, blank[_NEW_ARRAYS:])
+        return list(map(Step._make, zip(*blocks, *reused, strict=False)))

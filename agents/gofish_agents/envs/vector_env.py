@@ -169,8 +169,11 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
             final["seat"][cut] = step.seats[cut]
             if self._learners.shows_hands:
                 final["hidden_hands"][cut] = self._learners.hidden_hands()[cut]
-        final |= {f"_{key}": ended.copy() for key in final}
-        final |= {key: values.copy() for key, values in _results(step).items()}
+        final |= dict.fromkeys([f"_{key}" for key in final], ended.copy())
+        final["win_share"] = step.win_shares.copy()
+        final["skipped_games"] = step.skipped_games.copy()
+        final["skipped_win_share"] = step.skipped_win_shares.copy()
+        final["_win_share"] = final["_skipped_games"] = final["_skipped_win_share"] = finished.copy()
         # Gymnasium's own is an array of objects too, with None where the game goes on.
         last = np.empty(self.num_envs, object)
         (indices,) = ended.nonzero()
@@ -233,28 +236,25 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self._renderer.close()
 
     def _infos(self, step: Step) -> dict[str, Any]:
-        infos = _results(step)
-        infos["action_mask"] = step.masks
-        infos["seat"] = step.seats
-        infos["illegal_action"] = step.illegal
         everywhere = self._everywhere.copy()
-        infos["_action_mask"] = infos["_seat"] = infos["_illegal_action"] = everywhere
+        finished = step.terminated.copy()
+        infos = {
+            "action_mask": step.masks,
+            "_action_mask": everywhere,
+            "seat": step.seats,
+            "_seat": everywhere,
+            "illegal_action": step.illegal,
+            "_illegal_action": everywhere,
+            "win_share": step.win_shares,
+            "_win_share": finished,
+            "skipped_games": step.skipped_games,
+            "_skipped_games": finished,
+            "skipped_win_share": step.skipped_win_shares,
+            "_skipped_win_share": finished,
+        }
         if self._learners.shows_hands:
             infos["hidden_hands"] = self._learners.hidden_hands()
             infos["_hidden_hands"] = everywhere
         if self.render_mode == "human":
             self.render()
         return infos
-
-
-def _results(step: Step) -> dict[str, Any]:
-    """Return the infos of the games that have ended, with Gymnasium's marks of where they hold."""
-    finished = step.terminated.copy()
-    return {
-        "win_share": step.win_shares,
-        "skipped_games": step.skipped_games,
-        "skipped_win_share": step.skipped_win_shares,
-        "_win_share": finished,
-        "_skipped_games": finished,
-        "_skipped_win_share": finished,
-    }
