@@ -113,6 +113,8 @@ def _advance(
     setup = setups[0]
     own_results = results[(start * len(results) + len(games) - 1) // len(games)]
     waiting = 0
+    if not resumed:
+        _clear(out, start, stop)
     for index in range(start, stop):
         game = games[index]
         public = game.public
@@ -123,7 +125,6 @@ def _advance(
             prefetch(slots, index + 2)
             prefetch(out.observations, index + 2)
         if not resumed:
-            _clear(out, index)
             if len(actions) and slot.phase == READY:
                 slot.phase = PLAYING
                 slot.asks += 1
@@ -152,8 +153,9 @@ def _advance(
                     slot.skipped_games += 1
                     slot.skipped_shares += _count_result(public, slot, own_results)
                 continue
-            out.rewards[index] = rewards.collect(game, slot.seat, setup.weights)
-            slot.earned += out.rewards[index]
+            if public.over or setup.weights.books:
+                out.rewards[index] = rewards.collect(game, slot.seat, setup.weights)
+                slot.earned += out.rewards[index]
             slot.phase = READY
             if public.over:
                 flags[ENDED] = True
@@ -172,13 +174,19 @@ ADVANCE = quick_kernels(_advance)
 
 
 @jit_inline
-def _clear(out: Step, index: int) -> None:
-    out.rewards[index] = 0
-    out.terminated[index] = False
-    out.illegal[index] = False
-    out.win_shares[index] = 0
-    out.skipped_games[index] = 0
-    out.skipped_win_shares[index] = 0
+def _clear(out: Step, start: int, stop: int) -> None:
+    _fill_with_zeros(out.rewards, start, stop)
+    _fill_with_zeros(out.terminated, start, stop)
+    _fill_with_zeros(out.illegal, start, stop)
+    _fill_with_zeros(out.win_shares, start, stop)
+    _fill_with_zeros(out.skipped_games, start, stop)
+    _fill_with_zeros(out.skipped_win_shares, start, stop)
+
+
+@jit_inline
+def _fill_with_zeros(array: Array, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        array[index] = 0
 
 
 @jit_inline

@@ -173,7 +173,9 @@ class GoFishVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         final["win_share"] = step.win_shares.copy()
         final["skipped_games"] = step.skipped_games.copy()
         final["skipped_win_share"] = step.skipped_win_shares.copy()
-        final["_win_share"] = final["_skipped_games"] = final["_skipped_win_share"] = finished.copy()
+        final["_win_share"] = final["_skipped_games"] = final["_skipped_win_share"] = (
+            finished.copy()
+        )
         # Gymnasium's own is an array of objects too, with None where the game goes on.
         last = np.empty(self.num_envs, object)
         (indices,) = ended.nonzero()
