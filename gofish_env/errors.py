@@ -8,15 +8,15 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 
 class GoFishError(ValueError):
-    """Bad input. The message names the cause, and the `gofish` command prints it alone."""
+    """Bad input raises this. Its message names the cause, and `gofish` prints that alone."""
 
 
 class IllegalActionError(GoFishError):
-    """An action that the rules forbid, or that is no action at all."""
+    """An action raises this if the rules forbid it, or if it is no action at all."""
 
 
 class NewerFormatError(GoFishError):
-    """A file that a later release wrote. It is not damaged, so nothing may skip or replace it."""
+    """A later release wrote this file. It is not damaged, so nothing may skip or replace it."""
 
 
 class MissingExtraError(GoFishError, ImportError):
@@ -24,6 +24,7 @@ class MissingExtraError(GoFishError, ImportError):
 
 
 def missing_extra(feature: str, extra: str) -> MissingExtraError:
+    """Make the error that tells the user which extra to install for a feature."""
     return MissingExtraError(
         f"{feature} needs the '{extra}' extra: in the gofish-env folder, "
         f'run pip install ".[{extra}]"'
@@ -31,7 +32,7 @@ def missing_extra(feature: str, extra: str) -> MissingExtraError:
 
 
 def brief(value: object) -> str:
-    """A user's value as a message quotes it: on one line, and never very long."""
+    """Quote a user's value for a message, on one line and never very long."""
     try:
         text = " ".join(repr(value).split())
     except (ValueError, RecursionError):  # a huge integer, or a deeply nested list
@@ -40,12 +41,12 @@ def brief(value: object) -> str:
 
 
 def visible(text: str) -> str:
-    """A user's text, with what a terminal would obey spelt out, as `\\x1b` for an escape code."""
+    """Spell out whatever a terminal would obey in a user's text, as `\\x1b` for an escape code."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> GoFishError:
-    """The error for a name that is not among `known`, suggesting the nearest."""
+    """Make the error for a name that is not among `known`, and suggest the nearest."""
     names = list(known)
     lowered = {choice.lower(): choice for choice in names}
     nearest = difflib.get_close_matches(name[:80].lower(), lowered, 1) if type(name) is str else []

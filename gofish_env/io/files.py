@@ -20,18 +20,18 @@ StrPath = str | os.PathLike[str]
 
 MAX_SETTINGS_BYTES, MAX_KEY_DOTS = 2**20, 16
 SCRATCH = ".partial-"
-"""How the name of a file starts until it is whole."""
+"""The name of a file starts with this until the file is whole."""
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_KEY_DOTS + 1}}}")
 
 
 class Ambiguous(str):
-    """A number such as `500.000` in a TOML file. Much of the world means 500,000 by it."""
+    """This marks a number such as `500.000`, by which much of the world means 500,000."""
 
 
 def as_path(path: object) -> Path:
-    """A path, with `~` expanded: a shell leaves it alone in `--out=~/a`, and so does a file."""
+    """Check a path, and expand its `~`, which a shell leaves alone in `--out=~/a`."""
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     with contextlib.suppress(UnicodeEncodeError):
         if isinstance(text, str) and text.strip() and b"\0" not in os.fsencode(text):
@@ -54,7 +54,7 @@ def reading(path: StrPath) -> Iterator[io.BufferedReader]:
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
-    """A regular file's contents. Raises `GoFishError` if unreadable or over `limit` bytes."""
+    """Read a regular file. Raise `GoFishError` if it is unreadable or over `limit` bytes."""
     with reading(path) as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise GoFishError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
@@ -62,7 +62,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
 
 
 def read_text(path: StrPath, limit: int) -> str:
-    """A text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
+    """Read a text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
     data = read_bytes(path, limit)
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
@@ -73,7 +73,7 @@ def read_text(path: StrPath, limit: int) -> str:
 
 @contextlib.contextmanager
 def open_text(path: StrPath) -> Iterator[TextIO]:
-    """As `read_text`, for a file of any size."""
+    """Open a text file of any size, in the encodings that `read_text` takes."""
     with reading(path) as file:
         try:
             yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
@@ -82,11 +82,12 @@ def open_text(path: StrPath) -> Iterator[TextIO]:
 
 
 def clean_key(key: str) -> str:
+    """Spell a setting's name as the code does, in lower case and with underscores."""
     return key.strip().lower().replace("-", "_")
 
 
 def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
-    """`table` with its own keys in lower case. Nested tables may hold paths, so are left alone."""
+    """Clean a table's own keys. Those of nested tables may be paths, so they are left alone."""
     cleaned: dict[str, Any] = {}
     for key, value in table.items():
         if clean_key(key) in cleaned:
@@ -96,7 +97,7 @@ def clean_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_versioned(path: StrPath, newest: int) -> tuple[dict[str, Any], int]:
-    """A TOML file's settings, and its format's version, which is `newest` if it names none."""
+    """Read a TOML file's settings and its format's version, which is `newest` if it names none."""
     text = read_text(path, MAX_SETTINGS_BYTES)
     if not text.strip():  # what a failed save leaves, which must not pass for the defaults
         raise GoFishError(f"{path} is empty: write its settings as name = value, one a line")
@@ -112,7 +113,7 @@ def read_versioned(path: StrPath, newest: int) -> tuple[dict[str, Any], int]:
 
 
 def toml_value(text: str) -> Any:
-    """A value as TOML reads it, or else the text itself, so that a word needs no quotes."""
+    """Read a value as TOML does, or else keep the text, so that a word needs no quotes."""
     with contextlib.suppress(ValueError, RecursionError):
         table = _parse_toml(f"value = {text}")
         if table.keys() == {"value"}:
@@ -121,7 +122,7 @@ def toml_value(text: str) -> Any:
 
 
 def below_a_table(key: str, table: str) -> GoFishError:
-    """The error for a setting of the whole file that was typed at its end."""
+    """Make the error for a setting of the whole file that was typed below a table's heading."""
     return GoFishError(
         f"{key} does not belong to [{table}], as all that follows that line does: "
         f"move {key} to the top of the file"
@@ -138,7 +139,7 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 def _with_line(error: Exception, text: str) -> str:
-    """The parser's complaint, with the line that it points at, which names the key."""
+    """Add to the parser's complaint the line that it points at, which names the key."""
     place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
     return (
@@ -148,6 +149,7 @@ def _with_line(error: Exception, text: str) -> str:
 
 
 def check_version(found: object, newest: int) -> int:
+    """Check a file's format version. Raise `NewerFormatError` if it is above `newest`."""
     if (version := as_count("version", found, 1, 10**6)) > newest:
         raise NewerFormatError(
             f"format version {found} is newer than this release reads ({newest}); "
@@ -198,6 +200,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
 
 
 def write_atomically(path: StrPath, contents: bytes | str) -> None:
+    """Write a file so that a reader, or a crash, finds either the old contents or the new."""
     with replacing(path) as scratch:
         scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)
 
@@ -226,7 +229,7 @@ def write_together(folder: Path, files: Mapping[str, bytes | str]) -> None:
 
 @contextlib.contextmanager
 def best_effort() -> Iterator[None]:
-    """For writing or removing a file that the work can go on without: a fault is only logged."""
+    """Only log a fault in the block, which handles a file that the work can go on without."""
     try:
         yield
     except (GoFishError, OSError) as error:

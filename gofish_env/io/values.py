@@ -17,7 +17,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def _exact(value: object) -> Decimal | None:
-    """The finite number that `value` is or spells, without rounding."""
+    """Return the finite number that `value` is or spells, without rounding, or else None."""
     if isinstance(value, str):
         text = value.strip()
         return Decimal(text) if len(text) < 100 and _NUMBER.fullmatch(text) else None
@@ -30,13 +30,13 @@ def _exact(value: object) -> Decimal | None:
     return None
 
 
-def _comma_cure(value: object) -> str:
+def _comma_advice(value: object) -> str:
     has_comma = isinstance(value, str) and "," in value
     return ". Write a number with no comma, as 0.003 or 1000." if has_comma else ""
 
 
 def as_count(name: str, value: object, low: int, high: int) -> int:
-    """A whole number from `low` to `high`. `1e6` and `"1_000_000"` are whole numbers."""
+    """Check a whole number from `low` to `high`. `1e6` and `"1_000_000"` are whole numbers."""
     if type(value) is int and low <= value <= high:
         return value
     if isinstance(value, str) and re.fullmatch(THOUSANDS_POINT, value.strip()):
@@ -45,22 +45,24 @@ def as_count(name: str, value: object, low: int, high: int) -> int:
     if number is None or not low <= number <= high or number != int(number):
         raise GoFishError(
             f"{name} must be a whole number from {low:,} to {high:,}, not {brief(value)}"
-            + _comma_cure(value)
+            + _comma_advice(value)
         )
     return int(number)
 
 
 def as_number(name: str, value: object, low: float, high: float) -> float:
+    """Check a finite number from `low` to `high`."""
     number = _exact(value)
     if number is None or not low <= float(number) <= high:
         raise GoFishError(
             f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}"
-            + _comma_cure(value)
+            + _comma_advice(value)
         )
     return float(number)
 
 
 def as_flag(name: str, value: object) -> bool:
+    """Check a truth value, which may be a word such as `true`, `no` or `on`."""
     if isinstance(value, str) and value.strip().lower() in _FLAGS:
         return _FLAGS[value.strip().lower()]
     if type(value).__name__ in ("bool", "bool_"):  # Python's or NumPy's
@@ -69,7 +71,7 @@ def as_flag(name: str, value: object) -> bool:
 
 
 def as_choice(name: str, value: object, choices: Iterable[str]) -> str:
-    """One of `choices`, in any letter case."""
+    """Check that a value is one of `choices`, in any letter case."""
     known = list(choices)
     if isinstance(value, str) and value.strip().lower() in known:
         return value.strip().lower()
@@ -77,4 +79,5 @@ def as_choice(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def as_seed(value: object) -> int:
+    """Check a seed, which is a whole number of up to 128 bits."""
     return as_count("seed", value, 0, 2**128 - 1)

@@ -8,6 +8,7 @@ _OTHERS = {
     "runs/mine": "a training run's folder",
     "policy.safetensors": "a policy file; add :sample=true to draw its actions",
     "step-N.safetensors": "one of a run's checkpoints",
+    "runs/*": "all the models that a pattern matches; each game draws one",
     "policy.onnx": "an ONNX model; settings: sample, observation",
     "model.zip": "a Stable-Baselines3 model; settings: sample, frames, normalize, trust",
     "hf://owner/repo/file": "any of those files, from the Hugging Face Hub",
