@@ -13,7 +13,7 @@ from PIL import Image
 import gofish_agents
 import gofish_env
 from gofish_train import Config
-from gofish_train.worker import learner_for
+from gofish_train.learner import Learner
 from tests.variants import VARIANTS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -41,7 +41,7 @@ def test_the_aec_loop_pays_each_seat_its_result(run):
 
 def test_the_custom_bot_beats_random_players(run, capsys):
     run("custom_bot")
-    assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 50
+    assert float(re.search(r"([\d.]+)% to ", capsys.readouterr().out)[1]) > 50
 
 
 def test_a_state_kept_from_recent_is_all_that_memory_knows(run):
@@ -126,7 +126,7 @@ def test_jax_plays_every_game_to_its_end_inside_a_scan(run):
 
 def test_self_play_ppo_learns_to_beat_random_and_drops_no_move(run, capsys):
     left = run("self_play_ppo", "--rules", "pairs", "--updates", 8, "--games", 256)
-    assert float(re.search(r"interval ([\d.]+)%", capsys.readouterr().out)[1]) > 55
+    assert float(re.search(r"([\d.]+)% to ", capsys.readouterr().out)[1]) > 55
     waiting = sum((row[0] >= 0).sum() for row in left["rollout"])
     assert left["known"].sum() + waiting == (left["seats"] >= 0).sum() > 256 * left["STEPS"]
 
@@ -149,11 +149,11 @@ def test_an_example_network_learns_by_its_command_and_is_exported(name, monkeypa
     command = re.search(r"gofish train (.*?)\n(\n|\")", source, re.DOTALL)[1]
     file, *words = shlex.split(command.replace("\\\n", ""))
     config = Config.from_file(file, num_envs=16, rollout_steps=8, batch_size=32)
-    learner = learner_for(config.with_assignments(words[1::2]), None)
-    before = learner.model.weights()
+    learner = Learner(config.with_assignments(words[1::2]))
+    before = learner.policy().weights
     learner.improve()
-    for key, _ in learner.model.module.named_parameters():
-        assert not np.array_equal(learner.model.weights()[key], before[key]), key
+    for key, _ in learner.algorithm.network.named_parameters():
+        assert not np.array_equal(learner.policy().weights[key], before[key]), key
     assert not learner.model.saving({}).needs_trust
 
 

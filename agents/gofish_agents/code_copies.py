@@ -10,17 +10,19 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from gofish_agents.user_code import import_named, is_users_module, named_module
 
-CODE_FOLDER = "code"
-"""This folder of a run holds a copy for each setting that names code, such as `code/network`."""
+CODE_FOLDER = "code-copy"
+"""This folder of a run holds a copy for each setting that names code, such as `network`."""
 DEFINITIONS = f"definitions-python-{sys.version_info.major}.{sys.version_info.minor}.sha256"
 """This file of a copy holds a checksum of what it uses from a script or a notebook."""
+SCRIPT = "main-script.py"
+"""A copy holds the script that defined its code under this name."""
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
 
@@ -45,7 +47,8 @@ class CodeCopy:
         self._seen: set[int] = set()
         self._script: str | None = None
         if isinstance(code, str):
-            module = named_module(code)
+            module: ModuleType | None = named_module(code)
+            assert module
             self._add_module(module)
         else:
             module = sys.modules.get(code.__module__) if hasattr(code, "__module__") else None
@@ -53,26 +56,22 @@ class CodeCopy:
         if self._definitions:
             checksum = hashlib.sha256("\n".join(self._definitions).encode()).hexdigest()
             self.files[DEFINITIONS] = f"{checksum}\n".encode()
-            if module and module.__name__ == "__main__" and (script := _file_of(module)):
-                self._script = script.name
-                self.files[script.name] = script.read_bytes()
         path = _path_in_copy(module) if module else None
+        if module and module.__name__ == "__main__" and (script := _file_of(module)):
+            self._script = script.name
+            self.files[SCRIPT] = script.read_bytes()
+            path = SCRIPT
         self.main_file = path if path in self.files else None
 
     def changed_file(self, folder: Path) -> str | None:
         """Return a file that does something else in a stored copy. Comments do not count."""
         for name, contents in self.files.items():
             stored = folder / name
-            if name == self._script or not stored.is_file():
+            if name == SCRIPT or not stored.is_file():
                 continue
             if _meaning(name, stored.read_bytes()) != _meaning(name, contents):
                 return (self._script or "__main__") if name == DEFINITIONS else name
         return None
-
-    def checksum(self) -> str:
-        """Return a checksum of what the code does, by which two machines can compare theirs."""
-        files = sorted(item for item in self.files.items() if item[0] != self._script)
-        return hashlib.sha256(repr([_meaning(*item) for item in files]).encode()).hexdigest()
 
     def _add(self, value: Any) -> None:
         """Add all of the user's code that a value is made of."""
@@ -114,8 +113,25 @@ class CodeCopy:
                 self.files.setdefault(beside.name, beside.read_bytes())
 
 
+def checksum_of(files: Mapping[str, bytes]) -> str:
+    """Return a checksum of what a copy's files do. A script counts by its definitions alone."""
+    has_script = any(name.endswith(".sha256") for name in files)
+    meanings = [
+        _meaning(name, contents)
+        for name, contents in sorted(files.items())
+        if not (has_script and name == SCRIPT)
+    ]
+    return hashlib.sha256(repr(meanings).encode()).hexdigest()
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    """Read the files of a stored copy."""
+    paths = (path for path in folder.rglob("*") if path.suffix in (".py", ".sha256"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
 def import_copied(run_folder: Path, source: str) -> Any:
-    """Import a name such as `code/network/net.py:Net` from a run's folder.
+    """Import a name such as `code-copy/network/net.py:Net` from a run's folder.
 
     The copy's modules hide all others of their names while it loads, and hide none afterwards.
     """

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from gofish_app import streams
+from gofish_env.errors import visible
 from gofish_train import Config, trainer
 from gofish_train.runs import FinalReport, RunFolder, games_to_play
 
@@ -46,7 +47,7 @@ class TrainingBar:
             streams.note(f"Training in {self._folder.path}")
         text = f"{now.steps_per_second:,.0f} steps/s"
         if now.win_share is not None:
-            text += f", win share {now.win_share:.1%}"
+            text += f", win share {now.win_share:.1%} against {visible(now.opponents)}"
         self._bars.update(self._training, completed=now.steps, description=self._prefix + text)
         if now.saved and not self._bars.console.is_terminal:
             streams.note(f"{self._prefix}{now.steps:,} of {self._steps:,} steps, {text}")

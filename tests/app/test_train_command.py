@@ -9,7 +9,7 @@ import pytest
 
 from gofish_agents import load
 from gofish_env import Rules
-from gofish_train import trainer, worker
+from gofish_train import trainer
 
 SMOKE = Path(__file__).parents[2] / "configs" / "smoke.toml"
 QUICK = ("--steps", "2048", "--set", "report_games=60")
@@ -42,14 +42,14 @@ def test_a_second_run_gets_its_own_folder_and_resume_finds_the_latest(gofish):
 
 
 def test_runs_that_start_together_each_get_a_folder(gofish, monkeypatch):
-    learner_for = worker.learner_for
+    learner = trainer.Learner
 
     def overtaken(*arguments):
-        monkeypatch.setattr(worker, "learner_for", learner_for)
+        monkeypatch.setattr(trainer, "Learner", learner)
         assert gofish("train", SMOKE, *QUICK, "--seed", 2).code == 0
-        return learner_for(*arguments)
+        return learner(*arguments)
 
-    monkeypatch.setattr(worker, "learner_for", overtaken)
+    monkeypatch.setattr(trainer, "Learner", overtaken)
     assert gofish("train", SMOKE, *QUICK, "--seed", 1).code == 0
     seeds = [load(f"runs/{name}").provenance["config"]["seed"] for name in ("smoke", "smoke-2")]
     assert seeds == [2, 1]
@@ -60,7 +60,7 @@ def test_the_hint_for_resuming_can_be_pasted_into_a_shell(gofish, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "Progress", interrupt)
+        patch.setattr("gofish_train.runs.recorder.Progress", interrupt)
         stopped = gofish("train", SMOKE, *QUICK, "--out", "my run's $HOME")
     assert stopped.code == 130
     assert gofish(*shlex.split(stopped.err.partition("To go on: gofish")[2])).code == 0
@@ -76,7 +76,7 @@ def test_seeds_that_are_stopped_go_on_with_those_that_had_not_begun(gofish, monk
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "Progress", interrupt)
+        patch.setattr("gofish_train.runs.recorder.Progress", interrupt)
         stopped = gofish("train", SMOKE, *QUICK, "--seed", 5, "--seeds", 2, "--jobs", 1)
     assert (stopped.code, "--resume --out runs/smoke" in stopped.err) == (130, True)
     (group,) = json.loads(gofish("train", "--resume", "--jobs", 1, "--json").out)["groups"]

@@ -24,11 +24,9 @@ def test_the_default_config_file_holds_the_defaults():
 
 
 def test_the_manual_names_every_setting():
-    pages = [
-        (ROOT / "docs" / name).read_text()
-        for name in ("training.md", "self-play.md", "extending.md")
-    ]
-    named = set(re.findall(r"`(\w+)`", "".join(pages)))
+    named = set(
+        re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/reference/training.md").read_text())
+    )
     assert {*Config.model_fields, *LeagueConfig.model_fields, *RulesetConfig.model_fields} <= named
 
 

@@ -8,10 +8,12 @@ from sb3_contrib import MaskablePPO
 from gofish_agents import evaluate, load
 from gofish_agents.foreign.onnx.network import some_positions
 from gofish_train import Config, SharedPolicy, make_vec_env, train
+from gofish_train.learner import Learner
 from gofish_train.masked import MaskedDQN
 from gofish_train.runs.folder import RunFolder
-from gofish_train.worker import learner_for
+from tests.train.algorithms.test_own_algorithms import EXAMPLES, Stateful
 from tests.train.test_own_networks import SOURCE
+from tests.train.test_unchanging_runs import Noisy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -36,6 +38,11 @@ RUNS = [
     {"algorithm": "mmd", "network": "conditioned", "rulesets": [{"rules": "random", "share": 0.5}]},
     {"algorithm": "mmd", "network": "net.py:Net", "network_settings": {"width": 8}},
     {"algorithm": "nfsp", "reservoir_size": 50},
+    {"algorithm": "ppo", "network": Noisy},
+    {"algorithm": Stateful},
+    {"algorithm": f"{EXAMPLES}/guessing.py:Guessing", "opponents": ["self", "memory"]},
+    {"algorithm": f"{EXAMPLES}/central_critic.py:CentralCritic", "workers": 2},
+    {"algorithm": f"{EXAMPLES}/deep_monte_carlo.py:DeepMonteCarlo"},
 ]
 
 
@@ -48,15 +55,17 @@ def test_a_run_moves_between_the_gpu_and_the_cpu(tmp_path, monkeypatch, changes)
     train(config.replace(device="cpu", steps=2048), "run", resume=True)
     train(config.replace(steps=3072), "run", resume=True)
 
-    saved, layout = load("run", "classic"), config.layouts[0]
-    learner = learner_for(config, RunFolder("run").last_checkpoint())
-    model, (seen, masks, *_) = learner.models["network"], some_positions(layout, 8, 8)
+    saved, layout = (
+        load("run:trust=true" if config.has_own_network else "run", "classic"),
+        config.layouts[0],
+    )
+    learner = Learner(config, RunFolder("run").last_checkpoint())
+    network, (seen, masks, *_) = learner.algorithm.policy_network(), some_positions(layout, 8, 8)
     assert learner.steps == 3072
-    assert all(one.is_cuda for one in model.module.parameters())
-    states = np.zeros((len(seen), model.state_size(layout)), np.float32)
-    on_gpu = model.actor(layout)(seen, masks, states)[0].numpy().T
-    states = np.zeros((len(seen), 0 if saved.state is None else len(saved.state)), np.float32)
-    on_cpu = saved.recur(layout.rules, seen, masks, states)[0]
+    assert all(one.is_cuda for one in network.parameters())
+    states = np.zeros((len(seen), getattr(network, "state_size", 0)), np.float32)
+    on_gpu = learner.algorithm.actor(network)(seen, masks, states)[0]
+    on_cpu = saved.recur(layout.rules, seen, masks, saved.first_states(len(seen)))[0]
     np.testing.assert_allclose(on_gpu[masks == 1], on_cpu[masks == 1], atol=1e-3)
 
 

@@ -17,8 +17,9 @@ from gofish_agents import evaluate, exploitability, load
 from gofish_agents.foreign.onnx.network import some_positions
 from gofish_env import GoFishError, Layout
 from gofish_train import Config, make_network, train
+from gofish_train.learner import Learner
 from gofish_train.runs.folder import RunFolder
-from gofish_train.worker import learner_for
+from tests.policies import scores_of
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 
 STORED = Path(__file__).parents[1] / "data" / "formats" / "run-own-v2"
@@ -126,12 +127,12 @@ def test_a_run_survives_a_kill_and_plays_without_its_source_or_pytorch(tmp_path,
     with pytest.raises(Killed):
         train(config, "run", progress=kill_at(768))
     tensors, about = RunFolder("run").last_checkpoint()
-    restored = learner_for(config, (tensors, about)).state()[0]
+    restored = Learner(config, (tensors, about)).checkpoint()[0]
     assert same_weights(restored, {k: v for k, v in tensors.items() if k != "policy.onnx"})
     assert "snapshot:512/heads.weight" in restored
     module = train(RunFolder("run").config(), "run", resume=True).module
     assert module.body[1].running_mean.any()
-    assert {row["steps"] for row in curve(Path("run"))} == {"512", "1024"}
+    assert {row["steps"] for row in curve(Path("run"))} == {"0", "512", "1024"}
     Path("net.py").unlink()
 
     reported = json.loads(Path("run/results.json").read_text())["results"][-1]
@@ -151,7 +152,7 @@ def test_every_algorithm_teaches_it_to_beat_random(algorithm):
     sizes = {"steps": 40_960, "num_envs": 128, "batch_size": 256, "learning_rate": 0.01}
     sizes |= {"anticipation": 0.5} if algorithm == "nfsp" else {}
     config = Config(algorithm=algorithm, network=Net, rules="pairs", reward="books", gamma=0.5)
-    learner = learner_for(config.replace(**sizes), None)
+    learner = Learner(config.replace(**sizes))
     while learner.steps < sizes["steps"]:
         learner.improve()
     assert evaluate(learner.policy(sample=False), "random", "pairs", 1000).ci95[0] > 0.7
@@ -174,20 +175,20 @@ def test_a_stored_run_plays_is_compared_and_starts_another_all_without_its_sourc
     assert gofish("compare", STORED, "--out", tmp_path / "a.svg").code == 0
     config = BRIEF.replace(network=Net, network_settings={"width": 4}, start_from=STORED)
     seen, masks = some_positions(config.layouts[0], games=5, steps=40)
-    started, stored = learner_for(config, None).policy(False), load(STORED)
-    scores = [one.scores(config.rules, seen, masks) for one in (started, stored)]
+    started, stored = Learner(config).policy(False), load(STORED)
+    scores = [scores_of(one, config.rules, seen, masks) for one in (started, stored)]
     np.testing.assert_allclose(*scores, atol=1e-5)
     with pytest.raises(GoFishError, match=r"start_from: .*do not fit.*size mismatch"):
-        learner_for(config.replace(network_settings={}), None)
+        Learner(config.replace(network_settings={}))
     with pytest.raises(GoFishError, match="start_from: champion-v2 has no weights for a network"):
-        learner_for(config.replace(start_from="champion"), None)
+        Learner(config.replace(start_from="champion"))
 
 
 def test_the_seed_alone_decides_its_weights():
     def weights(seed):
-        learner = learner_for(BRIEF.replace(network=Net, seed=seed), None)
+        learner = Learner(BRIEF.replace(network=Net, seed=seed))
         learner.improve()
-        return learner.model.weights()
+        return learner.policy().weights
 
     assert same_weights(weights(0), weights(0))
     assert not same_weights(weights(0), weights(1))
@@ -196,11 +197,13 @@ def test_the_seed_alone_decides_its_weights():
 @pytest.mark.parametrize("name", ["shared", "flat", "recurrent", "stateless"])
 def test_our_networks_pass_for_a_users_own(name):
     config = BRIEF.replace(network=lambda layout: make_network(name, layout, hidden=[8, 8]))
-    learner = learner_for(config, None)
-    before = learner.model.weights()
+    learner = Learner(config)
+    before = learner.policy().weights
     learner.improve()
-    assert not np.array_equal(learner.model.weights()["layers.0.weight"], before["layers.0.weight"])
-    assert bool(learner.model.state_size(Layout("classic"))) == (name == "recurrent")
+    assert not np.array_equal(
+        learner.policy().weights["layers.0.weight"], before["layers.0.weight"]
+    )
+    assert bool(learner.algorithm.network.state_size) == (name == "recurrent")
 
 
 @pytest.mark.parametrize(

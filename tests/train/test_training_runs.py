@@ -13,11 +13,11 @@ import pytest
 import torch
 
 from gofish_agents import Policy, evaluate, load
-from gofish_agents.neural.tensor_files import write_tensors
-from gofish_env import GoFishError
+from gofish_agents.files.tensors import write_tensors
+from gofish_env import GoFishError, Rules
 from gofish_train import Config, train
+from gofish_train.learner import Learner
 from gofish_train.runs.folder import RunFolder
-from gofish_train.worker import learner_for
 
 STORED_RUN = Path(__file__).parents[1] / "data" / "formats" / "run-v1"
 BRIEF = Config(
@@ -86,7 +86,7 @@ def test_a_runs_folder_says_how_it_was_made(finished):
     assert (about["seed"], about["versions"]["torch"]) == (0, importlib.metadata.version("torch"))
     assert (finished / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert b"train/value_loss" in next((finished / "tensorboard").iterdir()).read_bytes()
-    assert {row["steps"] for row in curve(finished)} == {"1024", "2048", "3072", "4096"}
+    assert {row["steps"] for row in curve(finished)} == {"0", "1024", "2048", "3072", "4096"}
     assert len(list((finished / "checkpoints").iterdir())) == 3
     assert Config(**load(finished).provenance["config"]) == BRIEF
 
@@ -94,7 +94,9 @@ def test_a_runs_folder_says_how_it_was_made(finished):
 def test_training_from_python_writes_its_results(finished):
     report = json.loads((finished / "results.json").read_text())
     measured = evaluate(finished, "expert", games=BRIEF.report_games)
-    assert report["results"][-1] == json.loads(json.dumps(measured.to_json()))
+    assert report["results"][-1] == json.loads(
+        json.dumps(measured.to_json() | {"agent": finished.name})
+    )
 
 
 def test_reports_and_pictures_that_are_held_open_do_not_end_a_run(run, monkeypatch, caplog):
@@ -135,7 +137,7 @@ def test_a_trained_policy_is_an_opponent_and_a_starting_point(finished, tmp_path
     assert env.reset(seed=0)[1]["action_mask"].any()
     config = BRIEF.replace(opponents=finished, start_from=finished, learning_rate=0, steps=1)
     assert same_weights(train(config, tmp_path).weights, load(finished).weights)
-    assert curve(tmp_path)[-1]["measure"] == f"win share against {finished}/policy.safetensors"
+    assert curve(tmp_path)[-1]["measure"] == f"win share against {finished}"
 
 
 def test_an_existing_run_is_replaced_only_when_asked(run):
@@ -208,10 +210,10 @@ def test_a_checkpoint_restores_weights_optimiser_and_league(tmp_path, config):
     with pytest.raises(Killed):
         train(config, tmp_path, progress=kill_at(3072))
     tensors, about = RunFolder(tmp_path).last_checkpoint()
-    restored_tensors, restored = learner_for(config, (tensors, about)).state()
+    restored_tensors, restored = Learner(config, (tensors, about)).checkpoint()
     assert same_weights(tensors, restored_tensors)
     assert restored["leagues"] == about["leagues"]
-    assert any(values.any() for name, values in tensors.items() if name.startswith("adam"))
+    assert any(values.any() for name, values in tensors.items() if "/optimizer/" in name)
     steps = []
     train(config, tmp_path, resume=True, progress=lambda now: steps.append(now.steps))
     assert steps == [4096]
@@ -274,7 +276,7 @@ def test_a_run_of_version_1_goes_on_against_the_first_champion(tmp_path):
     run = shutil.copytree(STORED_RUN.with_name("run-champion-v1"), tmp_path / "run")
     config = RunFolder(run).config()
     assert (config.start_from, list(config.opponents)) == ("champion-v0", ["champion-v0"])
-    (ruleset,) = learner_for(config, RunFolder(run).last_checkpoint()).rulesets
+    (ruleset,) = Learner(config, RunFolder(run).last_checkpoint()).rulesets.fixed
     assert ruleset.league.standings["champion-v0"].games > 0
     policy = train(config.replace(steps=config.steps + 1), run, resume=True)
     assert policy.provenance["config"]["opponents"] == {"champion-v0": 1}
@@ -284,7 +286,7 @@ def test_a_run_of_version_1_goes_on_against_the_first_champion(tmp_path):
 def test_a_run_stored_in_version_1_resumes_with_its_league(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     config, (tensors, about) = RunFolder(run).config(), RunFolder(run).last_checkpoint()
-    assert same_weights(learner_for(config, (tensors, about)).state()[0], tensors)
+    assert same_weights(Learner(config, (tensors, about)).checkpoint()[0], tensors)
     policy = train(config.replace(steps=config.steps + 1, report_games=0), run, resume=True)
     assert policy.provenance["steps"] == 3072
     assert {row["steps"] for row in curve(run) if row["measure"] == "rating"} >= {"2048", "3072"}
@@ -309,5 +311,5 @@ def test_a_config_that_cannot_run_leaves_no_folder(tmp_path, changes, message):
 def test_one_network_trains_at_several_table_sizes(tmp_path):
     policy = train(LEAGUE, tmp_path)
     assert isinstance(policy, Policy)
-    assert policy.table_sizes == [2, 3]
+    assert policy.is_trained_for(Rules(3))
     assert {row["players"] for row in curve(tmp_path) if row["measure"] == "rating"} == {"2", "3"}

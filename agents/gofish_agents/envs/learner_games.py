@@ -362,7 +362,6 @@ class LearnerGames:
             last_hands=np.zeros(hands, np.float32),
             last_returns=np.zeros(count),
             last_lengths=np.zeros(count, np.int64),
-            opponents=np.zeros(count, np.int64),
         )
 
     def _new_steps(self) -> list[Step]:

@@ -79,7 +79,6 @@ class Step(NamedTuple):
     """This is the sum of the learner's rewards in the game."""
     last_lengths: NDArray[np.int64]
     """This is the number of the learner's steps in the game."""
-    opponents: NDArray[np.int64]
 
 
 @jit_unchecked
@@ -210,7 +209,6 @@ def _report_ending(
     slot.skipped_games = slot.skipped_shares = 0
     out.last_returns[index] = slot.earned
     out.last_lengths[index] = slot.asks
-    out.opponents[index] = slot.players[left_of(game.public, slot.seat, 1)]
     if setup.autoreset == SAME_STEP:
         me = own(game, slot.seat)
         registry.observe(game.public, me, log, setup.at, out.last_observations[index])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from gofish_agents.description import Description
 from gofish_agents.files.tensors import Tensors, read_tensors, write_tensors
-from gofish_agents.files.upgrades import upgraded
+from gofish_agents.files.upgrades import upgraded, upgraded_training
 from gofish_env import GoFishError
 from gofish_env.io import StrPath, as_path, prefix_errors
 
@@ -58,7 +58,7 @@ def read_checkpoint(path: StrPath, prefix: str = "") -> tuple[Tensors, dict[str,
     Args:
         prefix: only the tensors whose names begin with this are kept in memory.
     """
-    return _read(path, {CHECKPOINT_FORMAT: (prefix,)})
+    return upgraded_training(*_read(path, {CHECKPOINT_FORMAT: (prefix,)}))
 
 
 def read_policy(path: StrPath) -> StoredPolicy:

@@ -6,9 +6,12 @@ Before version 3 there were these:
 - A checkpoint had that longer form under `policy`. In version 1 it might have none, and then only
   its run's config says what it plays.
 - A user's own network had its description inside `module`, beside its source.
+- A checkpoint's tensors had a group for each of our algorithms' parts, where today they are named
+  after the algorithm's attributes.
 """
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +36,16 @@ _REQUIRED = {
 """The longer form always held these. Version 1 has no checksum of its metadata, so a missing key is
 the only sign of damage."""
 
+_TRAINING_NAMES = {
+    "current/": "algorithm/network/",
+    "(q|reservoir)/": r"algorithm/\1/",
+    "adam:": "algorithm/optimizer/network.",
+    "q-adam:": "algorithm/q_optimizer/q.",
+    "exploiter/": "exploiter/network/",
+    "exploiter-adam:": "exploiter/optimizer/network.",
+}
+"""This maps how a training tensor's name began to how it begins today."""
+
 _ANY_CONFIG_VERSION = 10**6
 """Resuming rewrites a run's config in the newest version, which keeps the keys read here."""
 
@@ -48,6 +61,31 @@ def upgraded(about: dict[str, Any], path: Path) -> dict[str, Any]:
     if isinstance(about.get("policy"), dict):
         return about | _from_longer_form(about["policy"])
     return about | _from_config(path.resolve().parent.parent / "config.toml", about)
+
+
+def upgraded_training(
+    tensors: dict[str, Any], about: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Give what a checkpoint keeps for resuming in today's form."""
+    if about["version"] not in (1, 2):
+        return tensors, about
+    renamed = {}
+    is_conditioned = about.get("network", {}).get("kind") == "conditioned-v0"
+    for name, values in tensors.items():
+        if is_conditioned:  # it held a shared network called `net`, and its `changes`
+            name = name.replace("adam:net.", "adam:").replace("adam:changes", "adam:rules.0.weight")
+        for old, new in _TRAINING_NAMES.items():
+            name, found = re.subn(f"^{old}", new, name)
+            if found:
+                break
+        renamed[name] = values
+    attributes = {}
+    if "reservoir" in about:
+        arrays = ("observations", "masks", "actions")
+        items = [[key, {"array": f"reservoir/{key}"}] for key in arrays]
+        items.append(["offered", about["reservoir"]])
+        attributes["reservoir"] = {"dict": items}
+    return renamed, about | {"algorithm": attributes}
 
 
 def _from_module(module: Mapping[str, Any], provenance: object) -> dict[str, Any]:

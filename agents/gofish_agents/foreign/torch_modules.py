@@ -89,7 +89,7 @@ class ModuleAgent(ScoringAgent):
     Args:
         variants: any other rules that it was trained under.
         source: names the class, which takes `(layout, **settings)`. Only with it can the agent be
-            saved. A path that starts with `code/` is relative to the run's folder.
+            saved. A path that starts with `code-copy/` is relative to the run's folder.
     """
 
     has_critic = True
@@ -183,13 +183,3 @@ def _imported(source: str, path: Path) -> Any:
     # Version 2 stored an absolute path. The run may have moved, with its source put beside it.
     beside = folder / os.path.basename(file)
     return import_named(f"{beside}:{name}" if file.endswith(".py") and beside.is_file() else source)
-
-
-# These go once the trainer has moved to `ModuleAgent.metadata` and `ModuleAgent.save`.
-def describe(source: str, settings: Any, layout: Layout, sample: bool) -> dict[str, Any]:
-    module = {"source": source, "settings": dict(settings)}
-    return {"policy": Description.of(layout, sample).to_json(), "module": module}
-
-
-def save(path: StrPath, module: Any, described: Any, provenance: Any) -> None:
-    files.write_policy(path, to_arrays(module.state_dict()), described)

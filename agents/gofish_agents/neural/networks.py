@@ -27,7 +27,6 @@ NETWORKS = Registry(
     },
 )
 """This gives each of our networks' default widths, by its name."""
-ARCHITECTURES = NETWORKS
 
 Weights = Mapping[str, NDArray[np.float32]]
 

@@ -123,10 +123,6 @@ class Policy(ScoringAgent):
         """This says how the policy was made. For a run's policy it holds the run's config."""
         return self.description.provenance
 
-    @provenance.setter
-    def provenance(self, provenance: Mapping[str, Any]) -> None:
-        self.description = dataclasses.replace(self.description, provenance=dict(provenance))
-
     def metadata(self) -> dict[str, Any]:
         """Give all but the weights, as a policy file or a checkpoint holds it."""
         return {"policy": self.description.to_json(), "network": dataclasses.asdict(self.network)}

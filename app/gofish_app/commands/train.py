@@ -1,6 +1,6 @@
 """`gofish train`."""
 
-import os
+import contextlib
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,7 +56,7 @@ def train(
         ),
     ] = None,
     workers: Annotated[
-        str | None, typer.Option(metavar="N", help="Processes to train in, for ppo, mmd or nfsp.")
+        str | None, typer.Option(metavar="N", help="Processes to train in, but for maskable-ppo.")
     ] = None,
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
@@ -74,22 +74,29 @@ def train(
     from gofish_env import GoFishError
     from gofish_env.io import as_count, as_path
     from gofish_train import Config
+    from gofish_train.distributed.launching import torchrun_rank_and_count
     from gofish_train.runs import RunFolder
-    from gofish_train.trainer import follow_under_torchrun
+    from gofish_train.trainer import follow_under_torchrun, is_torchrun_follower
 
-    if seeds is not None and "TORCHELASTIC_RUN_ID" in os.environ:
+    if seeds is not None and torchrun_rank_and_count()[1] > 1:
         raise GoFishError("torchrun shares one run among its ranks: leave out --seeds")
-    if follow_under_torchrun(None):
-        return
     if overwrite and out is None:
         raise GoFishError("--overwrite needs --out, to name the run that it replaces")
-    named = as_path(out) if out is not None else _latest_run(config) if resume else None
-    if config is not None:
-        chosen = Config.from_file(config)
-    else:
-        chosen = _run_in(named).config() if named and resume else Config()
-    flags = {"seed": seed, "steps": steps, "workers": workers}
-    chosen = _changed(chosen, flags, vs or [], rules, players, settings or [])
+    named = as_path(out) if out is not None else None
+    chosen = None
+    # Under torchrun, only the first machine need have the config and the run's folder.
+    with contextlib.suppress(GoFishError) if is_torchrun_follower() else contextlib.nullcontext():
+        if resume and named is None:
+            named = _latest_run(config)
+        if config is not None:
+            given = Config.from_file(config)
+        else:
+            given = _run_in(named).config() if named and resume else Config()
+        flags = {"seed": seed, "steps": steps, "workers": workers}
+        chosen = _changed(given, flags, vs or [], rules, players, settings or [])
+    if chosen is None or is_torchrun_follower():
+        follow_under_torchrun(chosen, RunFolder(named) if named and resume else None)
+        return
     if named is not None:
         folder = RunFolder(named)
     else:

@@ -10,7 +10,7 @@ from gofish_agents import UntrainedRulesWarning, evaluate, exploitability, held_
 from gofish_agents.neural import champions, conditioned
 from gofish_env import Game, GoFishError, Rules
 from gofish_train import Config
-from gofish_train.worker import learner_for
+from gofish_train.learner import Learner
 from tests.variants import any_rules, examples
 
 CONFIG = Path(__file__).parents[3] / "configs" / "champion.toml"
@@ -39,7 +39,7 @@ def test_champion_v2_is_the_run_of_the_committed_config():
 
 def test_a_conditioned_run_starts_from_all_of_champion_v2():
     config = Config(algorithm="ppo", network="conditioned", start_from="champion-v2")
-    started = learner_for(config, None).model.weights()[conditioned.CHANGES]
+    started = Learner(config).algorithm.network.weights()[conditioned.CHANGES]
     shipped = load(champions.FOLDER / "champion-v2.safetensors").weights[conditioned.CHANGES]
     np.testing.assert_allclose(started, shipped, atol=1e-4)
 

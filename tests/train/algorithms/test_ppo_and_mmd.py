@@ -5,13 +5,13 @@ import torch
 from gofish_agents import evaluate
 from gofish_train import Config
 from gofish_train.algorithms.ppo import inclusion_probs, systematic_sample
-from gofish_train.worker import learner_for
+from gofish_train.learner import Learner
 
 
 def trained(config):
     with torch.random.fork_rng(devices=[]):
-        learner = learner_for(config, None)
-    outcomes = [learner.improve()[1] for _ in range(config.steps // config.rollout_size)]
+        learner = Learner(config)
+    outcomes = [learner.improve() for _ in range(config.steps // config.rollout_size)]
     return learner, outcomes
 
 
@@ -59,7 +59,7 @@ def test_mmds_policy_is_the_moving_average_of_the_weights_that_play():
     learner, _ = trained(BRIEF.replace(average_decay=0.1, final_learning_rate=0.01))
     before = learner.policy(sample=True).weights
     learner.improve()
-    for name, current in learner.model.weights().items():
+    for name, current in learner.algorithm.network.weights().items():
         assert not np.array_equal(current, before[name]) or name.endswith("2.bias")
         expected = 0.1 * before[name] + 0.9 * current
         np.testing.assert_allclose(learner.policy(sample=True).weights[name], expected, atol=1e-5)
@@ -75,12 +75,15 @@ def test_the_smallest_rollout_trains_although_it_may_hold_no_whole_move(algorith
 
 @pytest.mark.parametrize(("algorithm", "updates"), [("ppo", 2), ("mmd", 2), ("nfsp", 8 + 1)])
 def test_the_config_alone_decides_how_many_updates_a_rollout_gets(algorithm, updates):
-    sizes = {"num_envs": 4, "rollout_steps": 4, "batch_size": 2, "rules": {"players": 6}}
-    learner, losses = learner_for(Config(algorithm=algorithm, opponents="self", **sizes), None), []
-    learner.descend = lambda _, loss: losses.append(loss)
-    for rollouts in range(1, 9):
+    sizes = {"num_envs": 4, "rollout_steps": 16, "batch_size": 8, "rules": {"players": 6}}
+    learner, losses = Learner(Config(algorithm=algorithm, opponents="self", **sizes)), []
+    learner.algorithm.descend = lambda loss, optimizer=None: losses.append(loss)
+    for _ in range(8):  # until the seats have moved often enough to fill every batch
         learner.improve()
-        assert len(losses) == rollouts * updates
+    for _ in range(8):
+        losses.clear()
+        learner.improve()
+        assert len(losses) == updates
 
 
 def test_gradients_are_clipped_on_a_device_without_foreach_kernels(monkeypatch):
@@ -88,5 +91,5 @@ def test_gradients_are_clipped_on_a_device_without_foreach_kernels(monkeypatch):
     for name in ("_has_foreach_support", "_device_has_foreach_support"):
         monkeypatch.setattr(torch.nn.utils.clip_grad, name, lambda *_: False)
     learner, _ = trained(BRIEF.replace(steps=1024, max_grad_norm=1e-3))
-    slopes = [one.grad for one in learner.model.module.parameters()]
+    slopes = [one.grad for one in learner.algorithm.network.parameters()]
     assert torch.nn.utils.get_total_norm(slopes) == pytest.approx(1e-3, rel=1e-3)

@@ -6,11 +6,7 @@ import torch
 
 from gofish_agents import evaluate, load
 from gofish_env import GoFishError
-from gofish_train import Config
-from gofish_train.algorithms.base import draw
-from gofish_train.algorithms.recurrence import replayed_states
-from gofish_train.networks.model import Model
-from gofish_train.worker import learner_for
+from gofish_train import PPO, Config, Learner, make_network
 
 CONFIG = Config(
     algorithm="ppo",
@@ -23,32 +19,34 @@ CONFIG = Config(
 )
 
 
-@pytest.mark.parametrize("path", ["compiled", "pytorch", "any module"])
-def test_a_replay_gives_each_move_the_outputs_that_it_was_played_with(path):
-    learner, rng = learner_for(CONFIG, None), np.random.default_rng(0)
-    (ruleset,), model = learner.rulesets, learner.model
-    layout = ruleset.layout
-    games = learner.make_games(ruleset, model.state_size(layout))
-    torch.nn.init.normal_(model.module.layers[-1].weight)
-    actor = model.actor(layout) if path == "compiled" else Model.actor(model, layout)
-    if path == "any module":
-        model.advance, model.outputs = Model.advance.__get__(model), Model.outputs.__get__(model)
+class Wrapped(torch.nn.Module):
+    """Our recurrent network as a user's module, of which only `forward` is known."""
+
+    def __init__(self, layout):
+        super().__init__()
+        self.net = make_network("recurrent", layout)
+        self.state_size = self.net.state_size
+
+    def forward(self, observations, masks, states):
+        return self.net(observations, masks, states)
+
+
+@pytest.mark.parametrize("network", ["recurrent", Wrapped])
+def test_a_replay_gives_each_move_the_outputs_that_it_was_played_with(network, monkeypatch):
+    learner, rollouts = Learner(CONFIG.replace(network=network)), []
+    monkeypatch.setattr(PPO, "update", lambda _, rollout: rollouts.append(rollout))
+    module = learner.algorithm.network
+    ours = module.net if network is Wrapped else module
+    torch.nn.init.normal_(ours.layers[-1].weight)
     for _ in range(2):  # the second starts in the middle of games
-        rollout = games.begin(learner.rival())
-        for step in games.steps:
-            seen, masks, states = games.observe(rollout, step)
-            logits, values = actor(seen, masks, states)
-            rollout.logits[step], rollout.values[step] = logits.T, values
-            games.play(rollout, step, draw(logits, rng), states)
-        games.finish(rollout)
-        assert rollout.terminated.any()
-        moves = rng.permutation(np.flatnonzero(rollout.seats >= 0))[:150]
-        replayed = replayed_states(model, layout, rollout, moves)
-        seen, masks, *played = rollout.take(moves, "observations", "masks", "logits", "values")
-        logits, values = model.outputs(layout, seen, masks, replayed)
-        np.testing.assert_allclose(logits.T.detach(), played[0], atol=1e-3)
-        np.testing.assert_allclose(values.detach(), played[1], atol=1e-4)
-    (slope,) = torch.autograd.grad(replayed.sum(), model.module.notes[0].weight)
+        learner.improve()
+        assert rollouts[-1].terminated.any()
+        moves = rollouts[-1].moves(rollouts[-1].values, 1, 1)
+        moves = moves[np.random.default_rng(0).permutation(len(moves))[:150]]
+        outputs = learner.algorithm.outputs(moves)
+        torch.testing.assert_close(outputs.logits, moves.played.logits, atol=1e-3, rtol=0)
+        torch.testing.assert_close(outputs.values, moves.played.values, atol=1e-4, rtol=0)
+    (slope,) = torch.autograd.grad(outputs.values.sum(), ours.notes[0].weight)
     assert slope.any()
 
 
@@ -57,7 +55,7 @@ def test_a_state_is_worth_much_where_the_observation_forgets():
     rules, shares = {"players": 4, "ranks": 8, "hand_size": 4}, []
     for network in ("recurrent", "stateless"):
         config = CONFIG.replace(network=network, rules=rules, opponents="memory", steps=250_000)
-        learner = learner_for(config.replace(num_envs=64, batch_size=128, learning_rate=0.01), None)
+        learner = Learner(config.replace(num_envs=64, batch_size=128, learning_rate=0.01))
         while learner.steps < config.steps:
             learner.improve()
         shares.append(evaluate(learner.policy(False), "memory", config.rules, 8000))
@@ -66,9 +64,9 @@ def test_a_state_is_worth_much_where_the_observation_forgets():
 
 def test_a_shared_policy_grows_a_state_without_changing_its_play():
     config = Config(algorithm="ppo", network="recurrent", start_from="champion-v0", num_envs=8)
-    grown = learner_for(config, None).policy(sample=True)
+    grown = Learner(config).policy(sample=True)
     ours, theirs = (evaluate(one, games=300) for one in (grown, load("champion-v0:sample=true")))
-    assert grown.state is not None
+    assert grown.has_state
     assert ours.mean_books == pytest.approx(theirs.mean_books, abs=0.3)
 
 

@@ -10,9 +10,9 @@ import torch
 from gofish_agents import exploitability, load
 from gofish_env import GoFishError
 from gofish_train import Config, train
+from gofish_train.learner import Learner
 from gofish_train.networks import SharedNetwork
 from gofish_train.runs.folder import RunFolder
-from gofish_train.worker import learner_for
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 
 STORED = Path(__file__).parents[2] / "data" / "formats"
@@ -58,10 +58,10 @@ def test_a_killed_run_resumes_with_all_that_it_had(tmp_path, changes):
     tensors, about = RunFolder(tmp_path).last_checkpoint()
     playing = load(max((tmp_path / "checkpoints").iterdir())).weights
     assert same_weights(playing, load(tmp_path).weights)
-    restored_tensors, restored = learner_for(config, (tensors, about)).state()
+    restored_tensors, restored = Learner(config, (tensors, about)).checkpoint()
     assert_close(tensors, restored_tensors)
     assert restored.pop("cpu_seconds") >= about["cpu_seconds"]
-    assert json.loads(json.dumps(restored)).items() <= about.items()
+    assert json.loads(json.dumps(restored)) == {key: about[key] for key in restored}
     steps = []
     policy = train(config, tmp_path, resume=True, progress=lambda now: steps.append(now.steps))
     assert steps == [2048]
@@ -73,7 +73,7 @@ def test_a_killed_run_resumes_with_all_that_it_had(tmp_path, changes):
 def test_a_stored_run_resumes(tmp_path, name):
     run = RunFolder(shutil.copytree(STORED / name, tmp_path / "run"))
     config, (tensors, about) = run.config(), run.last_checkpoint()
-    assert_close(learner_for(config, (tensors, about)).state()[0], tensors)
+    assert_close(Learner(config, (tensors, about)).checkpoint()[0], tensors)
     assert train(config.replace(steps=1536), run.path, resume=True).provenance["steps"] == 1536
 
 
@@ -93,7 +93,7 @@ def test_a_small_games_curve_and_picture_show_exact_exploitability(tmp_path):
     config = BRIEF.replace(algorithm="mmd", rules=rules, exact_points=2, curve_games=10)
     exact = exploitability(train(config, tmp_path)).exploitability
     points = [row for row in curve(tmp_path) if row["measure"] == "exploitability"]
-    assert [row["steps"] for row in points] == ["1024", "2048"]
+    assert [row["steps"] for row in points] == ["0", "1024", "2048"]
     assert float(points[-1]["value"]) == exact > 0
     assert json.loads((tmp_path / "results.json").read_text())["exploitability"] == exact
     assert "win share against expert-v0" in {row["measure"] for row in curve(tmp_path)}
@@ -150,7 +150,7 @@ def test_progress_has_the_losses_the_entropy_and_the_curves_latest_win_shares(tm
     train(config, tmp_path, progress=lambda now: seen.append(now.metrics))
     assert all(math.isfinite(one["train/loss"]) for one in seen)
     assert all(0 < one["train/entropy"] < math.log(13) for one in seen)
-    first, last = (
+    start, first, last = (
         float(row["value"]) for row in curve(tmp_path) if row["measure"].endswith("memory-v0")
     )
-    assert [one.get("win_share/memory-v0") for one in seen] == [None, first, first, last]
+    assert [one.get("win_share/memory-v0") for one in seen] == [start, first, first, last]

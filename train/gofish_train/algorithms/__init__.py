@@ -1,1 +1,1 @@
-"""Our own learners, in plain PyTorch. Each file reads from top to bottom beside its paper."""
+"""This package holds the public interface for algorithms, and our algorithms written on it."""

@@ -7,7 +7,7 @@ import pydantic
 from gofish_env import GoFishError, Rules
 from gofish_env.io import as_count, as_number
 from gofish_train.config import values
-from gofish_train.config.settings import Settings, checked
+from gofish_train.config.settings import Settings, checked, kept
 
 MAX_STEPS = 10**12
 STYLES_AT_ONCE = 8
@@ -68,17 +68,20 @@ def _stored(rules: Rules | str) -> Any:
 
 
 class RulesetConfig(Settings):
-    """A section [[rulesets]]."""
+    """One section [[rulesets]]: further rules that a run trains under."""
 
     rules: Annotated[
         Rules | str, pydantic.PlainValidator(_as_rules), pydantic.PlainSerializer(_stored)
     ]
+    """A preset, a file, a table of options, or `random`."""
     share: Annotated[float, checked(as_number, 1e-4, 1)]
-    """Of the rollouts."""
+    """The share of the rollouts that are played under these rules."""
     table_sizes: TableSizes = ()
-    opponents: Annotated[dict[str, float] | None, checked(values.as_opponents)] = None
-    """With `league`, in place of the config's. If it names none, it has the config's of both."""
+    """The numbers of players to train at, in place of the rules'."""
+    opponents: Annotated[dict[str, float] | None, kept(values.as_opponents)] = None
+    """Its own opponents. If it names none, it has the config's opponents and league."""
     league: OptionalLeague = None
+    """Its own league, which needs opponents of its own."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "RulesetConfig":
@@ -87,7 +90,7 @@ class RulesetConfig(Settings):
         return self
 
     def changes(self) -> dict[str, Any]:
-        """What makes the config into this ruleset's."""
+        """Return the settings that make the run's config into this ruleset's."""
         whom = {"opponents": self.opponents, "league": self.league} if self.opponents else {}
         rules = Rules() if self.rules == RANDOM else self.rules
         return whom | {"rules": rules, "table_sizes": self.table_sizes}

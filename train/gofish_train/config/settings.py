@@ -1,11 +1,13 @@
 """The one reader and checker of configs, built on pydantic."""
 
+import inspect
 import re
+import textwrap
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import pydantic
-from pydantic import BeforeValidator, ValidationInfo
+from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
 from gofish_env import GoFishError, Rules
 from gofish_env.errors import unknown
@@ -28,7 +30,18 @@ def checked(check: Callable[..., Any], *limits: Any) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
-class Settings(pydantic.BaseModel):
+def kept(check: Callable[..., Any]) -> PlainValidator:
+    """Validate a field with one of our checks alone. pydantic would make an `ObjectName` text."""
+    return PlainValidator(checked(check).func)
+
+
+class _OwnNamesOnly(type(pydantic.BaseModel)):  # type: ignore[misc]
+    def __dir__(cls) -> list[str]:
+        """Leave pydantic's many methods out of `help` and of a notebook's completions."""
+        return [name for name in super().__dir__() if not hasattr(pydantic.BaseModel, name)]
+
+
+class Settings(pydantic.BaseModel, metaclass=_OwnNamesOnly):
     """Frozen settings whose every fault is a `GoFishError`, and which ignore no key."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
@@ -56,6 +69,21 @@ class Settings(pydantic.BaseModel):
             raise GoFishError(": ".join(map(str, (*place, cause or fault["msg"])))) from None
 
     @classmethod
+    def document_settings(cls) -> None:
+        """List each setting in the class's docstring and signature, which `help` shows."""
+        lines = []
+        parameters = []
+        for name, field in cls.model_fields.items():
+            default = str(field.default) if isinstance(field.default, Rules) else field.default
+            parameters.append(
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+            )
+            text = f"{name}: {' '.join(str(field.description).split())} Default: {default!r}."
+            lines.append(textwrap.fill(text, 92, initial_indent=" " * 4, subsequent_indent=" " * 8))
+        cls.__doc__ = "\n".join([inspect.cleandoc(str(cls.__doc__)), "", "Settings:", *lines])
+        cls.__signature__ = inspect.Signature(parameters)
+
+    @classmethod
     def from_file(cls, path: StrPath, /) -> Self:
         """Read a TOML file of any version up to `VERSION`."""
         settings, version = read_versioned(path, cls.VERSION)
@@ -64,5 +92,5 @@ class Settings(pydantic.BaseModel):
 
     @classmethod
     def migrated(cls, settings: dict[str, Any], version: int) -> dict[str, Any]:
-        """The settings that mean today what a file of that version meant."""
+        """Return the settings that mean today what a file of that version meant."""
         return settings

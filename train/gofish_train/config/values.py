@@ -5,14 +5,15 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 import tomli_w
 from pydantic import PlainValidator
 
-from gofish_agents.loading import pinned, split_names
-from gofish_agents.neural import ARCHITECTURES
+from gofish_agents import Pool
+from gofish_agents.loading import expand, pinned, split_names, upgraded_name
+from gofish_agents.neural import NETWORKS
 from gofish_agents.user_code import CODE_NAME, import_named
 from gofish_env import GoFishError, Rules
 from gofish_env.core.rewards import REWARDS, reward_weights
@@ -20,6 +21,7 @@ from gofish_env.errors import brief
 from gofish_env.io import (
     Ambiguous,
     Registry,
+    as_choice,
     as_count,
     as_flag,
     as_number,
@@ -27,17 +29,18 @@ from gofish_env.io import (
     prefix_errors,
 )
 from gofish_env.rules import as_rules, changes_from, rules_from_table
-from gofish_train.config.algorithms import SELF
+from gofish_train.config.algorithms import ALGORITHMS, SELF
+from gofish_train.config.objects import ObjectName, name_for
 
 MAX_VARIANTS = 100
 ALL = "all"
 
 Code = Callable[..., Any]
-"""A class or a function of the user's own."""
+"""This is a class or a function of the user's own."""
 
 
 def as_text(name: str, value: object, is_path: bool = False) -> str:
-    """A word, in lower case; or a path or an agent's name, whose case matters."""
+    """Return a word in lower case, or a path or an agent's name, whose case matters."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str):
         raise GoFishError(f"{name} must be text, not {brief(value)}")
@@ -48,13 +51,32 @@ def as_versioned(name: str, value: object, registry: Registry[Any]) -> str:
     return registry.full_name(as_text(name, value))
 
 
-def as_agent_name(name: str, value: object, bare: str = "latest") -> str:
-    text = as_text(name, value, is_path=True)
-    return text and pinned(text, bare)
+def as_agent_name(name: str, value: object, taken: Collection[str] = ()) -> str:
+    """Return the name that a file keeps for an agent. An object's name carries the object."""
+    if isinstance(value, ObjectName):
+        return value
+    if value is None or isinstance(value, str | os.PathLike | int | float):
+        text = as_text(name, value, is_path=True)
+        return text and pinned(text)
+    return name_for(value, taken)
+
+
+def as_agent_names(name: str, value: object) -> list[str]:
+    """Return the names of one agent, of a list, or of a text with commas."""
+    names: list[str] = []
+    for agent in _listed(value):
+        names.append(as_agent_name(f"each of {name}", agent, names))
+    return [*dict.fromkeys(filter(None, names))]
+
+
+def _listed(agents: object) -> list[object]:
+    if isinstance(agents, str) and not isinstance(agents, ObjectName):
+        return [*split_names(agents)]
+    return [*agents] if isinstance(agents, list | tuple) else [agents]
 
 
 def as_counts(name: str, value: object, low: int, high: int) -> tuple[int, ...]:
-    """A list of whole numbers. `"64,64"` and a lone number are lists too."""
+    """Return a list of whole numbers. `"64,64"` and a lone number are lists too."""
     items = value.split(",") if isinstance(value, str) else value
     listed = items if isinstance(items, list | tuple) else [items]
     return tuple(as_count(f"each of {name}", item, low, high) for item in listed)
@@ -69,12 +91,12 @@ RulesSetting = Annotated[Rules, PlainValidator(as_rules_setting)]
 
 
 def rules_settings(rules: Rules) -> dict[str, Any]:
-    """The inverse of `as_rules_setting`."""
+    """Return the table that `as_rules_setting` reads as these rules."""
     return {"preset": "classic", "players": rules.players, **changes_from("classic", rules)}
 
 
 def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
-    """`Config.layouts` checks the changes themselves."""
+    """Return a list of tables. `Config.layouts` checks the changes that they hold."""
     if not isinstance(value, list | tuple) or not all(isinstance(one, dict) for one in value):
         raise GoFishError(f"{name} must be a list of tables, such as [{{ must_hold = false }}]")
     if len(value) > MAX_VARIANTS:
@@ -85,18 +107,23 @@ def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
     )
 
 
+def as_algorithm(name: str, value: object) -> str | Code:
+    """Return one of our algorithms' name, or the user's class, which is not yet imported."""
+    return _as_code(name, value) or as_choice(name, value, ALGORITHMS)
+
+
 def as_network(name: str, value: object) -> str | Code:
-    """One of our networks by its full name, or the user's. That is imported only to be trained."""
+    """Return one of our networks' full name, or the user's class, which is not yet imported."""
     if hasattr(value, "state_dict") and not isinstance(value, type):
         raise GoFishError(
             f"{name} must be a module's class, not an instance: pass {type(value).__name__}, "
             "and its settings as network_settings"
         )
-    return _as_code(name, value) or ARCHITECTURES.full_name(as_text(name, value))
+    return _as_code(name, value) or NETWORKS.full_name(as_text(name, value))
 
 
-def as_network_settings(name: str, value: object) -> dict[str, Any]:
-    """As a run's config will give them back, so that a resumed run makes the same network."""
+def as_keywords(name: str, value: object) -> dict[str, Any]:
+    """Return a table as a stored config will give it back, so that a resumed run is the same."""
     if not isinstance(value, Mapping):
         raise GoFishError(f"{name} must be a table, such as {{ width = 64 }}, not {brief(value)}")
     for key, setting in value.items():
@@ -130,20 +157,34 @@ def _as_code(name: str, value: object) -> str | Code | None:
 
 
 def name_of(code: str | Code) -> str:
-    """A class or a function as a config file names it: `file.py:Name` or `package.module:Name`."""
+    """Return the name that a file keeps for code: `file.py:Name` or `package.module:Name`.
+
+    A run may move to another machine, so a path from the root becomes one from the working folder,
+    or else the file's name alone.
+    """
     if isinstance(code, str):
-        return code
+        source, colon, name = code.rpartition(":")
+        return f"{_portable(source)}{colon}{name}"
     named = code if hasattr(code, "__name__") else type(code)
-    source, name = named.__module__, re.sub(r"\W", "", named.__name__)
+    source = named.__module__
+    name = re.sub(r"\W", "", named.__name__)
     file = getattr(sys.modules.get(source), "__file__", None)
-    if file and not re.fullmatch(r"\w+(\.\w+)+", source):  # in no package
-        source = os.path.abspath(file).removeprefix(os.getcwd() + os.sep)
+    if file and not re.fullmatch(r"\w+(\.\w+)+", source):  # it is in no package
+        source = _portable(os.path.abspath(file))
     return full if CODE_NAME.fullmatch(full := f"{source}:{name}") else f"__main__:{name}"
 
 
-def imported(code: str | Code) -> Code:
-    """What a setting names. This runs the user's file."""
-    found: Code = import_named(code) if isinstance(code, str) else code
+def _portable(source: str) -> str:
+    if not os.path.isabs(source):
+        return source
+    relative = source.removeprefix(os.getcwd() + os.sep)
+    return os.path.basename(relative) if os.path.isabs(relative) else relative
+
+
+def imported(setting: str, code: str | Code) -> Code:
+    """Return the class or function that a setting names. This runs the user's file."""
+    with prefix_errors(setting):
+        found: Code = import_named(code) if isinstance(code, str) else code
     return found
 
 
@@ -153,27 +194,47 @@ def as_checkpoints_kept(name: str, value: object) -> int | str:
     return as_count(f"{name}, unless it is {ALL!r},", value, 1, 10**9)
 
 
-def as_opponents(name: str, value: object, bare: str = "latest") -> dict[str, float]:
-    """Each opponent's name and weight. The agents are loaded later, since that can run code."""
-    named = split_names(value) if isinstance(value, str) else value
-    if isinstance(named, Mapping):
-        pairs = list(named.items())
+def as_opponents(name: str, value: object) -> dict[str, float]:
+    """Return each opponent's name and weight. They are loaded later, since that can run code.
+
+    A pattern gives way to its matches, so that files which come later do not change the run.
+    """
+    if isinstance(value, Pool):
+        pairs = list(zip(value.agents, value.weights, strict=True))
+    elif isinstance(value, Mapping):
+        pairs = list(value.items())
     else:
-        pairs = [(one, 1) for one in (named if isinstance(named, list | tuple) else [named])]
+        pairs = [(one, 1) for one in _listed(value)]
     weights: dict[str, float] = {}
-    for agent, weight in pairs:
-        key = as_agent_name(f"each of {name}", agent, bare)
-        key = SELF if key.lower() == SELF else key
-        if isinstance(weight, dict):
+    for agent, given in pairs:
+        key = as_agent_name(f"each of {name}", agent, weights)
+        if isinstance(given, dict):
             raise GoFishError(f"{name}: put quotes round a name with a dot in it, such as {key}.…")
-        weights[key] = weights.get(key, 0) + as_number(f"{name}: {key}'s weight", weight, 0, 1e6)
+        weight = as_number(f"{name}: {key}'s weight", given, 0, 1e6)
+        if key.lower() == SELF:
+            members = [SELF]
+        else:
+            members = [key] if isinstance(key, ObjectName) else expand(key)
+        for member in members:
+            weights[member] = weights.get(member, 0) + weight / len(members)
     if not any(weights.values()):
         raise GoFishError(f"{name} needs at least one agent with a weight above 0")
     return weights
 
 
+def upgraded_opponents(value: object) -> object:
+    """Return the opponents of a config of version 1, with the names that mean them today."""
+
+    def upgraded(name: object) -> object:
+        return upgraded_name(name) if isinstance(name, str) else name
+
+    if isinstance(value, Mapping):
+        return {upgraded(name): weight for name, weight in value.items()}
+    return [*map(upgraded, _listed(value))]
+
+
 def as_optional_table(name: str, value: object) -> object:
-    """A table of settings, for which `true` means the defaults and `false` none."""
+    """Return a table of settings, for which `true` means the defaults and `false` none."""
     if isinstance(value, bool | str):
         return {} if as_flag(name, value) else None
     return value

@@ -13,38 +13,43 @@ from pathlib import Path
 from typing import Any
 
 import gofish_env
-from gofish_agents.neural import (
-    CHECKPOINT,
-    CHECKPOINT_VERSION,
-    MAX_FILE_BYTES,
+from gofish_agents.code_copies import CODE_FOLDER, checksum_of, files_in
+from gofish_agents.files import (
+    CHECKPOINTS_FOLDER,
+    ONNX_POLICY_FILE,
     POLICY_FILE,
     Tensors,
-    read_tensors,
-    write_tensors,
+    read_checkpoint,
+    read_policy,
+    write_checkpoint,
+    write_policy,
 )
-from gofish_agents.policy_files import ONNX_POLICY_FILE
 from gofish_env import GoFishError
 from gofish_env.errors import NewerFormatError
-from gofish_env.io import StrPath, as_path, best_effort, read_bytes, write_atomically
+from gofish_env.io import StrPath, as_path, best_effort, replacing, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.runs.folder_lock import LOCK, holding
 
 MAY_CHANGE = {
     *("steps", "device", "threads", "workers", "keep_checkpoints"),
-    *("checkpoint_every", "curve_games", "exact_points", "report_games"),
+    *("checkpoint_every", "eval_opponents", "curve_games", "exact_points", "report_games"),
 }
-"""The settings that a resumed run may change."""
+"""A resumed run may change these settings."""
 
-CONFIG_FILE, ABOUT_FILE, RESULTS_FILE = "config.toml", "run.json", "results.json"
-CURVE_TABLE, CURVE_PICTURE, TENSORBOARD = "curve.csv", "curve.png", "tensorboard"
-_CHECKPOINTS = "checkpoints"
+CONFIG_FILE = "config.toml"
+ABOUT_FILE = "run.json"
+RESULTS_FILE = "results.json"
+CURVE_TABLE = "curve.csv"
+CURVE_PICTURE = "curve.png"
+TENSORBOARD = "tensorboard"
 _REPORTS = (RESULTS_FILE, CURVE_TABLE, CURVE_PICTURE, TENSORBOARD)
-_WEIGHTS = (_CHECKPOINTS, POLICY_FILE, ONNX_POLICY_FILE)
+_WEIGHTS = (CHECKPOINTS_FOLDER, POLICY_FILE, ONNX_POLICY_FILE, CODE_FOLDER)
 _OUTPUTS = (*_WEIGHTS, *_REPORTS)
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
 
 
 def versions() -> dict[str, str]:
+    """Return the version of each library that a run's results depend on."""
     found = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     return {"gofish-env": gofish_env.__version__, "python": platform.python_version(), **found}
 
@@ -58,13 +63,16 @@ class RunFolder:
     """
 
     def __init__(self, path: StrPath, numbered: bool = False) -> None:
-        self.path, self._unclaimed = as_path(path), numbered
+        self.path = as_path(path)
+        self._unclaimed = numbered
 
     def holds_run(self) -> bool:
+        """Return whether a run has begun here."""
         files = (self.path / ABOUT_FILE, self.path / CONFIG_FILE)
         return not self._unclaimed and all(map(Path.is_file, files))
 
     def config(self) -> Config:
+        """Read the run's config. This runs none of the code that it names."""
         if not self.holds_run():
             raise GoFishError(
                 f"{self.path} holds no run to resume: leave out --resume to start one"
@@ -72,6 +80,7 @@ class RunFolder:
         return Config.from_file(self.path / CONFIG_FILE)
 
     def check_resumable(self, config: Config) -> None:
+        """Refuse a config that would make this another run."""
         changes = self.config().differences(config).items()
         if found := [f"{key} was {a}, not {b}" for key, (a, b) in changes if key not in MAY_CHANGE]:
             raise GoFishError(
@@ -83,9 +92,8 @@ class RunFolder:
         """Refuse to start where something would be lost. Other files in the folder are safe."""
         if self._unclaimed:
             return
-        taken = [
-            name for name in (ABOUT_FILE, CONFIG_FILE, *_OUTPUTS) if (self.path / name).exists()
-        ]
+        names = (ABOUT_FILE, CONFIG_FILE, *_OUTPUTS)
+        taken = [name for name in names if (self.path / name).exists()]
         if self.holds_run() and not overwrite:
             raise GoFishError(
                 f"{self.path} already holds a run: go on with --resume, replace it with "
@@ -100,8 +108,9 @@ class RunFolder:
     def held(self) -> contextlib.AbstractContextManager[None]:
         """Keep a second trainer out."""
         if self._unclaimed:
-            self.path, self._unclaimed = _new_folder(self.path), False
-        return holding(self.path, "train", _CHECKPOINTS)
+            self.path = _new_folder(self.path)
+            self._unclaimed = False
+        return holding(self.path, "train", CHECKPOINTS_FOLDER)
 
     def clear(self) -> None:
         """Remove what training wrote, the checkpoints first, so that none outlives its config."""
@@ -115,42 +124,84 @@ class RunFolder:
                 _remove(self.path / name)
 
     def describe(self, config: Config) -> None:
+        """Write the config and the libraries' versions, which make the folder a run."""
         about = {"format": "gofish-run", "version": 1, "seed": config.seed, "versions": versions()}
         write_atomically(self.path / ABOUT_FILE, json.dumps(about, indent=2) + "\n")
         write_atomically(self.path / CONFIG_FILE, config.to_toml())
 
     def _checkpoints(self) -> list[Path]:
-        """The newest first."""
-        found = (self.path / _CHECKPOINTS).glob("*")
+        """Return the checkpoints' paths, with the newest first."""
+        found = (self.path / CHECKPOINTS_FOLDER).glob("*")
         ours = [path for path in found if re.fullmatch(r"step-\d{13}\.safetensors", path.name)]
         return sorted(ours, reverse=True)
 
     def _checkpoint(self, steps: int, kind: str = "step") -> Path:
-        return self.path / _CHECKPOINTS / f"{kind}-{steps:013}.safetensors"
+        return self.path / CHECKPOINTS_FOLDER / f"{kind}-{steps:013}.safetensors"
 
     def keep_finished(self, steps: int) -> Path:
         """Set aside the checkpoint and the results of a finished run, which is about to go on."""
-        kept, results = self._checkpoint(steps, "finished"), self.path / RESULTS_FILE
-        write_atomically(kept, read_bytes(self._checkpoint(steps), MAX_FILE_BYTES))
-        if results.is_file():
-            write_atomically(kept.with_suffix(".json"), read_bytes(results, MAX_FILE_BYTES))
+        kept = self._checkpoint(steps, "finished")
+        copies = {
+            kept: self._checkpoint(steps),
+            kept.with_suffix(".json"): self.path / RESULTS_FILE,
+        }
+        for copy, original in copies.items():
+            if original.is_file():
+                with replacing(copy) as scratch:
+                    shutil.copyfile(original, scratch)
         return kept
 
     def save_checkpoint(self, tensors: Tensors, about: Mapping[str, Any], keep: int | str) -> None:
-        """Write it, and remove all but the latest `keep`, unless that is `all`."""
+        """Write a checkpoint, and remove all but the latest `keep`, unless that is `all`."""
         path = self._checkpoint(about["steps"])
-        write_tensors(path, CHECKPOINT, CHECKPOINT_VERSION, tensors, about)
+        write_checkpoint(path, tensors, about)
         earlier = [other for other in self._checkpoints() if other <= path]
         for old in earlier[keep:] if isinstance(keep, int) else ():
             with best_effort():
                 old.unlink()
 
-    def last_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
-        """The newest that is whole, or None if the run was stopped before its first."""
+    def write_policy(self, tensors: Tensors, about: Mapping[str, Any]) -> None:
+        """Write the policy that a checkpoint holds, so that no code has a part in it."""
+        if ONNX_POLICY_FILE in tensors:
+            write_atomically(self.path / ONNX_POLICY_FILE, tensors[ONNX_POLICY_FILE].tobytes())
+            (self.path / POLICY_FILE).unlink(missing_ok=True)
+            return
+        names = (name for name in tensors if name.startswith("network/"))
+        weights = {name.removeprefix("network/"): tensors[name] for name in names}
+        described = {key: about[key] for key in ("policy", "network", "module") if key in about}
+        write_policy(self.path / POLICY_FILE, weights, described)
+        (self.path / ONNX_POLICY_FILE).unlink(missing_ok=True)
+
+    def restore_policy(self) -> None:
+        """Write the last checkpoint's policy, unless the folder's own is from that step."""
+        saved = self.last_checkpoint()
+        assert saved
+        with contextlib.suppress(GoFishError):
+            stored = read_policy(self.path / POLICY_FILE)
+            if stored.description.provenance.get("steps") == saved[1]["steps"]:
+                return
+        self.write_policy(*saved)
+
+    def policy_file(self) -> Path:
+        """Return the path of the run's policy, which is an ONNX model for a user's network."""
+        onnx = self.path / ONNX_POLICY_FILE
+        return onnx if onnx.exists() else self.path / POLICY_FILE
+
+    def code_checksums(self) -> dict[str, str]:
+        """Return a checksum of the run's copy of the user's code, for each setting that has one."""
+        copies = sorted((self.path / CODE_FOLDER).glob("*/"))
+        return {copy.name: checksum_of(files_in(copy)) for copy in copies}
+
+    def last_checkpoint(self, prefix: str = "") -> tuple[Tensors, dict[str, Any]] | None:
+        """Read the newest whole checkpoint, or return None if the run was stopped before its first.
+
+        Args:
+            prefix: only the tensors whose names begin with this are kept in memory.
+        """
         faults = []
         for path in self._checkpoints():
             try:
-                return read_tensors(path, CHECKPOINT, CHECKPOINT_VERSION)
+                return read_checkpoint(path, prefix)
             except NewerFormatError:
                 raise
             except GoFishError as fault:
@@ -158,7 +209,8 @@ class RunFolder:
                 faults.append(fault)
         if faults:
             raise GoFishError(
-                f"no checkpoint in {self.path} is whole: start again with --overwrite"
+                f"no checkpoint in {self.path} can be read ({faults[0]}). Copy them again if you "
+                "can, or start a new run with start_from set to this one"
             )
         return None
 

@@ -6,25 +6,24 @@ Published scores depend on every number here, and on those learners: a change ne
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
+from torch import nn
 
 from gofish_agents import Agent
-from gofish_train.bench.baselines.memories import Memory, MemoryModel
+from gofish_env import Layout
+from gofish_train.bench.baselines.memories import Memory
 from gofish_train.bench.tasks.suite import BASELINES
 from gofish_train.bench.tasks.task import Task
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
 from gofish_train.config.values import Code
-from gofish_train.networks.built_in import BuiltInModel
-from gofish_train.networks.model import Model
-from gofish_train.worker import learner_for
+from gofish_train.learner import Learner
 
 _ROLLOUTS, _SMALLEST_ROLLOUT, _LARGEST_ROLLOUT = 128, 2**9, 2**14
 """A short run has smaller rollouts, so that it still gets so many."""
 _FINAL_ENTROPY = 0.25
 """As a share of the first."""
 
-ModelMaker = Callable[[Config], Model]
+ModelMaker = Callable[[Layout], nn.Module]
 
 
 def reward(task: Task) -> dict[str, float]:
@@ -76,12 +75,11 @@ def on_network(
     """The baseline that trains `task.make_network(name, hidden)`, with any other memory."""
 
     def train(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
-        def model(config: Config) -> Model:
-            net = task.make_network(name, hidden)
-            module: Any = memory(net) if memory else net
-            return (MemoryModel if memory else BuiltInModel)(module, config, torch.device("cpu"))
+        def model(layout: Layout) -> nn.Module:
+            net: Any = task.make_network(name, hidden)
+            return memory(net) if memory else net
 
-        return algorithm(model, task, budget, network=name or task._network, **tuned)
+        return algorithm(model, task, budget, **tuned)
 
     return train
 
@@ -103,9 +101,9 @@ def learn(
         batch_size=2 * envs,
         final_learning_rate=0,
         max_grad_norm=0.5,
-        **settings,
+        **settings | ({"network": model} if model else {}),
     )
-    learner = learner_for(config, None, make_model=model and (lambda: model(config)))
+    learner = Learner(config)
     task.watch(lambda: learner.policy(task.self_play))
     while learner.steps < config.steps:
         task._spend(config.rollout_size)

@@ -3,18 +3,11 @@
 All that reads the memory is the same in the three, so a difference between them is the memory's.
 """
 
-import copy
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
-from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_agents.neural import recurrent
-from gofish_env import Layout
 from gofish_train.networks import RecurrentNetwork
-from gofish_train.networks.built_in import BuiltInModel
-from gofish_train.networks.model import Actor, Model, Weights
 
 FRAMES = 4
 _KEEP = 2.0
@@ -73,16 +66,3 @@ class FrameStack(Memory):
     def read(self, observations: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         frames = torch.cat([self.by_cell(one) for one in states.chunk(FRAMES, dim=1)], dim=1)
         return super().read(observations, self.layer(frames).relu().reshape(len(states), -1))
-
-
-class MemoryModel(BuiltInModel):
-    """It has no compiled twin, so PyTorch plays it."""
-
-    def policy(self, sample: bool, weights: Weights | None = None) -> Any:
-        return ModuleAgent(copy.deepcopy(self.module).eval(), self.config.layouts[0], sample)
-
-    def at(self, layout: Layout) -> RecurrentNetwork:
-        return self.module
-
-    def actor(self, layout: Layout) -> Actor:
-        return Model.actor(self, layout)

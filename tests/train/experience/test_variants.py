@@ -7,7 +7,7 @@ import pytest
 from gofish_agents import Policy, UntrainedRulesWarning, evaluate
 from gofish_env import GoFishError, Rules
 from gofish_train import Config, train
-from gofish_train.worker import learner_for
+from gofish_train.learner import Learner
 
 VARIANTS = [{"must_hold": False}, {"ask": "card", "ranks": 5, "hand_size": 3, "players": 4}]
 CONFIG = Config(
@@ -34,8 +34,8 @@ RULES = [
 
 def test_a_variant_without_players_is_played_at_every_table_size_on_its_own_deals(tmp_path):
     assert [layout.rules for layout in CONFIG.layouts] == RULES
-    learner = learner_for(CONFIG, None)
-    assert len({ruleset.seed for ruleset in learner.rulesets}) == len(RULES)
+    learner = Learner(CONFIG)
+    assert len({ruleset.seed for ruleset in learner.rulesets.fixed}) == len(RULES)
     (tmp_path / "config.toml").write_text(CONFIG.to_toml())
     assert Config.from_file(tmp_path / "config.toml") == CONFIG
 
@@ -47,7 +47,7 @@ def test_a_variant_without_players_is_played_at_every_table_size_on_its_own_deal
 def test_the_saved_policy_plays_each_variant_and_warns_of_others(changes, tmp_path):
     train(CONFIG.replace(**changes), tmp_path)
     policy = Policy.load(tmp_path / "policy.safetensors")
-    assert policy.variants == RULES[2:]
+    assert list(policy.description.variants) == RULES[1:]
     results = json.loads((tmp_path / "results.json").read_text())["results"]
     assert {Rules(**result["rules"]) for result in results} == {*RULES}
     with pytest.warns(UntrainedRulesWarning, match="players=4"):

@@ -20,7 +20,8 @@ import torch.distributed.run
 
 from gofish_agents import load
 from gofish_env import GoFishError
-from gofish_train import Config, train
+from gofish_train import Config, briefing, train
+from gofish_train.runs.code import RunCode
 from gofish_train.runs.folder import RunFolder
 
 SMALL = Config(
@@ -53,7 +54,9 @@ torch.distributed.run.main(sys.argv[3:])
 
 
 def workers_here():
-    return [one for one in psutil.Process().children() if "gofish_train.worker" in one.cmdline()]
+    return [
+        one for one in psutil.Process().children() if "gofish_train.local_worker" in one.cmdline()
+    ]
 
 
 def addresses(*processes):
@@ -100,6 +103,65 @@ def test_ctrl_c_saves_a_checkpoint_and_leaves_no_process_with_a_class_that_no_fi
     assert (steps_saved(tmp_path), workers_here()) == (768, [])
 
 
+PAUSED = """
+import os, signal, sys, psutil
+from gofish_train import Config, train
+from gofish_train.distributed import group
+
+def pause(now):
+    if now.steps == 512:
+        group.PATIENCE_SECONDS = 2
+        print(*(one.pid for one in psutil.Process().children()), flush=True)
+
+train(Config.from_file("config.toml"), "run", progress=pause)
+"""
+
+
+@pytest.mark.long
+def test_a_pause_of_every_process_that_outlasts_the_patience_ends_no_run(tmp_path):
+    (tmp_path / "config.toml").write_text(SMALL.replace(steps=50_000, curve_games=0).to_toml())
+    with subprocess.Popen(
+        [sys.executable, "-c", PAUSED], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as first:
+        worker = int(first.stdout.readline())
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            for pid in (worker, first.pid):  # so that rank 0 is paused while it waits
+                os.kill(pid, number)
+                time.sleep(0.3)
+            time.sleep(45 if number == signal.SIGSTOP else 0)
+    assert first.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "mine.py:Mine"},
+        {"network": "package.module:Net"},
+        {"reward": "shape.py:shape"},
+        {"opponents": "bot.py:Bot:pace=2"},
+        {"start_from": "model.zip:Trust=true"},
+        {"rulesets": [{"rules": "pairs", "share": 0.1, "opponents": "package:Bot"}]},
+    ],
+    ids=str,
+)
+def test_a_rank_runs_no_code_that_only_rank_0_names(settings):
+    received = briefing.Briefing(SMALL.replace(**settings).to_table(), {}, None)
+    with pytest.raises(GoFishError, match="runs only what its own config names"):
+        briefing.checked_config(received, None, None)
+    with pytest.raises(GoFishError, match=f"but {min(settings)}.* differs"):
+        briefing.checked_config(received, SMALL, None)
+
+
+def test_a_rank_whose_file_is_not_rank_0s_is_refused(tmp_path):
+    (tmp_path / "shape.py").write_text("def shape(*arrays):\n    return arrays[3]\n")
+    config = SMALL.replace(reward=f"{tmp_path}/shape.py:shape")
+    received = briefing.Briefing(config.to_table(), RunCode(config).checksums(), None)
+    assert callable(briefing.checked_config(received, config, None).reward)
+    (tmp_path / "shape.py").write_text("def shape(*arrays):\n    return -arrays[3]\n")
+    with pytest.raises(GoFishError, match="that of its reward differs"):
+        briefing.checked_config(received, config, None)
+
+
 def test_a_worker_that_cannot_start_is_not_waited_for(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     with pytest.raises(GoFishError, match="it did not start"):
@@ -108,15 +170,15 @@ def test_a_worker_that_cannot_start_is_not_waited_for(tmp_path, monkeypatch):
 
 
 def test_a_worker_ends_with_rank_0_even_before_they_have_met(tmp_path):
-    (tmp_path / "config").write_bytes(cloudpickle.dumps(SMALL))
-    command = [sys.executable, "-m", "gofish_train.worker", tmp_path, "1"]
+    (tmp_path / "job").write_bytes(cloudpickle.dumps(SMALL))
+    command = [sys.executable, "-m", "gofish_train.local_worker", tmp_path, "1", "2"]
     ended = subprocess.run(command, input="", capture_output=True, text=True, timeout=120)
     assert (ended.returncode, ended.stderr) == (1, "Worker 1 stops: rank 0 has ended\n")
 
 
 def test_a_reward_that_cannot_be_sent_to_workers_is_refused(tmp_path):
     lock = threading.Lock()
-    with pytest.raises(GoFishError, match=r"cannot send .* the reward .*lock"):
+    with pytest.raises(GoFishError, match=r"cannot send .* functions .*lock"):
         train(SMALL.replace(reward=lambda *arrays: lock and arrays[-1]), tmp_path)
 
 
@@ -133,7 +195,7 @@ def test_the_slurm_script_gives_each_machines_torchrun_its_rank(tmp_path):
     env = {f"SLURM_{key}": value for key, value in (job | {"CPUS_PER_TASK": "8"}).items()}
     env["PATH"] = f"{tmp_path}{os.pathsep}{os.defpath}"
     given = ["a.toml", "--out", "my run", "--resume", "--rules", "pairs", "--set", "seed=1"]
-    script = Path(__file__).parents[2] / "examples" / "train_slurm.sh"
+    script = Path(__file__).parents[3] / "examples" / "train_slurm.sh"
     lines = subprocess.check_output(["bash", script, *given], env=env, text=True).splitlines()
     assert len(lines) == 2
     for node, line in enumerate(lines):
@@ -158,7 +220,6 @@ def test_two_machines_with_no_shared_disk_resume_to_the_weights_of_two_local_wor
             subprocess.Popen(
                 [sys.executable, "-c", LAUNCHER, *command.split()],
                 cwd=folder,
-                env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
                 pass_fds=[] if node else [listener.fileno()],
             )
         )

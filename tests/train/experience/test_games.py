@@ -1,28 +1,31 @@
+import types
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from gofish_agents import load
 from gofish_env import GoFishError, Layout, Rules
-from gofish_train import Config
-from gofish_train.algorithms.league import League
-from gofish_train.algorithms.rollouts import Games, Rollout
-from gofish_train.algorithms.rulesets import Ruleset
-from gofish_train.worker import learner_for
+from gofish_train import PPO, Algorithm, Config, Learner
 
 RULES = Rules.preset("small", players=3)
 
 
 def played(**settings):
-    """A first rollout, without the rows for waiting moves."""
-    config = Config(algorithm="ppo", rules=RULES, **settings)
-    ruleset = Ruleset(config.layouts[0], League(config, config.rules), config, seed=0)
-    games, rng = Games(ruleset), np.random.default_rng(0)
-    rollout = games.begin(load("random"))
-    for step in games.steps:
-        _, masks, states = games.observe(rollout, step)
-        games.play(rollout, step, (masks * (1 + rng.random(masks.shape))).argmax(axis=1), states)
-    counted = games.finish(rollout)
-    return Rollout(*(array[games.steps.start :] for array in rollout)), counted, ruleset.league
+    """A first rollout of random play, without the rows for waiting moves."""
+    kept = []
+
+    class Random(PPO):
+        def act(self, positions):
+            return (positions.masks * (1 + self.rng.random(positions.masks.shape))).argmax(axis=1)
+
+        def update(self, rollout):
+            kept.append(rollout)
+
+    learner = Learner(Config(**{"algorithm": Random, "rules": RULES} | settings))
+    outcome = learner.improve()
+    arrays = {key: one[-32:] for key, one in vars(kept[0]).items() if key != "device"}
+    league = learner.rulesets.fixed[0].league
+    return types.SimpleNamespace(**arrays), (outcome.games, outcome.wins), league
 
 
 @pytest.mark.parametrize(("weight", "alone"), [(3, 6), (1e-6, 1), (1e6, 7)])
@@ -40,7 +43,8 @@ def test_a_stall_costs_the_seat_that_moves_in_proportion_to_its_count():
 
 
 def test_in_a_mix_every_seat_is_paid_and_only_games_against_others_are_counted():
-    rollout, (games, wins), league = played(opponents=["self", "memory"], num_envs=32, reward="win")
+    settings = {"opponents": ["self", "memory"], "num_envs": 32, "reward": "win"}
+    rollout, (games, wins), league = played(rules=RULES.replace(hand_size=2, ranks=9), **settings)
     own, others = rollout.rewards[:, :16], rollout.rewards[:, 16:]
     assert own.any(axis=(0, 1)).all()
     assert abs(own.sum(axis=2)).max() < 1e-6
@@ -51,19 +55,26 @@ def test_in_a_mix_every_seat_is_paid_and_only_games_against_others_are_counted()
     assert wins == pytest.approx(np.where(returns == 0, 1 / 3, returns.clip(min=0)).sum())
 
 
+def test_the_training_win_share_counts_games_that_end_before_the_learners_first_ask():
+    rules = Rules.from_file(Path(__file__).parents[3] / "configs/rules/quick-pairs.toml")
+    rollout, (games, wins), _ = played(rules=rules, opponents="random", num_envs=2048)
+    assert games > 1.05 * rollout.terminated.sum()
+    assert wins / games == pytest.approx(1 / rules.players, abs=0.015)
+
+
 @pytest.mark.parametrize("players", [2, 4, 6])
 @pytest.mark.parametrize("algorithm", ["ppo", "mmd", "nfsp"])
 def test_self_play_learns_from_every_move_but_each_seats_latest(algorithm, players, monkeypatch):
     sizes = {"num_envs": 8, "rollout_steps": 4, "batch_size": 32, "rules": {"players": players}}
     more = {"replay_size": 1} if algorithm == "nfsp" else {"update_share": 1}
-    learner = learner_for(Config(algorithm=algorithm, opponents="self", **sizes, **more), None)
-    learnt, take = [], Rollout.take
+    learner = Learner(Config(algorithm=algorithm, opponents="self", **sizes, **more))
+    learnt, outputs = [], Algorithm.outputs
 
-    def spy(rollout, moves, *fields):
-        learnt.extend(moves if "observations" in fields else ())
-        return take(rollout, moves, *fields)
+    def spy(algorithm, moves, *network):
+        learnt.extend(moves.indices)
+        return outputs(algorithm, moves, *network)
 
-    monkeypatch.setattr(Rollout, "take", spy)
+    monkeypatch.setattr(Algorithm, "outputs", spy)
     for _ in range(20):
         learner.improve()
     assert learner.steps - 8 * players <= len(learnt) < learner.steps
@@ -80,7 +91,7 @@ ALL = {
 def shaped(algorithm, reward, rollouts=1):
     sizes = {"num_envs": 6, "rollout_steps": 5, "batch_size": 30}
     config = Config(algorithm=algorithm, rules=RULES, reward=reward, **sizes, **ALL[algorithm])
-    learner = learner_for(config, None)
+    learner = Learner(config)
     for _ in range(rollouts):
         learner.improve()
     return learner
@@ -120,16 +131,16 @@ def test_a_learner_does_what_its_reward_function_pays_for(algorithm):
     settings = {"num_envs": 64, "rollout_steps": 8, "batch_size": 32, "learning_rate": 0.01}
     settings |= {"anticipation": 0.9} if algorithm == "nfsp" else {"gae_lambda": 0}
     config = Config(algorithm=algorithm, rules=RULES, reward=first_opponent, gamma=0, **settings)
-    learner = learner_for(config.replace(**ALL[algorithm]), None)
+    learner = Learner(config.replace(**ALL[algorithm]))
     for _ in range(6):
         learner.improve()
     rollout, _, _ = played(opponents="self", num_envs=16)
     seen, masks = rollout.observations[1], rollout.masks[1]
     free = masks[:, : RULES.ranks].any(axis=1)
     # The reward reaches `nfsp`'s best response. Its average also remembers the untrained one.
-    model = learner.q if algorithm == "nfsp" else learner
-    probs = model.policy(sample=False).batch_probabilities(RULES, seen[free], masks[free])
-    assert probs[:, : RULES.ranks].sum(axis=1).mean() > 0.9
+    network = learner.algorithm.q if algorithm == "nfsp" else learner.algorithm.policy_network()
+    logits, _, _ = learner.algorithm.actor(network)(seen[free], masks[free])
+    assert (logits.argmax(axis=1) < RULES.ranks).mean() > 0.9
 
 
 @pytest.mark.parametrize(

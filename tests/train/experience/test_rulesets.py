@@ -11,9 +11,9 @@ from gofish_agents import Policy, evaluate, load
 from gofish_agents.neural import conditioned
 from gofish_env import Batch, GoFishError, Layout, Rules
 from gofish_train import Config, train
-from gofish_train.algorithms.random_rules import random_rules
-from gofish_train.algorithms.styles import style
-from gofish_train.worker import learner_for
+from gofish_train.experience.random_rules import random_rules
+from gofish_train.experience.styles import style
+from gofish_train.learner import Learner
 
 PAIRS = {"rules": "pairs", "table_sizes": [2, 3], "share": 0.2, "opponents": "counter"}
 CONFIG = Config(
@@ -36,7 +36,7 @@ FAR_APART = [Rules(), Rules.preset("tiny"), Rules(6, ask="card", must_hold=False
 
 
 def schedule(config, rollouts):
-    rulesets = learner_for(config, None)._every_ruleset
+    rulesets = Learner(config).rulesets
     return [rulesets.at(rollout * config.rollout_size) for rollout in range(rollouts)]
 
 
@@ -86,22 +86,37 @@ def test_the_network_is_told_every_option():
 
 @pytest.mark.parametrize("rules", FAR_APART, ids=str)
 def test_the_policy_plays_as_the_network_trains(rules):
-    model, layout = learner_for(CONFIG, None).model, Layout(rules)
-    torch.nn.init.normal_(model.module.rules[0].weight, std=0.1)
+    learner = Learner(CONFIG)
+    network = learner.algorithm.network
+    torch.nn.init.normal_(learner.algorithm.average.rules[0].weight, std=0.1)
+    network.load_state_dict(learner.algorithm.average.state_dict())
+    network.layout = Layout(rules)
     step = Batch(rules, 16, seed=0).observe()
-    seen, masks = step.observation, step.action_mask
-    logits, values = model.outputs(layout, seen, masks, None)
-    acted = model.actor(layout)(seen, masks, np.zeros((16, 0), np.float32))
-    torch.testing.assert_close(acted, (logits, values), atol=1e-4, rtol=1e-4)
-    scores, legal = model.policy(True).scores(rules, seen, masks), masks == 1
-    expected = logits.log_softmax(dim=0).detach().numpy().T
+    seen, legal = step.observation, step.action_mask == 1
+    with torch.no_grad():
+        logits, values = network(torch.tensor(seen), torch.tensor(legal))
+    acted = learner.algorithm.actor(network)(seen, step.action_mask)
+    np.testing.assert_allclose(acted[0], logits, atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(acted[1], values, atol=1e-4, rtol=1e-4)
+    policy = learner.policy()
+    scores, _ = policy.recur(rules, seen, step.action_mask, policy.first_states(16))
     played = torch.tensor(np.where(legal, scores, -np.inf)).log_softmax(dim=1).numpy()
-    np.testing.assert_allclose(played[legal], expected[legal], atol=1e-4)
+    np.testing.assert_allclose(played[legal], logits.log_softmax(dim=1)[legal], atol=1e-4)
 
-    before = model.weights()
-    model.load_weights(before)
-    for name, weights in model.weights().items():
-        np.testing.assert_allclose(weights, before[name], atol=1e-5)
+
+def test_a_league_under_drawn_rules_seats_the_latest_snapshots():
+    league = {"snapshot_every": 256, "snapshots": 2}
+    drawn = {"rules": "random", "share": 0.9, "opponents": "random", "league": league}
+    config = CONFIG.replace(league=False, rulesets=[drawn])
+    learner = Learner(config)
+    for _ in range(3):
+        learner.improve()
+    for one in (learner, Learner(config, learner.checkpoint())):
+        ruleset = one.rulesets.at(one.steps)
+        one.improve()
+        assert ruleset.is_drawn
+        assert list(ruleset.league.snapshots) == [512, 768]
+        assert {*ruleset.league.snapshots.values()} <= {*ruleset.league.pool(one.policy).agents}
 
 
 @pytest.mark.filterwarnings("error::gofish_agents.UntrainedRulesWarning")
@@ -110,7 +125,7 @@ def test_a_run_resumes_and_its_policy_plays_any_rules(tmp_path):
     assert Config.from_file(tmp_path / "config.toml") == CONFIG
     train(CONFIG.replace(steps=3072), tmp_path, resume=True)
     policy = Policy.load(tmp_path / "policy.safetensors")
-    assert (policy.any_rules, policy.provenance["steps"]) == (True, 3072)
+    assert (policy.description.any_rules, policy.provenance["steps"]) == (True, 3072)
     assert policy.weights[conditioned.CHANGES].any()
     for rules in FAR_APART:
         assert load(tmp_path, rules).network.kind == "shared-v0"
@@ -132,4 +147,4 @@ def test_a_run_resumes_and_its_policy_plays_any_rules(tmp_path):
 )
 def test_bad_rulesets_are_refused_before_training(changes, message):
     with pytest.raises(GoFishError, match=message):
-        learner_for(CONFIG.replace(**changes), None)
+        Learner(CONFIG.replace(**changes))

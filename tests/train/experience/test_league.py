@@ -4,25 +4,25 @@ import pytest
 from gofish_agents import Policy, load
 from gofish_agents.evaluation.ratings import elo
 from gofish_env import GoFishError, Rules
-from gofish_train import Config
-from gofish_train.algorithms.league import League
-from gofish_train.worker import learner_for
+from gofish_train import Config, WorkerGroup
+from gofish_train.experience.league import League
+from gofish_train.experience.opponents import LoadedAgents
+from gofish_train.learner import Learner
 
 SETTINGS = {"current_share": 0.2, "snapshot_share": 0.3, "snapshots": 2, "focus": 1}
 
 
 def new_league(**changes):
-    return League(
-        Config(**{"opponents": ["memory", "random"], "league": SETTINGS} | changes), Rules()
-    )
+    config = Config(**{"opponents": ["memory", "random"], "league": SETTINGS} | changes)
+    return League(config, Rules(), LoadedAgents(), 0, WorkerGroup())
 
 
 def play(league, agent, share, games=100_000):
-    league.record([None, agent], np.ones(games, int), np.full(games, share))
+    league.record([None, agent], np.array([0, games]), np.array([0, games * share]))
 
 
 def weights(league, current):
-    pool = league.pool(current)
+    pool = league.pool(lambda: current)
     return dict(zip(pool.agents, pool.weights, strict=True))
 
 
@@ -94,11 +94,11 @@ def test_the_exploiter_learns_against_the_policy_and_takes_its_seat():
         batch_size=256,
         learning_rate=0.01,
     )
-    learner = learner_for(config, None)
-    learner.optimizer.step = lambda: None  # the policy stays as weak as it began
-    shares = [learner.improve()[1].metrics["train/exploiter_win_share"] for _ in range(12)]
+    learner = Learner(config)
+    learner.algorithm.optimizer.step = lambda: None  # the policy stays as weak as it began
+    shares = [learner.improve().metrics["train/exploiter_win_share"] for _ in range(12)]
     assert shares[-1] > 0.7 > shares[0]
-    league = learner.rulesets[0].league
+    league = learner.rulesets.fixed[0].league
     assert weights(league, load("greedy"))[league.exploiter] == 0.4
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from gofish_agents import Agent, Pool, evaluate, load
 from gofish_agents.evaluation import elo, odds
-from gofish_agents.loading import pinned
-from gofish_env import GoFishError, Rules
-from gofish_env.io import below_a_table, clean_key
-from gofish_train.algorithms.styles import style
-from gofish_train.algorithms.workers import ALONE, Workers
+from gofish_agents.loading import upgraded_name
+from gofish_env import Rules
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.rulesets import STYLES_AT_ONCE
 from gofish_train.config.training import Config
+from gofish_train.distributed.group import WorkerGroup
+from gofish_train.experience.opponents import LoadedAgents
+from gofish_train.experience.styles import style
 
 TUNING_SEED = 2**40
 """Training measures itself on the evaluation deals of this seed, which no report uses."""
@@ -38,11 +38,13 @@ class Standing:
     wins: float = 0.0
 
     def add(self, games: int, wins: float) -> None:
+        """Count some games, in which the learner had that total win share."""
         kept = math.exp(-games / _MEMORY_GAMES)
-        self.games, self.wins = self.games * kept + games, self.wins * kept + wins
+        self.games = self.games * kept + games
+        self.wins = self.wins * kept + wins
 
     def lead(self, players: int) -> float:
-        """The learner's lead in rating points, drawn toward 0 while there are few games."""
+        """Return the learner's lead in rating points, drawn toward 0 while there are few games."""
         return elo((self.wins + _PRIOR_GAMES / players) / (self.games + _PRIOR_GAMES), players)
 
 
@@ -54,20 +56,25 @@ class League:
     """
 
     def __init__(
-        self, config: Config, rules: Rules, seed: int = 0, workers: Workers = ALONE
+        self, config: Config, rules: Rules, agents: LoadedAgents, seed: int, workers: WorkerGroup
     ) -> None:
-        self.rules, self._settings, self._workers = rules, config.league, workers
+        self.rules = rules
+        self._settings = config.league
+        self._workers = workers
         self._rng = np.random.default_rng(seed)
         self.exploiter: Agent | None = None
         """The learner sets it before each rollout, if `exploiter_share` asks for one."""
         self._weights = {name: weight for name, weight in config.opponents.items() if weight}
         self._weights.pop(SELF, None)
-        self.opponents = {name: _opponent(name, rules) for name in self._weights}
+        self.opponents = {name: load(agents[name], rules) for name in self._weights}
         self.snapshots: dict[int, Agent] = {}
         """The learner's past selves, by the steps that they had trained."""
         self.standings: dict[str | int, Standing] = {name: Standing() for name in self.opponents}
 
     def rate_opponents(self) -> None:
+        """Rate each opponent by games against `memory`, if the config has a league."""
+        if not self._settings:
+            return
         for name, agent in self.opponents.items():
             result = evaluate(agent, _ANCHOR, self.rules, _RATING_GAMES, TUNING_SEED)
             is_anchor = agent.name == _ANCHOR
@@ -75,16 +82,24 @@ class League:
                 0 if is_anchor else elo(result.win_share, self.rules.players)
             )
 
-    def pool(self, current: Agent) -> Pool:
-        """The opponents for the next games."""
+    def pool(self, current: Callable[[], Agent]) -> Pool | None:
+        """Return the opponents for the next games, or None if all the games are self-play.
+
+        Args:
+            current: makes a copy of the learner's policy, if one is to be seated.
+        """
+        if not self.opponents:
+            return None
         if self._settings is None:
             return Pool(zip(self.opponents.values(), self._weights.values(), strict=True), False)
-        now, past = self._settings.current_share, self._settings.snapshot_share
-        rest, styled = max(0.0, 1 - self._settings.shares), self._settings.style_share
+        past = self._settings.snapshot_share
+        now = self._settings.current_share + (0 if self.snapshots else past)
+        rest = max(0.0, 1 - self._settings.shares)
+        styled = self._settings.style_share
         styles = [style(self.rules, self._rng) for _ in range(STYLES_AT_ONCE if styled else 0)]
         return Pool(
             [
-                (current, now if self.snapshots else now + past),
+                *([(current(), now)] if now else []),
                 *self._share_out(past, self.snapshots, dict.fromkeys(self.snapshots, 1.0)),
                 *self._share_out(rest, self.opponents, self._weights),
                 *((one, styled / len(styles)) for one in styles),
@@ -104,57 +119,63 @@ class League:
         return [(agents[key], share * priorities[key] / sum(priorities.values())) for key in agents]
 
     def record(
-        self, seated: list[Agent | None], opponents: NDArray[Any], shares: NDArray[Any]
+        self, seated: list[Agent | None], games: NDArray[Any], win_shares: NDArray[Any]
     ) -> tuple[int, float]:
         """Count finished games, and return their number and total win share, over all workers.
 
         Args:
-            opponents: each game's, as an index of `seated`.
-            shares: the learner's win share in each game.
+            games: how many this worker finished against each agent of `seated`.
+            win_shares: the learner's total win share against each.
         """
-        size = len(seated) + 1  # the last is for a member that is not seated
-        results = np.c_[np.bincount(opponents, None, size), np.bincount(opponents, shares, size)]
+        not_seated = [0, 0]
+        results = np.vstack([np.c_[games, win_shares], not_seated])
         indices = {id(agent): index for index, agent in enumerate(seated)}
         members: dict[Any, Agent] = {**self.opponents, **self.snapshots}
         own = [results[indices.get(id(agent), -1)] for agent in members.values()]
         *each, total = self._workers.sum([*own, results.sum(axis=0)]).tolist()
-        for key, (games, wins) in zip(members, each, strict=True):
-            self.standings[key].add(int(games), wins)
+        for key, (count, wins) in zip(members, each, strict=True):
+            self.standings[key].add(int(count), wins)
         return int(total[0]), total[1]
 
     def rating(self) -> float:
-        """The learner's rating while it samples: the mean of what each opponent implies."""
-        standings, players = self.standings.values(), self.rules.players
+        """Return the learner's rating while it samples: the mean of what its opponents imply."""
+        standings = self.standings.values()
+        players = self.rules.players
         games = sum(standing.games for standing in standings)
         implied = sum(one.games * (one.rating + one.lead(players)) for one in standings)
         return implied / games if games else 0.0
 
     def add_snapshot(self, steps: int, policy: Agent) -> None:
+        """Add a past self, in place of the one that is easiest to beat if the league is full."""
         assert self._settings is not None
         standing = Standing(self.rating())
         if len(self.snapshots) >= self._settings.snapshots:
             easiest = max(self.snapshots, key=lambda k: self.standings[k].lead(self.rules.players))
             del self.snapshots[easiest], self.standings[easiest]
-        self.snapshots[steps], self.standings[steps] = load(policy, self.rules), standing
+        self.snapshots[steps] = load(policy, self.rules)
+        self.standings[steps] = standing
+
+    def keep_latest(self, snapshots: Mapping[int, Agent]) -> None:
+        """Seat the newest of a run's snapshots. Drawn rules are too brief to gather their own."""
+        if not self._settings or not self._settings.snapshot_share:
+            return
+        latest = sorted(snapshots)[-self._settings.snapshots :]
+        for steps in self.snapshots.keys() - latest:
+            del self.snapshots[steps], self.standings[steps]
+        for steps in latest:
+            if steps not in self.snapshots:
+                self.add_snapshot(steps, snapshots[steps])
 
     def to_json(self) -> list[list[Any]]:
-        """Each standing, after an opponent's name or a snapshot's steps."""
+        """Return each standing, after an opponent's name or a snapshot's steps."""
         return [[key, *dataclasses.astuple(one)] for key, one in self.standings.items()]
 
     def restore(self, standings: list[list[Any]], snapshots: Mapping[int, Agent]) -> None:
-        self.standings = {  # only a checkpoint of version 1 has bare names
-            key if isinstance(key, int) else pinned(key, "v0"): Standing(*numbers)
-            for key, *numbers in standings
-        }
+        """Take the standings that `to_json` gave, and the snapshots that they name."""
+        self.standings = {}
+        for key, *numbers in standings:
+            is_todays = isinstance(key, int) or key in self.opponents  # version 1 has bare names
+            self.standings[key if is_todays else upgraded_name(key)] = Standing(*numbers)
         self.snapshots = {
             key: load(snapshots[key], self.rules) for key in self.standings if isinstance(key, int)
         }
-
-
-def _opponent(name: str, rules: Rules) -> Agent:
-    try:
-        return load(name, rules)
-    except GoFishError:
-        if clean_key(name) in Config.model_fields:
-            raise below_a_table(name, "opponents") from None
-        raise

@@ -10,22 +10,15 @@ from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError
 from gofish_env.errors import brief
 from gofish_env.io import prefix_errors
-from gofish_train.config.training import Config
 from gofish_train.config.values import Code, imported, name_of
 
 
-def rewards_of(config: Config) -> "tuple[dict[str, float], Shaping | None]":
-    """What the environments are to pay, and any function that then changes it."""
-    if isinstance(config.reward, dict):
-        return config.reward, None
-    return {"win": 1.0}, Shaping(config.reward)
-
-
 class Shaping:
+    """A user's reward function, with checks on what it returns."""
+
     def __init__(self, function: str | Code) -> None:
         self._name = f"reward {name_of(function)}"
-        with prefix_errors("reward"):
-            self._function = imported(function)
+        self._function = imported("reward", function)
 
     def __call__(
         self,
@@ -34,7 +27,7 @@ class Shaping:
         after: Observations,
         rewards: NDArray[np.float32],
     ) -> NDArray[np.float32]:
-        """What each move earns. The function may change the arrays, so they must be copies."""
+        """Return what each move earns. The function may change the arrays, so pass copies."""
         with prefix_errors(self._name):
             with wrap_user_errors("called with (before, actions, after, rewards), it failed"):
                 answer: Any = self._function(before, actions, after, rewards)

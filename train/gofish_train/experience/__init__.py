@@ -1,0 +1,1 @@
+"""This package plays the games that an algorithm learns from: their rules and opponents."""
