@@ -7,16 +7,16 @@ from fractions import Fraction
 import pytest
 from hypothesis import given
 
-from gofish_agents import Agent
 from gofish_agents.loading import pinned
 from gofish_app.table import match as matches
 from gofish_app.table.match import Match, shuffled
-from gofish_app.table.players import as_name, at_level, caught_up, table_names
+from gofish_app.table.players import NamedAgent, as_name, at_level, table_names
 from gofish_app.table.scenes import Sighting
 from gofish_app.table.wording import Narrator, mixed_number, round_title
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.text.answers import why_not
 from gofish_env.text.wording import how_to_play
+from tests.policies import random_policy
 from tests.variants import VARIANTS, any_rules, every_variant, examples, seeds
 
 NAMES = ["Ana", "Ben", "Cy", "Di", "Ed", "Flo"]
@@ -185,29 +185,63 @@ def test_every_house_rule_changes_how_to_play():
 
 @pytest.mark.parametrize("rules", [Rules(players=4), Rules(ask="card"), Rules.preset("tiny")])
 def test_the_top_levels_play_any_rules(rules):
-    found = [at_level(level, rules) for level in ("hard", "master")]
+    found = [at_level(level).player(rules) for level in ("hard", "master")]
     assert [(one.agent.name, one.note) for one in found] == [
         (pinned("champion"), ""),
         (pinned("search"), ""),
     ]
 
 
-def test_an_agent_that_joins_a_game_in_play_is_shown_its_seats_earlier_turns():
-    class Tally(Agent):
-        def for_game(self):
-            twin = Tally()
-            twin.seen = []
-            return twin
+class Diarist:
+    """This agent keeps notes on `self`, and its author has thought of one game at a time."""
 
-        def act(self, view, rng):
-            self.seen.append(view)
-            return view.legal_actions()[0]
+    diaries = []  # noqa: RUF012
 
-    game, views = Game(seed=0), []
-    for _ in range(9):
-        views.append(game.view(game.turn))
-        game.step(game.legal_actions()[0])
-    assert caught_up(Tally(), game).seen == [view for view in views if view.seat == game.turn]
+    def __init__(self):
+        self.seen = []
+
+    def act(self, view, rng):
+        self.seen.append(view)
+        self.diaries.append([*self.seen])
+        return view.legal_actions()[0]
+
+
+def test_each_seat_and_round_has_its_own_notes_and_one_who_joins_late_catches_up():
+    named = NamedAgent(f"{__name__}:Diarist")
+    players = [named.for_another_thread().player(Rules()) for _ in range(2)]
+    for seed, late in ((0, 0), (1, 9)):
+        game, views = Game(seed=seed), []
+        for move in range(15):
+            views.append(game.view(game.turn))
+            if move >= late:
+                players[game.turn].choose(game.clone())
+                assert Diarist.diaries[-1] == [view for view in views if view.seat == game.turn]
+            game.step(game.legal_actions()[0])
+
+
+def test_an_agent_is_called_what_was_typed_unless_that_shows_the_hosts_folders(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for run in ("runs/second", "runs/of/a/long/sweep/lr0.001"):
+        (tmp_path / run).mkdir(parents=True)
+        random_policy().save(tmp_path / run / "policy.safetensors")
+    tags = {"runs/second": "runs/second", "runs/s*": "runs/s*", f"{tmp_path}/runs/second": "second"}
+    tags["runs/of/a/long/sweep/lr0.001/policy.safetensors"] = "lr0.001"
+    assert {name: NamedAgent(name).id.tag for name in tags} == tags
+
+
+def test_a_fingerprint_follows_an_agents_code_settings_and_the_files_that_they_name(tmp_path):
+    code, weights = tmp_path / "bot.py", tmp_path / "weights.txt"
+    code.write_text("class A:\n    def __init__(self, weights=0): ...\n    act = print\nB = A\n")
+    weights.write_text("1")
+    names = [f"{code}:A", f"{code}:B", f"{code}:A:weights={weights}"]
+    found = [NamedAgent(name).id.fingerprint for name in names]
+    assert NamedAgent(names[2]).id.fingerprint == found[2]
+    for file in (weights, code):
+        file.write_text(f"{file.read_text()}# changed\n")
+        found.append(NamedAgent(names[2]).id.fingerprint)
+    assert len(set(found)) == 5
 
 
 def test_names_are_tidied_and_kept_apart():

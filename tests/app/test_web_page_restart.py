@@ -1,6 +1,7 @@
 """Pages that stay open while their server dies and starts again, in real Chromium."""
 
 import contextlib
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.app.table_server import copy_as_a_kill_would_leave_it, play_on, runni
 from tests.policies import random_policy
 
 OFFLINE = ("WebSocket", "net::ERR_")
+SHORT = {"ranks": 8, "hand_size": 4}
 
 
 class Restartable:
@@ -42,7 +44,7 @@ def server(tmp_path):
 
 def test_open_pages_reconnect_to_the_same_hand_log_match_and_seats(visitor, server):
     first = server.start()
-    host, guest = first.friends("hard", rounds=2, rules={"ranks": 8, "hand_size": 4})
+    host, guest = first.friends("hard", rounds=2, rules=SHORT)
     play_on(host, guest)
     for client in (host, guest):
         client.send("ready", move=client.now["move"])
@@ -118,3 +120,76 @@ def test_a_table_says_when_its_agent_is_gone_and_when_it_is_gone_itself(visitor,
     ana.press("Play against bots")
     ana.wait("asking")
     ana.allow(*OFFLINE)
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Writes a run's policy in the working folder. Another seed stands for more training."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(run, seed):
+        (tmp_path / run).mkdir(parents=True, exist_ok=True)
+        random_policy(Rules(**SHORT), seed=seed).save(tmp_path / run / "policy.safetensors")
+
+    return write
+
+
+def one_round_and_a_bit(server, name):
+    """Play this agent until it has asked in a second round, stop the server, and give the host."""
+    first = server.start(agents=(NamedAgent(name),))
+    host = first.sit(first.open("agent-1", "person", rules=SHORT, rounds=2))
+    play_on(host)
+    host.ready()
+    host.until(lambda now: "asks" in now)
+    while len(first.table(host.token).history.spells) < 2:
+        play_on(host, asks=1)
+    server.stop()
+    return host
+
+
+def test_a_policy_that_was_trained_further_is_said_to_have_changed(visitor, server, train):
+    train("mine", seed=0)
+    host = one_round_and_a_bit(server, "mine")
+    train("mine", seed=1)
+    second = server.start(agents=(NamedAgent("mine"),))
+    ana = visitor(f"/table#{host.token}")
+    ana.see("mine has changed, and its new version plays for Marina.")
+    ana.page.goto(f"{server.url}/replay#{host.token}")
+    ana.see("mine has changed since it made this ask")
+    play_on(second.sit(host.token))
+    record = second.records(host.token)[1]
+    asks = [move for move in range(len(record.actions)) if record.game(move).turn == 0]
+    for move, notes in ((asks[0], 1), (asks[-1], 0)):
+        ana.page.goto("about:blank")
+        ana.page.goto(f"{server.url}/replay#{host.token}&game=2&move={move}")
+        ana.see("mine in Marina's seat")
+        assert ana.page.locator("#choice .note").count() == notes
+    server.stop()
+    assert server.start(agents=(NamedAgent("mine"),)).sit(host.token).now["announced"] == 1
+
+
+def test_a_copy_of_the_policy_that_played_is_found_by_its_contents(visitor, server, train):
+    train("runs/mine", seed=0)
+    host = one_round_and_a_bit(server, "runs/mine")
+    shutil.copytree("runs/mine", "runs/kept")
+    train("runs/mine", seed=1)
+    second = server.start(agents=(NamedAgent("runs/mine"), NamedAgent("runs/kept")))
+    assert second.sit(host.token).now["notes"] == []
+    ana = visitor(f"/replay#{host.token}")
+    ana.see("runs/kept in Marina's seat")
+    assert ana.page.input_value("#agent") == "agent-2"
+    assert ana.page.locator("#choice .note").count() == 0
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["as it was", "trained further"])
+def test_a_runs_folder_and_the_policy_in_it_are_one_agent(visitor, server, train, seed):
+    train("mine", seed=0)
+    host = one_round_and_a_bit(server, "mine")
+    if seed:
+        train("mine", seed)
+    second = server.start(agents=(NamedAgent("./mine/policy.safetensors"),))
+    ana = visitor(f"/table#{host.token}")
+    ana.wait("asking")
+    assert ana.page.text_content(".opponents small") == "mine"
+    assert ("has changed" in ana.page.text_content("#notes")) == bool(seed)
+    assert second.tables.menu.labels["agent-1"] == "mine"

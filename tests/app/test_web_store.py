@@ -5,6 +5,7 @@ import dataclasses
 import gc
 import json
 import random
+import re
 import shutil
 import sqlite3
 import stat
@@ -38,7 +39,7 @@ def data(tmp_path):
     return tmp_path / "new folder?" / "tables.sqlite3"
 
 
-@pytest.fixture(params=[1, 2], ids="v{}".format)
+@pytest.fixture(params=[1, 2, 3], ids="v{}".format)
 def version(request):
     return request.param
 
@@ -46,6 +47,13 @@ def version(request):
 @pytest.fixture
 def sample(tmp_path, version):
     return shutil.copy(SAMPLES / f"tables-v{version}.sqlite3", tmp_path / "tables.sqlite3")
+
+
+def sample_agents():
+    """The agents that were served when the samples were stored, at the paths that they had."""
+    policy = NamedAgent(str(SAMPLES / "policy-shared-v1.safetensors"))
+    policy.id = dataclasses.replace(policy.id, source="/runs/policy-shared-v1.safetensors")
+    return NamedAgent("greedy"), policy
 
 
 def sql(path, statement, *values):
@@ -80,7 +88,7 @@ def assert_within(stored, now):
 
 
 def test_the_stored_sample_opens_whole_and_plays_on(sample, version):
-    with running(data=sample, agents=(NamedAgent("greedy"),)) as server:
+    with running(data=sample, agents=sample_agents()) as server:
         for table in json.loads((SAMPLES / f"tables-v{version}-heard.json").read_text()):
             clients = [server.sit(key) for key in table["keys"]]
             latest = server.sit(table["keys"][0])
@@ -110,7 +118,7 @@ def test_a_table_of_version_1_keeps_the_agent_that_its_name_meant(sample, given,
     (token,) = json.loads((SAMPLES / "tables-v1-heard.json").read_text())[2]["keys"]
     with running(data=sample, agents=(NamedAgent(given),)) as server:
         seat = server.table(token).seats[0]
-    assert seat.bot.fitted.agent.name.split(":")[0] == agent.split(":")[0]
+    assert seat.bot.agent.name.split(":")[0] == agent.split(":")[0]
     (stored,) = (table for table, _ in found_in(sample) if token in table.tokens)
     assert stored.seats[0].agent.source == agent
 
@@ -139,7 +147,7 @@ def test_the_sample_opens_when_a_release_has_added_a_rule_and_a_setting(sample, 
 
 def test_a_table_is_stored_whole(sample):
     before = [table for table, _ in found_in(sample)]
-    with running(data=sample, agents=(NamedAgent("greedy"),)) as server:
+    with running(data=sample, agents=sample_agents()) as server:
         for table in before:
             restored = saved.SavedTable.of(server.table(min(table.tokens)))
             table.match.stand_in_asks = table.match.stand_in_asks or [0] * len(table.seats)
@@ -220,6 +228,22 @@ def test_each_agent_keeps_the_first_label_that_it_got(data, tmp_path):
     assert labels("a") == ["model"]
     assert labels("b") == ["model (b)"]
     assert labels("x/b", "b", "a", "a") == ["model (x)", "model (b)", "model", "model"]
+
+
+def test_a_runs_folder_in_a_file_of_version_2_means_the_policy_in_it(data, tmp_path):
+    (run := tmp_path / "mine").mkdir()
+    random_policy(Rules()).save(run / "policy.safetensors")
+    with running(data=data, agents=(NamedAgent(str(run)),)) as server:
+        token = server.open("person", "agent-1")
+    as_then = r'/policy.safetensors|,"fingerprint":"\w+"'
+    rewrite(data, lambda state: re.sub(as_then, "", state))
+    checksum = zlib.crc32(f"{run}\nmine".encode())
+    sql(data, "UPDATE labels SET source = ?, crc32 = ?", str(run), checksum)
+    sql(data, "PRAGMA user_version = 2")
+    with running(data=data, agents=(NamedAgent(str(run)),)) as server:
+        now = server.sit(token).now
+        assert (now["seats"][1]["bot"], now["notes"]) == ("mine", [])
+        assert server.tables.menu.labels["agent-1"] == "mine"
 
 
 def test_a_stand_in_for_someone_who_is_not_looking_stays_when_their_page_reconnects(data):
@@ -336,7 +360,7 @@ def with_a_later_setting(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (newer, "version 3 is newer"),
+        (newer, f"version {store.VERSION + 1} is newer"),
         (with_a_later_setting, "upgrade gofish-env"),
         (lambda path: path.write_text("My diary\n" * 99), "holds no tables"),
         (lambda path: path.write_text("x"), "holds no tables"),
@@ -362,7 +386,7 @@ def test_a_damaged_foreign_or_newer_file_is_refused_and_left_untouched(sample, s
     assert [(each.read_bytes(), each.stat().st_mode) for each in parts] == before
 
 
-@pytest.mark.parametrize("version", [2])
+@pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("change", ["DELETE FROM links", "UPDATE labels SET label = label || 'x'"])
 def test_lost_links_and_changed_labels_count_as_damage(sample, change):
     sql(sample, change)
@@ -405,6 +429,12 @@ def test_the_command_keeps_tables_in_the_users_folder_unless_told_otherwise(serv
     second = serve()
     assert (second.code, second.out) == (2, "")
     assert "its own --data" in second.err
+
+
+def test_the_address_that_friends_can_open_is_printed_first(serve, monkeypatch):
+    monkeypatch.setattr(serving, "network_addresses", lambda _: ["192.168.1.9"])
+    printed = re.findall(r"http://([\d.]+)", serve("--data", ":memory:").out)
+    assert printed == ["192.168.1.9", "127.0.0.1"]
 
 
 def test_two_servers_cannot_share_a_file_and_a_bad_path_is_named(serve, data, tmp_path):

@@ -13,7 +13,7 @@ from benchmarks import tables as benchmark
 from gofish_agents.loading import pinned
 from gofish_app.table import match
 from gofish_app.table.players import NamedAgent
-from gofish_env import Game, GameRecord, GoFishError, Rules
+from gofish_env import FORFEIT, Game, GameRecord, GoFishError, Rules
 from tests.app.table_server import PATIENCE, play_on, running
 from tests.policies import random_policy
 
@@ -214,7 +214,23 @@ def named(name):
     return NamedAgent(f"{__name__}:{name}")
 
 
-ready_made, locked = Counting(), types.SimpleNamespace(act=print, lock=threading.Lock())
+class Connected:
+    """Like an agent with a client for some service, this one cannot be copied."""
+
+    def __init__(self):
+        self.lock = threading.Lock()
+
+    def act(self, view, rng):
+        return view.legal_actions()[0]
+
+
+class Resigning:
+    def act(self, view, rng):
+        return FORFEIT
+
+
+ready_made = Counting()
+locked = types.SimpleNamespace(act=print, lock=threading.Lock())
 
 
 def test_a_slow_agent_holds_up_only_its_own_table():
@@ -238,6 +254,12 @@ def test_an_agent_that_fails_loses_its_seat_and_gives_nothing_away(caplog):
     assert "secret" not in "".join(host.heard)
 
 
+def test_an_agent_that_forfeits_loses_its_seat_and_the_round_goes_on():
+    with running(agents=(named("Resigning"),)) as server:
+        host = server.sit(server.open("person", "agent-1", dealer=0))
+        assert "Resigning has forfeited" in host.until(lambda now: "asks" in now)["notes"][0]
+
+
 def test_an_agent_that_never_answers_loses_its_seat():
     Stuck.thinking.clear(), Stuck.release.clear()
     with running(agents=(named("Stuck"),)) as server:
@@ -250,6 +272,9 @@ def test_an_agent_that_never_answers_loses_its_seat():
 def test_tables_never_share_an_agent_that_is_not_thread_safe():
     for source in (named("Counting"), named("ready_made")):
         assert source.for_another_thread().agent.player is not source.agent.player
+    with running(agents=(named("Connected"),)) as server:
+        host = server.sit(server.open("person", "agent-1", "agent-1", dealer=0))
+        assert host.until(lambda now: "asks" in now)["notes"] == []
     with pytest.raises(GoFishError, match="name its class"):
         named("locked").for_another_thread()
 
@@ -283,6 +308,17 @@ def test_the_replay_shows_an_agents_probabilities_and_the_movers_beliefs(reviewe
     odds = np.array(found["beliefs"]["odds"])
     assert odds[game.turn].nonzero()[0].tolist() == sorted(set(view.hand))
     assert all(odds[seat, card // 4] > 0 for seat in range(3) for card in game.hand(seat))
+
+
+def test_the_replay_says_when_it_cannot_vouch_for_the_agent_that_played(reviewer):
+    def caveat(**about):
+        record = GameRecord.of(reviewer.record.game(), reviewer.record.names, about)
+        return reviewer.review(record=record.to_line(), as_played=True).json()["caveat"]
+
+    name = reviewer.policy.name
+    assert "does not say whether" in caveat(agents=[name] * 3)
+    assert "does not offer it" in caveat(agents=["other"] * 3, fingerprints=["0"] * 3)
+    assert caveat(agents=["other"] * 3, fingerprints=[NamedAgent(name).id.fingerprint] * 3) == ""
 
 
 def test_the_replay_from_one_seat_shows_only_what_that_seat_knew(reviewer):

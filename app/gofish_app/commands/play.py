@@ -49,7 +49,7 @@ def play(
     from gofish_agents.loading import LEVELS, own_rules, split_names
     from gofish_app import output
     from gofish_app.table.match import Match
-    from gofish_app.table.players import NamedAgent, Player, at_level, table_names
+    from gofish_app.table.players import NamedAgent, at_level, table_names
     from gofish_app.terminal.play import TerminalMatch
     from gofish_env import GoFishError, write_records
     from gofish_env.io import as_number
@@ -57,11 +57,13 @@ def play(
 
     output.check_outputs(record, overwrite=overwrite)
     sources = split_names(vs)
-    named = {source: NamedAgent(source) for source in sources if source.lower() not in LEVELS}
+    named = {
+        source: at_level(source.lower()) if source.lower() in LEVELS else NamedAgent(source)
+        for source in sources
+    }
     if players is None and len(sources) > 1:
         players = len(sources) + 1
-    first = named.get(sources[0]) if rules is None else None
-    default = own_rules(first.agent) if first else None
+    default = own_rules(*(each.agent for each in named.values())) if rules is None else None
     game = options.chosen_rules(rules, players, default)
     if len(sources) not in (1, game.players - 1):
         raise GoFishError(
@@ -70,15 +72,15 @@ def play(
         )
     match = Match(game, rounds, decider, dealer, seed)
     bots = []
-    for seat in range(1, game.players):
-        source = sources[(seat - 1) % len(sources)]
-        fitted = named[source].fit(game) if source in named else at_level(source.lower(), game)
+    seated = sources if len(sources) > 1 else sources * (game.players - 1)
+    for seat, source in enumerate(seated, 1):
         entropy = (
             None
             if seed is None
             else [random_streams.key(seed, random_streams.Purpose.AGENTS), seat]
         )
-        bots.append(Player(fitted, np.random.default_rng(entropy)))
+        rng = np.random.default_rng(entropy)
+        bots.append(named[source].player(game, rng, alone=seated.count(source) == 1))
     names = table_names([name, *[""] * len(bots)], [False, *[True] * len(bots)])
     TerminalMatch(
         match,

@@ -3,23 +3,19 @@
 import copy
 import dataclasses
 import functools
-import os
-import threading
-import warnings
 from collections.abc import Sequence
-from pathlib import PurePath
-from typing import NamedTuple
 
 import numpy as np
 
-import gofish_agents
-from gofish_agents import Agent, Policy, UntrainedRulesWarning
-from gofish_agents.agent import label
+from gofish_agents import Agent, load
 from gofish_agents.bots import Bot
-from gofish_agents.loading import BUILT_IN, LEVELS, pinned
-from gofish_agents.scoring import ScoringAgent
+from gofish_agents.copying import copy_with_own_notes
+from gofish_agents.loading import LEVELS, pinned
+from gofish_agents.play.seat import Seat
+from gofish_app.table.identity import AgentId, identify
 from gofish_env import Game, GoFishError, Rules
 from gofish_env.errors import brief
+from gofish_env.game import Forfeit
 
 STAND_IN = "medium"
 """The level that takes over a seat."""
@@ -28,146 +24,87 @@ MAX_NAME_LENGTH = 20
 
 _JOINERS = "\u200c\u200d"
 """Unprintable alone, but part of many emoji and of Persian and Indic names."""
-_CATCHING_WARNINGS = threading.Lock()
 
 
-@dataclasses.dataclass(frozen=True)
-class AgentId:
-    """What a stored table keeps of an agent, to find the very same one again."""
+class Player(Seat):
+    """A player is an agent in one seat of a table, with its identity and its random stream."""
 
-    source: str
-    """A built-in agent's full name, an absolute path or `module:Name`, with any settings."""
-    tag: str
-    level: str | None = None
-    """The level as which it was chosen."""
-
-
-class Fitted(NamedTuple):
-    """An agent that can play some rules."""
-
-    agent: Agent
-    tag: str
-    """What the table shows beside its seat."""
-    note: str = ""
-    """What the players should be told about it under these rules."""
-    quick: bool = False
-    """Whether it is one of the project's own, which answer within a millisecond."""
-    source: str = ""
-    level: str | None = None
-
-    @property
-    def id(self) -> AgentId:
-        return AgentId(self.source, self.tag, self.level)
-
-
-class Player:
-    """An agent in a seat."""
-
-    def __init__(self, fitted: Fitted, rng: np.random.Generator) -> None:
-        self.fitted = fitted
+    def __init__(
+        self, agent: Agent, id: AgentId, rules: Rules, rng: np.random.Generator, alone: bool
+    ) -> None:
+        super().__init__(load(agent, rules), alone)
+        self.id = id
+        self.quick = isinstance(self.agent, Bot) or id.level not in (None, "master")
+        """Whether it is one of the project's own agents that answer within a millisecond."""
+        self.note = ""
+        """What the other players should be told about it under these rules."""
+        if not self.agent.is_trained_for(rules):
+            self.note = f"{id.tag} was not trained for these house rules."
         self._rng = rng
-        self._for_this_game: Agent | None = None
 
-    def new_game(self) -> None:
-        self._for_this_game = None
-
-    def choose(self, game: Game) -> int:
-        if self._for_this_game is None:
-            self._for_this_game = caught_up(self.fitted.agent, game)
-        return gofish_agents.choose(self._for_this_game, game, self._rng)
-
-
-def seated(fitted: Fitted) -> Player:
-    """A player whose choices nobody can foresee."""
-    return Player(fitted, np.random.default_rng())
-
-
-def caught_up(agent: Agent, game: Game) -> Agent:
-    """The agent for the seat with the turn. One that keeps state is shown its earlier turns."""
-    player = agent.for_game()
-    if player is not agent:
-        past = Game(game.rules, deck=game.deck, dealer=game.dealer)
-        rng = np.random.default_rng(0)
-        for action in game.actions:
-            if past.turn == game.turn:
-                gofish_agents.choose(player, past, rng)
-            past.step(action)
-    return player
-
-
-@functools.lru_cache(maxsize=256)
-def at_level(level: str, rules: Rules, name: str | None = None) -> Fitted:
-    """One of `LEVELS`, which all play any rules. `name` is the agent that it once meant."""
-    name = name or pinned(LEVELS[level])
-    agent = gofish_agents.load(_built_in(name), rules)
-    return Fitted(agent, f"{level} bot", quick=level != "master", source=name, level=level)
-
-
-@functools.cache
-def _built_in(name: str) -> Agent:
-    return gofish_agents.load(name)
-
-
-@functools.lru_cache(maxsize=64)
-def _fit(agent: Agent, rules: Rules) -> tuple[Agent, bool]:
-    """The agent for `rules`, and whether it was trained for others."""
-    with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UntrainedRulesWarning)
-        fitted = gofish_agents.load(agent, rules)
-        if isinstance(fitted, Policy):
-            # A policy keeps its weights packed for all rules that it has met, and browsers can ask
-            # for any number of them. A twin goes when its tables do.
-            fitted = fitted.sampling(fitted.sample)
-            fitted.packed(rules)  # or its first move would warn again
-    return fitted, any(warning.category is UntrainedRulesWarning for warning in caught)
+    def choose(self, game: Game) -> int | Forfeit:
+        """Return the player's action, in a game in which it has the turn."""
+        return self.action(game, self._rng)
 
 
 class NamedAgent:
-    """An agent from the command line. It is loaded at once, so that a bad name fails early."""
+    """This is an agent as a user has named it. It is loaded at once, so a bad name fails early."""
 
-    def __init__(self, source: str) -> None:
-        self._given = source
-        self.agent = gofish_agents.load(source)
-        file, colon, rest = (source, "", "") if os.path.exists(source) else source.partition(":")
-        name = pinned(source)
-        file = os.path.expanduser(file)
-        is_file = name.partition(":")[0] not in BUILT_IN and os.path.exists(file)
-        self.source = os.path.abspath(file) + colon + rest if is_file else name
-        """The same however its name or path was written, and in every later release."""
-        self.tag = label(self.agent)
-        if isinstance(self.agent, Policy) or (is_file and not file.endswith(".py")):
-            # A model's name is a path, and the end of it says enough.
-            path = PurePath(self.agent.name)
-            self.tag = (path.parent.name if path.stem == "policy" else "") or path.stem
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.agent = load(name)
+        self.id = identify(name, self.agent)
 
-    def fit(self, rules: Rules, tag: str | None = None) -> Fitted:
-        """The agent for one seat. Raises `GoFishError` if it cannot play `rules`."""
-        tag = tag or self.tag
-        if isinstance(self.agent, ScoringAgent):
-            agent, untrained = _fit(self.agent, rules)
-            note = f"{tag} was not trained for these house rules." if untrained else ""
-            return Fitted(agent, tag, note, source=self.source)
-        agent = gofish_agents.load(self.agent, rules)
-        return Fitted(agent, tag, quick=isinstance(agent, Bot), source=self.source)
+    def player(
+        self,
+        rules: Rules,
+        rng: np.random.Generator | None = None,
+        tag: str | None = None,
+        alone: bool = False,
+    ) -> Player:
+        """Seat the agent, or raise `GoFishError` if it cannot play `rules`.
+
+        Args:
+            rng: its random stream. With None, nobody can foresee its choices.
+            tag: what to call it, in place of its own tag.
+            alone: whether this is its only seat, so that it need not be copied for each game.
+        """
+        id = dataclasses.replace(self.id, tag=tag or self.id.tag)
+        return Player(self.agent, id, rules, rng or np.random.default_rng(), alone)
 
     def for_another_thread(self) -> "NamedAgent":
-        """One that shares no state with this, so that neither has to wait for the other."""
+        """Return one that shares no state with this, so that neither has to wait for the other."""
         if self.agent.thread_safe:
             return self
-        twin = NamedAgent(self._given)
-        if getattr(twin.agent, "player", twin.agent) is getattr(self.agent, "player", self.agent):
-            try:
-                twin.agent = copy.deepcopy(self.agent)
-            except (TypeError, copy.Error) as error:
+        other = copy.copy(self)
+        try:
+            # A copy comes first, since loading again could bring in weights trained meanwhile.
+            other.agent = copy_with_own_notes(self.agent)
+        except Exception as error:  # a user's object may refuse in any way
+            other = NamedAgent(self.name)
+            if _users_object(other.agent) is _users_object(self.agent):
                 raise GoFishError(
-                    f"{self._given} cannot be copied for each table ({error}): name its class "
-                    "instead, or subclass Agent and set thread_safe = True"
+                    f"{self.name} cannot be copied for each table ({error}): name its class "
+                    "instead, or set thread_safe = True"
                 ) from None
-        return twin
+        return other
+
+
+def _users_object(agent: Agent) -> object:
+    """Return the object behind an agent, which `load` wraps anew unless it is an `Agent`."""
+    return getattr(agent, "player", agent)
+
+
+@functools.cache
+def at_level(level: str, source: str | None = None) -> NamedAgent:
+    """Return the agent of one of `LEVELS`. `source` names the version that a stored table had."""
+    named = NamedAgent(source or pinned(LEVELS[level]))
+    named.id = dataclasses.replace(named.id, tag=f"{level} bot", level=level)
+    return named
 
 
 def as_name(text: str) -> str:
-    """A player's name, on one line. It is text, and whoever shows it must keep it so."""
+    """Return a player's name, on one line. It is text, and whoever shows it must keep it so."""
     name = " ".join(text.split())
     visible = "".join(letter for letter in name if letter not in _JOINERS).strip()
     if not visible or len(name) > MAX_NAME_LENGTH or not visible.isprintable():
@@ -178,7 +115,7 @@ def as_name(text: str) -> str:
 
 
 def table_names(given: Sequence[str], is_bot: Sequence[bool]) -> list[str]:
-    """A different name for each seat: the one given, or for a blank a default."""
+    """Return a different name for each seat: the one given, or for a blank a default."""
     names = [as_name(name) if name.strip() else "" for name in given]
     taken = [name.casefold() for name in names if name]
     for name in names:

@@ -86,6 +86,8 @@ class Narrator:
         most = counted(max(game.books), book_word(self.rules))
         what = "the game" if single and match.over else "the round"
         sentences = [f"{self._won(round_winners(game), what)} with {most}."]
+        if game.forfeited:
+            sentences = [f"{self._won(round_winners(game), what)} by a forfeit."]
         if game.stalled:
             asks = counted(self.rules.stall_limit, "ask")
             sentences.append(f"Play stopped after {asks} with no card drawn or laid.")

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Sequence
 
+from gofish_app.table.attribution import Spell, about_round
 from gofish_app.table.hints import hint
 from gofish_app.table.match import Match
 from gofish_app.table.players import Player
@@ -43,7 +44,7 @@ class TerminalMatch:
         self._records: list[GameRecord] = []
         self._screen = Screen(match.rules, pause)
         self._narrator = Narrator(match.rules, names, YOU)
-        others = [f"{seat} {names[seat]} ({bot.fitted.tag})" for seat, bot in self._bots.items()]
+        others = [f"{seat} {names[seat]} ({bot.id.tag})" for seat, bot in self._bots.items()]
         self._labels = ["You", *others]
 
     def play(self) -> None:
@@ -65,8 +66,8 @@ class TerminalMatch:
 
     def _record(self) -> None:
         match = self._match
-        agents = [None, *(bot.fitted.agent.name for bot in self._bots.values())]
-        about = {"round": match.round, "agents": agents}
+        bots = [Spell(at, 0, bot.agent.name, bot.id.fingerprint) for at, bot in self._bots.items()]
+        about = about_round(match.round, [Spell(YOU, 0, None), *bots], [])
         self._records[match.round - 1 :] = [GameRecord.of(match.game, self._names, about)]
         self._save(self._records)
 
@@ -79,9 +80,6 @@ class TerminalMatch:
 
     def _welcome(self) -> None:
         self._screen.say(f"Go Fish ({self._match.rules})", "bold cyan")
-        for note in dict.fromkeys(bot.fitted.note for bot in self._bots.values()):
-            if note:
-                self._screen.say(note, "yellow")
         self._screen.say(f"{self._examples()} {_COMMANDS}", "dim")
 
     def _play_round(self) -> None:
@@ -89,8 +87,6 @@ class TerminalMatch:
         told = 0
         title = round_title(self._match)
         self._screen.say(title and f"\n{title}", "bold")
-        for bot in self._bots.values():
-            bot.new_game()
         while True:
             sighting = Sighting(game, YOU)
             self._screen.show_steps(sighting.steps(self._narrator, told))

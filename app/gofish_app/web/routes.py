@@ -162,16 +162,17 @@ async def records(request: Request, key: str) -> Response:
 
 @router.post(REPLAY_PATH)
 async def replay(request: Request) -> Response:
+    """Work out one position of a record, for the replay page."""
     state = request.app.state
-    menu = request.app.state.tables.menu
+    menu = state.tables.menu
     if state.reviews.locked():
         raise BusyError("the server is busy with other replays: try again in a moment")
     async with state.reviews, asyncio.timeout(state.settings.agent_seconds):
         at = messages.parse(messages.POSITION, await request.body())
         game = await in_thread(functools.partial(read_record, at.record))
         played = await in_thread(lambda: played_by(game, at.move)) if at.as_played else None
-        offered = played and menu.key_of(played)
+        offered, caveat = menu.as_played(played) if played else (None, "")
         key = offered or at.agent
-        agent = None if key is None else await menu.agent(key, game.rules)
-        found = await in_thread(lambda: review(game, at.move, at.seat, agent, menu.label_of))
-        return JSONResponse(found | {"agent": key, "unoffered": None if offered else played})
+        player = None if key is None else await menu.player(key, game.rules)
+        found = await in_thread(lambda: review(game, at.move, at.seat, player, menu.label_of))
+        return JSONResponse(found | {"agent": key, "caveat": caveat})

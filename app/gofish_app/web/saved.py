@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from gofish_agents.loading import pinned
+from gofish_agents.loading import upgraded_name
+from gofish_app.table.attribution import Spell
+from gofish_app.table.identity import AgentId
 from gofish_app.table.match import Match
-from gofish_app.table.players import AgentId, Fitted
+from gofish_app.table.players import Player
 from gofish_app.web.guard import Allowance
-from gofish_app.web.history import History, Spell
+from gofish_app.web.history import History
 from gofish_app.web.seats import TableSeat
 from gofish_app.web.settings import ServerSettings
 from gofish_app.web.table import Table
@@ -101,7 +103,7 @@ class SavedSeat(_Saved):
     def of(cls, seat: TableSeat) -> "SavedSeat":
         """Return the stored form of a seat."""
         return cls(
-            agent=seat.bot.fitted.id if seat.bot else None,
+            agent=seat.bot.id if seat.bot else None,
             missed=SavedMatch.of(seat.missed) if seat.missed else None,
             **_shared(seat, SavedSeat, "agent", "missed"),
         )
@@ -151,13 +153,13 @@ class SavedTable(_Saved):
 
     @classmethod
     def from_v1(cls, state: str) -> "SavedTable":
-        """Version 1 named an agent by its level, or as it was typed, when a bare name meant v0."""
+        """Read a table of version 1, which named an agent by its level, or as it was typed."""
         saved = cls.model_validate_json(state)
         for seat in saved.seats:
             if seat.agent:
                 given = seat.agent.source
                 level = given if given in _LEVELS_V1 else None
-                source = _LEVELS_V1.get(given) or pinned(given, bare="v0")
+                source = _LEVELS_V1.get(given) or upgraded_name(given)
                 seat.agent = dataclasses.replace(seat.agent, source=source, level=level)
         return saved
 
@@ -178,7 +180,7 @@ class SavedTable(_Saved):
 
     def restored(
         self,
-        agents: Sequence[Fitted | None],
+        agents: Sequence[Player | None],
         settings: ServerSettings,
         keep: Callable[[Table], None],
     ) -> Table:
@@ -190,8 +192,8 @@ class SavedTable(_Saved):
             settings, keep, match, seats, history=history, **_shared(self, SavedTable, *_PARTS)
         )
         for seat, saved, agent in zip(seats, self.seats, agents, strict=True):
-            if agent:
-                table.seat_agent(seat, agent)
+            if agent and saved.own_agent:
+                table.seat_agent(seat, agent, saved.own_agent)
             elif saved.own_agent:
                 table.replace_agent(seat, saved.own_agent, "is no longer on this server")
         return table

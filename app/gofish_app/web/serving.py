@@ -15,7 +15,7 @@ import uvicorn
 
 from gofish_agents.loading import LEVELS
 from gofish_app.table.hints import hint
-from gofish_app.table.players import Player, at_level
+from gofish_app.table.players import at_level
 from gofish_app.table.scenes import Sighting
 from gofish_app.web.guard import EVERY_ADDRESS
 from gofish_app.web.routes import make_app
@@ -113,7 +113,7 @@ def warm_up() -> None:
     """Load or compile all that a table calls, which would otherwise stop every table at once."""
     game = Game(seed=0)
     hint(game.view(game.turn), ["", ""])
-    bots = [Player(at_level(level, game.rules), np.random.default_rng(0)) for level in LEVELS]
+    bots = [at_level(level).player(game.rules, np.random.default_rng(0)) for level in LEVELS]
     while not game.over:
         for bot in bots:
             action = bot.choose(game)

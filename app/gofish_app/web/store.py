@@ -24,7 +24,7 @@ from gofish_env import GoFishError
 from gofish_env.io import check_version, prefix_errors
 
 APPLICATION_ID = int.from_bytes(b"GoFi")
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = f"""
     BEGIN;

@@ -12,8 +12,9 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 
+from gofish_app.table.identity import AgentId
 from gofish_app.table.match import Match
-from gofish_app.table.players import STAND_IN, AgentId, Fitted, Player, at_level, seated
+from gofish_app.table.players import STAND_IN, Player, at_level
 from gofish_app.table.wording import Narrator
 from gofish_app.web.attendance import Attendance
 from gofish_app.web.guard import Allowance
@@ -21,7 +22,7 @@ from gofish_app.web.history import History
 from gofish_app.web.seats import Closed, TableSeat, new_token
 from gofish_app.web.settings import ServerSettings
 from gofish_app.web.threads import in_thread
-from gofish_env import Game, GoFishError, View
+from gofish_env import FORFEIT, Game, GoFishError, View
 from gofish_env.text import why_not
 
 _QUICK_MOVES_AT_ONCE = 8
@@ -70,12 +71,12 @@ class Table:
         keep: Callable[["Table"], None],
         match: Match,
         names: Sequence[str],
-        agents: Sequence[Fitted | None],
+        agents: Sequence[Player | None],
         hints: bool,
     ) -> "Table":
         """Set a table. `agents` has None for each person."""
         seats = [
-            TableSeat(name, agent is None, agent and seated(agent), Allowance(settings.messages))
+            TableSeat(name, agent is None, agent, Allowance(settings.messages))
             for name, agent in zip(names, agents, strict=True)
         ]
         founder = agents.index(None) if None in agents else 0
@@ -165,11 +166,13 @@ class Table:
         self.seats[number].missed = None
         self.carry_on()
 
-    def seat_agent(self, seat: TableSeat, agent: Fitted) -> None:
-        """Give a restored table's seat back to its agent."""
+    def seat_agent(self, seat: TableSeat, player: Player, stored: AgentId) -> None:
+        """Give a restored table's seat back to its agent, and say so if that has changed."""
         if seat.absent_agent:
-            self.announce(f"{agent.tag} is back, and plays for {seat.name} again.")
-        seat.bot = seated(agent)
+            self.announce(f"{stored.tag} is back, and plays for {seat.name} again.")
+        if stored.fingerprint not in (None, player.id.fingerprint):
+            self.announce(f"{stored.tag} has changed, and its new version plays for {seat.name}.")
+        seat.bot = player
         seat.absent_agent = None
 
     def replace_agent(self, seat: TableSeat, agent: AgentId, why: str) -> None:
@@ -181,7 +184,7 @@ class Table:
 
     def stand_in(self) -> Player:
         """Return a new bot to take over a seat."""
-        return seated(at_level(STAND_IN, self.match.rules))
+        return at_level(STAND_IN).player(self.match.rules)
 
     def announce(self, text: str) -> None:
         """Tell everyone at the table something, until they dismiss it."""
@@ -227,8 +230,6 @@ class Table:
             match.deal()
         for seat in self.seats:
             seat.ready = False
-            if seat.bot:
-                seat.bot.new_game()
         self._moved()
 
     def _step(self, action: int) -> None:
@@ -272,7 +273,7 @@ class Table:
     async def _play_bot(self, bot: Player) -> None:
         game = self.match.game
         seat = self.seats[game.turn]
-        if bot.fitted.quick:
+        if bot.quick:
             action = bot.choose(game)
         else:
             self._tell()
@@ -281,7 +282,10 @@ class Table:
                 action = await in_thread(thinking, self.settings.agent_seconds)
             except Exception:
                 # The reason may speak of the agent's cards, so it goes to the server's log alone.
-                logger.exception("agent %s failed, and lost its seat", bot.fitted.tag)
-                self.replace_agent(seat, bot.fitted.id, "failed or took too long")
+                logger.exception("agent %s failed, and lost its seat", bot.id.tag)
+                self.replace_agent(seat, bot.id, "failed or took too long")
                 return
-        self._step(action)
+        if action is FORFEIT:  # this would end the round for the people too
+            self.replace_agent(seat, bot.id, "has forfeited")
+        else:
+            self._step(action)

@@ -31,7 +31,7 @@ class Tables:
         self._being_set = 0
         self.in_use: dict[str, Table] = {}
         self.store = Store(settings.data)
-        labels = labels_for(settings.agents, self.store.labels())
+        labels = labels_for([named.id for named in settings.agents], self.store.labels())
         self.store.add_labels(labels)
         self.menu = Menu(settings.agents, labels, settings.agent_seconds)
 
@@ -47,7 +47,7 @@ class Tables:
         self._being_set += 1
         try:
             agents = [
-                None if seat.player == PERSON else await self.menu.agent(seat.player, rules)
+                None if seat.player == PERSON else await self.menu.player(seat.player, rules)
                 for seat in setup.seats
             ]
         finally:

@@ -140,7 +140,7 @@ def _seat(table: Table, number: int, viewer: int) -> dict[str, Any]:
     described = {
         "name": seat.name,
         "person": seat.is_person,
-        "bot": seat.bot and seat.bot.fitted.tag,
+        "bot": seat.bot and seat.bot.id.tag,
         "stand_in": seat.has_stand_in,
         "here": seat.visit is not None,
         "claimed": seat.stays > 0,

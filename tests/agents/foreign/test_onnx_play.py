@@ -24,7 +24,7 @@ from gofish_agents import (
     tournament,
 )
 from gofish_agents.foreign.onnx.network import some_positions
-from gofish_app.table.players import NamedAgent, Player
+from gofish_app.table.players import NamedAgent
 from gofish_env import Game, GoFishError, Layout, Rules, read_records
 from gofish_train.bench.tasks.evaluation import judge
 from gofish_train.bench.tasks.suite import Spec
@@ -268,7 +268,7 @@ def test_the_benchmark_and_the_tables_seat_it(tmp_path):
     spec = Spec("mine", Rules(), 0, 1)
     assert judge(path, spec, 20, 0) == judge(twin, spec, 20, 0)
     game, rng = Game(seed=0), np.random.default_rng(0)
-    player = Player(NamedAgent(path).for_another_thread().fit(Rules()), rng)
+    player = NamedAgent(path).for_another_thread().player(Rules(), rng)
     assert player.choose(game) == twin.act(game.view(0), rng)
 
 
@@ -295,5 +295,6 @@ for name in sys.argv[1:]:
 
 def test_a_table_gives_it_a_short_tag_and_says_when_the_rules_are_not_its_own():
     named = NamedAgent(str(DATA / "formats" / "onnx-shared-v1.onnx"))
-    fitted = named.fit(named.agent.rules.replace(stall_limit=7))
-    assert fitted.note == "onnx-shared-v1 was not trained for these house rules."
+    with pytest.warns(UntrainedRulesWarning):
+        player = named.player(named.agent.rules.replace(stall_limit=7))
+    assert player.note == "onnx-shared-v1 was not trained for these house rules."

@@ -31,7 +31,7 @@ from gofish_agents import (
     load,
     tournament,
 )
-from gofish_app.table.players import NamedAgent, Player
+from gofish_app.table.players import NamedAgent
 from gofish_env import Game, GoFishError, Rules, read_records
 from gofish_train import FlatPolicy, SharedPolicy, make_vec_env, to_policy
 from gofish_train.bench import Task
@@ -268,7 +268,7 @@ def test_the_benchmark_judges_a_model_that_trained_on_its_task():
 def test_a_table_seats_an_archive_with_a_memory(recurrent, tmp_path):
     named = NamedAgent(f"{saved(recurrent, tmp_path)}:frames=3,{NORMALIZE}").for_another_thread()
     game, played = Game(RULES, seed=0), []
-    seats = [Player(named.fit(RULES), np.random.default_rng(0)) for _ in range(3)]
+    seats = [named.player(RULES, np.random.default_rng(0)) for _ in range(3)]
     while not game.over and len(played) < 30:
         is_new = game.turn not in [seat for seat, *_ in played]
         played.append((game.turn, is_new, game.view(game.turn), seats[game.turn].choose(game)))

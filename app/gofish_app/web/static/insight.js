@@ -45,7 +45,7 @@ function grids(deck, names, seats, wants, cell) {
 
 const distinct = (numbers) => [...new Set(numbers)].sort((one, other) => one - other);
 
-export function drawChoice(section, deck, { choice, names, turn, unoffered }, agent) {
+export function drawChoice(section, deck, { choice, names, turn, caveat }, agent) {
   if (turn === null) return fill(section);
   const title = make("h2", {}, `${agent} in ${names[turn]}'s seat`);
   if (!choice)
@@ -58,13 +58,12 @@ export function drawChoice(section, deck, { choice, names, turn, unoffered }, ag
   const [targets, wants] = ["target", "want"].map((part) => distinct(asks.map((ask) => ask[part])));
   const cell = (seat, want) => asks.find((ask) => ask.target === seat && ask.want === want);
   const caption = `The chance of each ask, in percent${trials ? `, counted over ${trials} tries` : ""}. The ringed one was played. ${note}`;
-  const missing = `${unoffered} made this ask, but this server does not offer it: see --agent.`;
   fill(
     section,
     title,
+    caveat && make("p.note", {}, caveat),
     grids(deck, names, targets, wants, cell),
     make("p.aside", {}, caption),
-    unoffered && make("p.note", {}, missing),
   );
 }
 
