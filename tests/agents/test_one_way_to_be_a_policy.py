@@ -237,3 +237,9 @@ def test_a_policy_keeps_no_weights_for_every_game_that_it_has_met():
         scores_of(policy, Rules(stall_limit=limit), seen, masks)
         packed.append(weakref.ref(policy.packed(Rules(stall_limit=limit))[1]))
     assert sum(one() is not None for one in packed) <= 8
+
+
+def test_an_exact_result_records_that_a_model_played_outside_its_rules():
+    policy = random_policy(TINY.replace(show_draws=not TINY.show_draws))
+    with pytest.warns(UserWarning, match="not trained"):
+        assert exploitability(policy, TINY).to_json()["untrained"] == ("policy",)

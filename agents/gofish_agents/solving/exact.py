@@ -56,15 +56,15 @@ class Exploitability:
     """This counts the histories at which someone asks."""
     information_states: int
     """This counts the different views in which a seat asks."""
+    untrained: tuple[str, ...] = ()
+    """This holds the agent's name if it is a model, and these rules lie outside its training."""
 
     def to_json(self) -> dict[str, Any]:
         """Give the report that `gofish exploit --json` prints."""
-        return {
-            "format": REPORT_FORMAT,
-            "version": REPORT_VERSION,
-            "exact": True,
-            **dataclasses.asdict(self),
-        }
+        fields = dataclasses.asdict(self)
+        if not self.untrained:
+            del fields["untrained"]
+        return {"format": REPORT_FORMAT, "version": REPORT_VERSION, "exact": True, **fields}
 
 
 def exploitability(
@@ -97,7 +97,13 @@ def exploitability(
     strategy = _strategy_of(player, rules, tree, progress)
     first, second = (best_response(tree, strategy, seat) for seat in range(2))
     return Exploitability(
-        label(player), rules, (first + second) / 2, (first, second), tree.histories, len(tree.seats)
+        agent=label(player),
+        rules=rules,
+        exploitability=(first + second) / 2,
+        by_seat=(first, second),
+        histories=tree.histories,
+        information_states=len(tree.seats),
+        untrained=() if player.is_trained_for(rules) else (label(player),),
     )
 
 
