@@ -168,8 +168,9 @@ class _WrappedObject(Agent):
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int | Forfeit]:
-        owner = self.player if self.plays_in_batches else super()
-        return owner.act_batch(views, rngs)
+        if not self.plays_in_batches:
+            return super().act_batch(views, rngs)
+        return self.player.act_batch(views, rngs)  # type: ignore[no-any-return]
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         return getattr(self.player, "probabilities", super().probabilities)(view)

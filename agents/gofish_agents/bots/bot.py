@@ -13,6 +13,7 @@ from gofish_env import Game, GoFishError, Rules, View
 from gofish_env.core import engine
 from gofish_env.core.state import Records, own_in
 from gofish_env.jit import Array, jit
+from gofish_env.jit.decorators import jit_unchecked
 from gofish_env.view import wants_in
 
 
@@ -45,21 +46,23 @@ class Bot(Agent):
 
     def act(self, view: View, rng: np.random.Generator) -> int:
         """Return one of the asks that the strategy scores highest, drawn uniformly."""
-        check_turn(view)
-        return _act(view.arrays[0], self.kind, self.parameters(view.rules), _new_choice(rng))
+        return self._choose(view, int(rng.integers(2**63)), np.zeros(1, CHOICE))
 
     def probabilities(self, view: View) -> NDArray[np.float64]:
         """Return each action's probability. A bot that forgets at random cannot."""
         rules = view.rules
         if STRATEGIES[KINDS[self.kind]].uses_stream(self.parameters(rules)):
             return super().probabilities(view)
-        check_turn(view)
         choice = np.zeros(1, CHOICE)
-        _act(view.arrays[0], self.kind, self.parameters(rules), choice)
+        self._choose(view, 0, choice)
         chosen = np.zeros((rules.players - 1, rules.width))
         for row, wants in zip(chosen, choice["candidates"][0, 1:].tolist(), strict=False):
             row[list(wants_in(rules, wants))] = 1
         return chosen.ravel() / float(chosen.sum())
+
+    def _choose(self, view: View, seed: int, choice: Records) -> int:
+        check_turn(view)
+        return _act(view.arrays[0], self.kind, self.parameters(view.rules), seed, choice)
 
 
 class _BuiltIn(Bot):
@@ -83,7 +86,7 @@ class Cheater(Bot):
     def act_on_game(self, game: Game, rng: np.random.Generator) -> int:
         """Return the action of the seat with the turn."""
         check_turn(game.view(game.turn))
-        return _cheat(game.arrays[0], _new_choice(rng))
+        return _cheat(game.arrays[0], int(rng.integers(2**63)), np.zeros(1, CHOICE))
 
 
 def maker(name: str) -> Callable[..., Bot]:
@@ -106,17 +109,15 @@ def cheater() -> Bot:
 
 
 def _padded(parameters: tuple[float, ...]) -> NDArray[np.float64]:
-    return np.array([*parameters, *[0.0] * (MAX_PARAMETERS - len(parameters))], np.float64)
+    padded = np.zeros(MAX_PARAMETERS)
+    if parameters:
+        padded[: len(parameters)] = parameters
+    return padded
 
 
-def _new_choice(rng: np.random.Generator) -> Records:
-    choice = np.zeros(1, CHOICE)
-    choice["stream"]["state"] = rng.integers(2**63)
-    return choice
-
-
-@jit
-def _act(sights: Array, kind: int, parameters: Array, choices: Array) -> int:
+@jit_unchecked
+def _act(sights: Array, kind: int, parameters: Array, seed: int, choices: Array) -> int:
+    choices[0].stream.state = seed
     public = sights[0].public
     me = own_in(sights[0])
     choosing.weigh(public, me, kind, parameters, choices[0])
@@ -125,7 +126,8 @@ def _act(sights: Array, kind: int, parameters: Array, choices: Array) -> int:
 
 
 @jit
-def _cheat(games: Array, choices: Array) -> int:
+def _cheat(games: Array, seed: int, choices: Array) -> int:
+    choices[0].stream.state = seed
     public = games[0].public
     choosing.weigh_cheating(games[0], choices[0])
     target, want = choosing.pick(public, public.turn, choices[0])

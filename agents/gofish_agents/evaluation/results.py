@@ -194,6 +194,7 @@ class Totals:
             _estimate(self.deals, int(total), int(squares), scale)
             for total, squares, scale in zip(self._sums, self._squares, scales, strict=True)
         ]
+        fields.update(self.answers)
         means, intervals = zip(*seats, strict=True)
         return Result(
             agent=agent,
@@ -212,7 +213,7 @@ class Totals:
             forfeits=int(self._endings[FORFEITED]),
             vs_forfeits=int(self._endings[VS_FORFEITED]),
             by_deal=self.by_deal,
-            **(dict(self.answers) | fields),
+            **fields,
         )
 
 

@@ -226,8 +226,9 @@ def tournament(
     loaded = [load(agent) for agent in given]
     rules = as_rules(own_rules(*loaded) if rules is None else rules, **options)
     call = unfinished.Call(given, ("tournament", rules, games, seed))
-    results: list[Result]
-    players, results = unfinished.take_from_memory(call) or ([load(a, rules) for a in loaded], [])
+    kept = unfinished.take_from_memory(call)
+    players: list[Agent] = kept[0] if kept else [load(agent, rules) for agent in loaded]
+    results: list[Result] = kept[1] if kept else []
     pairs = pairings(len(players), rules.players)
     if progress and results:
         progress(sum(result.games for result in results))
@@ -262,7 +263,8 @@ def _rated(agents: Sequence[Agent], results: dict[tuple[int, int], Result]) -> T
     cells = {}
     for (one, other), result in results.items():
         numbers = {field.name: vars(result)[field.name] for field in dataclasses.fields(Pairing)}
-        cell = Pairing(**numbers | {"agent": names[one], "vs": names[other]})
+        numbers.update(agent=names[one], vs=names[other])
+        cell = Pairing(**numbers)
         cells[cell.agent, cell.vs] = cell
         if rules.players == 2:
             cells[cell.vs, cell.agent] = _from_the_other_side(cell)

@@ -11,6 +11,7 @@ from gofish_agents.scoring import Probs, ScoringAgent, States
 from gofish_env import FORFEIT, Game, IllegalActionError, Rules, View
 from gofish_env.checks import as_action
 from gofish_env.core.state import Records
+from gofish_env.game import Forfeit
 
 Indices = NDArray[np.intp]
 
@@ -67,9 +68,10 @@ class SeatedAgent:
     ) -> Probs:
         """Return the policy's probabilities for these seats' asks, and move their states on."""
         assert self.policy
-        states = self._states[indices, seats]
+        has_state = self._states.size > 0
+        states = self._states[indices, seats] if has_state else self._states[: len(indices), 0]
         probs, states = self.policy.probabilities_in(self._rules, games, logs, indices, states)
-        if self.policy.has_state:
+        if has_state:
             self._states[indices, seats] = states
         return probs
 
@@ -113,11 +115,11 @@ class SeatedAgent:
 
 def _ask_each(
     players: Sequence[Agent], views: Sequence[View], rngs: Sequence[np.random.Generator]
-) -> list[object]:
+) -> list[int | Forfeit]:
     rows_of: dict[int, list[int]] = {}
     for row, player in enumerate(players):
         rows_of.setdefault(id(player), []).append(row)
-    answers: dict[int, object] = {}
+    answers: dict[int, int | Forfeit] = {}
     for rows in rows_of.values():
         given = ask(players[rows[0]], [views[row] for row in rows], [rngs[row] for row in rows])
         answers.update(zip(rows, given, strict=True))

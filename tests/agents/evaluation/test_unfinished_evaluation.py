@@ -1,12 +1,16 @@
 """An agent's error is raised as it is, and the same call goes on from the finished deals."""
 
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gofish_agents import TextAgent, evaluate, tournament
 from gofish_env import GoFishError, read_records
+
+SAMPLES = Path(__file__).parents[2] / "data" / "formats"
 
 
 class Model:
@@ -83,6 +87,12 @@ def test_the_deals_of_an_agent_with_a_bug_are_dropped_since_it_will_be_changed(t
     with pytest.raises(KeyError):
         evaluate(model, "random", "tiny", 400, record=tmp_path / "games")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_stored_unfinished_file_goes_on(tmp_path):
+    shutil.copy(SAMPLES / "unfinished-v1.jsonl", tmp_path / "games.unfinished")
+    result = evaluate(Model(), "random", "tiny", 20, record=tmp_path / "games")
+    assert (result, result.resumed_games) == (evaluate(Model(), "random", "tiny", 20), 8)
 
 
 def test_a_tournament_goes_on_from_its_finished_pairings():

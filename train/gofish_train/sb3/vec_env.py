@@ -70,6 +70,7 @@ class GoFishVecEnv(VecEnv):
         self.layout = self.learners.layout
         count = self.learners.count
         super().__init__(count, *spaces_of(self.layout, vec_env=True))
+        self._labelled_float: Any = self.observation_space.dtype
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._next_seed: int | None = None
         self._actions: Any = None
@@ -136,7 +137,7 @@ class GoFishVecEnv(VecEnv):
         if self.render_mode == "human":
             self.render()
         # The space's type carries the rules into a model's archive, with its last observations.
-        seen = self.latest.observations.view(self.observation_space.dtype)
+        seen: NDArray[np.float32] = self.latest.observations.view(self._labelled_float)
         return seen if self.learners.copies else seen.copy()
 
     def _plain_infos(self) -> list[dict[str, Any]]:
