@@ -11,6 +11,7 @@ import time
 import pytest
 
 from gofish_app.table import match
+from gofish_app.table.players import NamedAgent
 from gofish_env import Game, GameRecord, Rules, read_records, write_records
 from tests.policies import random_policy
 
@@ -76,6 +77,16 @@ def test_a_policy_brings_its_own_rules(play, tmp_path):
     out = play("", "--vs", tmp_path / "mine.safetensors").out
     assert "Go Fish (pairs, players=3)" in out
     assert "2 Coral (mine)" in out
+
+
+def test_a_forfeit_ends_the_round_and_the_record_knows_the_agents_version(play, tmp_path):
+    code = "from gofish_env import FORFEIT\nclass Quitter:\n    act = lambda *_: FORFEIT\n"
+    (tmp_path / "quitter.py").write_text(code)
+    name = f"{tmp_path}/quitter.py:Quitter"
+    run = play("", "--vs", name, "--dealer", 0, "--record", tmp_path / "kept")
+    assert "You win the game by a forfeit." in run.out
+    (record,) = read_records(tmp_path / "kept")
+    assert record.about["fingerprints"] == [None, NamedAgent(name).id.fingerprint]
 
 
 def test_the_record_survives_an_agent_that_fails(play, tmp_path):

@@ -39,9 +39,9 @@ def test_a_dead_network_is_noticed_within_five_seconds_by_default():
 def test_the_others_can_act_once_a_silent_friends_time_to_return_is_up(
     visitor, server, shorten, monkeypatch
 ):
-    token = server.open(ANA, BEN, dealer=0)
-    seat = server.table(token).seats[1]
-    ana = visitor(f"/table#{token}")
+    token = server.open(BEN, ANA)  # Ben is the host, since a host could act at once
+    seat = server.table(token).seats[0]
+    ana = visitor(server.link(token, 1)).sit_down()
     ana.wait("waiting")
     # The next connection gets a tenth of the usual times. Ana's keeps its long ones.
     shorten("ping_seconds", 0.2)

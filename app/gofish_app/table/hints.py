@@ -8,7 +8,7 @@ import numpy as np
 from gofish_agents import load
 from gofish_agents.beliefs import hold_probabilities
 from gofish_agents.loading import LEVELS
-from gofish_env import Layout, View
+from gofish_env import FORFEIT, Layout, View
 from gofish_env.core.names import PLURALS, want_name
 
 SAMPLES = 1000
@@ -31,7 +31,9 @@ def hint(view: View, names: Sequence[str]) -> Hint:
     """Return a hint for the seat with the turn. The same view always gets the same one."""
     rng = np.random.default_rng(0)
     bot = load(f"{LEVELS['hard']}:sample=false", view.rules)
-    target, want = view.ask_of(bot.act(view, rng))
+    action = bot.act(view, rng)
+    assert action is not FORFEIT  # a network always asks
+    target, want = view.ask_of(action)
     probs = hold_probabilities(view, rng, SAMPLES)
     odds = float(probs[target, want])
     outlook = f"The chance of a catch is about {odds:.0%}."

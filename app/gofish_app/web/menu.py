@@ -83,7 +83,7 @@ class Menu:
 
         def seat() -> Player | None:
             named = self._offered(stored)
-            return named and _own_player(named, rules, stored.tag)
+            return _own_player(named, rules, stored.tag) if named else None
 
         try:
             return await in_thread(seat, self._seconds)

@@ -8,8 +8,9 @@ import secrets
 import time
 from typing import NamedTuple
 
+from gofish_app.table.identity import AgentId
 from gofish_app.table.match import Match
-from gofish_app.table.players import AgentId, Player
+from gofish_app.table.players import Player
 from gofish_app.web.guard import Allowance
 from gofish_env import Game
 
