@@ -115,7 +115,7 @@ def test_is_mcts_finds_the_better_ask():
     )
     for rank in range(2):
         state = game.new_initial_state().child(rank).child(1 - rank)
-        assert searcher(game, 200).step(state) == rank
+        assert searcher(game, 1500).step(state) == rank
 
 
 def test_is_mcts_plays_with_its_own_sampler_and_as_an_agent():
