@@ -66,11 +66,13 @@ class TextAgent(Agent):
         return other
 
     def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
+        """Prompt the model for one ask."""
         return self.act_batch([view], [rng])[0]
 
     def act_batch(
         self, views: Sequence[View], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int | Forfeit]:
+        """Prompt the model for all these games at once, and once more for those it got wrong."""
         for view in views:
             check_turn(view)
         actions: list[int | Forfeit] = [FORFEIT] * len(views)

@@ -13,7 +13,7 @@ WORST_RETURN = -1.0
 
 
 class TextEnv:
-    """One seat against agents: `reset` gives a prompt, and `step` takes an answer.
+    """This seats a model against agents. `reset` gives a prompt, and `step` takes an answer.
 
     It fits TRL's `environment_factory`, which offers the model every public method but `reset`
     and `get_reward` as a tool. So `step` is the only other one, and its docstring is for the model.
@@ -35,22 +35,25 @@ class TextEnv:
     ) -> None:
         check_options(options, TextEnv)
         self.rules: Rules = as_rules(rules, **options)
+        """These are the rules of every game."""
         self._env = GoFishGymEnv(self.rules, opponents=opponents, seat=seat, on_illegal="raise")
-        self._seat = self._refused = 0
+        self._seat = 0
+        self._refused = 0
 
     @property
     def view(self) -> View:
-        """What the model's seat knows. `view.text()` is the whole prompt."""
+        """The view is what the model's seat knows. `view.text()` is the whole prompt."""
         return self._env.game.view(self._seat)
 
     @property
     def done(self) -> bool:
-        """Whether the game is over, or has been forfeited."""
+        """This is true once the game is over, or has been forfeited."""
         return self._refused == TRIES or self._env.game.over
 
     def reset(self, seed: int | None = None, **row: Any) -> str:
         """Deal a game, and return its prompt. The rest of a dataset's `row` is ignored."""
-        self._seat, self._refused = int(self._env.reset(seed=seed)[1]["seat"]), 0
+        self._seat = int(self._env.reset(seed=seed)[1]["seat"])
+        self._refused = 0
         return self.view.text()
 
     def step(self, answer: str) -> str:
@@ -75,6 +78,6 @@ class TextEnv:
         return news(self.view, len(view.events))
 
     def get_reward(self) -> float:
-        """The seat's return. A game that is forfeited or unfinished gets -1, the worst there is."""
+        """Return the seat's result. A game that is forfeited or unfinished gets -1, the worst."""
         game = self._env.game
         return game.returns()[self._seat] if game.over else WORST_RETURN

@@ -17,16 +17,17 @@ from gofish_env.core.state import new_games
 from gofish_env.io import as_count
 from gofish_env.jit import Array, jit
 
-MAX_GAMES, MAX_SAMPLES = 10**6, 10**9
+MAX_GAMES = 10**6
+MAX_SAMPLES = 10**9
 
 _SAMPLES_AT_ONCE = 256
-"""Few enough for Ctrl-C to be prompt."""
+"""So few samples are drawn in one call for Ctrl-C to be prompt."""
 
 
 def sample_games(
     view: View, count: int, rng: np.random.Generator, policy: AgentLike | None = None
 ) -> list[Game]:
-    """Whole games that give `view.seat` this very view, each ready to play on.
+    """Return whole games that give `view.seat` this very view, each ready to play on.
 
     They are successive states of a Markov chain, so neighbours in the list are a little alike.
 
@@ -41,14 +42,21 @@ def sample_games(
 def hold_probabilities(
     view: View, rng: np.random.Generator, samples: int = 2000, policy: AgentLike | None = None
 ) -> NDArray[np.float64]:
-    """The probability that each seat holds each want now, as [players, width] by absolute seat.
+    """Return the probability that each seat holds each want, as [players, width] by seat.
 
     A want is a rank, or a card under `ask="card"`. The viewer's own row is its hand. `policy` is
     as for `sample_games`.
+
+    Example:
+        ```python
+        view = Game("classic", seed=0).view(0)
+        print(hold_probabilities(view, np.random.default_rng(0))[1, 11])  # seat 1 holds a queen
+        ```
     """
     samples = as_count("samples", samples, 1, MAX_SAMPLES)
     chain = _chain(view, rng, policy)
-    games, no_logs = new_games(view.rules, _SAMPLES_AT_ONCE), new_logs(_SAMPLES_AT_ONCE, 0)
+    games = new_games(view.rules, _SAMPLES_AT_ONCE)
+    no_logs = new_logs(_SAMPLES_AT_ONCE, 0)
     counts = np.zeros((view.rules.players, view.rules.width), np.int64)
     for done in range(0, samples, _SAMPLES_AT_ONCE):
         chain.fill(games[: samples - done], no_logs)

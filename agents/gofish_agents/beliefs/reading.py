@@ -25,9 +25,10 @@ from gofish_env.jit import Array, Arrays, Record, jit, random_streams
 from gofish_env.rules import MAX_PLAYERS
 
 STRAYING = (0.03, 0.3, 0.9)
-"""The rates, which are equally likely before any ask."""
+"""These rates are equally likely before any ask."""
 
-_BURN_IN, _STEPS = 40, 4
+_BURN_IN = 40
+_STEPS = 4
 _DETOUR_EVERY = 8
 _READER = np.dtype(
     [
@@ -42,17 +43,18 @@ _READER = np.dtype(
 
 
 def with_reader(start: sampler.Start, first: int = 0, sweeps: int = 1) -> tuple[Records, ...]:
-    """What the compiled functions here take as `sampling`.
+    """Return what the compiled functions here take as `sampling`.
 
     The fewer asks are read, the larger the proposals that still get accepted.
     """
     readers = np.zeros(1, _READER)
-    readers["first"], readers["sweeps"] = first, sweeps
+    readers["first"] = first
+    readers["sweeps"] = sweeps
     return *start, readers
 
 
 def compiled_agent(policy: AgentLike, rules: Rules, doing: str) -> Agent:
-    """An agent that can take any seat at a sampled deal."""
+    """Load an agent that can take any seat at a sampled deal. `doing` starts any error."""
     agent = load(policy, rules)
     if agent.sees_all:
         raise GoFishError(f"{doing} {agent.name}, which sees all cards")
@@ -64,7 +66,7 @@ def compiled_agent(policy: AgentLike, rules: Rules, doing: str) -> Agent:
 
 
 def seated_at(rules: Rules, agent: Agent) -> SeatedGames:
-    """Game 0 is for a sampled deal, and game 1 for a future of it.
+    """Seat an agent at two games: 0 for a sampled deal, and 1 for a future of it.
 
     `seating` gives each seat its own view of them and no more, as in a real game.
     """
@@ -74,10 +76,13 @@ def seated_at(rules: Rules, agent: Agent) -> SeatedGames:
 
 
 class Reading(Uniform):
+    """This chain visits each deck as often as `policy` would make the others' asks in it."""
+
     def __init__(self, view: View, rng: np.random.Generator, policy: AgentLike) -> None:
         super().__init__(view, rng)
         agent = compiled_agent(policy, view.rules, "beliefs cannot read the asks of")
-        self._games, self._begun = seated_at(view.rules, agent), False
+        self._games = seated_at(view.rules, agent)
+        self._begun = False
         self._sampling = with_reader(self.start)
 
     def fill(self, games: Records, logs: Records) -> None:
@@ -115,7 +120,7 @@ def begin(seated: Arrays, sampling: Arrays, steps: int) -> None:
 
 @jit
 def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
-    """Both kinds of proposal are as likely as their reverses."""
+    """Take Metropolis steps. Every kind of proposal is as likely as its reverse."""
     _, _, chains, clues, readers = sampling
     chain, reader = chains[0], readers[0]
     for _ in range(steps):
@@ -134,13 +139,14 @@ def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
 
 @jit
 def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
-    """Of the other seats' asks, given the guess, but for a constant."""
+    """Return the log likelihood of the other seats' asks given the guess, but for a constant."""
     games, logs, _, slots, players, networks = seated
     sights, seen, chains, _, readers = sampling
     game, log, slot, player = games[0], logs[0], slots[0], players[0]
     sampler.deal(sights[0].public, chains[0], game, log)
     slot.has_state, slot.choice.stream.state = 0, 0
-    fits, total = readers[0].straying, 0.0
+    fits = readers[0].straying
+    total = 0.0
     for seat in range(game.public.players):
         for rate in range(len(STRAYING)):
             fits[seat, rate] = 1
@@ -169,7 +175,7 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
 def _probability(
     game: Record, log: Array, player: Record, slot: Record, networks: Array, event: Record
 ) -> float:
-    """Of the player making this ask. A policy is read by its softmax, however it plays."""
+    """Return the probability that the player makes this ask. A policy is read by its softmax."""
     public = game.public
     if networks is not None and player.kind == seating.NETWORK:
         seating.run_network(game, log, player.plan, slot, networks)

@@ -3,7 +3,8 @@
 A *slot* is a place in the deck. Slots are numbered in the order of the events that took them, and
 the slots of one deal, draw or refill are a *group*, as are those of the stock. A *guess* puts a
 card in each slot. Its *faults* count how far it is from the view: it has none exactly when the
-engine, dealt that deck, would give the seat the same view.
+engine, dealt that deck, would give the seat the same view. Each fault counts for a *weight*, which
+is 1 except while the first faultless guess is sought.
 
 An ask or a book concerns one rank, so after moving a card only its rank needs checking again. A
 *holding* is a seat's cards of that rank, a bit for each suit. Where suits are decoration, the bits
@@ -20,7 +21,8 @@ from gofish_env.jit import Array, Record, jit, jit_inline
 from gofish_env.rules import MAX_PLAYERS
 
 MAX_RANKS = 13
-_NONE, _ANY_SUIT = -1, 255
+_NONE = -1
+_ANY_SUIT = 255
 
 CLUE = np.dtype(
     [
@@ -35,7 +37,7 @@ CLUE = np.dtype(
     ],
     align=True,
 )
-"""An ask, or a book whose rank is known."""
+"""A clue is an ask, or a book whose rank is known."""
 
 EVIDENCE = np.dtype(
     [
@@ -91,9 +93,13 @@ def gather(public: Record, log: Array, evidence: Record, clues: Array) -> None:
 @jit_inline
 def _add_clue(evidence: Record, clues: Array, number: int, rank: int, event: Record) -> Record:
     clue = clues[number]
-    clue.taken, clue.next, clue.want, clue.makes_book = evidence.taken, _NONE, 0, False
+    clue.taken = evidence.taken
+    clue.next = _NONE
+    clue.want = 0
+    clue.makes_book = False
     clue.weight = 1
-    clue.seat, clue.target, clue.cards = event.seat, event.target, cards.count(event.cards, rank)
+    clue.seat, clue.target = event.seat, event.target
+    clue.cards = cards.count(event.cards, rank)
     if evidence.first_clue[rank] == _NONE:
         evidence.first_clue[rank] = number
     else:
@@ -169,7 +175,8 @@ def rank_faults(
     Each clue or group that the rank offends gains `stress` in weight before it is counted.
     """
     holdings = faults = blind_books = excused = 0
-    number, size = evidence.first_clue[rank], evidence.book_size
+    number = evidence.first_clue[rank]
+    size = evidence.book_size
     while faults <= enough:
         due = slots & (evidence.taken if number == _NONE else clues[number].taken)
         if due:
@@ -199,7 +206,8 @@ def rank_faults(
         if number == _NONE:
             break
         clue = clues[number]
-        number, held = clue.next, _holding(holdings, clue.seat)
+        number = clue.next
+        held = _holding(holdings, clue.seat)
         if clue.want:
             theirs = _holding(holdings, clue.target)
             wrong = cards.size(theirs & clue.want ^ clue.cards)

@@ -9,7 +9,7 @@ from gofish_agents.agent import Agent
 from gofish_agents.beliefs import reading
 from gofish_agents.decks import sampler
 from gofish_agents.neural import shared
-from gofish_agents.neural.networks import CRITIC
+from gofish_agents.neural.critic import values as critic_values
 from gofish_agents.neural.policy import Policy
 from gofish_agents.play import seating
 from gofish_env import GoFishError, View
@@ -20,46 +20,50 @@ from gofish_env.jit import Array, Arrays, Record, jit, jit_inline, random_stream
 FEWEST_DEALS = 3
 """So many are played even if the first allowance of work does not cover them."""
 SHARE, RESULT, LEAD, UNFINISHED = range(4)
-"""A rollout's outcome. The lead is the seat's books less the mean of the others'."""
+"""These make a rollout's outcome. The lead is the seat's books less the mean of the others'."""
 
 _BOOK_VALUE = 0.3
-"""A book of lead, in wins. Books are far less noisy than wins, and point the same way."""
+"""A book of lead is worth this much of a win. Books are far less noisy, and point the same way."""
 _DEPTH = 1
 """After this many more of the seat's own asks, a critic values the rest of the game."""
-_BURN_IN_SWEEPS, _UNIFORM_SWEEPS = 12, 2
-_BURN_IN_STEPS, _STEPS, _READING_SWEEPS = 8, 2, 3
+_BURN_IN_SWEEPS = 12
+_UNIFORM_SWEEPS = 2
+_BURN_IN_STEPS = 8
+_STEPS = 2
+_READING_SWEEPS = 3
 _WORK_A_ROLLOUT = 300
-"""In scored asks. Work is counted, and not time, so that a seed gives the same games anywhere."""
+"""Work is counted in scored asks, and not in time, so that a seed gives the same games anywhere."""
 _UNLIMITED = 2**60
 _DEALS_AT_ONCE = 64
-"""Few enough for Ctrl-C to be prompt."""
+"""So few deals are played in one call for Ctrl-C to be prompt."""
 _PROGRESS = np.dtype([(name, "i8") for name in ("begun", "deals", "work_left", "most_debt")])
 
 
 class Critic(NamedTuple):
-    """A policy that samples, and the reward that its critic predicts."""
+    """This holds a policy that samples, and the weights of the reward that its critic predicts."""
 
     policy: Policy
     win: float
     books: float
 
     def values(self, outcomes: NDArray[np.floating], means: NDArray[np.float32]) -> Array:
-        """What each rollout was paid, and what it may still expect if it is unfinished."""
-        weights, outcomes = self.policy.weights, outcomes.astype(np.float32)
-        inner = (means @ weights[f"{CRITIC}0.weight"].T + weights[f"{CRITIC}0.bias"]).clip(min=0)
-        rest = inner @ weights[f"{CRITIC}1.weight"][0] + weights[f"{CRITIC}1.bias"]
+        """Return what each rollout was paid, plus what it may still expect if it is unfinished."""
+        outcomes = outcomes.astype(np.float32)
+        rest = critic_values(self.policy.network, self.policy.weights, means)
         paid = self.win * outcomes[..., RESULT] + self.books * outcomes[..., LEAD]
         return paid + rest * outcomes[..., UNFINISHED]
 
 
 def critic_of(policy: Agent) -> Critic | None:
-    """None unless it is a shared network whose critic learnt our rewards, undiscounted."""
+    """Return the critic of a shared network that learnt our rewards undiscounted, or None."""
     if not isinstance(policy, Policy):
         return None
     config = policy.provenance.get("config")
     config = config if isinstance(config, dict) else {}
-    learnt = config.get("gamma") == 1 and config.get("algorithm") != "nfsp"
-    if not (learnt and policy.network.kind == "shared-v0" and f"{CRITIC}1.bias" in policy.weights):
+    # NFSP trains no critic, and a user's own algorithm, named as `file.py:Class`, may not.
+    algorithm = str(config.get("algorithm"))
+    learnt = config.get("gamma") == 1 and algorithm != "nfsp" and ":" not in algorithm
+    if not (learnt and policy.network.kind == "shared-v0" and policy.has_critic):
         return None
     try:
         return Critic(policy.sampling(True), *rewards.reward_weights(config.get("reward", "")))
@@ -68,7 +72,7 @@ def critic_of(policy: Agent) -> Critic | None:
 
 
 class Rollouts:
-    """Futures of one view, with a compiled agent in every seat. One chain gives all the deals.
+    """This plays futures of one view, with a compiled agent in every seat.
 
     Args:
         asks_read: how many of the others' latest asks to read as the agent's.
@@ -83,18 +87,23 @@ class Rollouts:
         asks_read: int = 0,
         critic: Critic | None = None,
     ) -> None:
-        self._games, self._critic = reading.seated_at(view.rules, agent), critic
+        self._games = reading.seated_at(view.rules, agent)
+        self._critic = critic
         _, log = view.arrays
         theirs = np.flatnonzero((log["kind"] == ASK) & (log["seat"] != view.seat))
         first_read = min(theirs[-asks_read:], default=0)
         self._sampling = reading.with_reader(
             sampler.new_chain(view, rng), first_read, _READING_SWEEPS
         )
-        self._asks_read, self._progress = asks_read or None, np.zeros(1, _PROGRESS)
+        self._asks_read = asks_read or None
+        self._progress = np.zeros(1, _PROGRESS)
         self._progress["work_left"] = _UNLIMITED
 
     def allow(self, rollouts: int, borrowing: int) -> None:
-        """Limit the work from now on, less any debt. No deal outlasts what may be borrowed."""
+        """Allow the work of so many `rollouts` from now on, less any that was overspent before.
+
+        A deal that has begun may overspend by up to `borrowing` rollouts, and is then dropped.
+        """
         left = min(self._progress["work_left"][0], 0) + rollouts * _WORK_A_ROLLOUT
         self._progress[["work_left", "most_debt"]] = left, borrowing * _WORK_A_ROLLOUT
 
@@ -103,17 +112,20 @@ class Rollouts:
 
         Returns the outcomes, as [deals, actions, 4], and the critic's inputs if there is one.
         """
-        outcomes, means, depth = np.zeros((deals, len(actions), 4)), None, _UNLIMITED
+        outcomes = np.zeros((deals, len(actions), 4))
+        means = None
+        depth = _UNLIMITED
         if self._critic:
             width = self._critic.policy.network.hidden[0]
-            means, depth = np.zeros((deals, len(actions), width), np.float32), _DEPTH
+            means = np.zeros((deals, len(actions), width), np.float32)
+            depth = _DEPTH
         given = (self._sampling, self._asks_read, depth, actions, outcomes, means, self._progress)
         self._games.run(_play, *given)
         played = self._progress["deals"][0]
         return outcomes[:played], means if means is None else means[:played]
 
     def values(self, actions: NDArray[np.int64], deals: int) -> NDArray[np.floating]:
-        """As `play`, valued as [deals, actions]: in the critic's reward, or else in wins."""
+        """Play, and return values as [deals, actions]: in the critic's reward, or else in wins."""
         parts = []
         for first in range(0, deals, _DEALS_AT_ONCE):
             outcomes, means = self.play(actions, min(deals - first, _DEALS_AT_ONCE))
@@ -136,12 +148,17 @@ def _play(
     means: Array,
     progresses: Array,
 ) -> int:
-    """An argument of None spares compiling the code that would use it."""
+    """Fill `outcomes`. An argument of None spares compiling the code that would use it."""
     games, logs, _, slots, players, networks = seated
     sights, seen, chains, clues, _ = sampling
-    chain, slot, player, seat = chains[0], slots[1], players[0], sights[0].seat
+    chain = chains[0]
+    slot = slots[1]
+    player = players[0]
+    seat = sights[0].seat
     progress = progresses[0]
-    begun, progress.begun, progress.deals = progress.begun, 1, 0
+    begun = progress.begun
+    progress.begun = 1
+    progress.deals = 0
     if not begun:
         sampler.begin(sights[0].public, seen, chain, clues)
         sampler.advance(chain, clues, _BURN_IN_SWEEPS)
@@ -162,11 +179,14 @@ def _play(
         for index in range(len(actions)):
             if progress.work_left < -progress.most_debt:
                 return 0
-            games[1], slot.choice.stream.state = games[0], luck
+            games[1] = games[0]
+            slot.choice.stream.state = luck
             for place in range(logs.shape[1]):  # a ring of the latest events, which never grows
                 logs[1, place] = logs[0, place]
-            game, log, out = games[1], logs[1], outcomes[deal, index]
-            public, left = game.public, depth
+            game, log = games[1], logs[1]
+            public = game.public
+            out = outcomes[deal, index]
+            left = depth
             engine.step(game, log, actions[index])
             while not public.over and (left or public.turn != seat):
                 left -= public.turn == seat
@@ -189,7 +209,7 @@ def _play(
 
 @jit_inline
 def _work(networks: Array) -> int:
-    """Of the latest move that a network scored: its legal asks, and an overhead."""
+    """Return the work of the latest move that a network scored: its asks, and an overhead."""
     if networks is None:
         return 0
     _, _, _, mask, _, _, _ = networks
