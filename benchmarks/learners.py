@@ -3,34 +3,40 @@
 import itertools
 import json
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import psutil
 import scipy.stats
 
-from benchmarks import workloads
-from benchmarks.commands import ROOT, importing
-from benchmarks.timing import rates, show
+from benchmarks import peers
+from benchmarks.checkouts import ROOT, Process
+from benchmarks.timing import Table, rates, rounded
 from gofish_agents import evaluate
 
-TARGET, GAMES, SEEDS = 0.58, 20_000, range(5)
+TARGET = 0.58
+GAMES = 20_000
+SEEDS = range(5)
 
+_ENDLESS = {"steps": 10**9, "checkpoint_every": 10**9}
 _PPO = {"config": "configs/ppo.toml"}
+_MMD = {"algorithm": "mmd", "rules": {"players": 4}, "hidden": [64] * 3}
+_OWN = _PPO | {"network": f"{ROOT / 'benchmarks' / 'own_network.py'}:Net"}
+_LEAGUE_STEPS = 1_000_000
+"""A league is timed after so many steps, by when it holds several snapshots."""
+
 _CASES = {
-    "`maskable-ppo`": {},
+    "`maskable-ppo`, the default": {},
     "`ppo.toml`": _PPO,
-    "`mmd`, four players, 3 × 64": {
-        "algorithm": "mmd",
-        "rules": {"players": 4},
-        "hidden": [64] * 3,
-    },
+    "`mmd`, four players, 3 × 64": _MMD,
+    "the same `mmd`, with two workers": _MMD | {"workers": 2},
+    "`ppo.toml` with a user's network": _OWN,
+    "a user's network in a league": _OWN | {"league": {"snapshot_every": 100_000}},
 }
+_PAIRS = list(zip([*_CASES][::2], [*_CASES][1::2], strict=True))
+"""These cases are timed in turn with each other."""
 
 _RUN = """
 import json, sys, time
@@ -51,72 +57,68 @@ train(config, sys.argv[2], progress=pause)
 """
 
 
-class Run:
-    """A run in a process of its own, which waits after each rollout until it is asked for more.
-
-    Attributes:
-        start_up: seconds from the start of the process to the end of the first rollout.
-    """
+class PausedRun(Process):
+    """This is a run in its own process, which waits after each rollout until it is asked again."""
 
     def __init__(self, checkout: Path, settings: dict[str, Any], stack: ExitStack) -> None:
-        self.folder, began = stack.enter_context(tempfile.TemporaryDirectory()), time.time()
-        command = [sys.executable, "-c", _RUN, json.dumps(settings), self.folder]
-        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        self._process = subprocess.Popen(command, cwd=checkout, env=importing(checkout), **pipes)
-        stack.enter_context(self._process)
-        self.steps, _, self.saved = json.loads(self._process.stdout.readline())
-        self.start_up = time.time() - began
+        self.folder = stack.enter_context(tempfile.TemporaryDirectory())
+        super().__init__(checkout, _RUN, [json.dumps(settings), self.folder], stack)
+        self.steps, _, self.saved = self.read()
 
     def rollout(self) -> tuple[int, float]:
-        """Its steps and seconds, with those of any checkpoint."""
+        """Return the next rollout's steps and seconds, with those of any checkpoint."""
         before = self.steps
-        self._process.stdin.write(b"\n")
-        self.steps, seconds, self.saved = json.loads(self._process.stdout.readline())
+        self.steps, seconds, self.saved = self.ask()
         return self.steps - before, seconds
 
-    def mebibytes(self) -> float:
-        first = psutil.Process(self._process.pid)
-        return sum(one.memory_info().rss for one in (first, *first.children())) / 2**20
 
-
-def _setups(others: tuple[Path, ...]) -> dict[str, tuple[Path, dict[str, int]]]:
-    beside = {other.name: (other, {}) for other in others}
-    return {"one worker": (ROOT, {}), "two workers": (ROOT, {"workers": 2}), **beside}
-
-
-def speeds(rounds: int, *others: Path) -> None:
-    rows, endless = [], {"steps": 10**9, "checkpoint_every": 10**9}
-    for name, settings in _CASES.items():
-        setups = _setups(others)
-        if not settings:
-            del setups["two workers"]
+def speeds(rounds: int, others: list[Path]) -> Iterator[Table]:
+    """Measure each learner's steps a second."""
+    checkouts = [ROOT, *others]
+    found = {}
+    for names in _PAIRS:
         with ExitStack() as stack:
-            runs = [Run(at, settings | endless | more, stack) for at, more in setups.values()]
-            found = rates([run.rollout for run in runs], 2 * rounds + 1)
-            for setup, run, rate in zip(setups, runs, found, strict=True):
-                cost = f"{run.start_up:.1f}", f"{run.mebibytes():.0f}"
-                rows.append((name, setup, f"{rate:,.0f}", f"{rate / found[0]:.2f}", *cost))
-    for games, epochs in ((8, 4), (1024, 1)):  # its example's settings, and ours
-        (rate,) = rates([workloads.open_spiel_ppo(games, epochs)], 2)
-        rows.append(("OpenSpiel's PPO", f"{games} games, {epochs} epochs", f"{rate:,.0f}"))
-    show("Learners", ("learner", "", "steps/s", "ratio", "start-up, s", "MiB"), rows)
+            runs = {}
+            for name, checkout in itertools.product(names, checkouts):
+                run = runs[name, checkout] = PausedRun(checkout, _CASES[name] | _ENDLESS, stack)
+                while "league" in _CASES[name] and run.steps < _LEAGUE_STEPS:
+                    run.rollout()
+            measured = rates([run.rollout for run in runs.values()], rounds, 0.3)
+            found.update(zip(runs, measured, strict=True))
+    (peer,) = rates([peers.open_spiel_ppo(games=1024, epochs=1)], 1)
+    rows = [
+        (name, rounded(found[name, ROOT]), f"{rounded(found[name, ROOT] / peer)}×")
+        for name in _CASES
+    ]
+    rows.append(("OpenSpiel's PPO on its `go_fish`, with 1,024 games", rounded(peer), ""))
+    yield Table("learners", ("learner", "steps a second", "beside OpenSpiel's PPO"), rows)
+    for other in others:
+        rows = [
+            (name, rounded(found[name, other]), f"{found[name, ROOT] / found[name, other]:.2f}×")
+            for name in _CASES
+        ]
+        yield Table(f"learners in {other}", ("learner", "steps a second", "our speed"), rows)
 
 
 def _reaches_target(policy: str) -> bool:
-    """One that is plainly short in a few games is spared the rest."""
+    """Tell whether a policy is good enough. One that is plainly short is spared most games."""
     tests = ((4000, TARGET - 0.02), (GAMES, TARGET))
     return all(evaluate(policy, games=games, threads=2).win_share >= bar for games, bar in tests)
 
 
-def strength(rounds: int, *others: Path) -> None:
-    """`ppo.toml` as it is. The setups take turns from one checkpoint to the next."""
+def strength(rounds: int, others: list[Path]) -> Iterator[Table]:
+    """Train `ppo.toml` to its end. The setups take turns from one checkpoint to the next."""
     from gofish_train import Config
 
-    setups, steps = _setups(others), Config.from_file(ROOT / _PPO["config"]).steps
+    setups = {"one worker": (ROOT, {}), "two workers": (ROOT, {"workers": 2})}
+    setups |= {other.name: (other, {}) for other in others}
+    steps = Config.from_file(ROOT / _PPO["config"]).steps
     found: dict[str, list[tuple[float, float]]] = {setup: [] for setup in setups}
     for seed in SEEDS:
         with ExitStack() as stack:
-            runs = [Run(at, _PPO | more | {"seed": seed}, stack) for at, more in setups.values()]
+            runs = [
+                PausedRun(at, _PPO | more | {"seed": seed}, stack) for at, more in setups.values()
+            ]
             spent, reached = dict.fromkeys(runs, 0.0), {}
             for run in itertools.takewhile(lambda run: run.steps < steps, itertools.cycle(runs)):
                 spent[run] += run.rollout()[1]
@@ -135,4 +137,4 @@ def strength(rounds: int, *others: Path) -> None:
         final = f"{statistics.mean(shares):.1f} ({interval.low:.1f} to {interval.high:.1f})"
         rows.append((setup, f"{statistics.median(seconds):.1f}", each, final))
     header = ("", f"median seconds to {TARGET:.0%}", "each seed's", "final win share")
-    show("`ppo.toml` against memory", header, rows)
+    yield Table("`ppo.toml` against memory", header, rows)

@@ -1,29 +1,33 @@
-"""The work that is timed: ours through the public API, and the peers' through theirs."""
+"""Our work that is timed. It uses only the manual's names, so any checkout can run it."""
 
+import copy
 import itertools
 import random
-import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 import gofish_env
-from benchmarks.timing import Work, timed
-from gofish_agents import Agent, FunctionAgent, Policy, choose, evaluate, load
-from gofish_agents.neural.networks import Network
-from gofish_env import Batch, Layout, Rules
+from benchmarks.timing import Work, for_each, timed
+from gofish_agents import choose, evaluate, load
+from gofish_agents.beliefs import hold_probabilities
+from gofish_env import Batch, Game, GameRecord, Rules, View, read_records
+
+_TIGHT_POSITIONS = Path(__file__).parents[1] / "tests" / "data" / "tight_positions.jsonl"
 
 
 def whole_games(players: int, games: int = 200_000, threads: int = 1) -> Work:
+    """Return whole games of `random` in `evaluate`."""
     rules = Rules(players=players)
     return timed(lambda: evaluate("random", "random", rules, games, threads=threads).games)
 
 
 def _stepping(step: Callable[[Any], Any], masks: Any) -> Work:
-    """Times `step`, which returns the next masks, and not the choice of random legal actions."""
+    """Time `step`, which returns the next masks, and not the choice of random legal actions."""
     noise = np.random.default_rng(0).uniform(1, 2, (len(masks) + 997, masks.shape[1]))
     noise, shifts = noise.astype(np.float32), itertools.cycle(range(997))
 
@@ -41,7 +45,7 @@ def _stepping(step: Callable[[Any], Any], masks: Any) -> Work:
 
 
 def vector_steps(num_envs: int = 1024, **keywords: Any) -> Work:
-    """Learner steps. The step that only deals a finished game again does not count as one."""
+    """Return learner steps. A step that only deals a finished game again does not count."""
     envs = gymnasium.make_vec("gofish_env:GoFish-v0", num_envs, opponents="random", **keywords)
     ended = np.zeros(num_envs, bool)
 
@@ -61,25 +65,14 @@ def vector_steps(num_envs: int = 1024, **keywords: Any) -> Work:
 
 
 def batch_steps(rules: Rules, observation: str = "summary", games: int = 1024, **more: Any) -> Work:
+    """Return decisions in a `Batch`."""
     batch = gofish_env.Batch(rules, games, 0, observation=observation, **more)
     return _stepping(lambda actions: batch.step(actions).action_mask, batch.observe().action_mask)
 
 
-def observation_bytes(players: int) -> Work:
-    """The physical limit: filling as many bytes as 1,024 observations take."""
-    array = np.empty((1024, Layout(Rules(players=players)).size), np.float32).view(np.uint8)
-
-    def fill() -> int:
-        for _ in range(100):
-            array.fill(1)
-        return 100 * len(array)
-
-    return timed(fill)
-
-
 def aec_steps(env: Any) -> Work:
-    """The usual loop. Only steps with an action count."""
-    choose = random.Random(0).choice
+    """Return PettingZoo's usual loop. Only steps with an action count."""
+    pick = random.Random(0).choice
     env.reset(seed=0)
 
     def game() -> int:
@@ -88,17 +81,18 @@ def aec_steps(env: Any) -> Work:
         for _ in env.agent_iter():
             seen, _, terminated, truncated, _ = env.last()
             over = terminated or truncated
-            env.step(None if over else choose(seen["action_mask"].nonzero()[0]))
+            env.step(None if over else pick(seen["action_mask"].nonzero()[0]))
             steps += not over
         return steps
 
     return timed(game)
 
 
-def steps_against(opponent: Any, players: int) -> Work:
+def steps_against(opponent: Any, players: int = 2, num_envs: int = 1024) -> Work:
+    """Return learner steps in the Stable-Baselines3 `VecEnv`, with their masks."""
     from gofish_train import make_vec_env
 
-    envs = make_vec_env(players=players, num_envs=1024, seed=0, opponents=opponent)
+    envs = make_vec_env(players=players, num_envs=num_envs, seed=0, opponents=opponent)
     envs.reset()
 
     def step(actions: Any) -> Any:
@@ -109,7 +103,7 @@ def steps_against(opponent: Any, players: int) -> Work:
 
 
 def decisions(name: str, rules: Rules, games: int = 1024) -> Work:
-    """An agent's choices, in positions from the whole length of `expert`'s games."""
+    """Return an agent's choices, in positions from the whole length of `expert`'s games."""
     agent, rng, batches = load(name, rules), np.random.default_rng(0), []
     for moves in range(0, 80, 10):
         batches.append(batch := Batch(rules, games, seed=moves))
@@ -118,140 +112,104 @@ def decisions(name: str, rules: Rules, games: int = 1024) -> Work:
     return timed(lambda: sum(len(choose(agent, batch, rng)) for batch in batches))
 
 
-def in_pytorch(policy: Policy, players: int) -> FunctionAgent:
-    """The same network, called once for all the games that wait for it."""
-    import torch
-
-    from gofish_train.networks import make_network
-
-    torch.set_num_threads(1)
-    layout = Layout(Rules(players=players))
-    net = make_network(policy.network, layout)
-    net.start_from(policy)
-
-    def scores(observations: Any, masks: Any) -> Any:
-        with torch.inference_mode():
-            return net(torch.as_tensor(observations), None)[0].numpy()
-
-    return FunctionAgent(scores)
-
-
-def recurrent_function(players: int, keeps_state: bool) -> FunctionAgent:
-    """A small recurrent network in NumPy. Without a state, it does the same sums on zeros."""
-    rules, rng, width = Rules(players=players), np.random.default_rng(0), 64
-    shapes = ((Layout(rules, "recent").size, width), (width, width), (width, rules.num_actions))
-    reading, keeping, scoring = (rng.normal(0, 0.05, shape).astype(np.float32) for shape in shapes)
-
-    def recur(observations: Any, masks: Any, states: Any) -> Any:
-        states = np.tanh(observations @ reading + states @ keeping)
-        return states @ scoring, states
-
-    def forget(observations: Any, masks: Any) -> Any:
-        return recur(observations, masks, np.zeros((len(masks), width), np.float32))[0]
-
-    if keeps_state:
-        return FunctionAgent(recur, "recent", sample=True, state=np.zeros(width, np.float32))
-    return FunctionAgent(forget, "recent", sample=True)
-
-
-def recurrent_policy(players: int) -> Policy:
-    """The default size, on `recent`. Its weights are random, which changes nothing of its cost."""
-    network, layout = Network("recurrent"), Layout(Rules(players=players), "recent")
-    rng, shapes = np.random.default_rng(0), network.shapes(layout)
-    weights = {name: rng.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
-    return Policy(network, weights, layout, sample=True)
-
-
-def in_onnx(policy: Policy, players: int) -> Agent:
-    from gofish_train.networks.exporting import export
-
-    with tempfile.TemporaryDirectory() as folder:
-        export(policy, Rules(players=players), f"{folder}/policy.onnx")
-        return load(f"{folder}/policy.onnx")
-
-
-def _open_spiel(players: int) -> Any:
-    import pyspiel
-
-    dealt = Rules(players=players).cards_each
-    return pyspiel.load_game("go_fish", {"players": players, "initial_cards": dealt})
-
-
-def open_spiel_games(players: int) -> Work:
-    import pyspiel
-
-    game, seeds = _open_spiel(players), itertools.count()
-    bots = [pyspiel.make_uniform_random_bot(seat, seat) for seat in range(players)]
-
-    def play() -> int:
-        for _ in range(100):
-            pyspiel.evaluate_bots(game.new_initial_state(), bots, next(seeds))
-        return 100
-
-    return timed(play)
-
-
-def open_spiel_decisions(players: int) -> Work:
-    """A whole game from Python: chance outcomes, and at each decision a tensor and the actions."""
-    game, rng = _open_spiel(players), random.Random(0)
-
-    def play() -> int:
-        state, decisions = game.new_initial_state(), 0
-        while not state.is_terminal():
-            if state.is_chance_node():
-                state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
-            else:
-                state.observation_tensor()
-                state.apply_action(rng.choice(state.legal_actions()))
-                decisions += 1
-        return decisions
-
-    return timed(play)
-
-
 def move_times(name: str, rules: Rules, games: int) -> np.ndarray:
-    """The processor seconds of each of an agent's moves, in seat 0 against the champion."""
-    agent, other, rng = load(name, rules), load("champion", rules), np.random.default_rng(0)
+    """Return the processor seconds of each move of an agent, in seat 0 against `expert`."""
+    agent, other, rng = load(name, rules), load("expert", rules), np.random.default_rng(0)
     agent.act((game := gofish_env.Game(rules, 0)).view(game.turn), rng)  # compiles
     seconds = []
     for game in (gofish_env.Game(rules, seed) for seed in range(games)):
         while not game.over:
             seat, view, start = game.turn, game.view(game.turn), time.process_time()
             game.step((other if seat else agent).act(view, rng))
-            seconds += [time.process_time() - start] * (seat == 0)
+            if seat == 0:
+                seconds.append(time.process_time() - start)
     return np.array(seconds)
 
 
-def open_spiel_ppo(games: int, epochs: int) -> Work:
-    """Its PPO has one seat, so a random player makes the other's asks, outside its wrapper."""
-    import torch
-    from open_spiel.python import rl_environment
-    from open_spiel.python.pytorch import ppo
-    from open_spiel.python.vector_env import SyncVectorEnv
+def gymnasium_steps() -> Work:
+    """Return steps of one Gymnasium environment, against `random`."""
+    env = gymnasium.make("gofish_env:GoFish-v0", opponents="random")
+    pick = random.Random(0).choice
+    env.reset(seed=0)
 
-    torch.set_num_threads(1)
-    game, rng, steps = _open_spiel(2), random.Random(0), max(1024 // games, 8)
+    def game() -> tuple[int, float]:
+        info = env.reset()[1]
+        seconds = 0.0
+        steps = 0
+        over = False
+        while not over:
+            action = pick(info["action_mask"].nonzero()[0])
+            began = time.perf_counter()
+            _, _, over, _, info = env.step(action)
+            seconds += time.perf_counter() - began
+            steps += 1
+        return steps, seconds
 
-    class OneSeat(rl_environment.Environment):
-        def _sample_external_events(self) -> None:
-            super()._sample_external_events()
-            while self._state.current_player() == 1:
-                self._state.apply_action(rng.choice(self._state.legal_actions()))
-                super()._sample_external_events()
+    return game
 
-    seen = rl_environment.ObservationType.OBSERVATION
-    envs = SyncVectorEnv([OneSeat(game, observation_type=seen) for _ in range(games)])
-    sizes = {"num_envs": games, "steps_per_batch": steps, "update_epochs": epochs}
-    shape = tuple(envs.observation_spec()["info_state"])
-    agent = ppo.PPO(shape, game.num_distinct_actions(), 2, agent_fn=ppo.PPOAgent, **sizes)
-    now = envs.reset()
 
-    def improve() -> int:
-        nonlocal now
-        for _ in range(steps):
-            now, rewards, ended, _ = envs.step(agent.step(now), reset_if_done=True)
-            agent.post_step([each[0] for each in rewards], ended)
-        agent.learn(now)
-        return games * steps
+def frames(env: Any) -> Work:
+    """Return pictures of a PettingZoo environment, one after each step of its games."""
+    pick = random.Random(0).choice
+    env.reset(seed=0)
 
-    return timed(improve)
+    def frame() -> tuple[int, float]:
+        if any(env.terminations.values()):
+            env.reset()
+        env.step(pick(env.last()[0]["action_mask"].nonzero()[0]))
+        began = time.perf_counter()
+        env.render()
+        return 1, time.perf_counter() - began
+
+    return frame
+
+
+def games(asks: int | None = 25, count: int = 200) -> list[Game]:
+    """Return games of `classic` after some random asks, or with None at their end."""
+    pick = random.Random(0).choice
+    played = [Game(seed=seed) for seed in range(count)]
+    for game in played:
+        while not game.over and len(game.actions) != asks:
+            game.step(pick(game.legal_actions()))
+    return played
+
+
+def on_new_views(call: Callable[[View], object]) -> Work:
+    """Return calls on views that have just been made, whose making is not counted."""
+    positions = games()
+    return lambda: for_each(call, [game.view(game.turn) for game in positions])()
+
+
+def views() -> Work:
+    """Return the making of views."""
+    return for_each(lambda game: game.view(0), games())
+
+
+def copies() -> Work:
+    """Return deep copies of games."""
+    return for_each(copy.deepcopy, games())
+
+
+def records_written() -> Work:
+    """Return the writing of finished games as lines of JSON."""
+    return for_each(lambda game: GameRecord.of(game).to_line(), games(None))
+
+
+def records_read() -> Work:
+    """Return the reading of such lines, which replays them."""
+    return for_each(GameRecord.from_line, [GameRecord.of(game).to_line() for game in games(None)])
+
+
+def single_decisions(name: str) -> Work:
+    """Return an agent's choices, from one view at a time."""
+    agent = load(name, Rules())
+    rng = np.random.default_rng(0)
+    return on_new_views(lambda view: agent.act(view, rng))
+
+
+def beliefs(tight: bool) -> Work:
+    """Return beliefs in `classic`, or late in four-player pairs with face-down books."""
+    game = next(read_records(_TIGHT_POSITIONS)).game() if tight else games(count=1)[0]
+    seeds = itertools.count()
+    view = game.view(game.turn)
+    return for_each(lambda _: hold_probabilities(view, np.random.default_rng(next(seeds))), [None])
