@@ -110,10 +110,8 @@ def stored_file(text: str) -> tuple[Path | None, dict[str, str]]:
     return model_file(as_path(name)), settings
 
 
-def pinned(text: str, bare: str = "latest") -> str:
+def pinned(text: str) -> str:
     """Give the name for a file to keep: one that means the same agent in every later release."""
-    if bare == "v0":
-        return upgraded_name(text)
     name, settings = _split_settings(text.strip())
     if built_in := _built_in(name):
         name = BUILT_IN.pinned(built_in)

@@ -6,7 +6,7 @@ Our networks, ONNX models, Stable-Baselines3 models, PyTorch modules and `Functi
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -127,6 +127,11 @@ class ScoringAgent(Agent):
     @sample.setter
     def sample(self, sample: object) -> None:
         self.description = dataclasses.replace(self.description, sample=as_flag("sample", sample))
+
+    @property
+    def provenance(self) -> Mapping[str, Any]:
+        """This says how the policy was made. For a run's policy it holds the run's config."""
+        return self.description.provenance
 
     @property
     def has_state(self) -> bool:

@@ -55,21 +55,19 @@ class Registry(Mapping[str, Item]):
             )
         return full
 
-    def pinned(self, name: str, bare: str = "latest") -> str:
-        """The full name, for a file to keep. Text that names no item is left alone.
-
-        Args:
-            bare: the version that a bare name means. It is `v0` in version 1 of every format.
-        """
+    def pinned(self, name: str) -> str:
+        """Give the full name, for a file to keep. Text that names no item is left alone."""
         if not self.knows(name):
             return name
-        stem, version = _split(name)
-        full = f"{stem}-{version or bare}"
-        return self.full_name(full) if full.endswith("-latest") else full
+        bare, version = _split(name)
+        return self.full_name(name) if version in ("", "latest") else f"{bare}-{version}"
 
     def upgraded(self, name: str) -> str:
         """Pin a name that was read from version 1 of any format, where a bare name means `v0`."""
-        return self.pinned(name, "v0")
+        if not self.knows(name):
+            return name
+        bare, version = _split(name)
+        return self.pinned(name) if version else f"{bare}-v0"
 
     def short_names(self) -> list[str]:
         """Every item's name as users write it, which is bare for the newest version."""

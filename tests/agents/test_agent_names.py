@@ -10,7 +10,7 @@ import gymnasium
 import pytest
 
 from gofish_agents import evaluate, load
-from gofish_agents.loading import pinned, split_names
+from gofish_agents.loading import pinned, split_names, upgraded_name
 from gofish_env import GoFishError
 from tests.variants import DATA
 
@@ -97,13 +97,13 @@ def test_every_form_of_name_gives_an_agent_that_plays(given, name):
 )
 def test_a_stored_name_is_full_and_keeps_its_meaning(given, today, in_version_1):
     assert pinned(given) == today == load(given).name
-    assert pinned(given, bare="v0") == in_version_1
+    assert upgraded_name(given) == in_version_1
     assert pinned(in_version_1) == in_version_1
 
 
 @pytest.mark.parametrize("given", ["runs/a:sample=true", "bot.py:Bot:agent=hard", "hard:Bot", "x"])
 def test_other_names_are_stored_as_they_are(given):
-    assert pinned(given) == pinned(given, bare="v0") == given
+    assert pinned(given) == upgraded_name(given) == given
 
 
 def test_a_users_run_keeps_its_name_though_a_level_has_it_too():

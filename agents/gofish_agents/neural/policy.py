@@ -118,11 +118,6 @@ class Policy(ScoringAgent):
             name=name,
         )
 
-    @property
-    def provenance(self) -> Mapping[str, Any]:
-        """This says how the policy was made. For a run's policy it holds the run's config."""
-        return self.description.provenance
-
     def metadata(self) -> dict[str, Any]:
         """Give all but the weights, as a policy file or a checkpoint holds it."""
         return {"policy": self.description.to_json(), "network": dataclasses.asdict(self.network)}

@@ -79,10 +79,12 @@ def test_a_checkpoint_that_holds_an_export_needs_no_source(tmp_path):
 
 def test_a_module_plays_from_the_copy_in_its_runs_folder_wherever_that_has_moved(tmp_path):
     run = shutil.copytree(DATA / "formats" / "module-v3", tmp_path / "moved")
-    shutil.copytree(run, tmp_path / "other", ignore=shutil.ignore_patterns("code"))
+    shutil.copytree(run, tmp_path / "other", ignore=shutil.ignore_patterns("code-copy"))
     (run / "checkpoints").mkdir()
     shutil.copy(run / "policy.safetensors", run / "checkpoints" / "step")
     names = (SOURCE.parent, run, run / "checkpoints" / "step")
     assert len({evaluate(f"{name}:trust=true", games=10).mean_books for name in names}) == 1
-    with pytest.raises(GoFishError, match=r"plays from code/network/net\.py in its run's folder"):
+    with pytest.raises(
+        GoFishError, match=r"plays from code-copy/network/net\.py in its run's folder"
+    ):
         load(f"{tmp_path}/other:trust=true")

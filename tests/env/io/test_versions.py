@@ -75,7 +75,7 @@ def test_a_bare_name_is_pinned_to_the_version_that_it_meant():
         "cod-v2",
         "Ling",
     ]
-    assert [THINGS.pinned(name, "v0") for name in ("Cod", "cod-v2")] == ["cod-v0", "cod-v2"]
+    assert [THINGS.upgraded(name) for name in ("Cod", "cod-v2")] == ["cod-v0", "cod-v2"]
 
 
 @pytest.mark.parametrize("registry", [OBSERVATIONS, _NAMES, STRATEGIES])
@@ -93,4 +93,4 @@ def test_rewards_have_versions():
 def test_a_users_run_keeps_its_name_where_no_built_in_had_it(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     load("robust").save(f"{folder}/policy.safetensors")
-    assert evaluate("random", folder, games=2).vs == (f"{folder}/policy.safetensors",)
+    assert evaluate("random", folder, games=2).vs == (folder,)
