@@ -21,7 +21,6 @@ from gofish_agents import Policy
 from gofish_agents.neural import NETWORKS, Network
 from gofish_env import GoFishError, Layout
 from gofish_train.networks import ILLEGAL
-from gofish_train.policies import FlatPolicy
 from gofish_train.sb3.vec_env import GoFishVecEnv
 
 _HIDDEN = NETWORKS["flat-v0"]
@@ -54,20 +53,6 @@ class WithMasks(VecEnvWrapper):
             last = infos[index]["terminal_observation"]
             infos[index]["terminal_observation"] = np.concatenate([last, self._no_actions])
         return self._joined(observations), rewards, ended, infos
-
-
-class MaskedActorCritic(FlatPolicy):
-    """The flat network, for A2C."""
-
-    def __init__(
-        self, joined: spaces.Box, *others: Any, layout: Layout, use_sde: bool, **keywords: Any
-    ) -> None:
-        super().__init__(_box(layout.size), *others, layout=layout, **keywords)  # type: ignore[misc]
-        self.observation_space = joined
-
-    def _judge(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        size = self.layout.size
-        return super()._judge(observations[:, :size], observations[:, size:])
 
 
 class _WithoutMask(BaseFeaturesExtractor):

@@ -11,7 +11,7 @@ from gofish_agents.foreign.onnx import from_bytes, some_positions
 from gofish_agents.foreign.torch_modules import ModuleAgent
 from gofish_env import GoFishError, Layout
 from gofish_train import make_network
-from gofish_train.networks.checking import checked_module
+from gofish_train.networks.checking import check_module
 from gofish_train.networks.exporting import Exporter, export
 
 LAYOUT = Layout("tiny", "hand")
@@ -54,12 +54,13 @@ def scaled(outputs, odd):
 )
 def test_a_tensor_that_cannot_be_stored_or_trained_is_refused_by_name(make, message):
     with pytest.raises(GoFishError, match=message):
-        checked_module(make, LAYOUT)
+        check_module(make(), make(), LAYOUT)
 
 
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.bfloat16], ids=str)
 def test_a_weight_of_another_type_passes_the_check_and_is_exported_as_it_trains(dtype):
-    net = checked_module(lambda: Net(weight(dtype), scaled), LAYOUT)
+    net = Net(weight(dtype), scaled)
+    check_module(net, Net(weight(dtype), scaled), LAYOUT)
     assert torch.equal(net.odd, weight(dtype))
     exporter = Exporter(LAYOUT)
     exporter.contents(ModuleAgent(net, LAYOUT))

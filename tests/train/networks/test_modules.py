@@ -61,8 +61,10 @@ def test_the_flat_critic_without_pytorch_gives_the_modules_values():
 
 
 def test_a_subclass_is_never_played_by_the_compiled_copy_of_its_parent():
-    subclass = type("Changed", (SharedNetwork,), {})
-    assert compiled_actor(subclass(scrambled("shared").network, THREE)) is None
+    net = type("Changed", (SharedNetwork,), {})(scrambled("shared").network, THREE)
+    assert compiled_actor(net) is None
+    with pytest.raises(GoFishError, match="Changed may play otherwise"):
+        net.to_policy()
 
 
 @every_network

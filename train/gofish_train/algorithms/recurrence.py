@@ -13,7 +13,8 @@ from gofish_train.networks import RecurrentNetwork
 
 def recurrent_outputs(network: nn.Module, moves: Moves) -> tuple[Tensor, Tensor]:
     """Return the logits and values of some moves, with states made by the present weights."""
-    if isinstance(network, RecurrentNetwork):  # most moves are run only for their states
+    # Most moves are run only for their states. A subclass's own `forward` must not be passed over.
+    if isinstance(network, RecurrentNetwork) and type(network).forward is RecurrentNetwork.forward:
         _, after = replayed_states(moves, lambda seen, _, states: network.remember(seen, states))
         return network.read(moves.observations, after)
     before, _ = replayed_states(moves, lambda *inputs: network(*inputs)[2])

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -59,14 +59,14 @@ class BuiltInNetwork(nn.Module):
     Attributes:
         network: its kind, widths and activation, as a policy file records them.
         feature_size: the width of its last hidden layer, which `features` returns.
-        masks_itself: whether `forward` gives illegal actions the logit `ILLEGAL`.
-        layers: the layers from the input to the logits.
-        value: the critic.
     """
 
     masks_itself: bool
+    """This is true if `forward` gives illegal actions the logit `ILLEGAL`."""
     layers: MLP
+    """These are the layers from the input to the logits."""
     value: MLP
+    """This is the critic."""
 
     def __init__(self, network: Network, layout: Layout) -> None:
         super().__init__()
@@ -115,6 +115,11 @@ class BuiltInNetwork(nn.Module):
             sample: draw each action from the logits' softmax, instead of taking the best.
             **keywords: any others that `Policy` takes, such as `name` and `provenance`.
         """
+        if not is_built_in(self):
+            raise GoFishError(
+                f"{type(self).__name__} may play otherwise than the {self.network.kind} network "
+                "that it extends, so it has no compiled copy: seat it with a FunctionAgent"
+            )
         return Policy(self.network, self.weights(), self.layout, sample=sample, **keywords)
 
     def start_from(self, source: Policy | Mapping[str, Any]) -> None:
@@ -148,3 +153,9 @@ class BuiltInNetwork(nn.Module):
     def _weights_beyond_shared(self) -> dict[str, Tensor]:
         """Return the weights that a shared network lacks, set so that they change nothing."""
         return {}
+
+
+def is_built_in(module: nn.Module) -> TypeGuard[BuiltInNetwork]:
+    """Say whether a module is one of ours as it is. A user's subclass may play differently."""
+    is_defined_here = type(module).__module__.startswith(f"{__package__}.")
+    return is_defined_here and isinstance(module, BuiltInNetwork)

@@ -1,8 +1,6 @@
 """Trying a user's module on random play, so that its faults show before any training."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,10 +17,12 @@ _GAMES = 4
 _STEPS = 127
 
 
-def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
-    """Return a new module from `make`, or raise `GoFishError` with the reason it cannot train."""
-    module = _made(make)
-    spare = _made(make)  # the trials that change weights or statistics use this one
+def check_module(module: nn.Module, spare: nn.Module, layout: Layout) -> None:
+    """Raise `GoFishError`, with the reason, if a new module could not be trained or stored.
+
+    Args:
+        spare: a second module that was made in the same way. It takes the trials that change it.
+    """
     size = as_count("its state_size", getattr(module, "state_size", 0), 0, MAX_STATE)
     seen, masks = some_positions(layout, _GAMES, _STEPS)
     inputs = [torch.tensor(seen), torch.tensor(masks != 0)]
@@ -59,15 +59,6 @@ def checked_module(make: Callable[[], Any], layout: Layout) -> nn.Module:
     with wrap_user_errors("it cannot be copied"):
         copy.deepcopy(spare)
     _check_steps(spare)
-    return module
-
-
-def _made(make: Callable[[], Any]) -> nn.Module:
-    with wrap_user_errors("cannot make it from the layout and network_settings"):
-        module = make()
-    if not isinstance(module, nn.Module):
-        raise GoFishError(f"it must be a torch.nn.Module, not {type(module).__name__}")
-    return module
 
 
 def _outputs(module: nn.Module, inputs: list[Tensor]) -> list[Tensor]:

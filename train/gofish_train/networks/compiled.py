@@ -10,26 +10,21 @@ from torch import nn
 
 from gofish_agents.neural import Network, conditioned, critic, inference
 from gofish_env import GoFishError
-from gofish_train.networks.conditioned import ConditionedNetwork
-from gofish_train.networks.recurrent import RecurrentNetwork, StatelessNetwork
-from gofish_train.networks.shared import SharedNetwork
+from gofish_train.networks.base import is_built_in
 
 Floats = NDArray[np.float32]
-Actor = Callable[[Floats, NDArray[Any], Floats], tuple[Floats, Floats, Floats]]
-"""An actor maps observations, masks and states to logits, values and the next states."""
-
-_COMPILED = (SharedNetwork, RecurrentNetwork, StatelessNetwork, ConditionedNetwork)
+Forward = Callable[[Floats, NDArray[Any], Floats], tuple[Floats, Floats, Floats]]
+"""This maps observations, masks and states to logits, values and the next states."""
 
 
-def compiled_actor(module: nn.Module, threads: int = 1) -> Actor | None:
+def compiled_actor(module: nn.Module, threads: int = 1) -> Forward | None:
     """Return the module's `forward` on NumPy's arrays, with the weights and layout that it has now.
 
     The states of a network that has none are [batch, 0]. Returns None where PyTorch should be used:
     off the CPU, for the flat network, and for a user's module or subclass.
     """
-    if type(module) not in _COMPILED or not next(module.parameters()).is_cpu:
+    if not (is_built_in(module) and module.network.shared and next(module.parameters()).is_cpu):
         return None
-    assert isinstance(module, SharedNetwork)
     layout = module.layout
     network = module.network
     weights = module.weights()

@@ -31,7 +31,7 @@ OPSET = 18
 
 def export(policy: Policy | ModuleAgent, rules: Rules, path: StrPath) -> None:
     """Write one file that plays `rules` as `policy` does, or raise `GoFishError` and write none."""
-    policy = policy.for_rules(rules)  # type: ignore[assignment]
+    policy = policy.for_rules(rules)
     with replacing(path) as scratch:
         try:
             scratch.write_bytes(Exporter(policy.layout(rules)).contents(policy, optimise=True))
@@ -49,9 +49,7 @@ class Exporter:
         self._layout = layout
         self._model: ir.Model | None = None
 
-    def contents(
-        self, policy: Policy | ModuleAgent, provenance: Any = None, *, optimise: bool = False
-    ) -> bytes:
+    def contents(self, policy: Policy | ModuleAgent, *, optimise: bool = False) -> bytes:
         """Return the ONNX file. Raises `GoFishError` if none can play as `policy` does.
 
         Args:
@@ -75,16 +73,16 @@ class Exporter:
         # PyTorch leaves a stack trace on each node, with the paths of the user's machine.
         ir.passes.common.ClearMetadataAndDocStringPass()(model)
 
-        model.metadata_props[metadata.KEY] = metadata.to_json(self._description(policy, provenance))
+        model.metadata_props[metadata.KEY] = metadata.to_json(self._description(policy))
         model.metadata_props[metadata.CHECKSUM_KEY] = metadata.BLANK_CHECKSUM
         contents = metadata.with_checksum(ir.to_proto(model).SerializeToString())
-        _check(contents, policy, self._layout)
+        check_plays_as(contents, policy, self._layout)
         return contents
 
-    def _description(self, policy: Policy | ModuleAgent, training: Any) -> Description:
+    def _description(self, policy: Policy | ModuleAgent) -> Description:
         provenance = {
             "gofish_env": gofish_env.__version__,
-            "training": training or policy.description.provenance,
+            "training": policy.description.provenance,
         }
         if isinstance(policy, Policy):
             provenance |= {"trained_rules": vars(policy.rules), "network": vars(policy.network)}
@@ -187,8 +185,14 @@ def _quietly() -> Iterator[None]:
         logging.disable(level)
 
 
-def _check(contents: bytes, policy: ScoringAgent, layout: Layout) -> None:
-    """Raise `GoFishError` unless the file loads as any other, and gives what `policy` gives."""
+def check_plays_as(
+    contents: bytes, policy: ScoringAgent, layout: Layout, tolerance: float = 1e-4
+) -> None:
+    """Raise `GoFishError` unless an ONNX file loads as any other, and gives what `policy` gives.
+
+    Args:
+        tolerance: how far an output may differ, as a share of the largest, or of 1 if that is more.
+    """
     exported = from_bytes(contents, "its ONNX model")
     assert isinstance(exported, ScoringAgent)
     seen, masks = some_positions(layout, games=8, steps=128)
@@ -199,10 +203,10 @@ def _check(contents: bytes, policy: ScoringAgent, layout: Layout) -> None:
         own = states[:, : agent.state.size].copy()
         scores, next_states = agent.forward(seen, masks, own)
         found = {"scores": scores[masks != 0], "states": next_states[:, :size]}
-        return found | {"values": agent.values(seen, own, masks)} if agent.has_critic else found
+        return found | {"values": agent.values(seen, own, masks)} if exported.has_critic else found
 
     found = outputs(exported)
     for name, expected in outputs(policy).items():
         gap = np.abs(found[name] - expected).max(initial=0)
-        if not gap <= 1e-4 * np.abs(expected).max(initial=1):
+        if not gap <= tolerance * np.abs(expected).max(initial=1):
             raise GoFishError(f"the {name} of its ONNX model differ by up to {gap:.2g}")

@@ -14,8 +14,8 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_env import GoFishError, Layout
 from gofish_train.config.training import Config
 from gofish_train.networks import ILLEGAL, BuiltInNetwork, compiled_actor
-
-Floats = NDArray[np.float32]
+from gofish_train.networks.base import is_built_in
+from gofish_train.networks.compiled import Floats
 
 
 class Actor(Protocol):
@@ -41,15 +41,9 @@ def state_size(module: nn.Module) -> int:
     return int(getattr(module, "state_size", 0))
 
 
-def is_built_in(module: nn.Module) -> bool:
-    """Return whether a module is one of ours as it is. A user's subclass may play differently."""
-    ours = type(module).__module__.startswith("gofish_train.networks.")
-    return ours and isinstance(module, BuiltInNetwork)
-
-
 def masks_itself(module: nn.Module) -> bool:
     """Return whether a module gives every illegal action the logit `ILLEGAL` unaided."""
-    return is_built_in(module) and bool(module.masks_itself)
+    return is_built_in(module) and module.masks_itself
 
 
 def set_layout(module: nn.Module, layout: Layout) -> None:
@@ -61,7 +55,7 @@ def set_layout(module: nn.Module, layout: Layout) -> None:
 
 def actor(module: nn.Module, threads: int) -> Actor:
     """Return the fastest way to run a module, with its weights as they are now."""
-    compiled = compiled_actor(module, threads) if is_built_in(module) else None
+    compiled = compiled_actor(module, threads)
     device = next(module.parameters()).device
 
     def act(
@@ -93,7 +87,6 @@ def as_policy(
     """Return an agent that plays with a copy of a module's weights as they are now."""
     if not is_built_in(module):
         return as_module_agent(module, config, sample, provenance)
-    assert isinstance(module, BuiltInNetwork)
     main = config.main_rules
     present = module.layout
     module.layout = config.layouts[0]

@@ -17,6 +17,7 @@ class SharedNetwork(BuiltInNetwork):
     """
 
     masks_itself = True
+    """Illegal actions get the logit `ILLEGAL`."""
 
     def __init__(self, network: Network, layout: Layout) -> None:
         super().__init__(network, layout)

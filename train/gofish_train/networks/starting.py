@@ -3,9 +3,8 @@
 import copy
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import nn
@@ -23,8 +22,9 @@ from gofish_train.config.objects import given_object
 from gofish_train.config.training import Config
 from gofish_train.config.values import imported, name_of
 from gofish_train.networks import BuiltInNetwork, make_network
-from gofish_train.networks.checking import checked_module
-from gofish_train.networks.playing import is_built_in, make_repeatable
+from gofish_train.networks.base import is_built_in
+from gofish_train.networks.checking import check_module
+from gofish_train.networks.playing import make_repeatable
 
 Start = Policy | Mapping[str, Any]
 """This is what a network starts from: one of our policies, or a `state_dict`."""
@@ -50,15 +50,17 @@ def network_maker(
 
         def construct() -> nn.Module:
             with wrap_user_errors("cannot make it from the layout and network_settings"):
-                return cast(nn.Module, kind(layout, **copy.deepcopy(config.network_settings)))
+                module = kind(layout, **copy.deepcopy(config.network_settings))
+            if not isinstance(module, nn.Module):
+                raise GoFishError(f"it must be a torch.nn.Module, not {type(module).__name__}")
+            return module
 
         def make() -> nn.Module:
             with prefix_errors(f"network {name_of(config.network)}"):
                 module = construct()
-                if is_built_in(module) and module.layout == layout:
-                    return module
-                copies = itertools.chain([module], iter(construct, None))
-                return checked_module(copies.__next__, layout)
+                if not (is_built_in(module) and module.layout == layout):
+                    check_module(module, construct(), layout)
+                return module
     else:
         network = Network(**resumed["network"]) if resumed else _network(config, start)
         is_standardised = config.algorithm != MASKABLE_PPO

@@ -237,22 +237,16 @@ class Recorder:
 
     def _check_plays_as_stored(self, model: bytes) -> None:
         """Notice a change that no copy of the source shows, as in a run of an earlier release."""
-        from gofish_agents.foreign.onnx import from_bytes, some_positions
+        from gofish_train.networks.exporting import check_plays_as
 
-        layout = self._config.layouts[0]
-        seen, masks = some_positions(layout, games=8, steps=32)
-        scores = []
-        for policy in (from_bytes(model, ONNX_POLICY_FILE), self._stored_policy({})):
-            assert isinstance(policy, ScoringAgent)
-            scores.append(
-                policy.forward(seen, masks, policy.first_states(len(seen)))[0][masks != 0]
-            )
-        if not np.allclose(*scores, rtol=0, atol=1e-3 * max(1, np.abs(scores[0]).max())):
+        try:
+            check_plays_as(model, self._stored_policy({}), self._config.layouts[0], tolerance=1e-3)
+        except GoFishError as error:
             raise GoFishError(
                 f"{name_of(self._config.network)} has changed since {self._folder.path} trained "
                 "with it, for the same weights now play differently. Put it back to resume, or "
                 "start a new run with start_from set to this one"
-            )
+            ) from error
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._began, 1)
