@@ -3,38 +3,47 @@
 import contextlib
 import multiprocessing
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NamedTuple
 
+from rich.progress import Progress as Bars
+
 from gofish_app import options, streams
-from gofish_app.training_bar import TrainingBar, showing_bars, train_with_bar
+from gofish_app.training_bar import TrainingBar, showing_bars
 from gofish_env import GoFishError
-from gofish_train import Config, trainer
+from gofish_train import Config, Progress, trainer
 from gofish_train.runs import RunFolder
+from gofish_train.runs.code import RunCode
+from gofish_train.runs.seed_folders import begun_in, seed_folder
 
 
 class SeedRun(NamedTuple):
-    """The arguments of one seed's training."""
+    """What one seed's training needs to be told."""
 
     config: Config
     folder: RunFolder
     resume: bool
     overwrite: bool
+    checksums: Mapping[str, str] | None
+    """For a new run, those of the user's code as it was when the command began."""
 
+    def train(self, progress: Callable[[Progress], None], measured: Callable[[int], None]) -> None:
+        """Train, unless the user's code was edited while this seed waited for its turn."""
+        if self.checksums and RunCode(self.config).checksums() != self.checksums:
+            raise GoFishError(
+                "your code has changed since the command began, so this seed would not match the "
+                "others: put the code back, and go on with --resume"
+            )
+        trainer.train_and_report(
+            self.config, self.folder, self.resume, self.overwrite, progress, measured
+        )
 
-def seeds_in(home: Path) -> dict[int, RunFolder]:
-    """Find the folder of each seed that `--seeds` has made in `home`, begun or not."""
-    found = {path.name.removeprefix("seed-"): path for path in home.glob("seed-*/")}
-    numbers = sorted(int(name) for name in found if name.isdecimal())
-    return {seed: RunFolder(home / f"seed-{seed}") for seed in numbers}
-
-
-def begun_in(home: Path) -> list[RunFolder]:
-    """Find the seeds in `home` that have begun to train."""
-    return [folder for folder in seeds_in(home).values() if folder.holds_run()]
+    def bar(self, bars: Bars) -> TrainingBar:
+        """Add a bar for this seed."""
+        return TrainingBar(bars, self.config, self.folder, f"seed {self.config.seed}: ")
 
 
 def train_seeds(
@@ -78,13 +87,14 @@ def _plan(
         raise GoFishError(f"{home} holds a single run: choose another --out for several seeds")
     runs = []
     for seed in seeds:
-        folder = RunFolder(home / f"seed-{seed}")
-        run = SeedRun(config.replace(seed=seed), folder, resume and folder.holds_run(), overwrite)
-        if run.resume:
-            folder.check_resumable(run.config)
+        folder = seed_folder(home, seed)
+        own = config.replace(seed=seed)
+        if resume and folder.holds_run():
+            trainer.check_resumable(own, folder)
+            runs.append(SeedRun(own, folder, True, False, None))
         else:
             folder.check_free(overwrite)
-        runs.append(run)
+            runs.append(SeedRun(own, folder, False, overwrite, RunCode(own).checksums()))
     planned = {run.folder.path for run in runs}
     for other in begun_in(home):
         if other.path not in planned and not resume:
@@ -100,7 +110,9 @@ def _in_turn(runs: Sequence[SeedRun]) -> dict[int, str]:
     errors = {}
     for run in runs:
         try:
-            train_with_bar(*run)
+            with showing_bars() as bars:
+                bar = run.bar(bars)
+                run.train(bar.trained, bar.measured)
         except GoFishError as error:
             errors[run.config.seed] = str(error)
     return errors
@@ -128,8 +140,7 @@ def _side_by_side(runs: Sequence[SeedRun], jobs: int) -> dict[int, str]:
                     process.start()
                 stopping.callback(process.join)
                 stopping.callback(reader.close)  # at which the process saves and stops
-                bar = TrainingBar(bars, run.config, run.folder, f"seed {run.config.seed}: ")
-                active[reader] = _Job(run.config.seed, process, bar)
+                active[reader] = _Job(run.config.seed, process, run.bar(bars))
                 continue
             ready = wait(list(active))
             for reader in [reader for reader in active if reader in ready]:
@@ -147,7 +158,7 @@ def _hear(reader: Connection, job: _Job, errors: dict[int, str]) -> bool:
         if job.process.exitcode:
             errors[job.seed] = f"its process ended with the status {job.process.exitcode}"
         return False
-    if isinstance(message, trainer.Progress):
+    if isinstance(message, Progress):
         job.bar.trained(message)
     elif isinstance(message, int):
         job.bar.measured(message)
@@ -169,7 +180,7 @@ def _train_and_tell(run: SeedRun, writer: Connection) -> None:
 
     try:
         with streams.showing_notices(tell):
-            trainer.train_and_report(*run, tell, tell)
+            run.train(tell, tell)
     except (GoFishError, OSError) as error:
         tell(GoFishError(str(error)))
     except KeyboardInterrupt:

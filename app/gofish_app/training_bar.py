@@ -4,21 +4,22 @@ import contextlib
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
 
 from gofish_app import streams
 from gofish_env.errors import visible
-from gofish_train import Config, trainer
+from gofish_train import Config, Progress, trainer
 from gofish_train.runs import FinalReport, RunFolder, games_to_play
 
 
 @contextlib.contextmanager
-def showing_bars() -> Iterator[Progress]:
+def showing_bars() -> Iterator[Bars]:
     """Make room for bars on stderr. Only a terminal shows them."""
     console = Console(stderr=True)
     status = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(10), TaskProgressColumn(), TimeRemainingColumn(), status)
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+    with Bars(*columns, console=console, disable=not console.is_terminal) as bars:
         yield bars
 
 
@@ -29,7 +30,7 @@ class TrainingBar:
         prefix: the text that tells this run's lines from those of the runs beside it.
     """
 
-    def __init__(self, bars: Progress, config: Config, folder: RunFolder, prefix: str = "") -> None:
+    def __init__(self, bars: Bars, config: Config, folder: RunFolder, prefix: str = "") -> None:
         self._bars = bars
         self._steps = config.steps
         self._folder = folder
@@ -40,7 +41,7 @@ class TrainingBar:
             f"{prefix}measuring", start=False, total=games_to_play(config), visible=False
         )
 
-    def trained(self, now: trainer.Progress) -> None:
+    def trained(self, now: Progress) -> None:
         """Show how the run stands after a rollout."""
         if not self._begun:
             self._begun = True

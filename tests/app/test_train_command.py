@@ -92,6 +92,46 @@ def test_seeds_that_are_stopped_go_on_with_those_that_had_not_begun(gofish, monk
         assert message in gofish("train", SMOKE, *arguments).err
 
 
+MINE = """
+from gofish_train import PPO
+
+class Mine(PPO):
+    defaults = {"entropy": 0.07}
+    weight: float = 1.0
+"""
+
+
+def test_the_seeds_of_a_users_algorithm_all_have_the_same_code(gofish, monkeypatch):
+    source = Path("mine.py")
+    source.write_text(MINE)
+    command = ("train", SMOKE, *QUICK, "--set", "algorithm=mine.py:Mine", "--out")
+    seeds = (*command, "both", "--seeds", 2, "--jobs", 1, "--json")
+    with monkeypatch.context() as patch:  # as if it were edited while the first seed trained
+        patch.setattr("gofish_train.runs.curves.draw", lambda *_: source.write_text(MINE + "A = 1"))
+        assert "seed 1: your code has changed" in gofish(*seeds).err
+    assert "mine.py has changed" in gofish(*seeds, "--resume").err
+    gofish(*command, "edited", "--seed", 2)
+    source.write_text(MINE)
+    assert gofish(*seeds, "--resume").code == 0
+    found = json.loads(gofish("compare", "both", "edited", "--json").out)
+    assert [len(group["runs"]) for group in found["groups"]] == [2, 1]
+    assert found["differences"].keys() == {"seed", "code of algorithm"}
+
+
+def test_vs_puts_an_agent_on_the_curve_and_in_the_final_table(gofish):
+    vs = ("--vs", "champion-v0", "--vs", "robust")
+    done = gofish("train", SMOKE, *QUICK, *vs, "--set", "num_envs=32", "--out", "run")
+    for text in (done.out, Path("run/curve.csv").read_text()):
+        assert ("champion-v0" in text, "robust-v0" in text) == (True, True)
+    assert re.search(r"win share [\d.]+% against \w+-v0", done.err)
+
+
+def test_a_bad_setting_is_refused_before_pytorch_is_loaded():
+    command = [sys.executable, "-X", "importtime", "-m", "gofish_app", "train", "--set", "step=1"]
+    said = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert ("Did you mean 'steps'" in said, " torch\n" in said) == (True, False)
+
+
 @pytest.mark.long
 def test_seeds_side_by_side_save_when_the_command_is_killed_and_then_go_on(gofish):
     command = [sys.executable, "-m", "gofish_app", "train", SMOKE, "--out", "run", "--steps", "1e9"]

@@ -19,6 +19,7 @@ from gofish_train.choosing import algorithm_class, completed
 from gofish_train.config.training import Config
 from gofish_train.distributed import launching
 from gofish_train.distributed.group import LostWorkerError, WorkerGroup
+from gofish_train.distributed.torchrun import is_torchrun_follower, torchrun_rank_and_count
 from gofish_train.learner import Checkpoint, Learner
 from gofish_train.networks.playing import DivergedError
 from gofish_train.runs.code import RunCode
@@ -103,7 +104,7 @@ def train_and_report(
     """
     if resume and overwrite:
         raise GoFishError("choose one of --resume and --overwrite")
-    if (count := launching.torchrun_rank_and_count()[1]) > 1:
+    if (count := torchrun_rank_and_count()[1]) > 1:
         config = config.replace(workers=count)
     with contextlib.ExitStack() as stack:
         stack.enter_context(_own_globals(config.threads))
@@ -146,9 +147,11 @@ def train_and_report(
         return recorder.report(measuring)
 
 
-def is_torchrun_follower() -> bool:
-    """Return whether `torchrun` started this process as any rank but 0."""
-    return launching.torchrun_rank_and_count()[0] > 0
+def check_resumable(config: Config, folder: RunFolder) -> None:
+    """Raise the error that resuming would, without training. This runs the config's code."""
+    code = RunCode(config, folder.path)
+    code.check_unchanged(folder.path)
+    folder.check_resumable(completed(config, algorithm_class(code.loaded(config))))
 
 
 def follow_under_torchrun(own: Config | None, resumed: RunFolder | None) -> Learner:
@@ -193,7 +196,7 @@ def _keep_finished_policy(folder: RunFolder, steps: int) -> None:
 
 
 def _workers(config: Config) -> contextlib.AbstractContextManager[WorkerGroup]:
-    if launching.torchrun_rank_and_count()[1] > 1:
+    if torchrun_rank_and_count()[1] > 1:
         return contextlib.nullcontext(launching.join_torchrun())
     if config.workers > 1:
         return launching.local_workers(config.workers, "gofish_train.local_worker", config)

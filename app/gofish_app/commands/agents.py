@@ -8,7 +8,7 @@ _OTHERS = {
     "runs/mine": "a training run's folder",
     "policy.safetensors": "a policy file; add :sample=true to draw its actions",
     "step-N.safetensors": "one of a run's checkpoints",
-    "runs/*": "all the models that a pattern matches; each game draws one",
+    "runs/mine/checkpoints/*": "all that match; one is drawn for each seat and game",
     "policy.onnx": "an ONNX model; settings: sample, observation",
     "model.zip": "a Stable-Baselines3 model; settings: sample, frames, normalize, trust",
     "hf://owner/repo/file": "any of those files, from the Hugging Face Hub",
@@ -56,12 +56,12 @@ def agents(as_json: options.JsonOption = False) -> None:
     print("Built in. A name with no version means the newest:")
     for name, built in built_in.items():
         version = "" if name in BUILT_IN else f" ({BUILT_IN.full_name(name)})"
-        print(f"  {name:13}{built.summary}{version}")
+        print(f"  {name:17}{built.summary}{version}")
         if listed := [key if v is None else f"{key}={v}" for key, v in settings[name].items()]:
-            print(f"  {'':13}settings: {', '.join(listed)}")
+            print(f"  {'':17}settings: {', '.join(listed)}")
     print("\nLevels:")
     for level, name in levels.items():
-        print(f"  {level:13}{name}")
+        print(f"  {level:17}{name}")
     print("\nSettings follow a colon, as in memory:recall=0.7. These are agents too:")
     for name, summary in _OTHERS.items():
-        print(f"  {name:22}{summary}")
+        print(f"  {name:25}{summary}")

@@ -56,7 +56,8 @@ def train(
         ),
     ] = None,
     workers: Annotated[
-        str | None, typer.Option(metavar="N", help="Processes to train in, but for maskable-ppo.")
+        str | None,
+        typer.Option(metavar="N", help="Processes that share a run. Not for maskable-ppo."),
     ] = None,
     rules: options.RulesOption = None,
     players: options.PlayersOption = None,
@@ -70,13 +71,12 @@ def train(
     With no arguments it trains two-player classic with MaskablePPO. Ctrl-C saves a checkpoint, and
     --resume without --out goes on with the latest run.
     """
-    from gofish_app.seeds import seeds_in
     from gofish_env import GoFishError
     from gofish_env.io import as_count, as_path
     from gofish_train import Config
-    from gofish_train.distributed.launching import torchrun_rank_and_count
+    from gofish_train.distributed.torchrun import is_torchrun_follower, torchrun_rank_and_count
     from gofish_train.runs import RunFolder
-    from gofish_train.trainer import follow_under_torchrun, is_torchrun_follower
+    from gofish_train.runs.seed_folders import seeds_in
 
     if seeds is not None and torchrun_rank_and_count()[1] > 1:
         raise GoFishError("torchrun shares one run among its ranks: leave out --seeds")
@@ -95,6 +95,8 @@ def train(
         flags = {"seed": seed, "steps": steps, "workers": workers}
         chosen = _changed(given, flags, vs or [], rules, players, settings or [])
     if chosen is None or is_torchrun_follower():
+        from gofish_train.trainer import follow_under_torchrun
+
         follow_under_torchrun(chosen, RunFolder(named) if named and resume else None)
         return
     if named is not None:
@@ -103,7 +105,7 @@ def train(
         name = Path(config).stem if config else str(chosen.rules).partition(",")[0]
         folder = RunFolder(RUNS / name, numbered=True)
 
-    earlier = list(seeds_in(named)) if named else []
+    earlier = seeds_in(named) if named else []
     if seeds is not None:
         first = earlier[0] if resume and earlier and seed is None else chosen.seed
         numbers = list(range(first, first + as_count("--seeds", seeds, 1, MAX_SEEDS)))
@@ -154,8 +156,8 @@ def _changed(
 
 def _run_in(path: Path) -> "RunFolder":
     """Find the run that a folder holds, which for several seeds is the first that has begun."""
-    from gofish_app.seeds import begun_in
     from gofish_train.runs import RunFolder
+    from gofish_train.runs.seed_folders import begun_in
 
     return next(iter(begun_in(path)), RunFolder(path))
 
@@ -175,8 +177,13 @@ def _latest_run(config: str | None) -> Path:
 
 def _stopped(config: "Config", run: "RunFolder", out: Path) -> typer.Exit:
     """Say how to go on after Ctrl-C, if `run` has begun with this config."""
-    if run.holds_run() and not run.config().differences(config):
-        streams.note(f"Stopped. To go on: gofish train --resume --out {shlex.quote(str(out))}")
+    from gofish_env import GoFishError
+    from gofish_train.trainer import check_resumable
+
+    if run.holds_run():
+        with contextlib.suppress(GoFishError):
+            check_resumable(config, run)
+            streams.note(f"Stopped. To go on: gofish train --resume --out {shlex.quote(str(out))}")
     return typer.Exit(130)
 
 

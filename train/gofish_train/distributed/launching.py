@@ -21,6 +21,7 @@ import torch
 from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError
 from gofish_train.distributed.group import START_UP_SECONDS, LostWorkerError, WorkerGroup
+from gofish_train.distributed.torchrun import torchrun_rank_and_count
 
 LOOPBACK = "127.0.0.1"
 JOB_FILE = "job"
@@ -28,13 +29,6 @@ _NO_TIMEOUT = datetime.timedelta(days=365)
 """Gloo's own limit goes by the clock, so a pause would reach it. `WorkerGroup` has its own."""
 _runs = itertools.count()
 _Children = Sequence[subprocess.Popen[bytes]]
-
-
-def torchrun_rank_and_count() -> tuple[int, int]:
-    """Return this process's rank and the number of ranks, or (0, 1) outside `torchrun`."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
-        return 0, 1
-    return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
 def join_torchrun() -> WorkerGroup:

@@ -29,6 +29,8 @@ MAX_GROUPS = 20
 MAX_RUNS = 1000
 PICTURE_KINDS = (".png", ".pdf", ".svg")
 _MAX_RESULTS_BYTES = 2**24
+_NO_TENSOR = "-"
+"""No tensor's name starts with this, so a checkpoint's weights are not kept in memory."""
 _FREE_IN_A_GROUP = {"seed", "device", "threads", "keep_checkpoints"}
 """The seed, and the settings that change neither what is learnt nor how it is measured."""
 
@@ -58,7 +60,7 @@ class StoredRun(NamedTuple):
 
     name: str
     settings: dict[str, Any]
-    """Its config, with a dot in the name of a section's setting, as `--set` takes it."""
+    """Its config, with each key as `--set` takes it, and checksums of any code of the user's."""
     steps: int
     """How far it had come at its last checkpoint."""
     results: dict[Subject, Metric]
@@ -157,7 +159,8 @@ def _name_of(runs: Sequence[StoredRun]) -> str:
 def _read(folder: RunFolder) -> StoredRun:
     config = folder.config()
     settings = dict(_flattened(config.to_table() | {"rules": vars(config.rules)}))
-    _, about = folder.last_checkpoint() or ({}, {"steps": 0, "curve": []})
+    settings |= {f"code of {name}": one[:12] for name, one in folder.code_checksums().items()}
+    _, about = folder.last_checkpoint(prefix=_NO_TENSOR) or ({}, {"steps": 0, "curve": []})
     curve = [Point(*point) for point in about["curve"]]
     results = _results(folder.path / RESULTS_FILE)
     return StoredRun(str(folder.path), settings, about["steps"], results, curve)
