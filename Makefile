@@ -16,10 +16,11 @@ QUICK := \
 	$(addprefix tests/agents/envs/test_,gym_env.py opponents.py vector_env.py) \
 	$(addprefix tests/agents/test_,agent_names.py batch_play.py misspelt_keywords.py) \
 	tests/agents/test_same_game_everywhere.py \
-	$(addprefix tests/train/test_,config.py config_as_saved.py league.py sb3_vec_env.py) \
+	$(addprefix tests/train/test_,config.py config_as_saved.py sb3_vec_env.py) \
 	$(addprefix tests/train/test_,stored_sb3_archive.py torch_policies.py) \
 	tests/train/test_training_runs.py::test_training_learns_to_beat_random \
 	tests/train/test_training_runs.py::test_a_run_stored_in_version_1_resumes_with_its_league \
+	tests/train/algorithms/test_losses.py tests/train/experience/test_league.py \
 	tests/train/bench/test_bench_plan.py \
 	$(addprefix tests/app/test_,eval_command.py matches.py tournament_command.py web_tables.py) \
 	-k "not (in_subprocesses or and_plays_without_pytorch or in_a_window or a_video or real_command)"

@@ -266,6 +266,19 @@ def test_every_tensor_and_its_moments_come_back_as_they_went_in(project):
     torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
 
 
+@pytest.mark.long
+def test_a_checkpoint_of_over_a_gibibyte_opens(project):
+    class Large(Unusual):
+        def __init__(self, layout):
+            super().__init__(layout)
+            self.register_buffer("table", torch.ones(2**28 + 1))
+
+    train(BRIEF.replace(network=Large, steps=256), "run")
+    assert max(Path("run/checkpoints").iterdir()).stat().st_size > 2**30
+    train(BRIEF.replace(network=Large), "run", resume=True)
+    assert RunFolder("run").last_checkpoint("none")[1]["steps"] == 512
+
+
 def test_a_ruleset_keeps_its_games_in_progress_and_no_rollout():
     def held(count):
         variants = [{"stall_limit": 100 + number} for number in range(count)]

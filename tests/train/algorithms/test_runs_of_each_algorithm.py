@@ -12,6 +12,7 @@ from gofish_env import GoFishError
 from gofish_train import Config, train
 from gofish_train.learner import Learner
 from gofish_train.networks import SharedNetwork
+from gofish_train.runs.code import RunCode
 from gofish_train.runs.folder import RunFolder
 from tests.train.test_training_runs import Killed, contents, curve, kill_at, same_weights
 
@@ -69,11 +70,23 @@ def test_a_killed_run_resumes_with_all_that_it_had(tmp_path, changes):
     assert not same_weights(playing, policy.weights)
 
 
-@pytest.mark.parametrize("name", ["run-ppo-v1", "run-mmd-v1", "run-nfsp-v1", "run-v2"])
+@pytest.mark.parametrize(
+    "name",
+    [*("run-ppo-v1", "run-mmd-v1", "run-nfsp-v1", "run-v2", "run-conditioned-v2", "run-nfsp-v3")],
+)
 def test_a_stored_run_resumes(tmp_path, name):
     run = RunFolder(shutil.copytree(STORED / name, tmp_path / "run"))
     config, (tensors, about) = run.config(), run.last_checkpoint()
     assert_close(Learner(config, (tensors, about)).checkpoint()[0], tensors)
+    assert train(config.replace(steps=1536), run.path, resume=True).provenance["steps"] == 1536
+
+
+def test_a_stored_run_of_a_users_algorithm_resumes_from_its_copy_of_the_code(tmp_path):
+    run = RunFolder(shutil.copytree(STORED / "run-own-algorithm-v3", tmp_path / "run"))
+    config = run.config()
+    algorithm = Learner(RunCode(config, run.path).loaded(config), run.last_checkpoint()).algorithm
+    assert (algorithm.weight, algorithm.updates.maxlen) == (0.5, 2)
+    assert algorithm.updates[-1]["steps"] == 768
     assert train(config.replace(steps=1536), run.path, resume=True).provenance["steps"] == 1536
 
 
