@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gofish_env.core import engine
 from gofish_env.core.state import Records, copy_records
 from gofish_env.jit.decorators import Array, jit
-from gofish_env.positions import Positions
+from gofish_env.positions import GameCopies
 
 
 class ActionHistory:
@@ -32,7 +32,7 @@ class ActionHistory:
         self.began[:] = self.clock
         self._full_at = self.clock + len(self._ring)
 
-    def start_from(self, positions: Positions) -> None:
+    def start_from(self, positions: GameCopies) -> None:
         """Hold the actions that led to these games, as if the batch had just played them."""
         longest = int(positions.asks.max())
         if longest > len(self._ring):

@@ -52,7 +52,7 @@ from gofish_env.jit.decorators import Array, jit, jit_unchecked
 from gofish_env.layouts import Layout, layout_for, offsets_of, spaces_of
 from gofish_env.observations import numbering, registry
 from gofish_env.observations.blocks import put_held
-from gofish_env.positions import Positions
+from gofish_env.positions import GameCopies
 from gofish_env.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.text.wording import seat_names
@@ -316,7 +316,7 @@ class GoFishEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self, deals: Records, deck: Any = None, dealer: Any = None, game: Any = None
     ) -> Game:
         if game is not None:
-            return game_at(self.rules, Positions(self.rules, [game]).records, game._logs, 0)
+            return game_at(self.rules, GameCopies(self.rules, [game]).records, game._logs, 0)
         dealer = as_dealer(self.rules, dealer)
         if deck is not None:
             stacked_games(self.rules, [deck], [dealer], "deck")  # refuses one that leaves no ask

@@ -23,7 +23,7 @@ from gofish_env.jit.decorators import Array, Arrays, jit
 from gofish_env.jit.threads import as_threads, run_all, spans
 from gofish_env.layouts import Layout, offsets_of, reads_whole_log
 from gofish_env.observations import numbering, registry
-from gofish_env.positions import Positions, as_games
+from gofish_env.positions import GameCopies, as_games
 from gofish_env.rules import RulesLike, as_rules, check_options
 from gofish_env.view import View
 
@@ -161,7 +161,7 @@ class Batch:
         if games is None:
             self._deal(deals, decks, dealers)
         else:
-            self._start_from(Positions(self.rules, games, allow_finished=not self._autoreset))
+            self._start_from(GameCopies(self.rules, games, allow_finished=not self._autoreset))
         self._deals = deals
         return self.observe()
 
@@ -251,7 +251,7 @@ class Batch:
         self._logs = logs
         self._moves.deal_all()
 
-    def _start_from(self, positions: Positions) -> None:
+    def _start_from(self, positions: GameCopies) -> None:
         if len(positions.records) != self.games:
             raise GoFishError(
                 f"this batch has {self.games} games, but was given {len(positions.records)}: "
@@ -318,7 +318,8 @@ def _advance(
     """
     games, logs, deals, weights, offsets, began, clock = state
     seats, observed, masks, earned, terminated = out
-    dealt, most = True, 0
+    dealt = True
+    most = 0
     for index in range(start, stop):
         game, log = games[index], logs[index]
         public = game.public
@@ -333,7 +334,8 @@ def _advance(
         if public.over and autoreset:
             began[index] = clock
             dealt &= episodes.deal_playable(game, log, deals[index])
-        seats[index], most = public.turn, max(most, public.events)
+        seats[index] = public.turn
+        most = max(most, public.events)
         registry.observe_seat(game, log, public.turn, offsets[0], observed[index], masks[index])
     return most if dealt else -1
 

@@ -20,7 +20,11 @@ MAX_HISTORY_LENGTH = 1024
 
 
 class Layout:
-    """The blocks of one observation under a `Rules`, a preset or a file.
+    """A `Layout` says where each block of an observation lies, under some rules.
+
+    Args:
+        rules: a `Rules`, a preset's name or a file.
+        observation: `summary`, `sorted`, `hand`, `recent`, or `history` of `history_length` events.
 
     Attributes:
         name: the full name, with its version, such as `summary-v0`.
@@ -28,12 +32,20 @@ class Layout:
         blocks: each block's slice of an observation, in order.
         shapes: each block's shape.
         history_length: how many events a `history` observation holds; 0 for the others.
+
+    Example:
+        ```python
+        layout = Layout("classic", "summary")
+        blocks = layout.split(Game("classic", seed=0).view(0).observation())
+        print(blocks["hand"])
+        ```
     """
 
     def __init__(
         self, rules: RulesLike, observation: str = "summary", history_length: int | None = None
     ) -> None:
-        self.rules, self.name = as_rules(rules), OBSERVATIONS.full_name(observation)
+        self.rules = as_rules(rules)
+        self.name = OBSERVATIONS.full_name(observation)
         kind = OBSERVATIONS[self.name]
         self.history_length = kind.history_length
         if kind.history_length and history_length is not None:
@@ -50,11 +62,11 @@ class Layout:
 
     @property
     def renumbers(self) -> bool:
-        """Whether this observation numbers the actions in its own way, as `sorted` does."""
+        """This is true if the observation numbers the actions in its own way, as `sorted` does."""
         return OBSERVATIONS[self.name].write_order is not None
 
     def split(self, observation: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
-        """The named blocks of an observation, or of a batch of them."""
+        """Return the named blocks of an observation, or of a batch of them."""
         if observation.shape[-1:] != (self.size,):
             raise GoFishError(
                 f"a {self.name} observation has {self.size} numbers under these rules, "
@@ -67,7 +79,7 @@ class Layout:
 
     @functools.cached_property
     def by_want(self) -> NDArray[np.int64]:
-        """Indices [wants, k], for networks that share their weights across wants.
+        """These indices, shaped [wants, k], let a network share its weights across wants.
 
         `observations[:, layout.by_want]` has a row for each want: its own numbers, and then those
         that belong to no want. Every index appears, and relabelling the ranks permutes the rows.
@@ -79,7 +91,8 @@ class Layout:
                 "layout.split(observations)['sorted_asks'], or use observation='summary'"
             )
         blocks = OBSERVATIONS[self.name].blocks(self.rules, self.history_length).values()
-        about, width = np.concatenate([block.ravel() for block in blocks]), self.rules.width
+        about = np.concatenate([block.ravel() for block in blocks])
+        width = self.rules.width
         rows = [
             np.flatnonzero(np.isin(about, (want, width + want * self.rules.ranks // width)))
             for want in range(width)
@@ -103,7 +116,7 @@ class Layout:
 def layout_for(
     rules: Rules, observation: str, history_length: int | None
 ) -> tuple[Layout, Records]:
-    """A layout and its offsets, for callers that need them at every move."""
+    """Return a layout and its offsets, for callers that need them at every move."""
     layout = Layout(rules, observation, history_length)
     return layout, offsets_of(layout)
 
@@ -144,10 +157,12 @@ def layout_of_label(label: str) -> Layout:
 
 
 def reads_whole_log(observation: str) -> bool:
+    """Tell whether an observation, given by its full name, may read any event of a game."""
     return OBSERVATIONS[observation].reads_whole_log
 
 
 def offsets_of(layout: Layout) -> Records:
+    """Return a layout as compiled code reads it: an array of one `OFFSETS` record."""
     starts = [layout.blocks[name].start if name in layout.blocks else ABSENT for name in BLOCKS]
     which = list(OBSERVATIONS).index(layout.name)
     fields = (*starts, layout.size, layout.history_length, which, layout.renumbers)

@@ -29,8 +29,8 @@ def as_games(games: object) -> list[Game]:
     return listed
 
 
-class Positions:
-    """`Positions` holds checked copies of some games. The games themselves never change.
+class GameCopies:
+    """`GameCopies` holds checked copies of some games. The games themselves never change.
 
     Args:
         rules: the environment's rules, which every game must have.

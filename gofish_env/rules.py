@@ -1,6 +1,7 @@
 """The options of the game, and the presets."""
 
 import dataclasses
+import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
@@ -168,12 +169,16 @@ class Rules(metaclass=_NamesUnknownOptions):
 
     def __str__(self) -> str:
         """Name the nearest preset, and what differs from it: `pairs, players=4`."""
-        descriptions = [
-            [name, *(f"{key}={value}" for key, value in changes_from(name, self).items())]
-            for name in PRESETS
-        ]
-        shortest = min(descriptions, key=len)
-        return ", ".join(shortest)
+        return _described(self)
+
+
+@functools.lru_cache(maxsize=256)  # every rendered frame names its rules
+def _described(rules: Rules) -> str:
+    descriptions = [
+        [name, *(f"{key}={value}" for key, value in changes_from(name, rules).items())]
+        for name in PRESETS
+    ]
+    return ", ".join(min(descriptions, key=len))
 
 
 RulesLike = Rules | StrPath | dict[str, Any]
@@ -221,6 +226,8 @@ def rules_from_table(table: object, /, **changes: Any) -> Rules:
 
 def as_rules(rules: RulesLike, /, **changes: Any) -> Rules:
     """Return rules from a `Rules`, a preset's name, a file or a table, with any fields changed."""
+    if isinstance(rules, str) and rules in _PRESET_RULES and not changes:
+        return _PRESET_RULES[rules]
     if isinstance(rules, Rules):
         return rules.replace(**changes) if changes else rules
     if isinstance(rules, dict) and all(isinstance(key, str) for key in rules):
@@ -232,3 +239,7 @@ def as_rules(rules: RulesLike, /, **changes: Any) -> Rules:
         if rules.strip().lower() in PRESETS or not is_file:
             return Rules.preset(rules, **changes)
     return Rules.from_file(rules, **changes)
+
+
+_PRESET_RULES = {name: Rules.preset(name) for name in PRESETS}
+"""The presets are made once, because checking a new `Rules` takes longer than dealing a game."""

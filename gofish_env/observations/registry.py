@@ -33,7 +33,7 @@ BLOCKS = [
 ABSENT = -1
 _FIELDS = (*BLOCKS, "size", "history_length", "observation", "renumbers")
 OFFSETS = np.dtype([(name, "i4") for name in _FIELDS], align=True)
-"""A layout for compiled code: each block's first index, or `ABSENT`, and which to write."""
+"""This is a layout for compiled code: each block's first index or `ABSENT`, and which to write."""
 
 
 @jit

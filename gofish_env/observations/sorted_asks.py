@@ -34,7 +34,7 @@ ASK_FEATURES = (
     "target_known",
     "target_size",
     "target_next",
-    "exposed",
+    "not_shown",
 )
 """The numbers of an ask's row. Rows are sorted by the first, then by the second, and so on."""
 

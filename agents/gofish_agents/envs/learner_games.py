@@ -24,7 +24,7 @@ from gofish_env.io import as_flag
 from gofish_env.jit import as_threads
 from gofish_env.layouts import offsets_of, reads_whole_log, spaces_of
 from gofish_env.observations import numbering
-from gofish_env.positions import Positions
+from gofish_env.positions import GameCopies
 from gofish_env.render import Renderer
 from gofish_env.rules import RulesLike, as_rules
 
@@ -268,7 +268,7 @@ class LearnerGames:
     def _place(self, games: list[Game], indices: Indices) -> None:
         """Put copies of the caller's games in some slots, and seat everyone at them."""
         seated = self._seated
-        positions = Positions(self.rules, games)
+        positions = GameCopies(self.rules, games)
         seated.make_room(positions.most_events)
         seated.games[indices] = positions.records
         positions.write_logs(seated.logs, indices)

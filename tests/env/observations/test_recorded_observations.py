@@ -41,6 +41,24 @@ def test_a_version_of_an_observation_never_changes(entry, observation):
     assert fingerprints(entry, observation) == entry[observation]
 
 
+def sorted_fingerprints(entry):
+    """Hashes of every seat's `sorted` observation at every move, and of what its actions mean."""
+    game = gofish_env.Game(Rules(**entry["rules"]), deck=entry["deck"], dealer=entry["dealer"])
+    views = []
+    for action in entry["actions"]:
+        views += [game.view(seat) for seat in range(game.rules.players)]
+        game.step(action)
+    return {
+        "numbers": digest(np.array([view.observation("sorted-v0") for view in views])),
+        "order": digest(np.array([view.action_order("sorted-v0") for view in views])),
+    }
+
+
+@pytest.mark.parametrize("entry", PLAYTHROUGHS, ids=lambda entry: entry["name"])
+def test_the_sorted_observation_and_its_order_never_change(entry):
+    assert sorted_fingerprints(entry) == entry["sorted-v0"]
+
+
 @pytest.mark.parametrize("entry", PLAYTHROUGHS, ids=lambda entry: entry["name"])
 def test_a_seed_always_deals_the_same_deck(entry):
     assert gofish_env.Game(Rules(**entry["rules"]), entry["seed"]).deck == entry["deck"]
