@@ -1,4 +1,4 @@
-"""Tianshou's DQN against a bot in the pairs game, with illegal actions masked.
+"""Tianshou's DQN with its stock network, against a bot, with illegal actions masked.
 
 python examples/tianshou_dqn.py [STEPS]
 """
@@ -27,7 +27,7 @@ def make_env() -> Any:
     """Tianshou looks for the mask inside the observation."""
     env: Any = gymnasium.make(
         "gofish_env:GoFish-v0",
-        rules="pairs",
+        observation="sorted",  # an ordinary MLP learns quickly from this one
         opponents="random",
         reward="books",
         on_illegal="raise",
@@ -66,5 +66,7 @@ dqn.run_training(
     )
 )
 
-agent = gofish_agents.FunctionAgent(lambda seen, _: net(seen)[0].detach().numpy(), name="dqn")
-print(gofish_agents.evaluate(agent, vs="random", rules="pairs", games=1000))
+agent = gofish_agents.FunctionAgent(
+    lambda seen, _: net(seen)[0].detach().numpy(), observation="sorted", name="dqn"
+)
+print(gofish_agents.evaluate(agent, vs="random", games=4000))

@@ -17,7 +17,7 @@ DISCOUNT = 0.5
 games = int(sys.argv[1]) if sys.argv[1:] else 300
 
 torch.manual_seed(0)
-table = gofish_env.env("pairs", reward="books")
+table = gofish_env.env("pairs", observation="sorted", reward="books")
 group_map = {"seats": table.possible_agents}
 env = PettingZooWrapper(table, group_map=group_map, use_mask=True, seed=0)
 net = MLP(table.layout.size, table.rules.num_actions, num_cells=[64, 64])
@@ -47,6 +47,6 @@ for _ in range(games):
     optimiser.step()
 
 agent = gofish_agents.FunctionAgent(
-    lambda seen, _: net(torch.from_numpy(seen)).detach().numpy(), name="reinforce"
+    lambda seen, _: net(torch.from_numpy(seen)).detach().numpy(), "sorted", name="reinforce"
 )
 print(gofish_agents.evaluate(agent, vs="random", rules=table.rules, games=1000))

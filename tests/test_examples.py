@@ -75,7 +75,7 @@ def test_tianshou_trains_on_legal_actions(run, capsys):
     assert len(steps) == 400
     assert steps.obs.mask[np.arange(400), steps.act].all()
     assert steps.rew.any()
-    assert "dqn against random-v0" in capsys.readouterr().out
+    assert "dqn in classic" in capsys.readouterr().out
 
 
 def test_tianshous_pettingzoo_wrapper_pays_each_seat_its_result():
@@ -95,7 +95,11 @@ def test_torchrl_credits_each_ask_and_each_reward_to_its_seat(run):
     assert game.over
     lead = game.books[0] - game.books[1]
     assert left["rewards"].sum(dim=0).tolist() == [lead, -lead]
-    assert seats["action"][seats["mask"]].tolist() == game.actions
+    again = gofish_env.env("pairs", observation="sorted")
+    again.reset(options={"deck": game.deck})
+    for action in seats["action"][seats["mask"]].tolist():
+        again.step(action)
+    assert again.game.actions == game.actions
 
 
 def test_minari_gives_back_the_games_that_were_recorded(run, monkeypatch, tmp_path):

@@ -37,7 +37,6 @@ def main() -> None:
     model = MaskablePPO(
         SharedPolicy,
         envs,
-        policy_kwargs={"layout": envs.layout},
         n_steps=32,
         batch_size=2048,
         n_epochs=1,
