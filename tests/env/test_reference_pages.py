@@ -1,4 +1,4 @@
-"""The tables of docs/rules.md and docs/environments.md say what the code does."""
+"""The tables of the reference pages on the rules and the observations say what the code does."""
 
 import dataclasses
 import math
@@ -10,16 +10,16 @@ from hypothesis import given
 
 import gofish_env
 from gofish_env import Layout, Rules
+from gofish_env.observations.sorted_asks import ASK_FEATURES, TABLE_FEATURES
 from gofish_env.rules import PRESETS
-from tests.variants import any_rules, examples
+from tests.variants import OBSERVATIONS, any_rules, examples
 
-OBSERVATIONS = ("hand", "summary", "history", "recent")
 RULES = Rules()
 
 
 def tables(page, first_heading):
     """Each table with that first heading, as `{first cell: {heading: cell}}`."""
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    text = (Path(__file__).parents[2] / "docs" / "reference" / page).read_text(encoding="utf-8")
     found = []
     for table in re.findall(rf"^\| {first_heading} \|.*\n(?:\|.*\n)+", text, re.MULTILINE):
         lines = [
@@ -30,14 +30,15 @@ def tables(page, first_heading):
 
 
 def documented_blocks(observation):
-    hand, summary, history, recent = tables("environments.md", "block")
+    hand, summary, history, recent, sorted_asks = tables("observations.md", "block")
     added = {"hand": {}, "summary": summary, "history": summary | history, "recent": recent}
-    return hand | added[observation]
+    return sorted_asks if observation == "sorted" else hand | added[observation]
 
 
 def shape_of(formula, rules):
     sizes = {"P": rules.players, "R": rules.ranks, "W": rules.width, "D": rules.deck_size}
-    return eval(f"({formula.replace('×', ',')},)", sizes | {"L": 32, "S": Layout(rules).size})
+    sizes |= {"A": rules.num_actions, "L": 32, "S": Layout(rules).size}
+    return eval(f"({formula.replace('×', ',')},)", sizes)
 
 
 def check_indices(rows):
@@ -69,7 +70,7 @@ def test_the_pages_shapes_hold_under_any_rules(rules):
 
 
 def test_the_pages_event_row_holds_an_ask_where_it_says():
-    parts = check_indices(*tables("environments.md", "part of a row"))
+    parts = check_indices(*tables("observations.md", "part of a row"))
     game = gofish_env.Game(RULES, seed=0)
     game.step(game.legal_actions()[-1])
     view, layout = game.view(0), Layout(game.rules, "history")
@@ -80,8 +81,17 @@ def test_the_pages_event_row_holds_an_ask_where_it_says():
     assert row[parts["count"].start :].tolist() == [ask.count / 4, 1]
 
 
+def test_the_page_lists_the_sorted_observations_numbers_in_order():
+    for heading, names in (
+        ("number of a row", ASK_FEATURES),
+        ("number of the table", TABLE_FEATURES),
+    ):
+        (rows,) = tables("observations.md", heading)
+        assert [(int(row["index"]), name) for name, row in rows.items()] == list(enumerate(names))
+
+
 def test_the_pages_state_is_the_environments():
-    parts = check_indices(*tables("environments.md", "part of the state"))
+    parts = check_indices(*tables("observations.md", "part of the state"))
     env = gofish_env.env(RULES)
     env.reset(seed=0)
     state, seen = env.state(), env.observe("player_0")["observation"]
