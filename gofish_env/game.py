@@ -17,7 +17,7 @@ from gofish_env.checks import (
     why_illegal,
 )
 from gofish_env.core import engine
-from gofish_env.core.log import ASK, EVENT, MAX_EVENTS_AT_ONCE, WHOLE_GAME, grown
+from gofish_env.core.log import ASK, EVENT, MAX_EVENTS_AT_ONCE, WHOLE_GAME
 from gofish_env.core.state import GAME, Records, new_games, own
 from gofish_env.errors import GoFishError
 from gofish_env.events import Event
@@ -155,7 +155,8 @@ class Game(PublicFacts):
     def _make_room(self, events: int) -> None:
         """Keep the log long enough for the next ask, given how many events there have been."""
         if events + MAX_EVENTS_AT_ONCE > self._logs.shape[1]:
-            self._logs = grown(self._logs, np.array([events]), 2 * self._logs.shape[1])
+            log = bytearray(self._logs.tobytes()).ljust(2 * self._logs.nbytes, b"\0")
+            self._logs = np.frombuffer(log, EVENT)[None]
 
     def returns(self) -> list[float]:
         """Return each seat's result. They sum to 0, and are all 0 until the game is over.
@@ -209,9 +210,11 @@ def replay(game: Game, actions: Sequence[int]) -> None:
     played = 0
     if {*map(type, actions)} == {int}:
         with contextlib.suppress(OverflowError):
-            played = _step_many(game._games, game._logs, np.array(actions, np.int64))
-        game._make_room(game._event_count())
-    # What is left starts with a bad action, holds NumPy's integers, or needs a longer log.
+            array = np.array(actions, np.int64)
+            while played < len(array) and (more := _step_many(*game.arrays, array[played:])):
+                played += more
+                game._make_room(game._event_count())
+    # Any actions that are left start with a bad one, or are NumPy's integers.
     for index in range(played, len(actions)):
         try:
             game.step(as_action(game.rules, actions[index]))

@@ -178,6 +178,9 @@ class View(PublicFacts):
         asks = sum(one.kind == "ask" and one.seat == self.seat for one in self.events[before:])
         return asks == 1 and self.events[:before] == earlier.events
 
+    def __deepcopy__(self, memo: object) -> "View":
+        return self  # a view never changes
+
     def __getstate__(self) -> dict[str, Any]:
         arrays = {"_sight": self._bytes, "_log": self._log.tobytes()}
         return {"rules": self.rules, "seat": self.seat, **arrays}

@@ -111,7 +111,8 @@ def legal_ask(view: Known, answer: str) -> tuple[int, int]:
 def why_not(view: Known, target: int, want: int, names: Sequence[str]) -> str | None:
     """Return why the seat with the turn may not make this ask, or None if it may."""
     rules = view.rules
-    if (target, want) in map(view.ask_of, view.legal_actions()):
+    legal_wants = {action % rules.width for action in view.legal_actions()}
+    if want in legal_wants and target in may_be_asked(view):
         return None
     if target == view.seat:
         return "You cannot ask yourself."
@@ -163,17 +164,21 @@ def _split(text: str) -> Iterator[_Sentence]:
 
 def _read_each(sentences: list[_Sentence], rules: Rules, seat: int, names: Sequence[str]) -> None:
     """Give each sentence that asks its ask. Among others, it must ask in so many words."""
-    before = Ask()
-    for index, sentence in enumerate(sentences):
-        ask = Ask()
+
+    def ask_in(sentence: _Sentence) -> Ask:
         with contextlib.suppress(GoFishError):
-            ask = read_sentence(sentence.text, rules, seat, names)
-        if len(sentences) == 1 or _ASKING.search(sentence.text):
-            sentence.ask = ask
-            if ask.count(None) == before.count(None) == 1 and ask.index(None) != before.index(None):
+            return read_sentence(sentence.text, rules, seat, names)
+        return Ask()
+
+    for index, sentence in enumerate(sentences):
+        if len(sentences) > 1 and not _ASKING.search(sentence.text):
+            continue
+        sentence.ask = ask = ask_in(sentence)
+        if index and ask.count(None) == 1:
+            before = ask_in(sentences[index - 1])
+            if before.count(None) == 1 and before.index(None) != ask.index(None):
                 sentence.ask = joined([before, ask], rules)  # as in `Player 2? Any queens?`
                 sentences[index - 1].ask = Ask()
-        before = ask
 
 
 def _settled_ask(sentences: list[_Sentence], rules: Rules, seat: int) -> Ask | None:

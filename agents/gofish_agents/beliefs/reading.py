@@ -19,7 +19,7 @@ from gofish_agents.play.packing import is_compiled
 from gofish_agents.play.seated_games import SeatedGames
 from gofish_env import GoFishError, Rules, View
 from gofish_env.core import cards, engine
-from gofish_env.core.log import ASK
+from gofish_env.core.log import ASK, as_known
 from gofish_env.core.state import Records, own, places_between
 from gofish_env.jit import Array, Arrays, Record, jit, random_streams
 from gofish_env.rules import MAX_PLAYERS
@@ -40,17 +40,25 @@ _READER = np.dtype(
     ],
     align=True,
 )
+_MEMO = np.dtype([("hand", "i8"), ("laid", "i8"), ("hidden", "i8"), ("probability", "f8")])
+"""A memo holds the probability that a network makes one ask, given the asker's secrets."""
+_MEMOS_AN_ASK = 61  # a prime, which spreads sets of cards evenly
 
 
-def with_reader(start: sampler.Start, first: int = 0, sweeps: int = 1) -> tuple[Records, ...]:
+def with_reader(
+    start: sampler.Start, first: int = 0, sweeps: int = 1, memos: int = 0
+) -> tuple[Records, ...]:
     """Return what the compiled functions here take as `sampling`.
 
-    The fewer asks are read, the larger the proposals that still get accepted.
+    Args:
+        first: the first event that is read.
+        sweeps: the size of a proposal. The fewer asks are read, the larger it can be.
+        memos: for how many hands each ask's probability is remembered.
     """
     readers = np.zeros(1, _READER)
     readers["first"] = first
     readers["sweeps"] = sweeps
-    return *start, readers
+    return *start, readers, np.zeros((len(start.log), memos), _MEMO)
 
 
 def compiled_agent(policy: AgentLike, rules: Rules, doing: str) -> Agent:
@@ -83,7 +91,7 @@ class Reading(Uniform):
         agent = compiled_agent(policy, view.rules, "beliefs cannot read the asks of")
         self._games = seated_at(view.rules, agent)
         self._begun = False
-        self._sampling = with_reader(self.start)
+        self._sampling = with_reader(self.start, memos=_MEMOS_AN_ASK)
 
     def fill(self, games: Records, logs: Records) -> None:
         self._games.run(_fill, self._sampling, self._begun, games, logs)
@@ -101,7 +109,7 @@ def _fill(
     games: Array,
     logs: Array,
 ) -> int:
-    sights, seen, chains, _, _ = sampling
+    sights, seen, chains, _, _, _ = sampling
     if not begun:
         begin(seated, sampling, _BURN_IN)
     for index in range(len(games)):
@@ -113,7 +121,7 @@ def _fill(
 @jit
 def begin(seated: Arrays, sampling: Arrays, steps: int) -> None:
     """Start from a guess of the uniform chain's."""
-    _, _, chains, _, readers = sampling
+    _, _, chains, _, readers, _ = sampling
     readers[0].accepted, readers[0].fit = chains[0].guess, _log_likelihood(seated, sampling)
     advance(seated, sampling, steps)
 
@@ -121,7 +129,7 @@ def begin(seated: Arrays, sampling: Arrays, steps: int) -> None:
 @jit
 def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
     """Take Metropolis steps. Every kind of proposal is as likely as its reverse."""
-    _, _, chains, clues, readers = sampling
+    _, _, chains, clues, readers, _ = sampling
     chain, reader = chains[0], readers[0]
     for _ in range(steps):
         if random_streams.below(chain.stream, _DETOUR_EVERY):
@@ -141,10 +149,14 @@ def advance(seated: Arrays, sampling: Arrays, steps: int) -> None:
 def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
     """Return the log likelihood of the other seats' asks given the guess, but for a constant."""
     games, logs, _, slots, players, networks = seated
-    sights, seen, chains, _, readers = sampling
+    sights, seen, chains, _, readers, memos = sampling
     game, log, slot, player = games[0], logs[0], slots[0], players[0]
     sampler.deal(sights[0].public, chains[0], game, log)
     slot.has_state, slot.choice.stream.state = 0, 0
+    # Every guess gives the same public facts. So a network that has no state and reads no log sees
+    # them differ only by the asker's secrets, which recur from one guess to the next.
+    stateless = player.kind == seating.NETWORK and player.plan.state_size == 0
+    remembers = stateless and len(log) == 0 and memos.shape[1] > 0
     fits = readers[0].straying
     total = 0.0
     for seat in range(game.public.players):
@@ -158,7 +170,9 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
             wants = engine.legal_wants(game.public, game.hands[event.seat])
             legal = cards.size(wants) * (cards.size(game.public.holders) - 1)
             prob = 1.0
-            if legal > 1 or player.plan.state_size:
+            if legal > 1 and remembers:
+                prob = _remembered(game, log, player, slot, networks, event, memos[number])
+            elif legal > 1 or player.plan.state_size:
                 prob = _probability(game, log, player, slot, networks, event)
             given = 0.0  # the probability of this ask, after the seat's earlier ones
             for rate, straying in enumerate(STRAYING):
@@ -169,6 +183,28 @@ def _log_likelihood(seated: Arrays, sampling: Arrays) -> float:
             total += math.log(given)
         engine.ask(game, log, event.target, event.want)
     return total
+
+
+@jit
+def _remembered(
+    game: Record,
+    log: Array,
+    player: Record,
+    slot: Record,
+    networks: Array,
+    event: Record,
+    memos: Array,
+) -> float:
+    """Return `_probability`, from the ask's memos if the asker's secrets are among them."""
+    me = own(game, event.seat)
+    hand = as_known(game.public, me.hand)
+    laid = as_known(game.public, me.laid)
+    hidden = as_known(game.public, me.hidden)
+    memo = memos[(hand + 3 * laid) % len(memos)]
+    if not (memo.hand == hand and memo.laid == laid and memo.hidden == hidden):
+        memo.hand, memo.laid, memo.hidden = hand, laid, hidden
+        memo.probability = _probability(game, log, player, slot, networks, event)
+    return float(memo.probability)
 
 
 @jit

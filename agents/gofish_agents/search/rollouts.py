@@ -150,7 +150,7 @@ def _play(
 ) -> int:
     """Fill `outcomes`. An argument of None spares compiling the code that would use it."""
     games, logs, _, slots, players, networks = seated
-    sights, seen, chains, clues, _ = sampling
+    sights, seen, chains, clues, _, _ = sampling
     chain = chains[0]
     slot = slots[1]
     player = players[0]
