@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gofish_agents.agent import Agent, check_turn, views_at_asks
-from gofish_agents.decks.uniform import Uniform
 from gofish_agents.description import Description
 from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env.core.state import Records, own
+from gofish_env.decks.uniform import Uniform
 from gofish_env.io import as_flag
 from gofish_env.jit import Array, jit
 from gofish_env.jit.decorators import jit_unchecked

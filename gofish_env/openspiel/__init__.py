@@ -1,6 +1,5 @@
 """Go Fish as an OpenSpiel game. Importing this registers it as `gofish`."""
 
-import importlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from gofish_env.checks import as_seat, why_illegal
 from gofish_env.core.names import want_symbol
+from gofish_env.decks.uniform import Uniform
 from gofish_env.errors import GoFishError, IllegalActionError, missing_extra
 from gofish_env.io.values import as_count
 from gofish_env.openspiel import observers, parameters
@@ -23,9 +23,6 @@ except ImportError:
 __all__ = ["GoFishGame", "GoFishState"]
 
 MAX_TENSOR_ASKS = 100_000
-
-_BELIEFS = "gofish_agents.beliefs"
-"""The sampler lies in the package above this one, so it is found by name on first use."""
 
 _GAME_TYPE = pyspiel.GameType(
     short_name="gofish",
@@ -94,7 +91,7 @@ class GoFishGame(pyspiel.Game):  # type: ignore[misc]
 
     def sample_state(self, view: View, rng: np.random.Generator) -> "GoFishState":
         """Return a state that agrees with `view`. The seat on the dealer's left is its player 0."""
-        (game,) = importlib.import_module(_BELIEFS).sample_games(view, 1, rng)
+        game = Uniform(view, rng).game()
         if not self.plays(view.rules):
             raise GoFishError(f"this game has the rules {self.rules}, not {view.rules}")
         return _state_after(self, history_of(game))

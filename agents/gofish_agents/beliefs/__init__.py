@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.beliefs.reading import Reading
-from gofish_agents.decks.uniform import Uniform
 from gofish_agents.loading import AgentLike
 from gofish_env import Game, View
 from gofish_env.core import cards, engine
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import new_games
+from gofish_env.decks.uniform import Uniform
 from gofish_env.io import as_count
 from gofish_env.jit import Array, jit
 

@@ -11,8 +11,6 @@ import numpy as np
 
 from gofish_agents.agent import Agent
 from gofish_agents.bots import choosing
-from gofish_agents.decks import sampler
-from gofish_agents.decks.uniform import Uniform
 from gofish_agents.loading import AgentLike, load
 from gofish_agents.play import seating
 from gofish_agents.play.packing import is_compiled
@@ -21,6 +19,8 @@ from gofish_env import GoFishError, Rules, View
 from gofish_env.core import cards, engine
 from gofish_env.core.log import ASK, as_known
 from gofish_env.core.state import Records, own, places_between
+from gofish_env.decks import sampler
+from gofish_env.decks.uniform import Uniform
 from gofish_env.jit import Array, Arrays, Record, jit, random_streams
 from gofish_env.rules import MAX_PLAYERS
 

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent
 from gofish_agents.beliefs import reading
-from gofish_agents.decks import sampler
 from gofish_agents.neural import shared
 from gofish_agents.neural.critic import values as critic_values
 from gofish_agents.neural.policy import Policy
@@ -15,6 +14,7 @@ from gofish_agents.play import seating
 from gofish_env import GoFishError, View
 from gofish_env.core import engine, rewards
 from gofish_env.core.log import ASK
+from gofish_env.decks import sampler
 from gofish_env.jit import Array, Arrays, Record, jit, jit_inline, random_streams
 
 FEWEST_DEALS = 3

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gofish_agents.decks import sampler
-from gofish_env import Game, GoFishError, View
 from gofish_env.core.log import new_logs
 from gofish_env.core.state import Records, new_games
-from gofish_env.errors import brief
-from gofish_env.game import game_at
+from gofish_env.decks import sampler
+from gofish_env.errors import GoFishError, brief
+from gofish_env.game import Game, game_at
 from gofish_env.jit import Array, Record, jit
+from gofish_env.view import View
 
 _BURN_IN = 20
 """So many samples are thrown away, since the first deck that is found is not a uniform one."""

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gofish_agents.decks import clues as checks
-from gofish_agents.decks.clues import CLUE, EVIDENCE, MAX_RANKS
-from gofish_env import View
 from gofish_env.core import cards, engine
 from gofish_env.core.cards import of_rank, one, rank_of, suit_of
 from gofish_env.core.log import ASK
 from gofish_env.core.state import MAX_CARDS, Records
+from gofish_env.decks import clues as checks
+from gofish_env.decks.clues import CLUE, EVIDENCE, MAX_RANKS
 from gofish_env.jit import STREAM, Array, Record, jit, jit_inline, random_streams
+from gofish_env.view import View
 
 GUESS = np.dtype(
     [
