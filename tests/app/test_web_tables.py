@@ -1,6 +1,7 @@
 """Playing through the server: seats, matches, hints, records and replays."""
 
 import json
+import os
 import threading
 import types
 
@@ -316,7 +317,8 @@ def test_the_replay_says_when_it_cannot_vouch_for_the_agent_that_played(reviewer
         return reviewer.review(record=record.to_line(), as_played=True).json()["caveat"]
 
     name = reviewer.policy.name
-    assert "does not say whether" in caveat(agents=[name] * 3)
+    for spelling in (name, os.path.dirname(name)):
+        assert "does not say whether" in caveat(agents=[spelling] * 3)
     assert "does not offer it" in caveat(agents=["other"] * 3, fingerprints=["0"] * 3)
     assert caveat(agents=["other"] * 3, fingerprints=[NamedAgent(name).id.fingerprint] * 3) == ""
 

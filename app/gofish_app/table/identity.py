@@ -50,6 +50,14 @@ def source_of(name: str) -> str:
     return ":".join(filter(None, [os.path.abspath(file), written]))
 
 
+def spellings(name: str) -> list[str]:
+    """List the other paths by which an evaluation's record may name the same model."""
+    file, settings = stored_file(name)
+    if file is None or settings or file.suffix == ".py":
+        return []
+    return [str(path) for path in (file, file.parent) if stored_file(str(path))[0] == file]
+
+
 def _contents(name: str) -> bytes:
     """Return all that decides how a stored agent plays, with each of its files as a hash."""
     file, settings = stored_file(name)

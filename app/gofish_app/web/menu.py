@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from gofish_agents.loading import BUILT_IN, LEVELS, pinned
 from gofish_app.table.attribution import Spell
-from gofish_app.table.identity import AgentId, source_of
+from gofish_app.table.identity import AgentId, source_of, spellings
 from gofish_app.table.players import NamedAgent, Player, at_level
 from gofish_app.web.threads import in_thread
 from gofish_env import GoFishError, Rules
@@ -60,6 +60,11 @@ class Menu:
         self.labels = {level: f"{level.capitalize()} bot" for level in LEVELS}
         """Each agent's key, and its label."""
         self.labels |= {key: labels[named.id.source] for key, named in self._named.items()}
+        # A record may call an agent by any of these names. The later ones take precedence.
+        self._keys = {pinned(name): level for level, name in LEVELS.items()}
+        for key, named in self._named.items():
+            self._keys |= dict.fromkeys([*spellings(named.name), named.agent.name], key)
+        self._keys |= {self.labels[key]: key for key in self._named}
 
     async def player(self, key: str, rules: Rules) -> Player:
         """Seat the agent with this key, or raise `GoFishError`."""
@@ -110,24 +115,16 @@ class Menu:
             return None
         return preferred if preferred in keys else keys[0]
 
-    def _key_of(self, recorded: str) -> str | None:
-        keys = {pinned(name): level for level, name in LEVELS.items()}
-        keys |= {named.agent.name: key for key, named in self._named.items()}
-        keys |= {self.labels[key]: key for key in self._named}
-        return keys.get(recorded)
-
     def as_played(self, played: Spell) -> tuple[str | None, str]:
         """Return the key of the agent that a record names, and a note if it may differ now."""
         if played.agent is None:
             return None, ""
-        key = self._key_of(played.agent)
+        key = self._keys.get(played.agent)
         if same := self._key_with(played.fingerprint, preferred=key):
             return same, ""
         if key is None:
-            return (
-                None,
-                f"{played.agent} made this ask, but this server does not offer it: see --agent.",
-            )
+            missing = "made this ask, but this server does not offer it: see --agent."
+            return None, f"{played.agent} {missing}"
         if key in LEVELS or not self._named[key].id.fingerprint:
             return key, ""
         label = self.labels[key]
@@ -137,7 +134,7 @@ class Menu:
 
     def label_of(self, recorded: str) -> str:
         """Return what the pages call an agent that a record names."""
-        key = self._key_of(recorded)
+        key = self._keys.get(recorded)
         return f"{key} bot" if key in LEVELS else self.labels[key] if key else recorded
 
 
