@@ -51,9 +51,12 @@ def test_the_others_can_act_once_a_silent_friends_time_to_return_is_up(
     client = ClientProtocol(parse_uri(f"ws://127.0.0.1:{server.port}/api/seats/{seat.token}"))
     with socket.create_connection(("127.0.0.1", server.port)) as silent:
         silent.sendall(client.connect().serialize())
-        wait_until(lambda: seat.stays and not seat.visit)
+        wait_until(lambda: seat.stays)
+        seated_by = server.on_loop(time.monotonic)
+        wait_until(lambda: not seat.visit)
+        noticed_by = server.on_loop(time.monotonic)
         # The half second of silence by which it was noticed counts towards the whole one.
-        assert server.on_loop(lambda: seat.expected_until - time.monotonic()) <= 0.5
+        assert seat.expected_until <= max(seated_by, noticed_by - 0.5) + 1
         ana.see("Ben has left the table.")
         ana.press("Let a bot play")
         ana.wait("asking")
