@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gofish_agents import Policy, load
+from gofish_agents import FunctionAgent, Policy, load
 from gofish_agents.evaluation.ratings import elo
 from gofish_env import GoFishError, Rules
 from gofish_train import Config, WorkerGroup
@@ -46,6 +46,21 @@ def test_games_go_to_opponents_in_proportion_to_the_odds_of_losing():
     play(league, random, 0.8)
     expected = {current: 0.2, past: 0.3, memory: 0.4, random: 0.1}
     assert weights(league, current) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_rollout_meets_two_python_snapshots_drawn_by_the_odds_of_losing():
+    league, current = new_league(league=SETTINGS | {"snapshots": 3}), load("greedy")
+    for steps, share in enumerate((0.5, 0.5, 0.8)):
+        league.add_snapshot(steps, FunctionAgent(lambda seen, masks: masks))
+        play(league, league.snapshots[steps], share)
+    past, met = list(league.snapshots.values()), np.zeros(3)
+    for _ in range(500):
+        pool = league.pool(lambda: current)
+        seated = [pair for pair in zip(pool.agents, pool.weights, strict=True) if pair[0] in past]
+        assert len(seated) == 2
+        for agent, weight in seated:
+            met[past.index(agent)] += weight / 500
+    assert met == pytest.approx(0.3 * np.array([4, 4, 1]) / 9, abs=0.015)
 
 
 def test_the_snapshot_that_is_easiest_to_beat_makes_way():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gofish_agents import Agent, Pool, evaluate, load
 from gofish_agents.evaluation import elo, odds
 from gofish_agents.loading import upgraded_name
+from gofish_agents.play.packing import is_compiled
 from gofish_env import Rules
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.rulesets import STYLES_AT_ONCE
@@ -24,6 +25,8 @@ TUNING_SEED = 2**40
 
 _MEMORY_GAMES = 4000
 """Results fade, so that about this many of the latest games against an opponent count."""
+_PYTHON_SNAPSHOTS = 2
+"""A rollout's new games meet this many snapshots, if those are not compiled."""
 _ANCHOR = "memory-v0"
 _PRIOR_GAMES = 20
 _RATING_GAMES = 1000
@@ -100,13 +103,26 @@ class League:
         return Pool(
             [
                 *([(current(), now)] if now else []),
-                *self._share_out(past, self.snapshots, dict.fromkeys(self.snapshots, 1.0)),
+                *self._snapshots_to_seat(past),
                 *self._share_out(rest, self.opponents, self._weights),
                 *((one, styled / len(styles)) for one in styles),
                 *([(self.exploiter, self._settings.exploiter_share)] if self.exploiter else []),
             ],
             mixed=False,
         )
+
+    def _snapshots_to_seat(self, share: float) -> list[tuple[Agent, float]]:
+        """Divide a share of the next games among the snapshots, or among a few drawn from them.
+
+        A network that plays in Python is called several times at each step, however few games it
+        has. Drawing a few for each rollout is much quicker, and on average gives each as many.
+        """
+        shares = self._share_out(share, self.snapshots, dict.fromkeys(self.snapshots, 1.0))
+        if not share or len(shares) <= _PYTHON_SNAPSHOTS or is_compiled(shares[0][0]):
+            return shares
+        probs = [part / share for _, part in shares]
+        drawn = self._rng.choice(len(shares), _PYTHON_SNAPSHOTS, p=probs)
+        return [(shares[index][0], share / _PYTHON_SNAPSHOTS) for index in drawn]
 
     def _share_out(
         self, share: float, agents: Mapping[Any, Agent], weights: Mapping[Any, float]
