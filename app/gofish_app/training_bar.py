@@ -51,7 +51,8 @@ class TrainingBar:
             text += f", win share {now.win_share:.1%} against {visible(now.opponents)}"
         self._bars.update(self._training, completed=now.steps, description=self._prefix + text)
         if now.saved and not self._bars.console.is_terminal:
-            streams.note(f"{self._prefix}{now.steps:,} of {self._steps:,} steps, {text}")
+            total = max(now.steps, self._steps)  # a run ends with a whole rollout
+            streams.note(f"{self._prefix}{now.steps:,} of {total:,} steps, {text}")
 
     def measured(self, games: int) -> None:
         """Show that this many more of the final table's games have ended."""

@@ -137,5 +137,11 @@ def plot(axes: "Axes", lines: Sequence[Line], measure: str, players: int) -> Non
         axes.axhline(1 / players, color="grey", linestyle=":")
         names.append("the fair share")
     axes.grid(alpha=0.25)
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
-    axes.legend(axes.lines, names, fontsize="small", ncols=2, **below)
+    axes.legend(
+        axes.lines,
+        names,
+        fontsize="small",
+        ncols=2,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.15),
+    )
