@@ -318,7 +318,7 @@ class Learner:
         weights = to_arrays(copy.deepcopy(self.algorithm.policy_network().state_dict()))
         agent = self.policy()
         self._snapshots[self.steps] = weights, agent
-        kept = set()
+        kept: set[int] = set()
         for ruleset in self.rulesets.fixed:
             settings = ruleset.config.league
             if settings and self.has_passed(settings.snapshot_every):

@@ -225,7 +225,7 @@ class Algorithm:
     @classmethod
     def settings(cls) -> dict[str, Any]:
         """Return the annotation of each of the class's settings, by its name."""
-        found = {}
+        found: dict[str, Any] = {}
         for owner in reversed(cls.__mro__):
             if owner is not Algorithm:
                 found |= inspect.get_annotations(owner, eval_str=True)

@@ -43,5 +43,5 @@ class MMD(PPO):
             for mean, latest in zip(average.parameters(), self.network.parameters(), strict=True):
                 if latest.requires_grad:
                     mean.lerp_(latest, 1 - decay)
-            for kept, latest in zip(average.buffers(), self.network.buffers(), strict=True):
-                kept.copy_(latest)
+            for kept, buffer in zip(average.buffers(), self.network.buffers(), strict=True):
+                kept.copy_(buffer)

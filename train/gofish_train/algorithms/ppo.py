@@ -38,7 +38,7 @@ class PPO(Algorithm):
         config = self.config
         moves = rollout.moves(self.values(rollout), config.gamma, config.gae_lambda)
 
-        own = moves.advantages.cpu().double()
+        own = moves.advantages.cpu().numpy().astype(np.float64)
         count, total, squares = self.workers.sum([len(own), own.sum(), own @ own]).tolist()
         if not count:
             return

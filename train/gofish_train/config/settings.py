@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pydantic
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo
@@ -35,7 +35,13 @@ def kept(check: Callable[..., Any]) -> PlainValidator:
     return PlainValidator(checked(check).func)
 
 
-class _OwnNamesOnly(type(pydantic.BaseModel)):  # type: ignore[misc]
+if TYPE_CHECKING:  # pydantic gives its metaclass no public name
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(pydantic.BaseModel)
+
+
+class _OwnNamesOnly(ModelMetaclass):
     def __dir__(cls) -> list[str]:
         """Leave pydantic's many methods out of `help` and of a notebook's completions."""
         return [name for name in super().__dir__() if not hasattr(pydantic.BaseModel, name)]

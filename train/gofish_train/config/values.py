@@ -199,6 +199,7 @@ def as_opponents(name: str, value: object) -> dict[str, float]:
 
     A pattern gives way to its matches, so that files which come later do not change the run.
     """
+    pairs: list[tuple[Any, Any]]
     if isinstance(value, Pool):
         pairs = list(zip(value.agents, value.weights, strict=True))
     elif isinstance(value, Mapping):

@@ -220,7 +220,8 @@ class Games:
             actions = rollout.actions[:, self._own][known]
             after = np.concatenate(positions)[following]
             shaped = shaping(observations[known], actions, after, earned[known])
-            rewards[*known.nonzero(), seats[known]] = shaped
+            steps, games = known.nonzero()
+            rewards[steps, games, seats[known]] = shaped
 
 
 def _checked_actions(actions: object, games: int) -> NDArray[Any]:

@@ -63,7 +63,7 @@ def network_maker(
                 return module
     else:
         network = Network(**resumed["network"]) if resumed else _network(config, start)
-        is_standardised = config.algorithm != MASKABLE_PPO
+        is_standardised = network.conditioned or config.algorithm != MASKABLE_PPO
         layouts = config.layouts if is_standardised else ()
         make = functools.partial(make_network, network, layout, standardise_for=layouts)
 

@@ -90,7 +90,7 @@ class Recorder:
         self.saved_steps = learner.steps
 
         about = resumed.about if resumed else {}
-        self._began = time.perf_counter() - about.get("seconds", 0.0)
+        self._began: float = time.perf_counter() - about.get("seconds", 0.0)
         # The machine's other workers wait while this one measures.
         self._threads = min(config.threads * learner.workers.local_count, MAX_THREADS)
         points = [Point(*point) for point in about.get("curve", [])]
