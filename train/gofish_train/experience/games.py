@@ -194,7 +194,7 @@ class Games:
         first = self._seats
         columns = [getattr(rollout, name) for name in _OF_A_MOVE]
         if self._waiting:
-            arrays = [rollout.seats, rollout.rewards, rollout.terminated, *columns]
+            arrays: list[Any] = [rollout.seats, rollout.rewards, rollout.terminated, *columns]
             for array, waiting in zip(arrays, self._waiting, strict=True):
                 array[:first] = waiting
         else:  # a network may be run on these rows, so they hold real positions
