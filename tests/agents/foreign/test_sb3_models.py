@@ -396,6 +396,7 @@ def test_a_stack_gets_a_hint_about_frames_even_if_a_history_has_its_size(tmp_pat
     def unrecorded(model):
         for space in (model.observation_space, model.action_space):
             vars(space).pop("gofish", None)
+        model._last_obs = model._last_obs.view(np.dtype(np.float32))
         return saved(model, tmp_path)
 
     summary, history = (
