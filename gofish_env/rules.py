@@ -178,7 +178,8 @@ def _described(rules: Rules) -> str:
         [name, *(f"{key}={value}" for key, value in changes_from(name, rules).items())]
         for name in PRESETS
     ]
-    return ", ".join(min(descriptions, key=len))
+    shortest = min(descriptions, key=len)
+    return ", ".join(shortest)
 
 
 RulesLike = Rules | StrPath | dict[str, Any]
