@@ -67,7 +67,11 @@ def in_two_games(agent):
     games = [Game(Rules(players=3), seed=seed) for seed in range(2)]
     for move in range(24):
         for game in games:  # it misses some of its turns
-            game.step(choose(agent if move % 8 > 2 else "memory", game, rng()))
+            player = agent if move % 8 > 2 else "memory"
+            (action,) = {
+                choose(player, game, rng()) for _ in range(1 + move % 3)
+            }  # or is asked again
+            game.step(action)
     return [game.actions for game in games]
 
 

@@ -228,7 +228,7 @@ class LearnerGames:
             self._seated = self._seated.copy()
             self._latest = None
         try:
-            self._clear_slots(chosen, dealers, keys)
+            kernel.clear_slots(self._seated.slots, chosen, dealers, keys)
             for index, deck in zip(with_deck.tolist(), stacked, strict=True):
                 self._seated.games["deck"][index] = deck
                 self._seated.slots["deals"]["stacked"][index] = True
@@ -249,21 +249,6 @@ class LearnerGames:
         if not marks.all():
             self.check_started()
         return np.flatnonzero(marks)
-
-    def _clear_slots(
-        self, chosen: Indices, dealers: NDArray[np.int64], keys: NDArray[np.int64]
-    ) -> None:
-        slots = self._seated.slots
-        deals = slots["deals"]
-        slots["phase"][chosen] = UNDEALT
-        deals["dealer"][chosen] = dealers[chosen]
-        deals["stacked"][chosen] = False
-        deals["tries"][chosen] = 0
-        seeded = chosen[keys[chosen, 0] != starts.RUNS_ON]
-        if len(seeded):
-            deals["key"][seeded], slots["agent_key"][seeded], deals["slot"][seeded] = keys[seeded].T
-            deals["game"][seeded] = 0
-            slots["skipped_games"][seeded] = slots["skipped_shares"][seeded] = 0
 
     def _place(self, games: list[Game], indices: Indices) -> None:
         """Put copies of the caller's games in some slots, and seat everyone at them."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gofish_agents.bots import choosing
+from gofish_agents.envs.starts import RUNS_ON
 from gofish_agents.play import seating
 from gofish_agents.play.seated_games import quick_kernels
 from gofish_agents.play.seating import WHOLE_WIN
@@ -247,6 +248,23 @@ def _take_seats(
     slot.has_state = 0
     slot.earned = 0
     slot.asks = 0
+
+
+@jit
+def clear_slots(slots: Array, indices: Array, dealers: Array, keys: Array) -> None:
+    """Mark some slots to be dealt again, and seed those that `starts.keys_of` gave keys."""
+    for index in indices:
+        slot = slots[index]
+        slot.phase = UNDEALT
+        slot.deals.dealer = dealers[index]
+        slot.deals.stacked = False
+        slot.deals.tries = 0
+        if keys[index, 0] != RUNS_ON:
+            slot.deals.key = keys[index, 0]
+            slot.agent_key = keys[index, 1]
+            slot.deals.slot = keys[index, 2]
+            slot.deals.game = 0
+            slot.skipped_games = slot.skipped_shares = 0
 
 
 @jit

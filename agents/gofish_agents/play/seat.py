@@ -11,8 +11,8 @@ from gofish_agents.agent import Agent, check_turn
 from gofish_agents.bots.bot import Cheater
 from gofish_agents.play import seating
 from gofish_agents.play.packing import is_compiled, pack_players
-from gofish_agents.play.seated_agent import FORFEITS, Indices, SeatedAgent
-from gofish_agents.scoring import Probs, draw
+from gofish_agents.play.seated_agent import FORFEITS, Indices, Place, SeatedAgent
+from gofish_agents.scoring import Probs, ScoringAgent, draw
 from gofish_env import FORFEIT, Batch, Game, GoFishError, Rules, View
 from gofish_env.checks import why_illegal
 from gofish_env.core import engine
@@ -35,6 +35,7 @@ class Seat:
     def __init__(self, agent: Agent, alone: bool = False) -> None:
         self.agent = agent
         self._alone = alone
+        self._has_state = isinstance(agent, ScoringAgent) and agent.has_state
         self._players: _Players | None = None
 
     def action(self, game: Game, rng: np.random.Generator) -> int | Forfeit:
@@ -42,13 +43,15 @@ class Seat:
         if isinstance(self.agent, Cheater):
             return self.agent.act_on_game(game, rng)
         view = game.view(game.turn)
+        if is_compiled(self.agent) and not self._has_state:  # it has nothing to keep or to check
+            return self.agent.act(view, rng)
         check_turn(view)
         if self._players is None or self._players.rules != game.rules:
             self._players = _Players(self.agent, game.rules, 1, self._alone)
         (action,) = self._players.answers(game, [0], [view], rng)
         if action == FORFEITS:
             return FORFEIT
-        if not (is_compiled(self.agent) or self.agent.plays_by_scores):
+        if not self.agent.plays_by_scores:
             self._players.check(game.arrays[0], np.array([action]))
         return action
 
@@ -65,24 +68,35 @@ class _Players:
     def __init__(self, agent: Agent, rules: Rules, games: int, alone: bool = False) -> None:
         self.rules = rules
         self.seated = SeatedAgent(agent, rules, games, alone)
-        self._latest: dict[tuple[int, int], View] = {}
-        self._always_shared = not (agent.one_game_at_a_time or agent.has_own_for_game)
+        self._latest: dict[Place, View] = {}
+        self._unasked: dict[Place, Agent] = {}
+        self._is_copied = agent.one_game_at_a_time and not alone
+        may_keep_notes = agent.one_game_at_a_time or agent.has_own_for_game
+        self._must_follow = may_keep_notes and not self.seated.policy
 
     def answers(
         self, source: Game | Batch, indices: list[int], views: list[View], rng: np.random.Generator
     ) -> list[int]:
         places = [(index, view.seat) for index, view in zip(indices, views, strict=True)]
         for place, view in zip(places, views, strict=True):
-            if not self._is_up_to_date(place, view):
-                game = source if isinstance(source, Game) else source.game(place[0])
-                self.seated.start_player(place, rng, game)
+            self._bring_up_to_date(place, view, source, rng)
             self._latest[place] = view
         return self.seated.answers(places, views, [rng] * len(views))
 
-    def _is_up_to_date(self, place: tuple[int, int], view: View) -> bool:
-        if place not in self._latest:
-            return False
-        return self._always_shared or bool(self.seated.policy) or view.follows(self._latest[place])
+    def _bring_up_to_date(
+        self, place: Place, view: View, source: Game | Batch, rng: np.random.Generator
+    ) -> None:
+        latest = self._latest.get(place)
+        unasked = self._unasked.pop(place, None)
+        if latest is not None and (not self._must_follow or view.follows(latest)):
+            return
+        is_repeated = self._is_copied and view == latest
+        if not (is_repeated and unasked):
+            game = source if isinstance(source, Game) else source.game(place[0])
+            unasked = self.seated.start_player(place, rng, game)
+        if is_repeated:  # ask a copy, so that a further repeat need not catch up again
+            self._unasked[place] = unasked
+            self.seated.players[place] = unasked.for_game()
 
     def check(self, games: Records, actions: NDArray[np.int64]) -> None:
         if (bad := first_refused(games, actions, RAISE)) >= 0:

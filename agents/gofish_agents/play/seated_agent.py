@@ -38,14 +38,14 @@ class SeatedAgent:
         self.policy = agent if isinstance(agent, ScoringAgent) and agent.plays_by_scores else None
         self._rules = rules
         self._plays_itself = alone and agent.one_game_at_a_time
-        self._players: dict[Place, Agent] = {}
+        self.players: dict[Place, Agent] = {}
         first = self.policy.state if self.policy else np.zeros(0)
         self._states = np.zeros((games, rules.players, *first.shape), first.dtype)
 
     def copy(self) -> "SeatedAgent":
         """Return one that can start new games without disturbing those that this one plays."""
         copied = copy.copy(self)
-        copied._players = self._players.copy()
+        copied.players = self.players.copy()
         copied._states = self._states.copy()
         return copied
 
@@ -88,7 +88,7 @@ class SeatedAgent:
         if game is not None and keeps_notes and not self.policy:
             for view in views_at_asks(game, place[1]):
                 ask(player, [view], [rng])
-        self._players[place] = player
+        self.players[place] = player
         return player
 
     def answers(
@@ -98,7 +98,7 @@ class SeatedAgent:
 
         A player that has several of the places is asked once for them all.
         """
-        players = [self._players[place] for place in places]
+        players = [self.players[place] for place in places]
         try:
             if all(player is players[0] for player in players):
                 answers = ask(players[0], views, rngs)
