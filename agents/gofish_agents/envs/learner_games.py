@@ -33,6 +33,7 @@ MAX_FORFEITS = 40
 the mask, and make about 15 between them."""
 
 _NO_ACTIONS = np.zeros(0, np.int64)
+_BLOCK_STEPS = 32
 _BLOCK_BYTES = 2**17
 _NEW_ARRAYS = Step._fields.index("last_observations")
 _USE_THE_MASK = (
@@ -119,6 +120,10 @@ class LearnerGames:
         self._latest: Step | None = None
         self._seeded = False
         self.set_opponents(opponents)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes arrays of its own for its further steps."""
+        return {**vars(self), "_unused_steps": []}
 
     @property
     def agents(self) -> list[Agent | None]:
@@ -333,8 +338,8 @@ class LearnerGames:
         endings = count if self._autoreset == kernel.SAME_STEP else 0
         hands = (endings if self.shows_hands else 0, self.rules.players, self.rules.width)
         return Step(
-            observations=np.empty((count, self.layout.size), np.float32),
-            masks=np.empty((count, self.rules.num_actions), np.int8),
+            observations=np.zeros((count, self.layout.size), np.float32),
+            masks=np.zeros((count, self.rules.num_actions), np.int8),
             rewards=np.zeros(count),
             terminated=np.zeros(count, np.bool_),
             illegal=np.zeros(count, np.bool_),
@@ -355,7 +360,9 @@ class LearnerGames:
         Allocation is most of a small step's cost, so small steps are made many at a time.
         """
         blank = self._blank
-        steps = max(1, _BLOCK_BYTES // blank.observations.nbytes)
+        steps = max(1, min(_BLOCK_STEPS, _BLOCK_BYTES // blank.observations.nbytes))
+        if not self.copies:
+            steps = 1
         blocks = [np.empty((steps, *array.shape), array.dtype) for array in blank[:_NEW_ARRAYS]]
         reused = map(itertools.repeat, blank[_NEW_ARRAYS:])
         return list(map(Step._make, zip(*blocks, *reused, strict=False)))

@@ -13,6 +13,7 @@ from gofish_agents.evaluation import unfinished
 from gofish_agents.evaluation.arena import Arena, Outcomes, deals_at_once, outcomes_of
 from gofish_agents.evaluation.results import Result, Totals
 from gofish_agents.loading import AgentLike, load, own_rules
+from gofish_agents.play.packing import is_compiled
 from gofish_agents.pool import listed_opponents, load_opponents, members_of
 from gofish_agents.text_agent import TextAgent
 from gofish_env import GameRecord, GoFishError, Rules
@@ -107,8 +108,9 @@ class _Evaluation:
         self._names = [label(agent) for agent in agents]
         self._rules = rules
         self._seed = seed
-        is_safe = all(member.thread_safe for agent in agents for member in members_of(agent))
-        self._threads = threads if is_safe else 1
+        members = [member for agent in agents for member in members_of(agent)]
+        self._threads = threads if all(member.thread_safe for member in members) else 1
+        self._calls_python = not all(map(is_compiled, members))
         self._progress = progress
         self._resumed_games = 0
 
@@ -132,7 +134,8 @@ class _Evaluation:
 
             def keep(one: GameRecord) -> None:
                 write(one)
-                print(one.to_line(), file=spare)
+                if self._calls_python:
+                    print(one.to_line(), file=spare)
 
             kept, answers = file.read(overwrite)
             self._count_kept(kept, keep)
@@ -203,7 +206,9 @@ class _Evaluation:
             keep(GameRecord.of(game, names, {"seed": self._seed, "deal": deal, "seat": seat}))
 
     def _keeps_deals_after(self, error: BaseException) -> bool:
-        return self.totals.deals > 0 and unfinished.is_worth_keeping(error, self._agents)
+        if not (self._calls_python and self.totals.deals):
+            return False
+        return unfinished.is_worth_keeping(error, self._agents)
 
     def _kept_note(self, where: object) -> str:
         return (

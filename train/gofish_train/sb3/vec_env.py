@@ -164,6 +164,7 @@ class GoFishVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any
     ) -> Any:
+        """Call `action_masks`, `render` or `set_opponents`, and return a result for each game."""
         if method_name == "action_masks":
             masks = self.action_masks()
             return masks if indices is None else masks[list(self._get_indices(indices))]
@@ -177,6 +178,7 @@ class GoFishVecEnv(VecEnv):
         return [None] * self.num_envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Return an attribute, which is the same for every game."""
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
@@ -199,6 +201,7 @@ class GoFishVecEnv(VecEnv):
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
+        """Return a frame for each game, which shows every ask of its latest step."""
         return self.learners.render(self._renderer) or [None] * self.num_envs
 
     def render(self, mode: str | None = None) -> Any:
@@ -208,4 +211,5 @@ class GoFishVecEnv(VecEnv):
         return super().render(mode)
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._renderer.close()
