@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3.common.vec_env import VecNormalize
@@ -154,6 +155,20 @@ def test_an_own_task_is_scaled_by_its_reference_and_can_be_run():
     assert (exact.spec.self_play, exact.spec.reference) == (True, 0)
 
 
+@pytest.mark.long
+def test_an_exploiter_scores_self_play_and_punishes_an_agent_that_can_be_read():
+    run = own(rules={"players": 3}, group="self-play", exploiter_steps=32_768)
+    assert run.spec.score(1 / 3) == 1
+    lowest = FunctionAgent(lambda seen, masks: masks * -np.arange(masks.shape[1]))
+    weak, strong = (
+        judge(agent, run.spec, 2100, 0, is_bot=agent == "expert") for agent in (lowest, "expert")
+    )
+    assert (weak.measure, weak.games) == ("exploiter_win_share", 2100)
+    assert run.spec.score(weak.low) < run.spec.score(strong.high) < 1
+    rows, _ = perform(run, Path())
+    assert [(row.steps, row.measure) for row in rows] == [(4096, "exploiter_win_share")]
+
+
 def test_an_own_tasks_fingerprint_follows_its_opponents_files_and_not_its_scale():
     found = []
     for seed in range(2):
@@ -176,6 +191,7 @@ def test_an_own_tasks_fingerprint_follows_its_opponents_files_and_not_its_scale(
         ({"own_tasks": {"a": {"judges": []}}}, "can do without judges"),
         ({"own_tasks": {"a": {"reference": "random"}}}, "no scale"),
         ({"own_tasks": {"a": {"group": "self-play"}}}, "exact exploitability"),
+        ({"own_tasks": {"a": {"exploiter_steps": 4096}}}, "is for a task of self-play"),
         ({"groups": ["memry"]}, "Did you mean 'memory'"),
         ({"groups": ["memory"], "tasks": ["duel"]}, "none of the tasks is in the group memory"),
         ({"baselines": ["ppo-recurrent"], "tasks": ["duel"]}, "holds none of these tasks"),

@@ -223,6 +223,84 @@ def test_our_ppo_trains_a_users_network_on_the_tasks_budget():
     assert judge(agent, TASKS["duel-v2"], 16, 0).games == 16
 
 
+UNCHANGED = """
+from gofish_train import MMD, NFSP, PPO
+
+class Same(PPO):
+    scale: float = 1.0
+
+    def loss(self, moves):
+        return self.scale * super().loss(moves)
+
+class SameMMD(MMD): ...
+class SameNFSP(NFSP): ...
+"""
+
+
+@pytest.fixture
+def entered(tmp_path, monkeypatch):
+    """Do a short run of a baseline or a class, and return its rows and its agent."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.chdir(tmp_path)
+    Path("same.py").write_text(UNCHANGED)
+
+    def entered(function, task="duel", steps=4096, **settings):
+        entry = {"function": function, "settings": settings}
+        config = {"tasks": [task], "baselines": [], "algorithms": {"it": entry}}
+        (run,) = plan(config | {"steps": steps, "seeds": 1, "games": 16})
+        return perform(run, tmp_path / "copy")
+
+    return entered
+
+
+def have_same_weights(ours, theirs):
+    return all(np.array_equal(ours.weights[key], one) for key, one in theirs.weights.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "baseline", "task"),
+    [
+        ("Same", "ppo", "duel"),
+        ("Same", "ppo-floor", "recent-duel"),
+        ("Same", "ppo-selfplay", "selfplay-classic"),
+        ("SameMMD", "mmd", "selfplay-classic"),
+        ("SameNFSP", "nfsp", "selfplay-classic"),
+    ],
+)
+def test_a_subclass_that_changes_nothing_is_the_baseline(entered, name, baseline, task):
+    (rows, ours), (_, theirs) = entered(f"same.py:{name}", task), entered(baseline, task)
+    assert have_same_weights(ours, theirs)
+    assert (ours.sample, rows[-1].hidden_hands) == (theirs.sample, 0)
+
+
+def test_a_class_takes_its_own_settings_and_the_trainers_but_cannot_change_the_task(entered):
+    usual = entered("same.py:Same")[1]
+    for change in ({"scale": 0}, {"learning_rate": 0.001}, {"network": "recurrent"}):
+        assert not have_same_weights(entered("same.py:Same", **change)[1], usual)
+    for change, message in (
+        ({"opponents": "champion"}, "opponents cannot be set"),
+        ({"Start-From": "champion"}, "start_from cannot be set"),
+        ({"scael": 2}, "Did you mean 'scale'"),
+        ({"num_envs": 4096}, "more than the budget"),
+    ):
+        with pytest.raises(GoFishError, match=message):
+            entered("same.py:Same", **change)
+
+
+@pytest.mark.parametrize(
+    ("name", "peeks"),
+    [
+        ("guessing.py:Guessing", 1),
+        ("central_critic.py:CentralCritic", 1),
+        ("deep_monte_carlo.py:DeepMonteCarlo", 0),
+    ],
+)
+@pytest.mark.parametrize("task", ["recent-duel", "selfplay-classic"])
+def test_each_example_algorithm_enters_as_it_is(entered, name, peeks, task):
+    rows, _ = entered(f"{Path(EXAMPLE).parents[1]}/algorithms/{name}", task, 16_384)
+    assert (rows[-1].steps, rows[-1].hidden_hands) == (16_384, peeks)
+
+
 def test_the_exact_task_is_scored_by_games_only_where_an_agent_states_no_probabilities():
     class Lowest:
         def act(self, view, rng):

@@ -1,33 +1,34 @@
-"""The baselines that `gofish train` can run too.
+"""The baselines that `gofish train` can run too, and users' algorithms that are trained alike.
 
 Published scores depend on every number here, and on those learners: a change needs a new version.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Any
-
-from torch import nn
 
 from gofish_agents import Agent
 from gofish_env import Layout
+from gofish_env.errors import unknown
+from gofish_env.io import as_flag, as_number, clean_key
+from gofish_train.algorithms.algorithm import Algorithm
+from gofish_train.algorithms.mmd import MMD
+from gofish_train.algorithms.nfsp import NFSP
 from gofish_train.bench.baselines.memories import Memory
-from gofish_train.bench.tasks.suite import BASELINES
+from gofish_train.bench.tasks.suite import BASELINES, MEMORY
 from gofish_train.bench.tasks.task import Task
-from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
 from gofish_train.config.values import Code
-from gofish_train.learner import Learner
 
-_ROLLOUTS, _SMALLEST_ROLLOUT, _LARGEST_ROLLOUT = 128, 2**9, 2**14
-"""A short run has smaller rollouts, so that it still gets so many."""
+_ROLLOUT_STEPS = 16
+_ROLLOUTS = 128
+"""The number of rollouts in a run, as far as the two limits on their size allow."""
+_SMALLEST_ROLLOUT = 2**9
+_LARGEST_ROLLOUT = 2**14
 _FINAL_ENTROPY = 0.25
-"""As a share of the first."""
-
-ModelMaker = Callable[[Layout], nn.Module]
+"""The last weight of the entropy, as a share of the first."""
 
 
 def reward(task: Task) -> dict[str, float]:
-    """Books hasten learning. In self-play they would move the equilibrium, so are left out."""
+    """Return the baselines' reward. Books hasten learning, but would move an equilibrium."""
     return {"win": 1.0} if task.self_play else {"win": 0.5, "books": 0.15}
 
 
@@ -38,74 +39,97 @@ def train_ppo(task: Task, seed: int, budget: int, network: str | Code, **setting
         network: a module's class, as `Config` takes it. It may have a state.
         **settings: `network_settings`; and `learning_rate`, `entropy`, `gae_lambda` and `gamma`,
             which are by default those of `ppo-v0`.
+
+    Example:
+        ```python
+        def train(task, seed, budget):
+            return train_ppo(task, seed, budget, MyNetwork, learning_rate=0.003)
+        ```
     """
-    return ppo(None, task, budget, network=network, **BASELINES["ppo-v0"].settings | settings)
+    settings = BASELINES["ppo-v0"].settings | settings
+    return train_ours("ppo", task, seed, budget, network=network, **settings)
 
 
-def ppo(model: ModelMaker | None, task: Task, budget: int, **tuned: Any) -> Agent:
-    return _on_policy(model, task, budget, algorithm="ppo", update_share=0.5, **tuned)
+def train_ours(name: str, task: Task, seed: int, budget: int, **settings: Any) -> Agent:
+    """Train one of our algorithms. The task has drawn its own seeds from `seed` already."""
+    fixed = _fixed_settings(name, task, budget, settings)
+    return _learn(task, task.self_play, algorithm=name, **fixed | settings)
 
 
-def maskable_ppo(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
-    return _on_policy(model, task, budget, algorithm="maskable-ppo", **tuned)
+def train_memory(kind: type[Memory], task: Task, seed: int, budget: int, **tuned: Any) -> Agent:
+    """Train our recurrent network by PPO, with another kind of memory in place of its own."""
+
+    def network(layout: Layout) -> Memory:
+        recurrent: Any = task.make_network("recurrent-v0")
+        return kind(recurrent)
+
+    return train_ours("ppo", task, seed, budget, network=network, **tuned)
 
 
-def mmd(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
-    fixed = {"update_share": 0.5, "kl_weight": 0.05, "average_decay": 0.95}
-    return _on_policy(model, task, budget, algorithm="mmd", **fixed, **tuned)
+def train_class(kind: type[Algorithm], task: Task, seed: int, budget: int, **given: Any) -> Agent:
+    """Train a user's algorithm with the settings of the baseline that it resembles.
+
+    Args:
+        **given: the class's own settings, and changes to those of `Config`.
+    """
+    name, baseline = _nearest_baseline(kind, task)
+    given = _spelled_as(given, [*kind.settings(), *Config.model_fields])
+    own = {key: given.pop(key) for key in kind.settings().keys() & given.keys()}
+    settings = {**BASELINES[baseline].settings, **kind.defaults, **given}
+    sample = as_flag("sample", settings.pop("sample", task.self_play))
+    fixed = _fixed_settings(name, task, budget, settings)
+    return _learn(task, sample, algorithm=kind, algorithm_settings=own, **fixed | settings)
 
 
-def nfsp(model: ModelMaker, task: Task, budget: int, **tuned: Any) -> Agent:
-    fixed = {"epochs": 2, "replay_size": 250_000, "reservoir_size": 200_000}
-    return learn(task, budget, 16, model, algorithm="nfsp", **fixed, **tuned)
+def _spelled_as(given: dict[str, Any], known: list[str]) -> dict[str, Any]:
+    """Return settings under their known names, whatever their case, and refuse any other."""
+    spellings = {clean_key(name): name for name in known}
+    for key in given:
+        if clean_key(key) not in spellings:
+            raise unknown("setting", key, known)
+    return {key if key in known else spellings[clean_key(key)]: given[key] for key in given}
 
 
-def _on_policy(model: ModelMaker | None, task: Task, budget: int, **settings: Any) -> Agent:
-    fixed = {"epochs": 2, "clip_range": 0.2, "value_weight": 0.5 if task.self_play else 2}
-    fixed["final_entropy"] = _FINAL_ENTROPY * settings["entropy"]
-    return learn(task, budget, 16, model, **fixed | settings)
+def _nearest_baseline(kind: type[Algorithm], task: Task) -> tuple[str, str]:
+    """Return the algorithm of ours that a class resembles, and the baseline to take after."""
+    if issubclass(kind, MMD):
+        return "mmd", "mmd-v2"
+    if issubclass(kind, NFSP):
+        return "nfsp", "nfsp-v2"
+    if task.self_play:
+        return "ppo", "ppo-selfplay-v0"
+    return "ppo", "ppo-floor-v2" if task.group == MEMORY else "ppo-v0"
 
 
-def on_network(
-    algorithm: Callable[..., Agent],
-    name: str | None = None,
-    hidden: Sequence[int] | None = None,
-    memory: type[Memory] | None = None,
-) -> Callable[..., Agent]:
-    """The baseline that trains `task.make_network(name, hidden)`, with any other memory."""
+def _fixed_settings(name: str, task: Task, budget: int, tuned: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of one of our algorithms that tuning does not change."""
+    rollout = min(max(budget // _ROLLOUTS, _SMALLEST_ROLLOUT), _LARGEST_ROLLOUT)
+    envs = rollout // _ROLLOUT_STEPS
+    fixed = {
+        "steps": budget,
+        "reward": reward(task),
+        "num_envs": envs,
+        "rollout_steps": _ROLLOUT_STEPS,
+        "batch_size": 2 * envs,
+        "epochs": 2,
+        "final_learning_rate": 0,
+        "max_grad_norm": 0.5,
+    }
+    if name == "nfsp":
+        return fixed | {"replay_size": 250_000, "reservoir_size": 200_000}
+    fixed["clip_range"] = 0.2
+    fixed["value_weight"] = 0.5 if task.self_play else 2
+    fixed["final_entropy"] = _FINAL_ENTROPY * as_number("entropy", tuned["entropy"], 0, 1e6)
+    if name != "maskable-ppo":
+        fixed["update_share"] = 0.5
+    if name == "mmd":
+        fixed |= {"kl_weight": 0.05, "average_decay": 0.95}
+    return fixed
 
-    def train(task: Task, seed: int, budget: int, **tuned: float) -> Agent:
-        def model(layout: Layout) -> nn.Module:
-            net: Any = task.make_network(name, hidden)
-            return memory(net) if memory else net
 
-        return algorithm(model, task, budget, **tuned)
-
-    return train
-
-
-def learn(
-    task: Task, budget: int, rollout_steps: int, model: ModelMaker | None, **settings: Any
-) -> Agent:
-    """With no `model`, the learner makes the network that the settings name."""
-    envs = min(max(budget // _ROLLOUTS, _SMALLEST_ROLLOUT), _LARGEST_ROLLOUT) // rollout_steps
-    config = Config(
-        rules=task.rules,
-        observation=task.layout.name,
-        opponents=dict.fromkeys((SELF,) if task.self_play else task._spec.opponents, 1),
-        reward=reward(task),
-        seed=task._seed(),
-        steps=budget - budget % (envs * rollout_steps),
-        num_envs=envs,
-        rollout_steps=rollout_steps,
-        batch_size=2 * envs,
-        final_learning_rate=0,
-        max_grad_norm=0.5,
-        **settings | ({"network": model} if model else {}),
-    )
-    learner = Learner(config)
-    task.watch(lambda: learner.policy(task.self_play))
-    while learner.steps < config.steps:
-        task._spend(config.rollout_size)
+def _learn(task: Task, samples: bool, **settings: Any) -> Agent:
+    learner = task.make_learner(**settings)
+    task.watch(lambda: learner.policy(samples))
+    while learner.steps < learner.config.steps:
         learner.improve()
-    return learner.policy(task.self_play)
+    return learner.policy(samples)

@@ -7,48 +7,44 @@ import torch
 from torch import Tensor, nn
 
 from gofish_agents.neural import recurrent
-from gofish_train.networks import RecurrentNetwork
+from gofish_train.networks import BuiltInNetwork, RecurrentNetwork
 
 FRAMES = 4
 _KEEP = 2.0
 """The first bias of the GRU's update gate, so that it begins by remembering, as ours does."""
 
 
-class Memory(nn.Module):
-    """`net` is our recurrent network, whose cells a subclass fills in its own way."""
+class Memory(RecurrentNetwork):
+    """Our recurrent network, with cells that a subclass fills in its own way.
 
-    state_size: int
+    It has no layers for reading the cells, and uses those of `net`, which is the task's network.
+    It is a `RecurrentNetwork` because PPO then replays states by `remember` alone, which is faster.
+    """
 
     def __init__(self, net: RecurrentNetwork) -> None:
-        super().__init__()
-        self.net, self.network = net, net.network
-        self.sources = recurrent.sources(net.layout)
+        BuiltInNetwork.__init__(self, net.network, net.layout)
+        self.net = net
+        self.inputs_per_cell = recurrent.sources(net.layout).shape[1]
 
-    def remember(self, observations: Tensor, states: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def read(self, observations: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        return self.net.read(observations, states)
-
-    def forward(self, observations: Tensor, masks: Tensor, states: Tensor) -> tuple[Tensor, ...]:
-        states = self.remember(observations, states)
-        return *self.read(observations, states), states
-
-    def by_cell(self, observations: Tensor) -> Tensor:
-        return self.net.cell_inputs(observations)
+    def read(self, observations: Tensor, next_states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the values, given the cells after these observations."""
+        return self.net.read(observations, next_states)
 
 
 class Gru(Memory):
-    """PyTorch's GRU in each cell."""
+    """This memory has PyTorch's GRU in each cell."""
 
     def __init__(self, net: RecurrentNetwork) -> None:
         super().__init__(net)
-        self.state_size = net.state_size
-        self.cell = nn.GRUCell(self.sources.shape[1], recurrent.CELL)
+        self.cell = nn.GRUCell(self.inputs_per_cell, recurrent.CELL)
         nn.init.constant_(self.cell.bias_hh.chunk(3)[1].detach(), _KEEP)
 
-    def remember(self, observations: Tensor, states: Tensor) -> Tensor:
-        cells: Tensor = self.cell(self.by_cell(observations), states.reshape(-1, recurrent.CELL))
+    def remember(self, observations: Tensor, states: Tensor | None) -> Tensor:
+        """Return the cells after one step of the GRU."""
+        assert states is not None
+        cells: Tensor = self.cell(
+            self.cell_inputs(observations), states.reshape(-1, recurrent.CELL)
+        )
         return cells.reshape(-1, self.state_size)
 
 
@@ -57,12 +53,20 @@ class FrameStack(Memory):
 
     def __init__(self, net: RecurrentNetwork) -> None:
         super().__init__(net)
-        self.state_size = FRAMES * net.layout.size
-        self.layer = nn.Linear(FRAMES * self.sources.shape[1], recurrent.CELL)
+        self.layer = nn.Linear(FRAMES * self.inputs_per_cell, recurrent.CELL)
 
-    def remember(self, observations: Tensor, states: Tensor) -> Tensor:
+    @property
+    def state_size(self) -> int:
+        """The state holds `FRAMES` whole observations."""
+        return FRAMES * self.layout.size
+
+    def remember(self, observations: Tensor, states: Tensor | None) -> Tensor:
+        """Return the frames with the newest added, and the oldest dropped."""
+        assert states is not None
         return torch.cat([observations, states[:, : -observations.shape[1]]], dim=1)
 
-    def read(self, observations: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        frames = torch.cat([self.by_cell(one) for one in states.chunk(FRAMES, dim=1)], dim=1)
-        return super().read(observations, self.layer(frames).relu().reshape(len(states), -1))
+    def read(self, observations: Tensor, next_states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the values, from cells that the layer makes of the frames."""
+        frames = [self.cell_inputs(frame) for frame in next_states.chunk(FRAMES, dim=1)]
+        cells = self.layer(torch.cat(frames, dim=1)).relu()
+        return super().read(observations, cells.reshape(len(next_states), -1))

@@ -23,13 +23,16 @@ from gofish_train.networks import ILLEGAL, BuiltInNetwork
 from gofish_train.sb3.policy import ModulePolicy
 
 _BATCH = 512
-"""Both make one update on so many moves for each so many steps."""
+"""Both algorithms make one update, on this many moves, each time that they have made as many."""
 
 
 def a2c(
     task: Task, seed: int, budget: int, learning_rate: float, entropy: float, **tuned: Any
 ) -> Policy:
-    net, size, steps = task.make_network(), task.layout.size, 8
+    """Train A2C, with rollouts of eight steps."""
+    net = task.make_network()
+    size = task.layout.size
+    steps = 8
 
     class OnNetwork(ModulePolicy):
         def __init__(self, *arguments: Any, use_sde: bool, **keywords: Any) -> None:
@@ -58,7 +61,10 @@ def a2c(
 
 
 class _Duelling(QNetwork):
-    """The value, plus a logit's lead over the legal ones' mean (Wang et al., arXiv 1511.06581)."""
+    """A Q-value here is the value plus its logit's lead over the legal logits' mean.
+
+    That is the duelling head of Wang et al., arXiv 1511.06581.
+    """
 
     def __init__(self, net: BuiltInNetwork, policy: DQNPolicy) -> None:
         BasePolicy.__init__(self, policy.observation_space, policy.action_space)
@@ -75,7 +81,9 @@ class _Duelling(QNetwork):
 def dqn(
     task: Task, seed: int, budget: int, learning_rate: float, exploration: float, **tuned: Any
 ) -> Policy:
-    net, steps = task.make_network(), 2
+    """Train a duelling DQN, with returns of three steps."""
+    net = task.make_network()
+    steps = 2
 
     class OnNetwork(DQNPolicy):
         def make_q_net(self) -> QNetwork:

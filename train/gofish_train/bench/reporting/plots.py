@@ -176,7 +176,9 @@ def draw_scores(groups: Sequence[Group]) -> "Figure":
         axes.grid(alpha=0.25, axis="x")
     panels[-1, 0].set_xlabel(f"{_SCORE}, with its 95% interval")
     if keys:
-        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
+        figure.legend(
+            list(keys.values()), list(keys), loc="outside lower center", ncols=3, frameon=False
+        )
     return figure
 
 
@@ -191,6 +193,6 @@ def draw_profiles(groups: Sequence[Group]) -> "Figure":
         for name, style in _styles(group).items():
             if name in group.whole:
                 shares = (group.whole[name][..., None] > levels).mean(axis=(0, 1))
-                axes.plot(levels, shares, **style | {"marker": ""})
+                axes.plot(levels, shares, markevery=[], **style)
         _legend_below(axes)
     return figure

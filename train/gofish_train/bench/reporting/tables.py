@@ -35,7 +35,7 @@ def marked(group: Group, name: str) -> str:
 
 def verdicts(groups: Sequence[Group]) -> Table:
     """Compare each algorithm with its group's best baseline, and show the best scripted bot."""
-    rows = []
+    rows: list[list[str]] = []
     best = []
     for group in groups:
         for name, found in group.overall.items():
@@ -68,7 +68,7 @@ def _verdict(group: Group, name: str) -> tuple[str, str]:
         verdict = "worse"
     else:
         verdict = "inconclusive"
-    return _shown(lead, "+z.2f"), verdict
+    return _shown(lead, "+.2f"), verdict
 
 
 def scores(group: Group) -> Table:
@@ -81,6 +81,8 @@ def scores(group: Group) -> Table:
             return "no runs"
         value = np.mean([row.value for row in rows])
         raw = f"{value:.4f}" if rows[0].measure == "exploitability" else f"{value:.1%}"
+        if rows[0].measure == "exploiter_win_share":
+            raw += " to the exploiter"
         short = "" if group.is_done(name, task) else f", {len(rows)} of {group.seeds} seeds"
         return f"{_shown(group.means[name, task])}, {raw}{short}"
 

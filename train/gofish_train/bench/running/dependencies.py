@@ -108,7 +108,9 @@ class Dependencies:
             if not isinstance(path, str) or not os.path.isfile(path):
                 continue
             is_pythons = path.startswith(python) and not _INSTALLED.match(path)
-            is_ours = top in (*OUR_PACKAGES, "__main__") and "@" not in name  # see `user_code`
+            is_ours = (
+                top in (*OUR_PACKAGES, "__main__", "__mp_main__") and "@" not in name
+            )  # see `user_code`
             if not (is_pythons or is_ours or Path(path).is_relative_to(self._scratch)):
                 yield top, os.path.abspath(path)
 

@@ -4,6 +4,7 @@ It reads the folder's `request.json`, and writes `reply.json` beside it.
 """
 
 import contextlib
+import functools
 import importlib.metadata
 import json
 import os
@@ -75,7 +76,13 @@ def _function(run: BenchRun, scratch: Path) -> Any:
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).write_text(source, encoding="utf-8")
     sys.path.insert(0, str(scratch))
-    return import_named(str(scratch / run.function))
+    plugin = import_named(str(scratch / run.function))
+    if not isinstance(plugin, type):
+        return plugin
+    from gofish_train.algorithms.algorithm import Algorithm
+    from gofish_train.bench.baselines.learners import train_class
+
+    return functools.partial(train_class, plugin) if issubclass(plugin, Algorithm) else plugin
 
 
 def _clocks() -> Any:
@@ -98,7 +105,7 @@ class _Scorer:
         run = self._run
         stopped = _clocks()
         games = run.games if final else max(run.games // _CURVE_SHARE, run.spec.rules.players)
-        found = judge(current(), run.spec, games, DEALS[run.deals], run.is_bot)
+        found = judge(current(), run.spec, games, DEALS[run.deals], run.is_bot, run.seed)
         seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
         row = Row(
             version=results.VERSION,

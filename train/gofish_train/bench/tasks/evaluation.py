@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents import Agent, Result, evaluate, exploitability, load
 from gofish_agents.agent import ask
 from gofish_agents.loading import AgentLike
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.solving import NoProbabilitiesError, check_states_probabilities, exact_win_share
-from gofish_env import GoFishError, Layout, View
+from gofish_env import GoFishError, Layout, Rules, View
 from gofish_env.game import Forfeit
 from gofish_env.layouts import layout_for
 from gofish_train.bench.tasks.suite import Spec
@@ -20,6 +20,7 @@ from gofish_train.bench.tasks.suite import Spec
 BEST = "best action"
 SAMPLING = "sampling"
 OWN = "its own code"
+_EXPLOITER_STARTS = ("champion-v2", "champion-v1")
 _MORE_GAMES = 10
 """An agent that states no probabilities plays this many times the games on an exact task."""
 
@@ -37,16 +38,22 @@ class Measure(NamedTuple):
     """`BEST`, `SAMPLING`, or `OWN` for an agent whose own code chooses."""
 
 
-def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = False) -> Measure:
+def judge(
+    agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = False, seed: int = 0
+) -> Measure:
     """Measure an agent on a task.
 
     Args:
         deals: the evaluation seed.
         is_bot: whether the agent is one of the scripted bots, which see their seat's whole view.
+        seed: the seed of any exploiter's training.
     """
     loaded = load(agent, spec.rules)
     plays = (SAMPLING if loaded.sample else BEST) if isinstance(loaded, ScoringAgent) else OWN
     player = loaded if is_bot else _confined(loaded, spec)
+    if spec.exploiter_steps:
+        won = exploited(player, spec.rules, spec.exploiter_steps, games, deals, seed)
+        return Measure("exploiter_win_share", won.win_share, *won.ci95, won.games, plays)
     if not spec.judges:
         value = exploitability(player, spec.rules).exploitability
         return Measure("exploitability", value, value, value, 0, plays)
@@ -61,10 +68,29 @@ def judge(agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = F
     return Measure("win_share", share, low, high, sum(result.games for result in results), plays)
 
 
+def exploited(
+    agent: AgentLike, rules: Rules, steps: int, games: int, deals: int, seed: int
+) -> Result:
+    """Train an exploiter from each of two unrelated starts, and return the better one's games."""
+    from gofish_train.exploiter import lower_bound  # which imports PyTorch
+
+    bound = lower_bound(
+        agent,
+        rules,
+        steps=steps,
+        games=games,
+        seed=seed,
+        test_seed=deals,
+        starts=_EXPLOITER_STARTS,
+        settings=["algorithm=ppo"],
+    )
+    return bound.result
+
+
 def _confined(agent: Agent, spec: Spec) -> Agent:
     """Return the agent in a form that can see nothing but the task's observation."""
     layout = Layout(spec.rules, spec.observation)
-    if not spec.judges:
+    if not (spec.judges or spec.exploiter_steps):
         check_states_probabilities(agent, spec.rules)
     if not (isinstance(agent, ScoringAgent) and agent.plays_by_scores):
         return _Confined(agent, layout)

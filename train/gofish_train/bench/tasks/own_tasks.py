@@ -6,13 +6,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from gofish_agents import Agent, evaluate, exploitability, load
+from gofish_agents import evaluate, exploitability, load
 from gofish_agents.files import POLICY_FILE
 from gofish_agents.loading import expand, pinned, split_names, upgraded_name
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import as_choice, as_count, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import changes_from
+from gofish_train.bench.tasks.evaluation import exploited
 from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CONTROL, GROUPS, SELF_PLAY, TASKS, Spec
 from gofish_train.config import values
 from gofish_train.config.settings import Settings, checked
@@ -46,6 +47,8 @@ class OwnTask(Settings):
     judges: _Agents = None
     reference: Annotated[str, checked(values.as_text, True)] = "expert-v0"
     steps: Steps = None
+    exploiter_steps: Steps = None
+    """In self-play, score by what exploiters win after this many steps of training."""
 
     def measured(self, name: str) -> dict[str, Any]:
         """Return the task as JSON can hold it, with the two ends of its scale measured."""
@@ -59,11 +62,14 @@ class OwnTask(Settings):
         judges = self.judges if self.judges is not None else () if self_play else opponents
         if not judges and not self_play:
             raise GoFishError(f"only a task in the group {SELF_PLAY} can do without judges")
+        if judges and self.exploiter_steps:
+            raise GoFishError(f"exploiter_steps is for a task of {SELF_PLAY} that has no judges")
         typed = {"opponents": opponents, "judges": judges}
         agents = {key: [pinned(one) for one in names] for key, names in typed.items()}
         for agent in (*agents["opponents"], *agents["judges"]):
             load(agent, self.rules)
         scale = self._scale(agents["judges"], pinned(self.reference))
+        exploiter = {"exploiter_steps": self.exploiter_steps} if self.exploiter_steps else {}
         return {
             "name": name,
             "rules": changes_from("classic", self.rules),
@@ -72,29 +78,37 @@ class OwnTask(Settings):
             "files": _digests((*opponents, *judges)),
             "spelling": {key: [_spelling(one) for one in typed[key]] for key in typed},
             **agents,
+            **exploiter,
             **dict(zip(_SCALE, scale, strict=True)),
         }
 
     def _scale(self, judges: list[str], reference: str) -> tuple[float, float]:
-        def share(agent: Agent) -> float:
+        """Return the measures that score 0 and 1: `random`'s, and the reference's."""
+
+        def share(agent: str) -> float:
             met = [evaluate(agent, judge, self.rules, SCALE_GAMES, SCALE_SEED) for judge in judges]
             return sum(result.win_share for result in met) / len(met)
 
-        if not judges:
-            if "reference" in self.model_fields_set:
-                raise GoFishError("with no judges the reference is an equilibrium: leave it out")
-            with prefix_errors("with no judges it is scored by exact exploitability"):
-                low, high = exploitability("random-v0", self.rules).exploitability, 0.0
-            gap = low
+        if judges:
+            zero = share("random-v0")
+            one = share(reference)
+        elif "reference" in self.model_fields_set:
+            raise GoFishError("with no judges the reference is an equilibrium: leave it out")
+        elif steps := self.exploiter_steps:
+            zero = exploited("random-v0", self.rules, steps, SCALE_GAMES, SCALE_SEED, 0).win_share
+            one = 1 / self.rules.players
         else:
-            low, high = (share(load(one, self.rules)) for one in ("random-v0", reference))
-            gap = high - low
-        if gap < _NARROWEST_SCALE:
+            with prefix_errors(
+                "without judges or exploiter_steps it is scored by exact exploitability"
+            ):
+                zero = exploitability("random-v0", self.rules).exploitability
+            one = 0.0
+        if (one - zero if judges else zero - one) < _NARROWEST_SCALE:
             raise GoFishError(
-                f"the reference measures {high:.4f} and random {low:.4f}, which leaves no scale "
+                f"the reference measures {one:.4f} and random {zero:.4f}, which leaves no scale "
                 "for scores: choose a stronger reference, or other rules"
             )
-        return low, high
+        return zero, one
 
 
 def _spelling(agent: str) -> str:

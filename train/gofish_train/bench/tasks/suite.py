@@ -54,12 +54,14 @@ class Spec:
     opponents: tuple[str, ...] = ("memory-v0",)
     """The opponents in training. One of them is drawn for each game."""
     judges: tuple[str, ...] = ("memory-v0",)
-    """The win share is the mean against each of these. With none, the measure is exploitability."""
+    """The win share is the mean against these. With none, the task measures exploitability."""
     group: str = CONTROL
     same_runs: str = ""
     """A task that this one only puts in another group, so that one run serves both."""
     exact: bool = False
     """Whether the win share comes from the game's whole tree, and not from games."""
+    exploiter_steps: int = 0
+    """If not 0, the measure is the win share of an exploiter that trains for this many steps."""
 
     @property
     def self_play(self) -> bool:

@@ -8,19 +8,37 @@ import numpy as np
 from gofish_agents import Pool
 from gofish_agents.envs import GoFishGymEnv, GoFishVectorEnv
 from gofish_agents.loading import AgentLike
+from gofish_agents.neural import NETWORKS
 from gofish_agents.pool import Opponents
 from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
-from gofish_env.io import as_flag
+from gofish_env.io import as_flag, clean_keys
 from gofish_train.bench.tasks.self_play import OwnOpponents
 from gofish_train.bench.tasks.suite import Spec
+from gofish_train.config.algorithms import SELF
+from gofish_train.config.training import Config
 
 if TYPE_CHECKING:
+    from gofish_train.learner import Learner
     from gofish_train.networks import BuiltInNetwork
     from gofish_train.sb3.vec_env import GoFishVecEnv
 
 _NETWORKS = {"hand-v0": "shared-v0", "summary-v0": "shared-v0", "recent-v0": "stateless-v0"}
 """The network of `make_network` for each observation. Any other gets the flat network."""
+
+_DECIDED_BY_THE_TASK = {
+    "rules",
+    "table_sizes",
+    "variants",
+    "rulesets",
+    "observation",
+    "opponents",
+    "league",
+    "start_from",
+    "seed",
+    "workers",
+    "threads",
+}
 
 CURVE_POINTS = 20
 """A watched run is scored this many times before its end, more often early, when it learns most."""
@@ -34,7 +52,8 @@ class Task:
     choice: `win`, `books`, or weights.
 
     Attributes:
-        name: such as `duel-v2`.
+        name: the task's name, such as `duel-v2`.
+        group: its group, such as `control`.
         rules: the game.
         layout: the observation, which is all that the finished agent may see.
         self_play: whether the algorithm chooses its opponents, with an environment's
@@ -47,6 +66,7 @@ class Task:
         self, spec: Spec, seed: int, budget: int, checkpoint: Callable[[AgentLike, int], None]
     ) -> None:
         self.name = spec.name
+        self.group = spec.group
         self.rules = spec.rules
         self.layout = Layout(spec.rules, spec.observation)
         self.self_play = spec.self_play
@@ -77,11 +97,13 @@ class Task:
 
         Its agent is scored with the clock stopped, and the algorithm is not told the score. A point
         on the curve plays a tenth of the final score's games. The first point comes before the
-        first step, so an agent that cannot be scored is refused before any training.
+        first step, so an agent that cannot be scored is refused before any training. A task that
+        is scored by a trained exploiter has no curve.
         """
         if not callable(current_agent):
             raise GoFishError("watch takes a function that returns the agent, not the agent itself")
-        self._watched = current_agent
+        if not self._spec.exploiter_steps:  # each point would have to train exploiters
+            self._watched = current_agent
 
     def make_network(
         self, name: str | None = None, hidden: Sequence[int] | None = None
@@ -148,6 +170,55 @@ class Task:
         batch = _Batch(self.rules, games, self._seed(), observation=self.layout.name, reward=reward)
         batch.task = self
         return batch
+
+    def make_learner(self, **settings: Any) -> "Learner":
+        """Make one of the trainer's learners, whose every `improve()` draws on the budget.
+
+        Args:
+            **settings: those of `Config`, but for the game, the opponents and the seed. `steps` is
+                by default all that is left, and is rounded down to whole rollouts. One of our
+                networks comes from `make_network`.
+
+        Example:
+            ```python
+            learner = task.make_learner(algorithm="ppo", num_envs=256)
+            while learner.steps < learner.config.steps:
+                learner.improve()
+            agent = learner.policy()
+            ```
+        """
+        from gofish_train.choosing import algorithm_class, completed  # these import PyTorch
+        from gofish_train.learner import Learner
+
+        class CountedLearner(Learner):
+            task = self
+
+            def improve(self) -> Any:
+                self.task._spend(self.config.rollout_size)
+                return super().improve()
+
+        settings = {"steps": self.steps_left} | clean_keys(settings)
+        if refused := settings.keys() & _DECIDED_BY_THE_TASK:
+            raise GoFishError(f"in a benchmark, {min(refused)} cannot be set")
+        if NETWORKS.knows(name := settings.get("network", self._network)):
+            hidden = settings.pop("hidden", None)
+            settings["network"] = lambda layout: self.make_network(name, hidden)
+        config = Config(
+            rules=self.rules,
+            observation=self.layout.name,
+            opponents=dict.fromkeys((SELF,) if self.self_play else self._spec.opponents, 1),
+            seed=self._seed(),
+            **settings,
+        )
+        config = completed(config, algorithm_class(config))
+        if not (rollouts := config.steps // config.rollout_size):
+            raise GoFishError(
+                f"a rollout of {config.rollout_size:,} steps is more than the budget of "
+                f"{config.steps:,}: lower num_envs or rollout_steps"
+            )
+        learner = CountedLearner(config.replace(steps=rollouts * config.rollout_size))
+        self.showed_hidden_hands |= learner.algorithm.needs_hidden_hands
+        return learner
 
     def _seed(self) -> int:
         return int(self._seeds.integers(2**63))
