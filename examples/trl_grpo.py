@@ -8,6 +8,7 @@ import functools
 import random
 
 import datasets
+import pyarrow
 import torch
 import transformers
 import trl
@@ -52,7 +53,9 @@ if limit > context.max_position_embeddings:
 
 # `reset` adds the game's prompt to the last message. A row's seed gives its group the same deal.
 chat = [{"role": "user", "content": "Make each ask with the step tool, until the game ends.\n\n"}]
-deals = datasets.Dataset.from_list([{"prompt": chat, "seed": seed} for seed in range(args.steps)])
+rows = [{"prompt": chat, "seed": seed} for seed in range(args.steps)]
+# `Dataset.from_list` would work out a fingerprint, which fails in datasets 5.2.
+deals = datasets.Dataset(pyarrow.Table.from_pylist(rows), fingerprint="deals")
 config = trl.GRPOConfig(
     output_dir=args.out,
     max_steps=args.steps,

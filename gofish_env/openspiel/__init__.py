@@ -177,7 +177,7 @@ class GoFishState(pyspiel.State):  # type: ignore[misc]
         return super().legal_actions(player)  # type: ignore[no-any-return]
 
     def _legal_actions(self, player: int) -> list[int]:
-        return self._position().options.nonzero()[0].tolist()  # type: ignore[no-any-return]
+        return self._position().options.nonzero()[0].tolist()
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         """Return each want that the next card may be, with its probability."""

@@ -12,6 +12,7 @@ from gofish_agents.scoring import ScoringAgent
 from gofish_agents.search import selection
 from gofish_agents.search.rollouts import Critic, Rollouts, critic_of
 from gofish_env import GoFishError, Rules, View
+from gofish_env.checks import as_action
 from gofish_env.io import as_count
 
 MAX_ROLLOUTS = 10**7
@@ -84,7 +85,8 @@ class Search(Agent):
         rollouts = functools.partial(Rollouts, view, agent, rng, self._version.asks_read, critic)
         if critic:
             return selection.race(critic.policy.probabilities(view), rollouts, self.rollouts, rng)
-        return selection.halve(view, int(agent.act(view, rng)), rollouts, self.rollouts, rng)
+        usual = as_action(view.rules, agent.act(view, rng))
+        return selection.halve(view, usual, rollouts, self.rollouts, rng)
 
 
 def search_v0(rollouts: object = V0.rollouts, agent: AgentLike = V0.agent) -> Search:
