@@ -27,6 +27,7 @@ parser.add_argument("--vs", default="random")
 parser.add_argument("--games", type=int, default=100)
 parser.add_argument("--requests", type=int, default=8, help="the most in flight at once")
 parser.add_argument("--key-variable", help="the environment variable that holds this server's key")
+parser.add_argument("--record", help="a file for the games, from which a stopped run goes on")
 args = parser.parse_args()
 
 key = None  # the client then reads $OPENAI_API_KEY
@@ -62,5 +63,5 @@ def complete(prompt: str) -> str | None:
 
 with client, ThreadPoolExecutor(args.requests) as pool:
     agent = gofish_agents.TextAgent(lambda prompts: [*pool.map(complete, prompts)], name=args.model)
-    result = gofish_agents.evaluate(agent, args.vs, args.rules, args.games)
+    result = gofish_agents.evaluate(agent, args.vs, args.rules, args.games, record=args.record)
 print(result)

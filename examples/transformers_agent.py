@@ -19,6 +19,7 @@ parser.add_argument("--vs", default="random")
 parser.add_argument("--games", type=int, default=100)
 parser.add_argument("--tokens", type=int, default=512, help="the most in one answer")
 parser.add_argument("--batch-size", type=int, default=8)
+parser.add_argument("--record", help="a file for the games, from which a stopped run goes on")
 args = parser.parse_args()
 
 device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
@@ -57,5 +58,5 @@ def answer(prompts: list[str]) -> list[str]:
 
 
 agent = gofish_agents.TextAgent(answer, name=args.model)
-result = gofish_agents.evaluate(agent, args.vs, args.rules, args.games)
+result = gofish_agents.evaluate(agent, args.vs, args.rules, args.games, record=args.record)
 print(result)

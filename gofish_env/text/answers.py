@@ -18,7 +18,9 @@ from gofish_env.text.sentences import LEAD_IN, Ask, UnclearError, joined, named_
 
 _LIST_ITEM = re.compile(r" ?(?:[-•]|\d+[.)]) ")
 _SENTENCE_END = re.compile(r"""(?<=[.?!])(?<!e\.g\.)(?:["')]+ (?![a-z])| )""")
-_PLEASANTRY = re.compile(r"(?i)\W*+(?:good luck|thanks|thank you|please|fingers crossed)?\W*")
+_PLEASANTRY = re.compile(
+    r"(?i)\W*+(?:sure|good luck|thanks|thank you|please|fingers crossed|your (?:turn|move))?\W*"
+)
 
 _ASKING = re.compile(
     r"(?i)\b(?:any|ask|say|choose|pick|go with|you|me|i have|i want|answer|move|choice|boxed)\b"
@@ -40,8 +42,10 @@ _DISOWNING = re.compile(
             \W*+$
           | \ (?:allowed|legal|valid|work|wise|good\ (?:move|ask|idea|choice))\b )
     | \b(?:bad|wrong|worst|poor|illegal)\ (?:move|ask|answer|idea|choice|play|option)
-    | \b(?:(?:other|another|rejected)\ (?:\w+\ )?(?:option|ask|move|choice)|alternative|example)
-    | \b(?:not|never|avoid|wrong|bad|instance|considered|or|said|says|asked|asks) \W*+$
+    | \b(?<!no\ )(?:other|another|rejected)\ (?:\w+\ )?(?:option|ask|move|choice)
+    | \b(?:alternative|(?:for|an)\ example|(?:i|also)\ considered)
+    | \b(?:not|never|avoid|wrong|bad|example|instance|or) \W*+$
+    | \b(?:player\ \d|i|he|she|they|opponent)\ (?:\w+\ )?(?:said|says|asked|asks) \W*+$
     """
 )
 """A lead-in that matches one of these makes its ask a plan, a quotation or the thing not to do."""
@@ -50,8 +54,9 @@ _CORRECTION = re.compile(
     r"""(?ix) \W*+ (?:
       (?: (?:(?:no|oh|but|hmm|sorry)\W+)*
           (?: wait\b(?!\ for|\ and) | actually | oops | correction | scratch\ that | never\ mind
-            | on\ second\ thoughts? | i\ meant? | instead(?=,) ) \W*+ (?:no\b\W*+)? )+
-      | no,\ (?=(?:he|she|they|that|it|not|i'll|i\ will)\b)
+            | on\ second\ thoughts? | i\ meant? | i(?:'ve)?\ changed\ my\ mind
+            | let\ me\ try\ again | hm+,\ no\b | instead(?=,) ) \W*+ (?:no\b\W*+)? )+
+      | no,\ (?=(?:he|she|they|that|it|not|i'll|i\ will)\b|player\ \d,)
     )"""
 )
 """This starts a sentence that takes back the asks before it. A bare `No` may be a reply."""
