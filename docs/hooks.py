@@ -35,6 +35,7 @@ PUBLIC = {
     "gofish_env": (),
     "gofish_env.openspiel": (),
     "gofish_agents": (
+        "scoring.ScoringAgent",
         "envs.GoFishGymEnv",
         "envs.GoFishVectorEnv",
         "beliefs.sample_games",

@@ -1,9 +1,9 @@
-"""The API reference has no empty entry, and leaves out nothing for want of a docstring."""
+"""The API reference leaves out no public name for want of a docstring."""
 
+import re
 import runpy
 
 import griffe
-import pytest
 
 from tests.manual import ROOT
 
@@ -11,25 +11,32 @@ PUBLIC = runpy.run_path(ROOT / "docs" / "hooks.py")["PUBLIC"]
 
 
 def undocumented(thing):
-    """List `thing`, and each method, property or declared field of it, that has no docstring."""
+    """List `thing`, and each of its methods, properties and fields, that has no docstring."""
     thing = thing.final_target if thing.is_alias else thing
-    missing = [] if thing.docstring else [thing.path]
-    for name, member in thing.members.items() if thing.is_class else ():
-        in_class_body = {"property", "class-attribute"} & member.labels or is_field(member, thing)
-        is_declared = member.is_function or (in_class_body and getattr(member, "annotation", None))
-        if is_declared and not name.startswith("_"):
-            missing += undocumented(member)
-    return missing
+    if not thing.docstring:
+        return [thing.path]
+    if not thing.is_class:
+        return []
+    explained = re.findall(r"(?m)^    (\w+): ", thing.docstring.value)  # under "Attributes:"
+    explained += [
+        name for base in thing.mro() for name, one in base.members.items() if one.docstring
+    ]
+    return [
+        path
+        for name, member in thing.members.items()
+        if is_declared(member) and not name.startswith("_") and name not in explained
+        for path in undocumented(member)
+    ]
 
 
-def is_field(member, owner):
-    """Whether an attribute is annotated outside any method, as a dataclass's fields are."""
-    return (
-        member.is_attribute and owner.lines_collection[owner.filepath][member.lineno - 1][4] != " "
-    )
+def is_declared(member):
+    """Whether a member is a method, a property, or a field that the class's body annotates."""
+    if member.is_function or "property" in member.labels:
+        return True
+    line = member.lines_collection[member.filepath][member.lineno - 1]
+    return line.startswith(f"    {member.name}:")
 
 
-@pytest.mark.xfail(reason="docstrings are still being written")
 def test_every_public_name_has_a_docstring():
     loader = griffe.GriffeLoader(search_paths=[ROOT, ROOT / "agents", ROOT / "train"])
     for package in ("gofish_env", "gofish_agents", "gofish_train"):

@@ -68,6 +68,7 @@ class FunctionAgent(ScoringAgent):
     def forward(
         self, observations: Observations, masks: Masks, states: States
     ) -> tuple[Scores, States]:
+        """Call the function on a batch, and return its scores and the next states."""
         inputs = (observations, masks, states)
         if self._batch_size is None:
             return self._call(*inputs)

@@ -135,6 +135,7 @@ class Policy(ScoringAgent):
         return other
 
     def is_trained_for(self, rules: Rules) -> bool:
+        """Say whether these rules are among those that the policy was trained under."""
         made_from = self.made_from or self
         return self.description.covers(rules) and made_from.description.covers(rules)
 
@@ -188,6 +189,7 @@ class Policy(ScoringAgent):
     def forward(
         self, observations: Observations, masks: Masks, states: States
     ) -> tuple[Scores, States]:
+        """Run the network on a batch, and return its logits and the next states."""
         outputs = self._run(observations, states)
         return outputs.logits, outputs.states
 

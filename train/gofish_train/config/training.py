@@ -74,6 +74,7 @@ class Config(Settings):
     model_config = pydantic.ConfigDict(validate_default=True, use_attribute_docstrings=True)
 
     VERSION: ClassVar[int] = 2
+    """This release writes config files in this version of their format."""
 
     algorithm: Annotated[str | Code, checked(values.as_algorithm)] = MASKABLE_PPO
     """Stable-Baselines3's `maskable-ppo`, or our `ppo`, `mmd` or `nfsp`. Or a subclass of
