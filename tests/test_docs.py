@@ -64,6 +64,23 @@ def test_a_pages_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_readme_lists_every_guide_by_its_title():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    unlisted = []
+    for page in PAGES[1:]:
+        title = re.match(r"# (.*)", page.read_text(encoding="utf-8"))[1]
+        is_guide = page.parent.name not in ("reference", "contributing")
+        if is_guide and f"[{title}](docs/{name_of(page)})" not in readme:
+            unlisted.append(name_of(page))
+    assert unlisted == ["architecture.md"]  # which CONTRIBUTING.md leads to
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=name_of)
+def test_a_block_that_prints_shows_its_output(page):
+    printing = [one for one in BLOCKS[page] if one.is_run and re.search(r"\bprint\(", one.code)]
+    assert [block.line for block in printing if block.output is None] == []
+
+
 @pytest.mark.parametrize(
     ("shown", "printed", "tolerance", "expected"),
     [
