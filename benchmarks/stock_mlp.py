@@ -94,16 +94,22 @@ class EverySeat(gymnasium.Env[Any, Any]):
         return self.table.observe(self.table.agent_selection)
 
 
-def as_in_the_tutorial(rules: str, reward: str, observation: str, seed: int) -> MaskablePPO:
+def as_in_the_tutorial(rules: str, reward: str, observation: str, seed: int) -> FunctionAgent:
     """Train by that tutorial's method, with its settings and its number of steps."""
     env = EverySeat(rules, reward, observation)
-    return MaskablePPO("MlpPolicy", env, seed=seed, device="cpu").learn(20_480)
+    model = MaskablePPO("MlpPolicy", env, seed=seed, device="cpu").learn(20_480)
+
+    def best_actions(observations: NDArray[np.float32], masks: NDArray[np.int8]) -> NDArray[Any]:
+        actions, _ = model.predict(observations, action_masks=masks, deterministic=True)
+        return np.eye(masks.shape[1])[actions]
+
+    return FunctionAgent(best_actions, observation)
 
 
 class Recipe(NamedTuple):
     """A `Recipe` is one way to train, and the table at which it is measured."""
 
-    train: Callable[[str, int], MaskablePPO]
+    train: Callable[[str, int], MaskablePPO | FunctionAgent]
     opponents: tuple[str, ...]
     rules: Rules = CLASSIC
 
