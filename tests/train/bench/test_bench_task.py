@@ -295,7 +295,9 @@ def test_a_class_takes_its_own_settings_and_the_trainers_but_cannot_change_the_t
         ("deep_monte_carlo.py:DeepMonteCarlo", 0),
     ],
 )
-@pytest.mark.parametrize("task", ["recent-duel", "selfplay-classic"])
+@pytest.mark.parametrize(
+    "task", ["selfplay-classic", pytest.param("recent-duel", marks=pytest.mark.long)]
+)
 def test_each_example_algorithm_enters_as_it_is(entered, name, peeks, task):
     rows, _ = entered(f"{Path(EXAMPLE).parents[1]}/algorithms/{name}", task, 16_384)
     assert (rows[-1].steps, rows[-1].hidden_hands) == (16_384, peeks)
