@@ -27,7 +27,7 @@ SECTIONS = {
     "Guides": ["docs/*.md"],
     "Reference": ["docs/glossary.md", "docs/reference/*.md"],
     "API": [],
-    "Contributing": ["CONTRIBUTING.md", "docs/architecture.md", "docs/contributing/*.md"],
+    "Contributing": ["CONTRIBUTING.md", "docs/architecture.md"],
 }
 """The navigation. A page that a section names in full is left out of the others' patterns."""
 

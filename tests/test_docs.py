@@ -69,7 +69,7 @@ def test_the_readme_lists_every_guide_by_its_title():
     unlisted = []
     for page in PAGES[1:]:
         title = re.match(r"# (.*)", page.read_text(encoding="utf-8"))[1]
-        is_guide = page.parent.name not in ("reference", "contributing")
+        is_guide = page.parent.name != "reference"
         if is_guide and f"[{title}](docs/{name_of(page)})" not in readme:
             unlisted.append(name_of(page))
     assert unlisted == ["architecture.md"]  # which CONTRIBUTING.md leads to
