@@ -63,6 +63,11 @@ class PausedRun(Process):
     def __init__(self, checkout: Path, settings: dict[str, Any], stack: ExitStack) -> None:
         self.folder = stack.enter_context(tempfile.TemporaryDirectory())
         super().__init__(checkout, _RUN, [json.dumps(settings), self.folder], stack)
+        self.steps = 0
+        self.saved = False
+
+    def wait(self) -> None:
+        """Wait until the run has started, and played its first rollout."""
         self.steps, _, self.saved = self.read()
 
     def rollout(self) -> tuple[int, float]:
@@ -78,9 +83,12 @@ def speeds(rounds: int, others: list[Path]) -> Iterator[Table]:
     found = {}
     for names in _PAIRS:
         with ExitStack() as stack:
-            runs = {}
-            for name, checkout in itertools.product(names, checkouts):
-                run = runs[name, checkout] = PausedRun(checkout, _CASES[name] | _ENDLESS, stack)
+            runs = {
+                (name, checkout): PausedRun(checkout, _CASES[name] | _ENDLESS, stack)
+                for name, checkout in itertools.product(names, checkouts)
+            }
+            for (name, _), run in runs.items():
+                run.wait()
                 while "league" in _CASES[name] and run.steps < _LEAGUE_STEPS:
                     run.rollout()
             measured = rates([run.rollout for run in runs.values()], rounds, 0.3)
@@ -119,6 +127,8 @@ def strength(rounds: int, others: list[Path]) -> Iterator[Table]:
             runs = [
                 PausedRun(at, _PPO | more | {"seed": seed}, stack) for at, more in setups.values()
             ]
+            for run in runs:
+                run.wait()
             spent, reached = dict.fromkeys(runs, 0.0), {}
             for run in itertools.takewhile(lambda run: run.steps < steps, itertools.cycle(runs)):
                 spent[run] += run.rollout()[1]
