@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from gofish_agents import FunctionAgent, choose, evaluate, exploitability, files, load
 from gofish_agents.foreign.onnx import some_positions
@@ -113,13 +113,17 @@ def test_an_archive_needs_no_trust_and_gives_its_librarys_values(policy, keyword
         assert probabilities_of(agent, envs.rules, seen, masks)[range(len(seen)), moves].all()
 
 
-@pytest.mark.parametrize("kind", ["gymnasium", "ours"])
+@pytest.mark.parametrize("kind", ["gymnasium", "subprocesses", "ours"])
 @pytest.mark.parametrize("policy", ["MlpPolicy", SharedPolicy], ids=["mlp", "shared"])
-def test_an_archive_names_the_rules_of_its_latest_environment(kind, policy, tmp_path):
+def test_an_archive_names_the_rules_of_its_latest_environment(kind, policy, tmp_path, request):
     def envs(rules):
         if kind == "ours":
             return make_vec_env(rules, 2, opponents="random")
-        return DummyVecEnv([lambda: gymnasium.make("GoFish-v0", rules=rules)] * 2)
+        makers = [lambda: gymnasium.make("GoFish-v0", rules=rules)] * 2
+        if kind == "gymnasium":
+            return DummyVecEnv(makers)
+        request.addfinalizer((there := SubprocVecEnv(makers, "fork")).close)
+        return there
 
     first = envs("classic")
     model = model_on(first, policy)

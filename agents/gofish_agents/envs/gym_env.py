@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.envs.learner_games import LearnerGames
 from gofish_agents.envs.learner_step import DISABLED, Step
+from gofish_agents.envs.subprocesses import KeepsLabel, is_in_subproc_vec_env
 from gofish_agents.pool import Opponents
 from gofish_env import Game
 from gofish_env.checks import as_action, reset_options
@@ -65,6 +66,7 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
         self.observation_space = learners.observation_space
         self.action_space = learners.action_space
         self._actions = np.zeros(1, np.int64)
+        self._is_stacked = is_in_subproc_vec_env()
 
     @property
     def game(self) -> Game:
@@ -86,14 +88,14 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
             seed, [given.get("deck")], [given.get("dealer")], games=[given.get("game")]
         )
         super().reset(seed=seed)
-        return step.observations[0].copy(), self._info(step)
+        return self._observation(step), self._info(step)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play the learner's ask, and its opponents' asks until its next turn or the end."""
         self._actions[0] = as_action(self.rules, action)
         learners = self._learners
         step = learners.step(self._actions)
-        observation = step.observations[0].copy()
+        observation = self._observation(step)
         return observation, step.rewards.item(), learners.any_ended, False, self._info(step)
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -122,6 +124,13 @@ class GoFishGymEnv(gymnasium.Env[Observation, Any]):
     def close(self) -> None:
         """Close the window, if there is one."""
         self._renderer.close()
+
+    def _observation(self, step: Step) -> Observation:
+        seen: Observation = step.observations[0].copy()
+        if self._is_stacked:
+            labelled: Any = self.observation_space.dtype
+            return seen.view(labelled, KeepsLabel)
+        return seen
 
     def _info(self, step: Step) -> dict[str, Any]:
         learners = self._learners
