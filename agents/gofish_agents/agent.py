@@ -230,6 +230,11 @@ def views_at_asks(game: Game, seat: int | None = None) -> Iterator[View]:
         replay.step(action)
 
 
+def has_asked(view: View) -> bool:
+    """Tell whether a view's seat has made an ask in this game."""
+    return any(event.kind == "ask" and event.seat == view.seat for event in view.events)
+
+
 def label(agent: Agent) -> str:
     """Return an agent's name as results record it."""
     return visible(f"{agent.name} (sees all cards)" if agent.sees_all else agent.name)

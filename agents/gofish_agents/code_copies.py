@@ -4,6 +4,8 @@ A copy is a folder of source files, laid out as Python imports them.
 """
 
 import ast
+import contextlib
+import dis
 import functools
 import hashlib
 import importlib
@@ -24,7 +26,7 @@ DEFINITIONS = f"definitions-python-{sys.version_info.major}.{sys.version_info.mi
 SCRIPT = "main-script.py"
 """A copy holds the script that defined its code under this name."""
 
-_CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
+CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
 
 
 class CodeCopy:
@@ -93,7 +95,7 @@ class CodeCopy:
         elif not isinstance(value, type | FunctionType):
             self._add(type(value))
         elif value.__module__ == "__main__":
-            for part in _parts_of(value):
+            for part in parts_of(value):
                 self._add(part)
         elif module := sys.modules.get(value.__module__):
             self._add_module(module)
@@ -190,7 +192,7 @@ def _imported_names(source: bytes, module: ModuleType) -> list[str]:
     return [".".join(one[:length]) for one in parts for length in range(1, len(one) + 1)]
 
 
-def _parts_of(definition: type | FunctionType) -> Iterator[Any]:
+def parts_of(definition: type | FunctionType) -> Iterator[Any]:
     """Yield what decides the behaviour of a class or a function in a script or a notebook."""
     if isinstance(definition, type):
         yield from definition.__bases__
@@ -201,20 +203,34 @@ def _parts_of(definition: type | FunctionType) -> Iterator[Any]:
     function = inspect.unwrap(definition)
     yield from function.__defaults__ or ()
     yield from (function.__kwdefaults__ or {}).values()
-    yield from (cell.cell_contents for cell in function.__closure__ or ())
-    pending = [function.__code__]
-    while pending:
-        code = pending.pop()
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # its variable has no value yet
+            yield cell.cell_contents
+    for code in _with_nested(function.__code__):
         yield from (code.co_code, code.co_names)
         yield from (one for one in code.co_consts if not isinstance(one, CodeType))
-        yield from (function.__globals__.get(name) for name in code.co_names)
-        pending += [one for one in code.co_consts if isinstance(one, CodeType)]
+    yield from map(function.__globals__.get, global_names(function.__code__))
+
+
+@functools.lru_cache(maxsize=1024)
+def global_names(code: CodeType) -> tuple[str, ...]:
+    """Return the globals that a function reads or sets."""
+    steps = (step for one in _with_nested(code) for step in dis.get_instructions(one))
+    opnames = ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME")
+    return tuple(dict.fromkeys(step.argval for step in steps if step.opname in opnames))
+
+
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_nested(constant)
 
 
 def _is_constant(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
-    return isinstance(value, _CONSTANTS)
+    return isinstance(value, CONSTANTS)
 
 
 def _meaning(name: str, contents: bytes) -> object:

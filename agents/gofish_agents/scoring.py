@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gofish_agents.agent import Agent, check_turn, views_at_asks
+from gofish_agents.agent import Agent, check_turn, has_asked, views_at_asks
 from gofish_agents.description import Description
 from gofish_env import Game, GoFishError, Layout, Rules, View
 from gofish_env.core.state import Records, own
@@ -226,6 +226,8 @@ class ScoringAgent(Agent):
         return self._probabilities_at(view)
 
     def act(self, view: View, rng: np.random.Generator) -> int:
+        if not self.plays_by_scores and type(self).act is ScoringAgent.act:
+            return self.act_batch([view], [rng])[0]  # which a subclass may have written
         return draw_one(self._probabilities_at(view), rng.random())
 
     def act_batch(
@@ -261,7 +263,7 @@ class ScoringAgent(Agent):
             raise GoFishError(
                 f"agent {self.name} has a state: play the agent that for_game() gives"
             )
-        if not any(event.kind == "ask" and event.seat == view.seat for event in view.events):
+        if not has_asked(view):
             return np.array(self.state)
         return self.state_in(Uniform(view, np.random.default_rng(0)).game(), view.seat)
 

@@ -1,7 +1,9 @@
 """An agent's own code is how it plays, and its notes are never mixed, wherever it is seated."""
 
+import copy
 import random
 import threading
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -104,6 +106,98 @@ def test_an_agent_that_keeps_notes_plays_as_it_would_alone(play):
     assert play(Notes()) == play(NoNotes())
 
 
+HEARD = []
+
+
+def with_notes_on_its_class():
+    class Player:
+        heard = []  # noqa: RUF012
+
+        def act(self, view, rng):
+            return act_on_notes(self.heard, view)
+
+    return Player()
+
+
+def with_a_number_on_its_class():
+    class Player:
+        events = 0
+
+        def act(self, view, rng):
+            heard = list(view.events[: Player.events])
+            Player.events = len(view.events)
+            return act_on_notes(heard, view)
+
+    return Player()
+
+
+def with_global_notes():
+    class Player:
+        def act(self, view, rng):
+            return act_on_notes(HEARD, view)
+
+    return Player()
+
+
+def with_notes_in_a_closure():
+    heard = []
+    return SimpleNamespace(act=lambda view, rng: act_on_notes(heard, view))
+
+
+def act_on_notes(heard, view):
+    if not any(event.kind == "ask" and event.seat == view.seat for event in view.events):
+        heard.clear()
+    heard += view.events[len(heard) :]
+    legal = view.legal_actions()
+    return legal[len(heard) % len(legal)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        with_notes_on_its_class,
+        with_a_number_on_its_class,
+        with_global_notes,
+        with_notes_in_a_closure,
+    ],
+)
+def test_notes_that_copies_would_share_play_alone_or_are_refused(make):
+    def in_one_seat(agent):
+        env = gymnasium.make("GoFish-v0", rules="small", opponents=agent)
+        played = []
+        for seed in range(3):
+            env.reset(seed=seed)
+            while not env.step(env.action_masks().argmax())[2]:
+                pass
+            played.append(env.unwrapped.game.actions)
+        return played
+
+    assert in_one_seat(make()) == in_one_seat(NoNotes())
+    assert EVERYWHERE["evaluated"](make()).by_seat == EVERYWHERE["evaluated"](NoNotes()).by_seat
+    refusal = "several seats, which all change one '(heard|events|HEARD)'"
+    for place in ("opponents", "itself", "environment", "batch", "games", "pettingzoo"):
+        with pytest.raises(GoFishError, match=refusal):
+            EVERYWHERE[place](make())
+    one = make()
+    with pytest.raises(GoFishError, match=refusal):
+        evaluate(one, copy.copy(one), "small", 24)
+
+
+def test_a_class_may_hold_tables_generators_and_locks():
+    class Player(Notes):
+        name = "Notes"
+        table = dict.fromkeys(range(10_000))
+        draws = random.Random(0)
+        lock = threading.Lock()
+
+        def act(self, view, rng):
+            with self.lock:
+                self.draws.random()
+            return super().act(view, rng)
+
+    assert in_an_environment(Player()) == in_an_environment(NoNotes())
+
+
 def test_an_evaluated_agent_plays_every_game_itself(tmp_path):
     class Locked(Notes):
         lock, asks = None, 0
@@ -183,6 +277,14 @@ def test_a_subclass_plays_by_the_method_that_it_overrides(parent, method):
     agent.name = "Notes"
     for place in ("evaluated", "environment", "batch", "games"):
         assert EVERYWHERE[place](agent) == EVERYWHERE[place](NoNotes())
+
+
+def test_a_policy_that_overrides_act_batch_uses_it_for_one_view_too():
+    base, arguments = PARENTS["function"]
+    agent = type("Mine", (base,), {"act_batch": OVERRIDES["act_batch"]})(*arguments)
+    for seed in range(5):
+        view = Game(seed=seed).view(0)
+        assert agent.act(view, rng()) == NoNotes().act(view, None)
 
 
 def test_an_attribute_of_the_users_own_declares_nothing():

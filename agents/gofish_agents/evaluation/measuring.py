@@ -43,13 +43,14 @@ def evaluate(
     record: StrPath | None = None,
     overwrite: bool = False,
     by_deal: bool = False,
+    same_agents: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
     """Play each deal once from every seat, and measure `agent`.
 
     An agent's own error is raised as it is. If it is one that may pass, such as a lost connection,
-    the finished deals are kept, and the same call goes on from them.
+    the finished deals are kept, and the same call goes on from them if no agent has changed.
 
     Args:
         vs: one opponent for all the other seats, or one for each, clockwise from the agent.
@@ -60,6 +61,8 @@ def evaluate(
         record: a file for every game's record, in the order of the deals.
         overwrite: replace that file, which is otherwise refused if it holds anything.
         by_deal: keep each deal's win share, as `Result.by_deal`.
+        same_agents: go on from any kept deals even if an agent's code or settings have changed,
+            because you know that it plays as it did.
         progress: called with the number of games just finished.
         **options: any field of `Rules`.
 
@@ -79,10 +82,15 @@ def evaluate(
     evaluation = _Evaluation(agents, rules, games, as_seed(seed), as_threads(threads), progress)
     if by_deal:
         evaluation.totals.by_deal = np.empty(evaluation.deals)
+    settings = (rules, games, seed, by_deal)
+    same_agents = as_flag("same_agents", same_agents)
+    call = unfinished.Call(given, agents[: len(given)], settings, same_agents)
+    if evaluation.calls_python:
+        call.take_fingerprints()
     if record is None:
-        evaluation.play_in_memory(unfinished.Call(given, (rules, games, seed, by_deal)))
+        evaluation.play_in_memory(call)
     else:
-        evaluation.play_into(record, as_flag("overwrite", overwrite))
+        evaluation.play_into(record, call, as_flag("overwrite", overwrite))
     return evaluation.result()
 
 
@@ -110,7 +118,7 @@ class _Evaluation:
         self._seed = seed
         members = [member for agent in agents for member in members_of(agent)]
         self._threads = threads if all(member.thread_safe for member in members) else 1
-        self._calls_python = not all(map(is_compiled, members))
+        self.calls_python = not all(map(is_compiled, members))
         self._progress = progress
         self._resumed_games = 0
 
@@ -125,16 +133,21 @@ class _Evaluation:
                 error.add_note(self._kept_note("memory"))
             raise
 
-    def play_into(self, record: StrPath, overwrite: bool) -> None:
+    def play_into(self, record: StrPath, call: unfinished.Call, overwrite: bool) -> None:
         """Play and record every deal, going on from any that are kept beside the file."""
-        call = {"agents": self._names, "rules": changes_from("classic", self._rules)}
-        file = unfinished.UnfinishedFile(record, call | {"seed": self._seed, "deals": self.deals})
+        settings = {
+            "agents": self._names,
+            "rules": changes_from("classic", self._rules),
+            "seed": self._seed,
+            "deals": self.deals,
+        }
+        file = unfinished.UnfinishedFile(record, call, settings)
         _check_free(record, overwrite)
         with recording(record) as write, tempfile.TemporaryFile("w+", encoding="ascii") as spare:
 
             def keep(one: GameRecord) -> None:
                 write(one)
-                if self._calls_python:
+                if self.calls_python:
                     print(one.to_line(), file=spare)
 
             kept, answers = file.read(overwrite)
@@ -206,7 +219,7 @@ class _Evaluation:
             keep(GameRecord.of(game, names, {"seed": self._seed, "deal": deal, "seat": seat}))
 
     def _keeps_deals_after(self, error: BaseException) -> bool:
-        if not (self._calls_python and self.totals.deals):
+        if not (self.calls_python and self.totals.deals):
             return False
         return unfinished.is_worth_keeping(error, self._agents)
 

@@ -21,7 +21,8 @@ from gofish_env.errors import brief
 from gofish_env.io import StrPath, as_count, as_path, as_seed, write_together
 from gofish_env.rules import RulesLike, as_rules, check_options
 
-FORMAT, VERSION = "gofish-tournament", 1
+FORMAT = "gofish-tournament"
+VERSION = 1
 MAX_AGENTS = 64
 FILES = ("tournament.json", "tournament.csv", "tournament.png")
 
@@ -225,7 +226,8 @@ def tournament(
     given = entrants(agents)
     loaded = [load(agent) for agent in given]
     rules = as_rules(own_rules(*loaded) if rules is None else rules, **options)
-    call = unfinished.Call(given, ("tournament", rules, games, seed))
+    call = unfinished.Call(given, loaded, ("tournament", rules, games, seed))
+    call.take_fingerprints()
     kept = unfinished.take_from_memory(call)
     players: list[Agent] = kept[0] if kept else [load(agent, rules) for agent in loaded]
     results: list[Result] = kept[1] if kept else []

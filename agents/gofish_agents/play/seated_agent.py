@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gofish_agents.agent import Agent, as_agent, ask, views_at_asks
 from gofish_agents.scoring import Probs, ScoringAgent, States
+from gofish_agents.shared_notes import shared_notes_of
 from gofish_env import FORFEIT, Game, IllegalActionError, Rules, View
 from gofish_env.checks import as_action
 from gofish_env.core.state import Records
@@ -38,6 +39,7 @@ class SeatedAgent:
         self.policy = agent if isinstance(agent, ScoringAgent) and agent.plays_by_scores else None
         self._rules = rules
         self._plays_itself = alone and agent.one_game_at_a_time
+        self._shared_notes = shared_notes_of(agent) if agent.one_game_at_a_time else None
         self.players: dict[Place, Agent] = {}
         first = self.policy.state if self.policy else np.zeros(0)
         self._states = np.zeros((games, rules.players, *first.shape), first.dtype)
@@ -87,7 +89,7 @@ class SeatedAgent:
         keeps_notes = self._plays_itself or player is not self.agent
         if game is not None and keeps_notes and not self.policy:
             for view in views_at_asks(game, place[1]):
-                ask(player, [view], [rng])
+                self._ask([player], [view], [rng])
         self.players[place] = player
         return player
 
@@ -100,13 +102,19 @@ class SeatedAgent:
         """
         players = [self.players[place] for place in places]
         try:
-            if all(player is players[0] for player in players):
-                answers = ask(players[0], views, rngs)
-            else:
-                answers = _ask_each(players, views, rngs)
+            answers = self._ask(players, views, rngs)
             return [FORFEITS if one is FORFEIT else as_action(self._rules, one) for one in answers]
         except IllegalActionError as error:
             raise self.named_in(error) from None
+
+    def _ask(
+        self, players: Sequence[Agent], views: Sequence[View], rngs: Sequence[np.random.Generator]
+    ) -> Sequence[int | Forfeit]:
+        if self._shared_notes:
+            return list(map(self._shared_notes.act, players, views, rngs))
+        if all(player is players[0] for player in players):
+            return ask(players[0], views, rngs)
+        return _ask_each(players, views, rngs)
 
     def named_in(self, error: IllegalActionError) -> IllegalActionError:
         """Return the same error, with the name of the agent that caused it."""
