@@ -174,9 +174,13 @@ class View(PublicFacts):
         """Tell whether this is the same seat's view of the same game, one ask of its own later."""
         if (self.rules, self.seat) != (earlier.rules, earlier.seat):
             return False
-        before = len(earlier.events)
-        asks = sum(one.kind == "ask" and one.seat == self.seat for one in self.events[before:])
-        return asks == 1 and self.events[:before] == earlier.events
+        before = len(earlier._log)
+        since = decode_events(self.rules, self._log[before:])
+        if sum(event.kind == "ask" and event.seat == self.seat for event in since) != 1:
+            return False
+        # Equal bytes are quick to find, but equal events may differ in their padding.
+        same_bytes = self._log[:before].tobytes() == earlier._log.tobytes()
+        return same_bytes or self.events[:before] == earlier.events
 
     def __deepcopy__(self, memo: object) -> "View":
         return self  # a view never changes

@@ -12,6 +12,7 @@ from typing import Any
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.errors import brief, unknown
 from gofish_env.io import as_flag
+from gofish_env.layouts import layout_for
 from gofish_env.rules import rules_from_table
 
 
@@ -106,7 +107,7 @@ class Description:
         """Give the layout that the policy trained on. Raises `GoFishError` if none is recorded."""
         if self.rules is None or self.observation is None:
             raise GoFishError("the metadata does not give both its rules and its observation")
-        return Layout(self.rules, self.observation, self.history_length)
+        return layout_for(self.rules, self.observation, self.history_length)[0]
 
     def covers(self, rules: Rules) -> bool:
         """Tell whether the policy trained under these rules, as far as is known."""

@@ -35,7 +35,7 @@ class Seat:
     def __init__(self, agent: Agent, alone: bool = False) -> None:
         self.agent = agent
         self._alone = alone
-        self._has_state = isinstance(agent, ScoringAgent) and agent.has_state
+        self._keeps_nothing = _is_compiled_with_no_state(agent)
         self._players: _Players | None = None
 
     def action(self, game: Game, rng: np.random.Generator) -> int | Forfeit:
@@ -43,7 +43,7 @@ class Seat:
         if isinstance(self.agent, Cheater):
             return self.agent.act_on_game(game, rng)
         view = game.view(game.turn)
-        if is_compiled(self.agent) and not self._has_state:  # it has nothing to keep or to check
+        if self._keeps_nothing:
             return self.agent.act(view, rng)
         check_turn(view)
         if self._players is None or self._players.rules != game.rules:
@@ -60,6 +60,11 @@ class Seat:
         seated = SeatedAgent(self.agent, game.rules, 1)
         player = seated.start_player((0, game.turn), np.random.default_rng(0), game)
         return player.probabilities(game.view(game.turn))
+
+
+def _is_compiled_with_no_state(agent: Agent) -> bool:
+    """Tell whether an agent has nothing to keep between asks, and gives only legal actions."""
+    return is_compiled(agent) and not (isinstance(agent, ScoringAgent) and agent.has_state)
 
 
 class _Players:
@@ -116,6 +121,8 @@ class BatchSeats:
         policy = self._seated.policy
         self._layout = policy.layout(batch.rules) if policy else None
         self._has_state = bool(policy and policy.has_state)
+        self._keeps_nothing = _is_compiled_with_no_state(agent)
+        self._slots = np.zeros(1, seating.SLOT)
         self._packed = pack_players([agent], batch.rules)
         # A game is known by the batch's clock at its deal.
         self._state_is_from = np.full((batch.games, batch.rules.players), _NO_GAME)
@@ -127,9 +134,9 @@ class BatchSeats:
         """Return a legal action for each game, in the engine's numbers, and 0 if it is over."""
         games, logs, _, _ = batch.engine_state(self._layout)
         actions = np.zeros(batch.games, np.int64)
-        if is_compiled(self._agent) and not self._has_state:
+        if self._keeps_nothing:
             key = int(rng.integers(2**63))
-            _decide_all(games, logs, *self._packed, key, np.zeros(1, seating.SLOT), actions)
+            _decide_all(games, logs, *self._packed, key, self._slots, actions)
             return actions
         live = np.flatnonzero(games["public"]["over"] == 0)
         if not len(live):
