@@ -95,7 +95,8 @@ def maker(name: str) -> Callable[..., Bot]:
 
     @functools.wraps(options)
     def make(**given: object) -> Bot:
-        chosen, usual = options(**given), options()
+        chosen = options(**given)
+        usual = options()
         changed = ",".join(f"{key}={chosen[key]}" for key in chosen if chosen[key] != usual[key])
         full_name = f"{name}:{changed}" if changed else name
         return _BuiltIn(full_name, KINDS.index(name), tuple(chosen.values()))

@@ -122,7 +122,7 @@ class LearnerGames:
         self.set_opponents(opponents)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy makes arrays of its own for its further steps."""
+        """Leave out the spare arrays, so that a copy makes its own for its further steps."""
         return {**vars(self), "_unused_steps": []}
 
     @property

@@ -113,7 +113,8 @@ class _Judge:
         if self._seated.policy:
             self._seated.start_states(np.zeros_like(seats), seats)
         else:
-            self._players = [self._seated.start_player((0, n), self._rng) for n in seats.tolist()]
+            for seat in seats.tolist():
+                self._seated.start_player((0, seat), self._rng)
 
     def opinion(self, game: Game, view: View, action: int) -> Row:
         """Return what the agent makes of a position, and move its state on."""
@@ -137,7 +138,7 @@ class _Judge:
                 value = float(policy.values(seen[None], states, mask[None])[0])
             (probs,) = self._seated.probabilities(*game.arrays, *np.array([place], np.intp).T)
             return probs, int(probs.argmax()), value
-        player = self._players[view.seat]
+        player = self._seated.players[place]
         probs = np.asarray(player.probabilities(view)) if player.states_probabilities else None
         (answer,) = self._seated.answers([place], [view], [self._rng])
         if probs is not None:

@@ -13,7 +13,9 @@ from matplotlib.ticker import PercentFormatter
 
 from gofish_env import Rules
 
-_CELL_INCHES, _MOST_PIXELS, _NAME_WIDTH = 0.95, 4000, 28
+_CELL_INCHES = 0.95
+_MOST_PIXELS = 4000
+_NAME_WIDTH = 28
 
 
 def heat_map(
@@ -28,7 +30,8 @@ def heat_map(
         cells: a win share, its interval and the bad answers of both sides, by the two names.
         ratings: by name, in the order of the rows.
     """
-    names, fair = list(ratings), 1 / rules.players
+    names = list(ratings)
+    fair = 1 / rules.players
     side = max(_CELL_INCHES * len(names), 3)
     figure = Figure(figsize=(side, side), dpi=min(130, _MOST_PIXELS / side))
     axes = figure.add_axes((0, 0, 1, 1))

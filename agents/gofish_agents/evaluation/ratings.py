@@ -43,7 +43,8 @@ def fit(shares: Floats, games: int, players: int) -> Floats:
     # Newton's method, in steps too short to overshoot. SciPy's `root` diverges on clean sweeps.
     for _ in range(200):
         expected = predicted(ratings, players) * played
-        surprise, variance = shares - expected, expected * (1 - expected)
+        surprise = shares - expected
+        variance = expected * (1 - expected)
         links = variance + variance.T
         slope = surprise.sum(axis=1) - surprise.sum(axis=0)
         step = np.linalg.lstsq(np.diag(links.sum(axis=1)) - links, slope)[0]

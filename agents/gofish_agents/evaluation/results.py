@@ -15,7 +15,8 @@ from gofish_agents.play.seating import WHOLE_WIN
 from gofish_env import GoFishError, Rules
 from gofish_env.io import StrPath, replacing
 
-FORMAT, VERSION = "gofish-evaluation", 1
+FORMAT = "gofish-evaluation"
+VERSION = 1
 DEALS_VERSION = 1
 
 REPORT_BOTS = ("random", "greedy", "memory", "counter", "expert")

@@ -51,7 +51,8 @@ def write_tensors(
         kind: the name of the format.
         about: the metadata, which JSON must be able to hold.
     """
-    arrays, types = {}, {}
+    arrays = {}
+    types = {}
     for name, values in tensors.items():
         arrays[name], type_name = _storable(name, np.asarray(values, order="C"))
         if type_name:

@@ -34,7 +34,7 @@ class AskRows(NamedTuple):
 
 
 class AskFeatures:
-    """Turns a batch of observations into the rows of their legal asks."""
+    """This turns a batch of observations into the rows of their legal asks."""
 
     def __init__(self, layout: Layout) -> None:
         self._rules = new_games(layout.rules, 1)

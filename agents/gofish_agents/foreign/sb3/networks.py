@@ -42,7 +42,7 @@ Layer = tuple[NDArray[np.float32], ...]
 
 
 class NotStandardError(GoFishError):
-    """Only its own code can say how this policy plays."""
+    """This error means that only a policy's own code can say how it plays."""
 
 
 class Scorer(Stage):

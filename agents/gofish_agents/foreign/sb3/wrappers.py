@@ -108,7 +108,7 @@ def _in_this_process(envs: DummyVecEnv) -> tuple[Layout, list[Wrapper]]:
 
 
 def _in_subprocesses(envs: SubprocVecEnv) -> tuple[Layout, list[Wrapper]]:
-    """Only names and plain values are fetched: a worker dies if it cannot pickle its answer."""
+    """Fetch only names and plain values, because a worker dies if it cannot pickle its answer."""
     if envs.closed or envs.waiting:
         raise GoFishError(
             "its SubprocVecEnv is closed or busy, so its wrappers cannot be read: load it before "
@@ -165,7 +165,7 @@ def _stages(wrapper: Wrapper, layout: Layout, steps: float) -> Iterator[tuple[st
 
 
 def _check_statistics(wrapper: Wrapper, updating: bool, steps: float) -> None:
-    """A trained model behind a new wrapper is the usual slip after `PPO.load(path, env)`."""
+    """Refuse a trained model behind a new wrapper, the usual slip after `PPO.load(path, env)`."""
     statistics = wrapper.get("obs_rms")
     if statistics.count < min(steps, _FEW_STEPS) and (updating or not statistics.mean.any()):
         raise GoFishError(
@@ -187,7 +187,7 @@ def _transform(wrapper: Wrapper) -> Stage:
 
 
 def _check_masks(wrapper: Wrapper, layout: Layout) -> None:
-    """We mask illegal asks alone. A model that was also kept from others never learnt of them."""
+    """Refuse masks that hide legal asks, since we would offer asks that the model never learnt."""
     seen: dict[str, Any] = {"observation": layout.name, "history_length": layout.history_length}
     env: Any = gymnasium.make("GoFish-v0", rules=layout.rules, opponents="random", **seen)
     env.reset(seed=0)
