@@ -76,7 +76,7 @@ def test_an_unfinished_rollout_takes_the_critics_value(monkeypatch, width):
     torch.manual_seed(0)
     net = make_network(policy.network, policy.layout(rules))
     net.start_from(policy)
-    policy.weights = net.weights()  # now with a critic
+    policy = net.to_policy(sample=False)  # now with a critic
     policy.provenance["config"] = {"gamma": 1, "reward": {"win": 1, "books": 0.1}}
     monkeypatch.setattr(rollouts, "_DEPTH", 0)
     values = futures(view, 100, policy).values(np.array(view.legal_actions()), 4)
