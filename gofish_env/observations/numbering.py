@@ -15,46 +15,27 @@ from gofish_env.observations import registry
 Actions = NDArray[np.int64]
 
 
-def action_orders(games: Records, offsets: Records, indices: NDArray[np.intp]) -> Actions:
-    """Return `View.action_order` for the seat with the turn in each of some games."""
-    orders = np.empty((len(indices), _count_actions(games)), np.int64)
-    _write_orders(games, indices, offsets, orders)
-    return orders
-
-
-def to_engine(
-    games: Records, offsets: Records, actions: Actions, indices: NDArray[np.intp] | None = None
-) -> Actions:
+def to_engine(games: Records, offsets: Records, actions: Actions) -> Actions:
     """Return the engine's number for each action of the seat with the turn.
 
     Args:
         offsets: the layout whose numbers `actions` are in.
         actions: one for each game. One that is out of range, or whose game is over, is unchanged.
-        indices: the game of each action, if the actions are for only some of the games.
     """
-    return _converted(games, offsets, actions, indices, True)
+    return _converted(games, offsets, actions, True)
 
 
-def from_engine(
-    games: Records, offsets: Records, actions: Actions, indices: NDArray[np.intp] | None = None
-) -> Actions:
+def from_engine(games: Records, offsets: Records, actions: Actions) -> Actions:
     """Return the layout's number for each of the engine's actions. This undoes `to_engine`."""
-    return _converted(games, offsets, actions, indices, False)
+    return _converted(games, offsets, actions, False)
 
 
-def _converted(
-    games: Records,
-    offsets: Records,
-    actions: Actions,
-    indices: NDArray[np.intp] | None,
-    for_engine: bool,
-) -> Actions:
+def _converted(games: Records, offsets: Records, actions: Actions, for_engine: bool) -> Actions:
     converted = np.array(actions, np.int64)
     if offsets["renumbers"][0]:
-        indices = np.arange(len(games)) if indices is None else indices
-        assert converted.shape == indices.shape
+        assert converted.shape == games.shape
         order = np.empty(_count_actions(games), np.int64)
-        _convert(games, indices, offsets, for_engine, order, converted)
+        _convert(games, offsets, for_engine, order, converted)
     return converted
 
 
@@ -64,18 +45,9 @@ def _count_actions(games: Array) -> int:
 
 
 @jit
-def _write_orders(games: Array, indices: Array, offsets: Array, orders: Array) -> None:
-    for place in range(len(indices)):
-        game = games[indices[place]]
-        registry.write_order(game.public, own(game, game.public.turn), offsets[0], orders[place])
-
-
-@jit
-def _convert(
-    games: Array, indices: Array, offsets: Array, for_engine: bool, order: Array, actions: Array
-) -> None:
+def _convert(games: Array, offsets: Array, for_engine: bool, order: Array, actions: Array) -> None:
     for place in range(len(actions)):
-        game = games[indices[place]]
+        game = games[place]
         public = game.public
         action = actions[place]
         if public.over or not 0 <= action < engine.num_actions(public):

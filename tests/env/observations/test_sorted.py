@@ -8,8 +8,6 @@ from hypothesis import given
 
 import gofish_env
 from gofish_env import Batch, Game, GoFishError, IllegalActionError, Layout
-from gofish_env.layouts import offsets_of
-from gofish_env.observations import numbering
 from gofish_env.observations.sorted_asks import ASK_FEATURES
 from tests.variants import any_rules, every_variant, examples, legal_choice, positions, seeds
 
@@ -87,9 +85,6 @@ def test_the_environments_convert_as_a_view_does_and_keep_the_engines_numbers(ru
         played.append(batch.view(0).action_order("sorted")[actions[0]])
         assert batch.to_engine_actions(actions)[0] == env.to_engine_action(actions[0]) == played[-1]
         assert (batch.from_engine_actions(batch.to_engine_actions(actions)) == actions).all()
-        state = batch.engine_state()
-        orders = numbering.action_orders(state.games, offsets_of(batch.layout), np.array([2, 0]))
-        assert (orders == [batch.view(index).action_order("sorted") for index in (2, 0)]).all()
         assert env.from_engine_action(played[-1]) == actions[0]
         step = batch.step(actions)
         env.step(actions[0])
