@@ -140,6 +140,22 @@ def test_an_archive_names_the_rules_of_its_latest_environment(kind, policy, tmp_
     assert load(tmp_path / "another").rules == Rules()
 
 
+def test_an_archive_names_its_latest_rules_when_subprocesses_stack_frames(tmp_path, request):
+    def envs(rules):
+        def make():
+            env = gymnasium.make("GoFish-v0", rules=rules)
+            return gymnasium.wrappers.FrameStackObservation(env, 2)
+
+        request.addfinalizer((there := SubprocVecEnv([make] * 2, "fork")).close)
+        return there
+
+    model = model_on(envs("classic"))
+    model.set_env(envs("pairs"))
+    model.learn(4).save(tmp_path / "moved")
+    assert type(model.get_env().reset()) is np.ndarray
+    assert load(f"{tmp_path / 'moved'}:frames=2").rules == Rules.preset("pairs")
+
+
 def test_the_champions_values_predict_its_results():
     rules = Rules(players=2)
     policy = load("champion-v2", rules)

@@ -17,10 +17,11 @@ def is_in_subproc_vec_env() -> bool:
 
 
 class KeepsLabel(np.ndarray[Any, Any]):
-    """`np.stack` turns arrays of this class into an ordinary array that has their label."""
+    """`np.stack` keeps the label of these arrays. In the model's process it gives a plain one."""
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         result = super().__array_function__(function, types, arguments, keywords)
         if function is np.stack and result.dtype == self.dtype:
-            return result.view(self.dtype, np.ndarray)
+            # A wrapper may stack frames first, in the environment's own process.
+            return result.view(self.dtype, KeepsLabel if is_in_subproc_vec_env() else np.ndarray)
         return result
