@@ -70,6 +70,11 @@ class Agent:
         """This is true unless the agent's author has said how it is to play many games at once."""
         return not (self.thread_safe or self.plays_in_batches or self.has_own_for_game)
 
+    @property
+    def unwrapped(self) -> object:
+        """This is the object that plays: the agent itself, unless it only wraps another."""
+        return self
+
     def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
         """Return one of `view.legal_actions()`, or `FORFEIT`. Take any randomness from `rng`."""
         raise NotImplementedError
@@ -162,6 +167,10 @@ class _WrappedObject(Agent):
         self.thread_safe = getattr(player, "thread_safe", False) is True
         vars(self).update(_declarations([player, *type(player).__mro__, members]))
 
+    @property
+    def unwrapped(self) -> object:
+        return self.player
+
     def act(self, view: View, rng: np.random.Generator) -> int | Forfeit:
         return self.player.act(view, rng)  # type: ignore[no-any-return]
 
@@ -199,11 +208,6 @@ def as_agent(player: object) -> Agent:
         name = getattr(player, "__name__", type(player).__name__)
         raise GoFishError(f"{name} is not an agent: pass an object with an act(view, rng) method")
     return player if isinstance(player, Agent) else _WrappedObject(player)
-
-
-def original(agent: Agent) -> object:
-    """Return the object that a user made, which more than one `Agent` may stand for."""
-    return agent.player if isinstance(agent, _WrappedObject) else agent
 
 
 def ask(

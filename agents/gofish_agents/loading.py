@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gofish_agents.agent import Agent, as_agent, original
+from gofish_agents.agent import Agent, as_agent
 from gofish_agents.foreign import hub
 from gofish_agents.model_files import is_model, maker_of, model_file
 from gofish_agents.population import Population
@@ -278,7 +278,7 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
             return _from_object(found)
         with wrap_user_errors("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
-    if settings and agent.name == type(original(agent)).__name__:  # not its own
+    if settings and agent.name == type(agent.unwrapped).__name__:  # not its own
         agent.name = _with_settings(agent.name, settings)
     return agent
 

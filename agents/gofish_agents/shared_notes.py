@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gofish_agents.agent import Agent, has_asked, original
+from gofish_agents.agent import Agent, has_asked
 from gofish_agents.code_copies import CONSTANTS, global_names
 from gofish_agents.fingerprints import CONTAINERS, fingerprint, is_users
 from gofish_env import GoFishError, View
@@ -58,9 +58,9 @@ class SharedNotes:
         return action
 
     def _watch(self, player: Agent, view: View, rng: np.random.Generator) -> int | Forfeit:
-        before = _fingerprints(original(player))
+        before = _fingerprints(player.unwrapped)
         action = player.act(view, rng)
-        self._changed |= {variable for variable, _ in before ^ _fingerprints(original(player))}
+        self._changed |= {variable for variable, _ in before ^ _fingerprints(player.unwrapped)}
         return action
 
 
@@ -69,9 +69,9 @@ _by_class: weakref.WeakKeyDictionary[type, SharedNotes] = weakref.WeakKeyDiction
 
 def shared_notes_of(agent: Agent) -> SharedNotes:
     """Return the watch for an agent. Those of one class share it, unless they hold closures."""
-    if any(_closed_over(original(agent))):
+    if any(_closed_over(agent.unwrapped)):
         return SharedNotes()
-    return _by_class.setdefault(type(original(agent)), SharedNotes())
+    return _by_class.setdefault(type(agent.unwrapped), SharedNotes())
 
 
 def _fingerprints(player: object) -> set[tuple[Variable, str]]:

@@ -1,5 +1,6 @@
 """Matches, and the steps and words that both tables show."""
 
+import queue
 import random
 import secrets
 from fractions import Fraction
@@ -195,14 +196,14 @@ def test_the_top_levels_play_any_rules(rules):
 class Diarist:
     """This agent keeps notes on `self`, and its author has thought of one game at a time."""
 
-    diaries = []  # noqa: RUF012
+    diaries = queue.LifoQueue()
 
     def __init__(self):
         self.seen = []
 
     def act(self, view, rng):
         self.seen.append(view)
-        self.diaries.append([*self.seen])
+        self.diaries.put([*self.seen])
         return view.legal_actions()[0]
 
 
@@ -215,7 +216,7 @@ def test_each_seat_and_round_has_its_own_notes_and_one_who_joins_late_catches_up
             views.append(game.view(game.turn))
             if move >= late:
                 players[game.turn].choose(game.clone())
-                assert Diarist.diaries[-1] == [view for view in views if view.seat == game.turn]
+                assert Diarist.diaries.get() == [view for view in views if view.seat == game.turn]
             game.step(game.legal_actions()[0])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gofish_agents.agent import Agent, original
+from gofish_agents.agent import Agent
 from gofish_agents.bots import Bot
 from gofish_agents.evaluation.results import BOOKS, ENDING, FORFEITED, SHARE, STALLED, VS_FORFEITED
 from gofish_agents.play import seating
@@ -41,11 +41,11 @@ def _playing_alone(agents: Sequence[Agent]) -> list[Agent]:
     """
     if any(agent.plays_in_batches and not is_compiled(agent) for agent in agents):
         return []
-    objects = [id(original(agent)) for agent in agents]
+    objects = [id(agent.unwrapped) for agent in agents]
     return [
         agent
         for agent in agents
-        if agent.one_game_at_a_time and objects.count(id(original(agent))) == 1
+        if agent.one_game_at_a_time and objects.count(id(agent.unwrapped)) == 1
     ]
 
 

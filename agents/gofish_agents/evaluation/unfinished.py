@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gofish_agents.agent import Agent, label, original
+from gofish_agents.agent import Agent, label
 from gofish_agents.fingerprints import fingerprint
 from gofish_agents.loading import AgentLike, expand, stored_file
 from gofish_agents.text_agent import TextAgent
@@ -70,7 +70,7 @@ class Call:
         this one was at the start, or the very same, as the error left it.
         """
         for taken, files, agent in zip(self.fingerprints, self._files, self._loaded, strict=True):
-            player = agent.with_own_counts() if isinstance(agent, TextAgent) else original(agent)
+            player = agent.with_own_counts() if isinstance(agent, TextAgent) else agent.unwrapped
             taken.append(fingerprint(files or player))
 
     @functools.cached_property

@@ -36,7 +36,7 @@ class Seat:
         self.agent = agent
         self._alone = alone
         self._keeps_nothing = _is_compiled_with_no_state(agent)
-        self._players: _Players | None = None
+        self._followed: _FollowedSeats | None = None
 
     def action(self, game: Game, rng: np.random.Generator) -> int | Forfeit:
         """Return a legal action, or `FORFEIT`. A bad answer raises `IllegalActionError`."""
@@ -46,13 +46,13 @@ class Seat:
         if self._keeps_nothing:
             return self.agent.act(view, rng)
         check_turn(view)
-        if self._players is None or self._players.rules != game.rules:
-            self._players = _Players(self.agent, game.rules, 1, self._alone)
-        (action,) = self._players.answers(game, [0], [view], rng)
+        if self._followed is None or self._followed.rules != game.rules:
+            self._followed = _FollowedSeats(self.agent, game.rules, 1, self._alone)
+        (action,) = self._followed.answers(game, [0], [view], rng)
         if action == FORFEITS:
             return FORFEIT
         if not self.agent.plays_by_scores:
-            self._players.check(game.arrays[0], np.array([action]))
+            self._followed.check(game.arrays[0], np.array([action]))
         return action
 
     def probabilities(self, game: Game) -> Probs:
@@ -67,7 +67,7 @@ def _is_compiled_with_no_state(agent: Agent) -> bool:
     return is_compiled(agent) and not (isinstance(agent, ScoringAgent) and agent.has_state)
 
 
-class _Players:
+class _FollowedSeats:
     """This keeps each seat's latest view, to tell whether its player is up to date."""
 
     def __init__(self, agent: Agent, rules: Rules, games: int, alone: bool = False) -> None:
@@ -116,8 +116,8 @@ class BatchSeats:
 
     def __init__(self, agent: Agent, batch: Batch) -> None:
         self._agent = agent
-        self._players = _Players(agent, batch.rules, batch.games)
-        self._seated = self._players.seated
+        self._followed = _FollowedSeats(agent, batch.rules, batch.games)
+        self._seated = self._followed.seated
         policy = self._seated.policy
         self._layout = policy.layout(batch.rules) if policy else None
         self._has_state = bool(policy and policy.has_state)
@@ -145,13 +145,13 @@ class BatchSeats:
             actions[live] = draw(self._probabilities(batch, live), rng.random(len(live)))
             return actions
         views = [batch.view(index) for index in live.tolist()]
-        actions[live] = self._players.answers(batch, live.tolist(), views, rng)
+        actions[live] = self._followed.answers(batch, live.tolist(), views, rng)
         if (actions == FORFEITS).any():
             raise GoFishError(
                 f"agent {self._agent.name} forfeited, which a Batch's games cannot: use a Game or "
                 'an environment, or give a TextAgent on_bad_answer="random"'
             )
-        self._players.check(games, actions)
+        self._followed.check(games, actions)
         return actions
 
     def _probabilities(self, batch: Batch, live: Indices) -> Probs:

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from gofish_agents import FunctionAgent
+from gofish_agents import FunctionAgent, evaluate, load
 from gofish_env import GoFishError, IllegalActionError
 from gofish_train.bench import Task
 from gofish_train.bench.baselines import train_ppo
 from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.evaluation import judge
+from gofish_train.bench.tasks.evaluation import _Confined, judge
 from gofish_train.bench.tasks.suite import BASELINES, MEMORY, SELF_PLAY, TASKS
 from gofish_train.masked import MaskedDQN
 from tests.policies import scores_of
@@ -120,6 +120,20 @@ class Reads:
     def act(self, view, rng):
         self.read(view)
         return rng.choice(view.legal_actions())
+
+
+def test_a_bot_whose_seats_share_its_notes_is_refused_behind_the_tasks_views():
+    class Counts:
+        asks = 0
+
+        def act(self, view, rng):
+            Counts.asks += 1
+            return view.legal_actions()[0]
+
+    spec = TASKS["recent-duel-v1"]
+    agent = _Confined(load(Counts()), new_task(spec.name).layout)
+    with pytest.raises(GoFishError, match="all change one 'asks'"):
+        evaluate(agent, agent, games=4)
 
 
 def test_an_agent_sees_only_the_tasks_observation():

@@ -152,6 +152,10 @@ class _Confined(Agent):
         self.states_probabilities = agent.states_probabilities
         self.has_own_for_game = agent.has_own_for_game
 
+    @property
+    def unwrapped(self) -> object:
+        return self._agent.unwrapped
+
     def _task_view(self, view: View) -> Any:
         return _TaskView(view, self._layout)
 
