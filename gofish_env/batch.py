@@ -218,6 +218,10 @@ class Batch:
         """Return the numbers that `step` takes now, for an action of a `Game` in each game."""
         return numbering.from_engine(self._games, self._offsets, as_actions(actions, self.games))
 
+    def action_orders(self) -> NDArray[np.int64]:
+        """Return a `Game`'s number for every action that `step` takes now, as [games, actions]."""
+        return numbering.action_orders(self._games, self._offsets, np.arange(self.games))
+
     def hidden_hands(self) -> NDArray[np.float32]:
         """Omniscient: return every hand, for a critic or an auxiliary loss, but never a policy.
 

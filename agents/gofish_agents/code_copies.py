@@ -5,17 +5,21 @@ A copy is a folder of source files, laid out as Python imports them.
 
 import ast
 import contextlib
+import dataclasses
 import dis
 import functools
 import hashlib
 import importlib
 import importlib.util
 import inspect
+import json
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from gofish_agents.user_code import import_named, is_users_module, named_module
 
@@ -23,6 +27,8 @@ CODE_FOLDER = "code-copy"
 """This folder of a run holds a copy for each setting that names code, such as `network`."""
 DEFINITIONS = f"definitions-python-{sys.version_info.major}.{sys.version_info.minor}.sha256"
 """This file of a copy holds a checksum of what it uses from a script or a notebook."""
+DATA = "data.txt"
+"""This file of a copy holds a checksum of each list, table or array that those definitions read."""
 SCRIPT = "main-script.py"
 """A copy holds the script that defined its code under this name."""
 
@@ -46,8 +52,9 @@ class CodeCopy:
     def __init__(self, code: Any) -> None:
         self.files: dict[str, bytes] = {}
         self._definitions: list[str] = []
-        self._seen: set[int] = set()
-        self._script: str | None = None
+        self._data: list[tuple[object, str]] = []
+        self._seen: dict[int, object] = {}
+        self._script_name = "__main__"
         if isinstance(code, str):
             module: ModuleType | None = named_module(code)
             assert module
@@ -60,20 +67,44 @@ class CodeCopy:
             self.files[DEFINITIONS] = f"{checksum}\n".encode()
         path = _path_in_copy(module) if module else None
         if module and module.__name__ == "__main__" and (script := _file_of(module)):
-            self._script = script.name
+            self._script_name = script.name
             self.files[SCRIPT] = script.read_bytes()
             path = SCRIPT
         self.main_file = path if path in self.files else None
 
+    def files_to_keep(self) -> dict[str, bytes]:
+        """Return what a run stores, once it has used the code.
+
+        A list or a table that has changed by then is a log or a counter, and so does not count.
+        """
+        steady = [first for value, first in self._data if _checksum_of_data(value) == first]
+        return self.files | ({DATA: "\n".join(steady).encode()} if steady else {})
+
     def changed_file(self, folder: Path) -> str | None:
         """Return a file that does something else in a stored copy. Comments do not count."""
         for name, contents in self.files.items():
-            stored = folder / name
-            if name == SCRIPT or not stored.is_file():
+            if not (stored := self._stored_as(name, folder)):
                 continue
             if _meaning(name, stored.read_bytes()) != _meaning(name, contents):
-                return (self._script or "__main__") if name == DEFINITIONS else name
+                return self._script_name if name in (DEFINITIONS, SCRIPT) else name
+        if DEFINITIONS in self.files and (folder / DATA).is_file():
+            present = {checksum for _, checksum in self._data}
+            if not present.issuperset((folder / DATA).read_text().split()):
+                return self._script_name
         return None
+
+    def _stored_as(self, name: str, folder: Path) -> Path | None:
+        """Find the stored file to compare one of ours with.
+
+        A script may be run one day and imported the next, or be run by another version of Python.
+        There are then no definitions to compare, so the whole of it counts.
+        """
+        if name == SCRIPT and (folder / DEFINITIONS).is_file():
+            return None
+        names = [name]
+        if name == self.main_file:
+            names += [SCRIPT, self._script_name]
+        return next((folder / one for one in names if (folder / one).is_file()), None)
 
     def _add(self, value: Any) -> None:
         """Add all of the user's code that a value is made of."""
@@ -82,7 +113,7 @@ class CodeCopy:
             return
         if id(value) in self._seen:
             return
-        self._seen.add(id(value))
+        self._seen[id(value)] = value  # which is kept, so that no other value takes its id
         if isinstance(value, ModuleType):
             self._add_module(value)
         elif isinstance(value, functools.partial):
@@ -94,8 +125,10 @@ class CodeCopy:
             self._add(value.fget)
         elif not isinstance(value, type | FunctionType):
             self._add(type(value))
+            if checksum := _checksum_of_data(value):
+                self._data.append((value, checksum))
         elif value.__module__ == "__main__":
-            for part in parts_of(value):
+            for part in parts_of(value, whole_globals=False):
                 self._add(part)
         elif module := sys.modules.get(value.__module__):
             self._add_module(module)
@@ -192,8 +225,12 @@ def _imported_names(source: bytes, module: ModuleType) -> list[str]:
     return [".".join(one[:length]) for one in parts for length in range(1, len(one) + 1)]
 
 
-def parts_of(definition: type | FunctionType) -> Iterator[Any]:
-    """Yield what decides the behaviour of a class or a function in a script or a notebook."""
+def parts_of(definition: type | FunctionType, whole_globals: bool = True) -> Iterator[Any]:
+    """Yield what decides the behaviour of a class or a function in a script or a notebook.
+
+    Args:
+        whole_globals: yield a global table or object whole, and not just the entries it names.
+    """
     if isinstance(definition, type):
         yield from definition.__bases__
         for name, member in vars(definition).items():
@@ -209,7 +246,8 @@ def parts_of(definition: type | FunctionType) -> Iterator[Any]:
     for code in _with_nested(function.__code__):
         yield from (code.co_code, code.co_names)
         yield from (one for one in code.co_consts if not isinstance(one, CodeType))
-    yield from map(function.__globals__.get, global_names(function.__code__))
+    for value in map(function.__globals__.get, global_names(function.__code__)):
+        yield from [value] if whole_globals else _parts_read(value, function.__code__)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -225,6 +263,43 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _with_nested(constant)
+
+
+@dataclasses.dataclass
+class _Entries:
+    """Some entries of a table, or some attributes of an object, such as a script's `args`."""
+
+    table: Mapping[Any, Any]
+    keys: list[str]
+
+
+def _parts_read(value: object, code: CodeType) -> list[Any]:
+    """Return a global, or of a table or an object, only the entries that some code names."""
+    if isinstance(value, dict):
+        constants = (one for part in _with_nested(code) for one in part.co_consts)
+        keys = [key for key in constants if isinstance(key, str) and key in value]
+        return [_Entries(value, keys) if keys else value]
+    if isinstance(value, ModuleType) or callable(value):
+        return [value]
+    attributes = getattr(value, "__dict__", {})
+    keys = [name for part in _with_nested(code) for name in part.co_names if name in attributes]
+    return [value, _Entries(attributes, keys)] if keys else [value]
+
+
+def _checksum_of_data(value: Any) -> str | None:
+    """Return a checksum of plain data, an array or a tensor, or None for anything else."""
+
+    def as_json(part: Any) -> object:
+        if isinstance(part, _Entries):
+            return [part.table.get(key) for key in part.keys]
+        if not hasattr(part, "__array__") or (array := np.asarray(part)).dtype.hasobject:
+            raise TypeError
+        return hashlib.sha256(array.tobytes()).hexdigest()
+
+    try:
+        return hashlib.sha256(json.dumps(value, default=as_json).encode()).hexdigest()
+    except (TypeError, ValueError, RuntimeError):  # the last is a tensor's, if it has a gradient
+        return None
 
 
 def _is_constant(value: object) -> bool:

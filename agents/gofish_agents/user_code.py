@@ -5,6 +5,7 @@ classes and functions can be pickled: another process imports that name, and run
 """
 
 import contextlib
+import contextvars
 import hashlib
 import importlib.abc
 import importlib.util
@@ -26,6 +27,8 @@ from gofish_env.io import as_path, prefix_errors
 CODE_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_]\w*)", re.DOTALL)
 
 _OURS = {"gofish_env", "gofish_agents", "gofish_train", "gofish_app"}
+
+_importing = contextvars.ContextVar[str | None]("importing", default=None)
 
 __path__: list[str] = []
 
@@ -49,8 +52,18 @@ def named_module(name: str, again: bool = False) -> ModuleType:
     if not (found := CODE_NAME.fullmatch(name)):
         raise GoFishError(f"{brief(name)} must be file.py:Name or package.module:Name")
     source = found[1]
-    with wrap_user_errors(f"cannot import {source}"):
-        return _import_file(as_path(source), again) if source.endswith(".py") else _import(source)
+    token = _importing.set(source)
+    try:
+        with wrap_user_errors(f"cannot import {source}"):
+            is_file = source.endswith(".py")
+            return _import_file(as_path(source), again) if is_file else _import(source)
+    finally:
+        _importing.reset(token)
+
+
+def file_being_imported() -> str | None:
+    """Return the file or module that `import_named` is running in this thread, if there is one."""
+    return _importing.get()
 
 
 def can_be_found(name: str) -> bool:

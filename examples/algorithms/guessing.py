@@ -21,8 +21,7 @@ class Guessing(PPO):
     def loss(self, moves):
         features = self.network.ask_features(moves.observations)  # [moves, actions, features]
         guesses = self.head(features)[..., 0]
-        # The other players' hands, by opponent and then by rank, are in the order of the actions.
-        catches = (moves.hidden_hands[:, 1:].flatten(1) > 0).float()
+        catches = moves.catches.float()  # this is read from the hidden hands
         errors = nn.functional.binary_cross_entropy_with_logits(guesses, catches, reduction="none")
         guess = moves.mean((errors * moves.masks).sum(dim=1) / moves.masks.sum(dim=1))
         self.log("guess", guess)

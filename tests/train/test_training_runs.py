@@ -137,7 +137,10 @@ def test_a_trained_policy_is_an_opponent_and_a_starting_point(finished, tmp_path
     assert env.reset(seed=0)[1]["action_mask"].any()
     config = BRIEF.replace(opponents=finished, start_from=finished, learning_rate=0, steps=1)
     assert same_weights(train(config, tmp_path).weights, load(finished).weights)
-    assert curve(tmp_path)[-1]["measure"] == f"win share against {finished}"
+    assert (
+        curve(tmp_path)[-1]["measure"]
+        == f"win share against .../{finished.parent.name}/{finished.name}"
+    )
 
 
 def test_an_existing_run_is_replaced_only_when_asked(run):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gofish_env import GoFishError
-from gofish_train.choosing import algorithm_class, completed
 from gofish_train.config.training import Config
 from gofish_train.distributed.group import WorkerGroup
 from gofish_train.learner import Checkpoint
@@ -51,19 +50,20 @@ def checked_config(briefing: Briefing, own: Config | None, resumed: Path | None)
         own: the config that this rank was given, if any.
         resumed: the folder that it was told to resume, whose copy of the code it may use.
     """
-    first = Config(**briefing.settings)
+    # Only rank 0 measures the policy, so no other rank loads `eval_opponents`.
+    first = Config(**briefing.settings).replace(eval_opponents=[])
     if own is None:
         if name := names_code(first):
             raise GoFishError(
                 f"rank 0's config names the code {name}, and a rank runs only what its own config "
                 "names: give every machine the config, or the run's folder"
             )
-        return first
-    code = RunCode(own, resumed)
-    own = completed(own, algorithm_class(code.loaded(own))).replace(workers=first.workers)
+        own = first
+    code = RunCode(own.replace(eval_opponents=[]), resumed)
+    own = code.completed_config.replace(workers=first.workers)
     if changes := own.differences(first):
         raise GoFishError(f"every rank needs rank 0's config, but {min(changes)} differs")
     for setting, checksum in code.checksums().items():
         if briefing.checksums.get(setting, checksum) != checksum:
-            raise GoFishError(f"every rank needs rank 0's code, but that of its {setting} differs")
+            raise GoFishError(f"every rank needs rank 0's files, but that of its {setting} differs")
     return code.loaded(own)

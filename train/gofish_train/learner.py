@@ -1,39 +1,32 @@
 """The learner: an algorithm with its games and leagues, and all that a checkpoint keeps of them."""
 
 import contextlib
-import copy
 import dataclasses
 import functools
-import itertools
-import math
 import random
 import time
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from gofish_agents import Agent
-from gofish_agents.foreign.torch_modules import to_arrays
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError, Layout
 from gofish_train.algorithms import state
-from gofish_train.algorithms.algorithm import Algorithm, Context
+from gofish_train.algorithms.driver import Driver
 from gofish_train.algorithms.ppo import PPO
-from gofish_train.algorithms.rollouts import Rollout
 from gofish_train.algorithms.state import Arrays, prefixed, within
 from gofish_train.choosing import algorithm_class, check_network, completed
-from gofish_train.config.rulesets import RANDOM
 from gofish_train.config.training import Config
 from gofish_train.config.values import imported, name_of
 from gofish_train.distributed.group import WorkerGroup
 from gofish_train.experience.games import Games
 from gofish_train.experience.rulesets import Ruleset, Rulesets
+from gofish_train.experience.snapshots import Snapshots
 from gofish_train.networks import BuiltInNetwork, playing, starting
-from gofish_train.networks.playing import DivergedError
+from gofish_train.networks.base import is_built_in
 
 POLICY_GROUP = "network/"
 _EXPLOITER_ENTROPY = 0.005
@@ -82,6 +75,7 @@ class Learner:
         ```
 
     Args:
+        config: the settings of the run.
         checkpoint: the state to go on from.
         workers: each has a learner, with the same weights and its own share of the games.
 
@@ -113,32 +107,32 @@ class Learner:
         cpu_before = about.get("cpu_seconds", 0) if workers.rank == 0 else 0
         self._began_cpu = time.process_time() - cpu_before
 
-        # A resumed run takes new streams, so that it does not play its first deals over again.
-        stream = (workers.rank,) if workers.rank else ()
-        sequence = np.random.SeedSequence([config.seed, self.steps], spawn_key=stream)
-        seeds = sequence.generate_state(8).tolist()
+        seeds = _seeds(config.seed, self.steps, workers.rank)
         self.rulesets = Rulesets(config, seeds, workers)
-        self._device = starting.device_named(config.device, workers.local_rank)
-        self._make_network = starting.network_maker(config, about, self._device)
-        for seed in (random.seed, np.random.seed, torch.manual_seed):
-            seed(seeds[0])
+        self._snapshots = Snapshots(config, self.rulesets.fixed, self._as_policy)
+        device = starting.device_named(config.device, workers.local_rank)
+        make_network = starting.network_maker(config, about, device)
 
-        self._contexts: dict[Algorithm, Context] = {}
-        self._networks: list[nn.Module] = []
+        # Every worker draws rank 0's numbers in `setup`, so that all make the same tensors.
+        _seed_globals(_seeds(config.seed, self.steps, rank=0)[0])
         with self._naming_users_errors():
-            self.algorithm = self._new_algorithm(kind, config, seeds[0])
+            self._driver = Driver(kind, config, workers, device, seeds[0], make_network)
+        self.algorithm = self._driver.algorithm
+        check_network(config, kind, self.algorithm.network)
         self._exploiter = None
-        self._leagues = [(rules, own.league) for _, rules, own in config.parts if own.league]
-        if any(league.exploiter_share for _, league in self._leagues):
-            self._exploiter = self._new_algorithm(PPO, _exploiters_config(config), seeds[0] + 1)
-        self._snapshots: dict[int, tuple[Arrays, Agent]] = {}
+        if any(own.league and own.league.exploiter_share for _, _, own in config.parts):
+            settings = _exploiters_config(config)
+            self._exploiter = Driver(PPO, settings, workers, device, seeds[0] + 1, make_network)
+        if workers.rank:
+            _seed_globals(seeds[0])
+
         if checkpoint:
             self._restore(checkpoint)
         else:
             for ruleset in self.rulesets.fixed:
                 ruleset.league.rate_opponents()
-        for algorithm in self._contexts:
-            modules = state.modules_of(algorithm)
+        for driver in filter(None, (self._driver, self._exploiter)):
+            modules = state.modules_of(driver.algorithm)
             workers.copy_from_first([*modules.parameters(), *modules.buffers()])
 
     @property
@@ -157,21 +151,21 @@ class Learner:
         league = ruleset.league
         metrics = self._train_exploiter(ruleset)
         if ruleset.is_drawn:
-            league.keep_latest({steps: agent for steps, (_, agent) in self._snapshots.items()})
+            league.keep_latest(self._snapshots.agents)
         opponents = league.pool(functools.partial(self.policy, sample=True))
         with self._naming_users_errors():
-            self._prepare(self.algorithm, ruleset.layout)
+            self._driver.prepare(ruleset.layout, self.steps, self.progress)
             if not ruleset.games:
                 own = ruleset.config
                 ruleset.games = Games(self.algorithm, own, ruleset.layout, ruleset.seed)
             rollout, results = ruleset.games.play(opponents)
             games, wins = league.record(*results)
-            metrics |= self._update(self.algorithm, rollout)
+            metrics |= self._driver.update(rollout)
             if not self.workers.started:
                 state.state_of(self.algorithm)  # which refuses now what no checkpoint could keep
         self.workers.started = True
         self.steps += self.config.rollout_size
-        self._take_any_snapshot()
+        self._snapshots.take_if_due(self.algorithm.policy_network(), self.steps, self.has_passed)
         return Outcome(ruleset.layout, games, wins, metrics)
 
     def policy(self, sample: bool | None = None) -> ScoringAgent:
@@ -181,6 +175,10 @@ class Learner:
             sample: whether it draws its actions or takes its best. By default the config decides.
         """
         return self._as_policy(self.algorithm.policy_network(), sample)
+
+    def is_configs_network(self, module: nn.Module) -> bool:
+        """Return whether the config's `network` makes a module of this class."""
+        return type(module) is type(self._driver.networks[0])
 
     def has_passed(self, interval: int) -> bool:
         """Return whether the last rollout reached a multiple of `interval` steps."""
@@ -193,9 +191,8 @@ class Learner:
         others = {name: array for name, array in arrays.items() if not name.startswith(prefix)}
         tensors = prefixed(POLICY_GROUP, within(prefix, arrays)) | prefixed("algorithm/", others)
         if self._exploiter:
-            tensors |= prefixed("exploiter/", state.state_of(self._exploiter)[0])
-        for steps, (weights, _) in self._snapshots.items():
-            tensors |= prefixed(f"snapshot:{steps}/", weights)
+            tensors |= prefixed("exploiter/", state.state_of(self._exploiter.algorithm)[0])
+        tensors |= self._snapshots.tensors()
         (cpu_seconds,) = self.workers.sum([time.process_time() - self._began_cpu]).round(1).tolist()
         about = {
             "steps": self.steps,
@@ -204,9 +201,13 @@ class Learner:
             "leagues": [ruleset.league.to_json() for ruleset in self.rulesets.fixed],
             "cpu_seconds": cpu_seconds,
         }
-        network = self.algorithm.network
+        network = self._driver.networks[0]
         if isinstance(network, BuiltInNetwork) and not self.config.has_own_network:
-            about["network"] = dataclasses.asdict(network.network)
+            # Under the key `network`, a reader looks for the policy's own.
+            policy = self.algorithm.policy_network()
+            is_policys = is_built_in(policy) and policy.network == network.network
+            key = "network" if is_policys else "configs_network"
+            about[key] = dataclasses.asdict(network.network)
         return Checkpoint(tensors, about)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
@@ -215,121 +216,28 @@ class Learner:
         arrays |= prefixed(self._policy_prefix(), within(POLICY_GROUP, tensors))
         state.restore(self.algorithm, arrays, about["algorithm"])
         if self._exploiter:
-            state.restore(self._exploiter, within("exploiter/", tensors), {})
-        groups = {name.partition("/")[0] for name in tensors if name.startswith("snapshot:")}
-        for steps in sorted(int(group.removeprefix("snapshot:")) for group in groups):
-            weights = within(f"snapshot:{steps}/", tensors)
-            module = copy.deepcopy(self.algorithm.policy_network())
-            starting.load_weights(module, weights)
-            self._snapshots[steps] = weights, self._as_policy(module, None)
-        agents = {steps: agent for steps, (_, agent) in self._snapshots.items()}
+            state.restore(self._exploiter.algorithm, within("exploiter/", tensors), {})
+        self._snapshots.restore(self.algorithm.policy_network(), tensors)
         for ruleset, standings in zip(self.rulesets.fixed, about["leagues"], strict=True):
-            ruleset.league.restore(standings, agents)
-
-    def _new_algorithm(self, kind: type[Algorithm], config: Config, seed: int) -> Algorithm:
-        rng = np.random.default_rng(seed)
-        context = Context(
-            config, self.workers, self._device, rng, self._new_network, config.layouts[0]
-        )
-        algorithm = kind(context)
-        check_network(config, kind, algorithm.network)
-        algorithm.setup()
-        modules = state.modules_of(algorithm).to(self._device)
-        if "optimizer" not in vars(algorithm):
-            taken = {
-                parameter
-                for value in vars(algorithm).values()
-                if isinstance(value, torch.optim.Optimizer)
-                for group in value.param_groups
-                for parameter in group["params"]
-            }
-            if rest := [one for one in modules.parameters() if one not in taken]:
-                algorithm.optimizer = algorithm.new_optimizer(*rest)
-        context.parameters = {*modules.parameters()}
-        self._contexts[algorithm] = context
-        return algorithm
-
-    def _new_network(self) -> nn.Module:
-        self._networks.append(self._make_network())
-        return self._networks[-1]
-
-    def _prepare(self, algorithm: Algorithm, layout: Layout) -> None:
-        """Bring an algorithm's rules and schedules up to date, before a rollout."""
-        context = self._contexts[algorithm]
-        if layout != context.layout:
-            playing.set_layout(state.modules_of(algorithm), layout)
-        context.layout = layout
-        context.steps = self.steps
-        context.progress = self.progress
-        context.logged.clear()
-        context.losses.clear()
-        for optimizer in context.scheduled_optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = algorithm.learning_rate
-
-    def _update(self, algorithm: Algorithm, rollout: Rollout) -> dict[str, float]:
-        """Let an algorithm learn from a rollout, check the result, and return its metrics."""
-        context = self._contexts[algorithm]
-        algorithm.update(rollout)
-
-        metrics = {"learning_rate": algorithm.learning_rate}
-        if context.losses:
-            metrics["loss"] = sum(float(np.mean(losses)) for losses in context.losses.values())
-        metrics |= {name: float(np.mean(values)) for name, values in context.logged.items()}
-        if not math.isfinite(metrics.get("loss", 0)):
-            raise DivergedError("its loss")
-        modules = state.modules_of(algorithm)
-        for name, parameter in modules.named_parameters():
-            if parameter.requires_grad and parameter not in context.parameters:
-                raise GoFishError(
-                    f"self.{name} was made too late to be trained: make it in setup()"
-                )
-            if not parameter.isfinite().all():
-                raise DivergedError("a weight")
-
-        if self.config.has_own_network or self.config.has_own_algorithm:
-            latest = rollout.observations[-1], rollout.masks[-1], rollout.states[-1]
-            for network in modules.children():
-                if network in self._networks:
-                    playing.update_statistics(network, *latest)
-            self.workers.copy_from_first(modules.buffers())  # each worker's games have moved them
-        return {f"train/{name}": value for name, value in metrics.items()}
+            ruleset.league.restore(standings, self._snapshots.agents)
 
     def _train_exploiter(self, ruleset: Ruleset) -> dict[str, float]:
         """Give any exploiter a rollout against the run's policy, and seat it in the league."""
-        exploiter = self._exploiter
         settings = ruleset.config.league
-        if not (exploiter and settings and settings.exploiter_share):
+        if not (self._exploiter and settings and settings.exploiter_share):
             return {}
-        self._prepare(exploiter, ruleset.layout)
+        exploiter = self._exploiter.algorithm
+        self._exploiter.prepare(ruleset.layout, self.steps, self.progress)
         if not ruleset.exploiter_games:
             seed = int(exploiter.rng.integers(2**63))
             ruleset.exploiter_games = Games(exploiter, exploiter.config, ruleset.layout, seed)
         rollout, results = ruleset.exploiter_games.play(self.policy())
-        self._update(exploiter, rollout)
+        self._exploiter.update(rollout)
         ruleset.league.exploiter = playing.as_policy(exploiter.network, self.config, sample=True)
         games, wins = self.workers.sum([results.games.sum(), results.win_shares.sum()]).tolist()
         return {"train/exploiter_win_share": wins / games} if games else {}
 
-    def _take_any_snapshot(self) -> None:
-        """Add the policy to each league that is due a snapshot, and drop those that none keeps."""
-        if not any(self.has_passed(league.snapshot_every) for _, league in self._leagues):
-            return
-        weights = to_arrays(copy.deepcopy(self.algorithm.policy_network().state_dict()))
-        agent = self.policy()
-        self._snapshots[self.steps] = weights, agent
-        kept: set[int] = set()
-        for ruleset in self.rulesets.fixed:
-            settings = ruleset.config.league
-            if settings and self.has_passed(settings.snapshot_every):
-                ruleset.league.add_snapshot(self.steps, agent)
-            kept |= ruleset.league.snapshots.keys()
-        for rules, league in self._leagues:
-            if rules == RANDOM:  # drawn rules have no standings to choose by
-                kept |= {*itertools.islice(reversed(self._snapshots), league.snapshots)}
-        self._snapshots = {steps: self._snapshots[steps] for steps in sorted(kept)}
-
-    def _as_policy(self, module: nn.Module, sample: bool | None) -> ScoringAgent:
+    def _as_policy(self, module: nn.Module, sample: bool | None = None) -> ScoringAgent:
         sample = self.config.sample if sample is None else sample
         return playing.as_policy(module, self.config, sample and not self.algorithm.learns_q_values)
 
@@ -341,13 +249,21 @@ class Learner:
                 return f"{name}/"
         raise GoFishError("policy_network() must return a module that is one of self's attributes")
 
-    @contextlib.contextmanager
-    def _naming_users_errors(self) -> Iterator[None]:
+    def _naming_users_errors(self) -> contextlib.AbstractContextManager[None]:
         if not self.config.has_own_algorithm:
-            yield
-            return
-        with wrap_user_errors(f"algorithm {name_of(self.config.algorithm)} failed"):
-            yield
+            return contextlib.nullcontext()
+        return wrap_user_errors(f"algorithm {name_of(self.config.algorithm)} failed")
+
+
+def _seeds(seed: int, steps: int, rank: int) -> list[int]:
+    """Return a worker's eight seeds. A resumed run has new ones, so that its deals are new too."""
+    sequence = np.random.SeedSequence([seed, steps], spawn_key=(rank,) if rank else ())
+    return [*map(int, sequence.generate_state(8))]
+
+
+def _seed_globals(seed: int) -> None:
+    for seed_library in (random.seed, np.random.seed, torch.manual_seed):
+        seed_library(seed)
 
 
 def _exploiters_config(config: Config) -> Config:

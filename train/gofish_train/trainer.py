@@ -11,11 +11,11 @@ from typing import Any
 import torch
 
 from gofish_agents.foreign.torch_modules import generators_kept
+from gofish_agents.user_code import file_being_imported
 from gofish_env import GoFishError
 from gofish_env.errors import brief
 from gofish_env.io import StrPath
 from gofish_train import briefing
-from gofish_train.choosing import algorithm_class, completed
 from gofish_train.config.training import Config
 from gofish_train.distributed import launching
 from gofish_train.distributed.group import LostWorkerError, WorkerGroup
@@ -102,6 +102,11 @@ def train_and_report(
     Args:
         measuring: called with each number of the report's games that has ended.
     """
+    if file := file_being_imported():
+        raise GoFishError(
+            f"{file} starts a training run as it is imported: put that call under "
+            "`if __name__ == '__main__':`"
+        )
     if resume and overwrite:
         raise GoFishError("choose one of --resume and --overwrite")
     if (count := torchrun_rank_and_count()[1]) > 1:
@@ -114,7 +119,7 @@ def train_and_report(
         else:
             folder.check_free(overwrite)
         code = RunCode(config, folder.path if resume else None)
-        config = completed(config, algorithm_class(code.loaded(config)))
+        config = code.completed_config
         resumed = _checkpoint_to_resume(folder, config, code) if resume else None
 
         workers = stack.enter_context(_workers(code.loaded(config)))
@@ -151,7 +156,7 @@ def check_resumable(config: Config, folder: RunFolder) -> None:
     """Raise the error that resuming would, without training. This runs the config's code."""
     code = RunCode(config, folder.path)
     code.check_unchanged(folder.path)
-    folder.check_resumable(completed(config, algorithm_class(code.loaded(config))))
+    folder.check_resumable(code.completed_config)
 
 
 def follow_under_torchrun(own: Config | None, resumed: RunFolder | None) -> Learner:
@@ -181,6 +186,11 @@ def _checkpoint_to_resume(folder: RunFolder, config: Config, code: RunCode) -> C
     if not (saved := folder.last_checkpoint()):
         return None
     tensors, about = saved
+    if config.steps + config.rollout_size <= about["steps"]:
+        raise GoFishError(
+            f"{folder.path} has trained for {about['steps']:,} steps already, so steps cannot "
+            f"become {config.steps:,}. To finish it where it stands, set steps to the first number"
+        )
     # A checkpoint of an earlier release does not say how far its schedules had gone.
     about.setdefault("progress", min(about["steps"] / folder.config().steps, 1))
     return Checkpoint(dict(tensors), about)

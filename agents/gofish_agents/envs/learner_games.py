@@ -160,6 +160,10 @@ class LearnerGames:
         checked = as_actions(actions, self.count)
         return numbering.from_engine(self._seated.games, self._offsets, checked)
 
+    def action_orders(self) -> NDArray[np.int64]:
+        """Return a `Game`'s number for every action that `step` takes now, as [games, actions]."""
+        return numbering.action_orders(self._seated.games, self._offsets, np.arange(self.count))
+
     def game(self, index: int) -> Game:
         """Return a copy of one game, if whole logs are kept."""
         self.check_started()

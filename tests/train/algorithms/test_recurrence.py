@@ -7,6 +7,7 @@ import torch
 from gofish_agents import evaluate, load
 from gofish_env import GoFishError
 from gofish_train import PPO, Config, Learner, make_network
+from gofish_train.networks import RecurrentNetwork
 
 CONFIG = Config(
     algorithm="ppo",
@@ -31,7 +32,18 @@ class Wrapped(torch.nn.Module):
         return self.net(observations, masks, states)
 
 
-@pytest.mark.parametrize("network", ["recurrent", Wrapped])
+class Sharper(RecurrentNetwork):
+    """A subclass with its own `forward`, which a replay must not pass over."""
+
+    def __init__(self, layout):
+        super().__init__(make_network("recurrent", layout).network, layout)
+
+    def forward(self, observations, masks, states):
+        logits, values, states = super().forward(observations, masks, states)
+        return 2 * logits, values + 1, states / 2
+
+
+@pytest.mark.parametrize("network", ["recurrent", Wrapped, Sharper])
 def test_a_replay_gives_each_move_the_outputs_that_it_was_played_with(network, monkeypatch):
     learner, rollouts = Learner(CONFIG.replace(network=network)), []
     monkeypatch.setattr(PPO, "update", lambda _, rollout: rollouts.append(rollout))

@@ -152,6 +152,13 @@ def test_a_rank_runs_no_code_that_only_rank_0_names(settings):
         briefing.checked_config(received, SMALL, None)
 
 
+def test_a_rank_does_not_import_what_rank_0_measures_against(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bot.py").write_text("raise RuntimeError")
+    received = briefing.Briefing(SMALL.replace(eval_opponents="bot.py:Bot").to_table(), {}, None)
+    assert briefing.checked_config(received, None, None).eval_opponents == []
+
+
 def test_a_rank_whose_file_is_not_rank_0s_is_refused(tmp_path):
     (tmp_path / "shape.py").write_text("def shape(*arrays):\n    return arrays[3]\n")
     config = SMALL.replace(reward=f"{tmp_path}/shape.py:shape")

@@ -17,7 +17,7 @@ from gofish_train.algorithms.recurrence import recurrent_outputs
 from gofish_train.algorithms.rollouts import Moves, Outputs, Positions, Rollout
 from gofish_train.config.training import Config
 from gofish_train.distributed.group import WorkerGroup
-from gofish_train.networks.playing import Actor, actor, masks_itself, state_size
+from gofish_train.networks.playing import Actor, actor, masks_itself, set_layout, state_size
 
 
 @dataclasses.dataclass
@@ -39,7 +39,6 @@ class Context:
         default_factory=lambda: collections.defaultdict(list)
     )
     scheduled_optimizers: list[torch.optim.Optimizer] = dataclasses.field(default_factory=list)
-    parameters: set[Tensor] = dataclasses.field(default_factory=set)
 
 
 class Algorithm:
@@ -63,7 +62,6 @@ class Algorithm:
 
     Attributes:
         network: the module that plays the rollouts, as the config describes it.
-        optimizer: Adam, on `network` and on every module of `setup` that has no other optimiser.
     """
 
     needs_hidden_hands: ClassVar[bool] = False
@@ -76,6 +74,7 @@ class Algorithm:
     """The attributes that checkpoints leave out. A resumed run has them as `setup` made them."""
 
     optimizer: torch.optim.Optimizer
+    """Unless `setup` makes it, this is Adam on every module that has no other optimiser."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -155,7 +154,7 @@ class Algorithm:
         return self._context.make_network()
 
     def new_optimizer(self, *modules: nn.Module | nn.Parameter) -> torch.optim.Optimizer:
-        """Make an Adam for some modules, whose learning rate follows the config's."""
+        """Make an Adam for some modules, whose rate follows the config's until you set another."""
         parameters: list[Tensor] = []
         for module in modules:
             parameters += [module] if isinstance(module, Tensor) else module.parameters()
@@ -172,10 +171,15 @@ class Algorithm:
         A network that has a state is run through each seat's earlier moves in the rollout too.
         """
         network = self.network if network is None else network
+        is_of_other_rules = moves.rollout.layout != self.layout  # as a replayed rollout may be
+        if is_of_other_rules:
+            set_layout(network, moves.rollout.layout)
         if state_size(network):
             logits, values = recurrent_outputs(network, moves)
         else:
             logits, values = network(moves.observations, moves.masks)
+        if is_of_other_rules:
+            set_layout(network, self.layout)
         return Outputs(logits, values, None if masks_itself(network) else moves.masks)
 
     def actor(self, network: nn.Module) -> Actor:
@@ -209,7 +213,7 @@ class Algorithm:
         must call this equally often.
         """
         optimizer = self.optimizer if optimizer is None else optimizer
-        parameters = [one for group in optimizer.param_groups for one in group["params"]]
+        parameters = parameters_of(optimizer)
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         self.workers.average_gradients(parameters)
@@ -237,6 +241,11 @@ class Algorithm:
             and not name.startswith("_")
             and ClassVar not in (annotation, typing.get_origin(annotation))
         }
+
+
+def parameters_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+    """List the tensors that an optimiser steps."""
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
 
 def draw(logits: NDArray[np.float32], uniforms: NDArray[np.float32]) -> NDArray[np.int64]:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gofish_env import GoFishError, seat_advantages
+from gofish_env import GoFishError, Layout, seat_advantages
 from gofish_train.networks import ILLEGAL
 
 Floats = NDArray[np.float32]
@@ -18,21 +18,18 @@ Indices = NDArray[np.intp]
 
 
 class Positions(NamedTuple):
-    """The positions in which `Algorithm.act` chooses, as arrays with a row for each game.
-
-    Attributes:
-        seats: the seat that is to move. It is 0 in a game in which the learner has only one.
-        observations: what that seat sees.
-        masks: 1 for each of its legal actions.
-        logits: what `Algorithm.network` gives each action. An illegal one has -1e8.
-        values: what that network expects the seat to earn.
-    """
+    """The positions in which `Algorithm.act` chooses, as arrays with a row for each game."""
 
     seats: NDArray[np.int64]
+    """This is the seat that is to move. It is 0 in a game in which the learner has only one."""
     observations: Floats
+    """This is what that seat sees."""
     masks: Masks
+    """This holds 1 for each of its legal actions."""
     logits: Floats
+    """This is what `Algorithm.network` gives each action. An illegal one has -1e8."""
     values: Floats
+    """This is what that network expects the seat to earn."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -43,37 +40,40 @@ class Rollout:
     one for each of the learner's seats, hold the moves that the last rollout left waiting. Most
     algorithms need not mind that, and call `moves`. The arrays are new each time, so they can
     be kept.
-
-    Attributes:
-        seats: the seat that moved, or -1 in a first step where no move was waiting.
-        rewards: what the move paid each of the learner's seats, as [steps, games, seats].
-        terminated: whether the game ended with the move.
-        observations: what the seat saw.
-        masks: 1 for each of its legal actions.
-        states: the hidden state that the seat brought to the move. It may have length 0.
-        actions: the action that it took.
-        logits: what the network gave each action at the time.
-        values: what the network expected the seat to earn at the time.
-        hidden_hands: every hand, as [steps, games, players, wants], from the mover's own round to
-            the left. It has no players unless the algorithm sets `needs_hidden_hands`.
-        next_observations: what the seat to move sees after the last step, as [games, size].
-        next_masks: that seat's legal actions.
-        device: where `moves` puts its tensors.
     """
 
     seats: NDArray[np.int64]
+    """This is the seat that moved, or -1 in a first step where no move was waiting."""
     rewards: Floats
+    """This is what the move paid each of the learner's seats, as [steps, games, seats]."""
     terminated: NDArray[np.bool_]
+    """This says whether the game ended with the move."""
     observations: Floats
+    """This is what the seat saw."""
     masks: Masks
+    """This holds 1 for each of its legal actions."""
     states: Floats
+    """This is the hidden state that the seat brought to the move. It may have length 0."""
     actions: NDArray[np.int64]
+    """This is the action that it took."""
     logits: Floats
+    """This is what the network gave each action at the time."""
     values: Floats
+    """This is what the network expected the seat to earn at the time."""
     hidden_hands: Floats
+    """This holds every hand, as [steps, games, players, wants], from the mover's own round to the
+    left. It has no players unless the algorithm sets `needs_hidden_hands`."""
+    catches: Masks
+    """This holds 1 for each action whose target holds what it asks for. It has no actions unless
+    the algorithm sets `needs_hidden_hands`."""
     next_observations: Floats
+    """This is what the seat to move sees after the last step, as [games, size]."""
     next_masks: Masks
+    """These are that seat's legal actions."""
+    layout: Layout
+    """This is the rules and the observation that it was played under."""
     device: torch.device
+    """This is where `moves` puts its tensors."""
 
     def moves(self, values: Floats, gamma: float, gae_lambda: float) -> "Moves":
         """Return the moves whose outcome is known, each with its advantage and its return.
@@ -105,20 +105,18 @@ class Moves:
     """Some moves of a rollout, as tensors with a row for each. `moves[rows]` picks some of them.
 
     A tensor is gathered from the rollout when it is first read, so unused ones cost nothing.
-
-    Attributes:
-        rollout: where the moves are from.
-        indices: each move's place there, counted along the rows of [steps, games].
-        advantages: how much better each move turned out than its position's value.
-        returns: the position's value plus that advantage, which is a critic's target.
-        weights: each move's weight in `mean`, if they were not all equally likely to be drawn.
     """
 
     rollout: Rollout
+    """This is where the moves are from."""
     indices: Indices
+    """This is each move's place there, counted along the rows of [steps, games]."""
     advantages: Tensor
+    """This is how much better each move turned out than its position's value."""
     returns: Tensor
+    """This is the position's value plus that advantage, which is a critic's target."""
     weights: Tensor | None = None
+    """This is each move's weight in `mean`, if they were not all equally likely to be drawn."""
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -168,11 +166,20 @@ class Moves:
         """Every hand, as [moves, players, wants], with the mover's own first.
 
         A hand is its number of cards of each rank over the number of suits, or under exact-card
-        asks a 1 for each card.
+        asks a 1 for each card. The `sorted` observation numbers its actions in another order, so to
+        match hands with actions, read `catches`.
         """
-        if not self.rollout.hidden_hands.size:
-            raise GoFishError("to read hidden_hands, set needs_hidden_hands = True in your class")
-        return self._gather(self.rollout.hidden_hands)
+        return self._gather_hidden(self.rollout.hidden_hands)
+
+    @functools.cached_property
+    def catches(self) -> Tensor:
+        """Whether each action's target holds what it asks for, as bool [moves, actions]."""
+        return self._gather_hidden(self.rollout.catches.view(np.bool_))
+
+    def _gather_hidden(self, array: NDArray[Any]) -> Tensor:
+        if not array.size:
+            raise GoFishError("to read the hands, set needs_hidden_hands = True in your class")
+        return self._gather(array)
 
     def _gather(self, array: NDArray[Any]) -> Tensor:
         rows = array.reshape(self.rollout.seats.size, *array.shape[2:])

@@ -7,7 +7,7 @@ Any other value is described in JSON, with each array in it stored as a tensor.
 import collections
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from gofish_agents.foreign.torch_modules import to_arrays, to_tensors
 from gofish_env import GoFishError, Layout, Rules
 from gofish_env.io import prefix_errors
-from gofish_train.algorithms.algorithm import Algorithm
+from gofish_train.algorithms.algorithm import Algorithm, parameters_of
 from gofish_train.networks.starting import load_weights
 
 Arrays = dict[str, NDArray[Any]]
@@ -46,7 +46,7 @@ def state_of(algorithm: Algorithm) -> tuple[Arrays, dict[str, Any]]:
     """
     arrays: Arrays = {}
     described = {}
-    for name, value in _attributes(algorithm):
+    for name, value in saved_attributes(algorithm):
         with prefix_errors(f"cannot store self.{name} in a checkpoint"):
             if isinstance(value, nn.Module):
                 arrays |= prefixed(f"{name}/", to_arrays(value.state_dict()))
@@ -68,14 +68,14 @@ def state_of(algorithm: Algorithm) -> tuple[Arrays, dict[str, Any]]:
 def restore(algorithm: Algorithm, arrays: Arrays, described: Mapping[str, Any]) -> None:
     """Give a newly made algorithm the attributes that `state_of` returned."""
     values = {name: _rebuild(one, arrays, algorithm.device) for name, one in described.items()}
-    for name, own in _attributes(algorithm):
+    for name, own in saved_attributes(algorithm):
         if isinstance(own, nn.Module):
             load_weights(own, within(f"{name}/", arrays))
         elif isinstance(own, torch.optim.Optimizer):
             _restore_optimizer(algorithm, own, within(f"{name}/", arrays), values.pop(name, None))
         elif name in values and hasattr(own, "load_state_dict"):
             own.load_state_dict(values.pop(name))
-        elif name in values and isinstance(own, Tensor) and own.requires_grad:
+        elif name in values and _is_weight(own):
             own.detach().copy_(values.pop(name))  # in place, because an optimiser holds it
     vars(algorithm).update(values)
 
@@ -90,7 +90,8 @@ def within(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
     return {key.removeprefix(prefix): one for key, one in arrays.items() if key.startswith(prefix)}
 
 
-def _attributes(algorithm: Algorithm) -> list[tuple[str, Any]]:
+def saved_attributes(algorithm: Algorithm) -> list[tuple[str, Any]]:
+    """List the attributes that a checkpoint keeps, with their names."""
     left_out = {"_context", *algorithm.unsaved}
     return [
         (name, value)
@@ -99,13 +100,16 @@ def _attributes(algorithm: Algorithm) -> list[tuple[str, Any]]:
     ]
 
 
+def _is_weight(value: object) -> TypeGuard[Tensor]:
+    return isinstance(value, nn.Parameter) or (isinstance(value, Tensor) and value.requires_grad)
+
+
 def _named_parameters(
     algorithm: Algorithm, optimizer: torch.optim.Optimizer
 ) -> Iterator[tuple[str, Tensor]]:
     """Yield an optimiser's parameters, each with its name in the algorithm, or else its index."""
     names = {one: name for name, one in modules_of(algorithm).named_parameters()}
-    parameters = (one for group in optimizer.param_groups for one in group["params"])
-    for index, parameter in enumerate(parameters):
+    for index, parameter in enumerate(parameters_of(optimizer)):
         yield names.get(parameter, str(index)), parameter
 
 

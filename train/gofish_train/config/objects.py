@@ -1,18 +1,25 @@
-"""Objects that a config is given in Python, where a file could give only a name."""
+"""The names by which a run stores agents that were given as objects, or by absolute paths."""
 
+import os
 import re
 from collections.abc import Collection
+from pathlib import PurePath
 from typing import Any
 
 from gofish_env import GoFishError
 
 _STORED = re.compile(r"<.*>")
+_SETTINGS = re.compile(r":\s*[\w-]+\s*=[^:]*$")
+_PATTERN = re.compile(r"[*?]|\[.+\]")
 
 
 class ObjectName(str):
     """The name, such as `<policy>`, by which a config stores an object. It carries the object."""
 
     value: Any
+    """This is the object, or else the name under which the agent is really found."""
+    label: str | None = None
+    """If this is given, results call the agent so."""
 
 
 def name_for(value: object, taken: Collection[str] = ()) -> ObjectName:
@@ -25,6 +32,38 @@ def name_for(value: object, taken: Collection[str] = ()) -> ObjectName:
         name = ObjectName(f"<{own} {number}>")
     name.value = value
     return name
+
+
+def redirected(stored_name: str, source: str, label: str | None = None) -> ObjectName:
+    """Return a name that is stored as `stored_name`, and whose agent is loaded from `source`."""
+    name = ObjectName(stored_name)
+    name.value = source
+    name.label = label
+    return name
+
+
+def without_settings(name: str) -> str:
+    """Return an agent's name up to any settings, such as `:sample=true`."""
+    return _SETTINGS.sub("", name.strip()).strip()
+
+
+def stored_names(names: Collection[str]) -> list[str]:
+    """Return one setting's agents as a run stores them, which is with no path from the root.
+
+    Such a path keeps its last two parts, as in `.../runs/first`, or as many as tell the names
+    apart. A pattern stays as it is, because a run keeps no copy of its matches.
+    """
+
+    def shortened(name: str, count: int) -> str:
+        path = without_settings(name)
+        if not os.path.isabs(path) or (_PATTERN.search(path) and not os.path.exists(path)):
+            return str(name)
+        return "/".join(["...", *PurePath(path).parts[1:][-count:]]) + name.removeprefix(path)
+
+    for count in range(2, 3 + max((len(PurePath(name).parts) for name in names), default=0)):
+        if len({*(stored := [shortened(name, count) for name in names])}) == len(names):
+            return stored
+    return [*map(str, names)]
 
 
 def given_object(name: str) -> Any:

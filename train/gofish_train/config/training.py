@@ -3,7 +3,7 @@
 import copy
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
@@ -13,7 +13,6 @@ from gofish_agents.loading import upgraded_name
 from gofish_agents.neural import NETWORKS, Network
 from gofish_agents.pool import MAX_POOL
 from gofish_env import GoFishError, Layout, Rules
-from gofish_env.checks import as_batch_size
 from gofish_env.errors import brief
 from gofish_env.io import (
     StrPath,
@@ -25,7 +24,7 @@ from gofish_env.io import (
 )
 from gofish_env.jit import MAX_THREADS
 from gofish_env.observations import OBSERVATIONS
-from gofish_train.config import values
+from gofish_train.config import memory, values
 from gofish_train.config.algorithms import (
     ALGORITHMS,
     MASKABLE_PPO,
@@ -35,6 +34,7 @@ from gofish_train.config.algorithms import (
     foreign_settings,
 )
 from gofish_train.config.assignments import assigned
+from gofish_train.config.objects import stored_names
 from gofish_train.config.rulesets import (
     RANDOM,
     Fraction,
@@ -47,8 +47,6 @@ from gofish_train.config.rulesets import (
 from gofish_train.config.settings import Settings, checked, kept
 from gofish_train.config.values import Code
 
-MAX_ROLLOUT_BYTES = 2**33
-MAX_RESERVOIR_BYTES = 2**29
 MAX_WORKERS = 1024
 
 
@@ -274,35 +272,11 @@ class Config(Settings):
         return network
 
     def _check_memory(self, network: Network | None) -> None:
-        """Count one rollout, and a few positions for each game in progress under any rules."""
         largest = Layout(Rules(6, ask="card"), self.observation, self.history_length or None)
-        rollout_bytes = 0
-        games_bytes = 0
-        for layout in [*self.layouts, largest] if self.has_random_rules else self.layouts:
-            as_batch_size("num_envs", self.num_envs, layout.size)
-            numbers = layout.size
-            if network:
-                network.shapes(layout)
-                numbers += network.state_size(layout)
-            rollout_bytes = max(rollout_bytes, 4 * numbers * self.rollout_size)
-            if len(self.layouts) > 1:
-                games_bytes += 4 * numbers * self.num_envs * (layout.rules.players + 2)
-            if self.algorithm == "nfsp":
-                self._check_nfsp_memories(4 * (layout.size + layout.rules.num_actions + 1))
-        if rollout_bytes + games_bytes > MAX_ROLLOUT_BYTES:
-            raise GoFishError(
-                f"a rollout and the games in progress may take at most "
-                f"{MAX_ROLLOUT_BYTES // 2**30} GiB: lower num_envs or rollout_steps"
-            )
-
-    def _check_nfsp_memories(self, move_bytes: int) -> None:
-        limits = {"replay_size": MAX_ROLLOUT_BYTES, "reservoir_size": MAX_RESERVOIR_BYTES}
-        for key, limit in limits.items():
-            if getattr(self, key) > (most := limit // move_bytes):
-                raise GoFishError(
-                    f"{key} may be at most {most:,} for this observation, which is "
-                    f"{limit / 2**30:g} GiB"
-                )
+        layouts = [*self.layouts, largest] if self.has_random_rules else self.layouts
+        memory.check_games_fit(layouts, network, self.num_envs, self.rollout_steps)
+        if self.algorithm == "nfsp":
+            memory.check_nfsp_memories_fit(layouts[0], self.replay_size, self.reservoir_size)
 
     @property
     def has_own_algorithm(self) -> bool:
@@ -430,9 +404,28 @@ class Config(Settings):
             settings |= assigned(assignment, settings, _defaults)
         return type(self)(**settings)
 
+    def with_opponents_renamed(self, rename: Callable[[str, list[str]], list[str]]) -> Self:
+        """Return a copy in which `rename(setting, names)` gives each list of opponents."""
+
+        def renamed(setting: str, weights: dict[str, float] | None) -> dict[str, Any]:
+            names = rename(setting, list(weights or ()))
+            return {"opponents": weights and dict(zip(names, weights.values(), strict=True))}
+
+        changes = renamed("opponents", self.opponents)
+        changes["eval_opponents"] = rename("eval_opponents", self.eval_opponents)
+        changes["rulesets"] = tuple(
+            one.model_copy(update=renamed(f"ruleset {number}", one.opponents))
+            for number, one in enumerate(self.rulesets, 1)
+        )
+        given = {key: one for key, one in changes.items() if key in self.model_fields_set}
+        return self.model_copy(update=given)
+
     def to_table(self) -> dict[str, Any]:
         """Return every setting that applies and is not None, as TOML and JSON can hold it."""
-        plain = self.model_copy(update={key: values.name_of(one) for key, one in self.code.items()})
+        names = {key: values.name_of(one) for key, one in self.code.items()}
+        names["start_from"] = stored_names([self.start_from])[0]
+        plain = self.with_opponents_renamed(lambda _, agents: stored_names(agents))
+        plain = plain.model_copy(update=names)
         keys = self._applying_settings() - {"rules"}
         settings = plain.model_dump(mode="json", include=keys, exclude_none=True)
         return settings | {"rules": values.rules_settings(self.rules)}

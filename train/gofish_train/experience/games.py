@@ -17,7 +17,10 @@ from gofish_train.config.training import Config
 from gofish_train.experience.shaping import Shaping
 from gofish_train.networks.playing import DivergedError, state_size
 
-_OF_A_MOVE = ("observations", "masks", "states", "actions", "logits", "values", "hidden_hands")
+_OF_A_MOVE = (
+    *("observations", "masks", "states", "actions", "logits", "values"),
+    *("hidden_hands", "catches"),
+)
 """These arrays of a rollout go with a move that waits for the next rollout."""
 
 
@@ -102,7 +105,7 @@ class Games:
             if self._own_step:
                 seats[self._own] = self._own_step.seat
             if algorithm.needs_hidden_hands:
-                self._show_hands(rollout.hidden_hands[step])
+                self._show_hands(rollout.hidden_hands[step], rollout.catches[step])
             if self._states.size:
                 rollout.states[step] = self._states[self._all, seats]
 
@@ -144,8 +147,10 @@ class Games:
             logits=np.empty((*shape, rules.num_actions), np.float32),
             values=np.empty(shape, np.float32),
             hidden_hands=np.empty((*shape, hands, rules.width), np.float32),
+            catches=np.empty((*shape, rules.num_actions if hands else 0), np.int8),
             next_observations=np.empty((games, self._layout.size), np.float32),
             next_masks=np.empty((games, rules.num_actions), np.int8),
+            layout=self._layout,
             device=self._algorithm.device,
         )
 
@@ -158,11 +163,13 @@ class Games:
             observations[self._others] = self._other_step.observations
             masks[self._others] = self._other_step.masks
 
-    def _show_hands(self, hands: Floats) -> None:
-        if self._self_play:
-            hands[self._own] = self._self_play.hidden_hands()
-        if self._against:
-            hands[self._others] = self._against.hidden_hands()
+    def _show_hands(self, hands: Floats, catches: NDArray[np.int8]) -> None:
+        for rows, games in ((self._own, self._self_play), (self._others, self._against)):
+            if games:
+                hands[rows] = games.hidden_hands()
+                # By opponent and then by want, the other hands are in the engine's order of asks.
+                held = hands[rows, 1:].reshape(-1, catches.shape[1]) > 0
+                catches[rows] = np.take_along_axis(held, games.action_orders(), axis=1)
 
     def _move(self, rollout: Rollout, step: int) -> None:
         """Make one step's moves, and record what they paid and which games they ended."""

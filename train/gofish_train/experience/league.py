@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -190,8 +191,15 @@ class League:
         """Take the standings that `to_json` gave, and the snapshots that they name."""
         self.standings = {}
         for key, *numbers in standings:
-            is_todays = isinstance(key, int) or key in self.opponents  # version 1 has bare names
-            self.standings[key if is_todays else upgraded_name(key)] = Standing(*numbers)
+            self.standings[self._todays_key(key)] = Standing(*numbers)
         self.snapshots = {
             key: load(snapshots[key], self.rules) for key in self.standings if isinstance(key, int)
         }
+
+    def _todays_key(self, key: str | int) -> str | int:
+        """Translate what earlier releases stored: bare names, and paths from the root."""
+        if isinstance(key, int) or key in self.opponents:
+            return key
+        tails = {name.removeprefix("..."): name for name in self.opponents if name[:4] == ".../"}
+        ends = [tail for tail in tails if key.replace(os.sep, "/").endswith(tail)]
+        return tails[max(ends, key=len)] if ends else upgraded_name(key)

@@ -127,6 +127,7 @@ class BuiltInNetwork(nn.Module):
 
         If the source has no critic, or one of another shape, this network keeps its own. A shared
         network's weights also start a recurrent or a conditioned one, which at first plays alike.
+        A weight that a subclass has added stays as it is, unless the source has it too.
 
         Raises:
             GoFishError: if the weights are those of another network.
@@ -144,10 +145,16 @@ class BuiltInNetwork(nn.Module):
         if not critic.has_critic(self.network, self.layout, given):
             given = {name: one for name, one in given.items() if not name.startswith(CRITIC)}
             given |= self.value.state_dict(prefix=CRITIC)
-        weights = self._weights_beyond_shared() | given
-        self.network.check(
-            self.layout, {name: one.numpy(force=True) for name, one in weights.items()}
-        )
+        added = {
+            name: one
+            for name, one in self.state_dict().items()
+            if name not in self._shapes and not name.startswith(CRITIC)
+        }
+        weights = added | self._weights_beyond_shared() | given
+        checked = {
+            name: one.numpy(force=True) for name, one in weights.items() if name not in added
+        }
+        self.network.check(self.layout, checked)
         self.load_state_dict(weights)
 
     def _weights_beyond_shared(self) -> dict[str, Tensor]:

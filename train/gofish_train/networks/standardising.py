@@ -29,17 +29,33 @@ def standardise(module: BuiltInNetwork, layouts: Sequence[Layout]) -> None:
     """Make a new module's first layer scale its inputs, as measured in random play."""
     first = module.layers[0]
     own_layout = module.layout
-    inputs: list[Tensor] = []
-    with first.register_forward_pre_hook(lambda _, given: inputs.append(given[0])), torch.no_grad():
+    moments: list[tuple[int, Tensor, Tensor]] = []
+
+    def measure(_: nn.Module, given: tuple[Tensor]) -> None:
+        """Keep only the inputs' moments, so that memory does not grow with the layouts."""
+        (inputs,) = given
+        moments.append((len(inputs), inputs.mean(dim=0), inputs.var(dim=0)))
+
+    with first.register_forward_pre_hook(measure), torch.no_grad():
         for layout in layouts:
             module.layout = layout
             observations = torch.from_numpy(_random_play(layout))
             states = torch.zeros(len(observations), module.state_size)
             module.features(observations, states if module.state_size else None)
     module.layout = own_layout
-    module.layers[0] = StandardisedLinear(first, torch.cat(inputs))
+    module.layers[0] = StandardisedLinear(first, *_pooled(moments))
     module.register_state_dict_post_hook(_fold)  # type: ignore[no-untyped-call]
     module.register_load_state_dict_pre_hook(_unfold)  # type: ignore[no-untyped-call]
+
+
+def _pooled(moments: Sequence[tuple[int, Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance of several samples, from each one's size, mean and variance."""
+    sizes = torch.tensor([size for size, _, _ in moments], dtype=torch.float64)
+    means = torch.stack([mean for _, mean, _ in moments]).double()
+    variances = torch.stack([variance for _, _, variance in moments]).double()
+    mean = sizes @ means / sizes.sum()
+    squares = (sizes - 1) @ variances + sizes @ (means - mean).square()
+    return mean.float(), (squares / (sizes.sum() - 1)).float()
 
 
 class StandardisedLinear(nn.Module):
@@ -48,12 +64,12 @@ class StandardisedLinear(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, layer: nn.Module, inputs: Tensor) -> None:
+    def __init__(self, layer: nn.Module, mean: Tensor, variance: Tensor) -> None:
         super().__init__()
         self.weight = layer.get_parameter("weight")
         self.bias = layer.get_parameter("bias")
-        spread = (inputs.var(dim=0) + _LEAST_VARIANCE).sqrt()
-        self.register_buffer("mean", inputs.mean(dim=0), persistent=False)
+        spread = (variance + _LEAST_VARIANCE).sqrt()
+        self.register_buffer("mean", mean, persistent=False)
         self.register_buffer("spread", spread, persistent=False)
 
     def forward(self, inputs: Tensor) -> Tensor:

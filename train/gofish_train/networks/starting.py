@@ -62,7 +62,8 @@ def network_maker(
                     check_module(module, construct(), layout)
                 return module
     else:
-        network = Network(**resumed["network"]) if resumed else _network(config, start)
+        stored = resumed.get("configs_network") or resumed.get("network")
+        network = Network(**stored) if stored else _network(config, start)
         is_standardised = network.conditioned or config.algorithm != MASKABLE_PPO
         layouts = config.layouts if is_standardised else ()
         make = functools.partial(make_network, network, layout, standardise_for=layouts)
@@ -154,7 +155,8 @@ def _network(config: Config, start: Start | None) -> Network:
 
 
 def _load_start(module: nn.Module, start: Start) -> None:
-    if isinstance(module, BuiltInNetwork):
+    is_its_own = isinstance(start, Mapping) and start.keys() == module.state_dict().keys()
+    if isinstance(module, BuiltInNetwork) and (is_built_in(module) or not is_its_own):
         module.start_from(start)
     elif isinstance(start, Policy):
         raise GoFishError(

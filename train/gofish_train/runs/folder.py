@@ -29,6 +29,7 @@ from gofish_env.errors import NewerFormatError
 from gofish_env.io import StrPath, as_path, best_effort, replacing, write_atomically
 from gofish_train.config.training import Config
 from gofish_train.runs.folder_lock import LOCK, holding
+from gofish_train.runs.opponent_copies import OPPONENTS_FOLDER, stored_copies
 
 MAY_CHANGE = {
     *("steps", "device", "threads", "workers", "keep_checkpoints"),
@@ -43,7 +44,7 @@ CURVE_TABLE = "curve.csv"
 CURVE_PICTURE = "curve.png"
 TENSORBOARD = "tensorboard"
 _REPORTS = (RESULTS_FILE, CURVE_TABLE, CURVE_PICTURE, TENSORBOARD)
-_WEIGHTS = (CHECKPOINTS_FOLDER, POLICY_FILE, ONNX_POLICY_FILE, CODE_FOLDER)
+_WEIGHTS = (CHECKPOINTS_FOLDER, POLICY_FILE, ONNX_POLICY_FILE, CODE_FOLDER, OPPONENTS_FOLDER)
 _OUTPUTS = (*_WEIGHTS, *_REPORTS)
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numba", "numpy")
 
@@ -188,9 +189,10 @@ class RunFolder:
         return onnx if onnx.exists() else self.path / POLICY_FILE
 
     def code_checksums(self) -> dict[str, str]:
-        """Return a checksum of the run's copy of the user's code, for each setting that has one."""
+        """Return a checksum of the run's copy of each piece of code, and of each opponent."""
         copies = sorted((self.path / CODE_FOLDER).glob("*/"))
-        return {copy.name: checksum_of(files_in(copy)) for copy in copies}
+        models = {key: copy.checksum for key, copy in stored_copies(self.path).items()}
+        return {copy.name: checksum_of(files_in(copy)) for copy in copies} | models
 
     def last_checkpoint(self, prefix: str = "") -> tuple[Tensors, dict[str, Any]] | None:
         """Read the newest whole checkpoint, or return None if the run was stopped before its first.

@@ -8,7 +8,7 @@ from gofish_agents.agent import label
 from gofish_agents.solving import TooLargeError
 from gofish_env import Rules
 from gofish_env.io import prefix_errors
-from gofish_train.config.objects import ObjectName
+from gofish_train.config.objects import given_object
 from gofish_train.experience.league import TUNING_SEED
 from gofish_train.learner import Learner, Outcome
 from gofish_train.runs import curves
@@ -103,6 +103,7 @@ def labelled(learner: Learner, names: Sequence[str], rules: Rules) -> dict[str, 
         fitted = load(agent, rules)
         text = label(fitted)
         if text in agents:
-            text = f"{text} {len(agents) + 1}" if isinstance(name, ObjectName) else name
+            is_named = isinstance(given_object(name), str)
+            text = name if is_named else f"{text} {len(agents) + 1}"
         agents[text] = fitted
     return agents

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import nn
 
 from gofish_agents import load
 from gofish_agents.files import ONNX_POLICY_FILE
@@ -20,6 +21,7 @@ from gofish_train.config.values import name_of
 from gofish_train.experience.league import Standing
 from gofish_train.learner import Checkpoint, Learner, Outcome
 from gofish_train.networks import playing
+from gofish_train.networks.base import is_built_in
 from gofish_train.runs import curves
 from gofish_train.runs.board import Board
 from gofish_train.runs.code import RunCode
@@ -33,26 +35,23 @@ _MOST_NAMES = 3
 
 
 class Progress(NamedTuple):
-    """How a run stands after a rollout.
-
-    Attributes:
-        steps: how many moves the learner has made.
-        steps_per_second: its speed since this call of `train` began.
-        win_share: its share in the latest training games, in which it samples its actions. It is
-            None until a game against another agent has ended.
-        saved: whether a checkpoint has just been written, and so the curve has a new point.
-        metrics: the latest of the update's `train/loss`, `train/entropy` and others, and of the
-            curve's `win_share/OPPONENT`, `rating` and `exploitability`. With several table sizes,
-            each name ends as `/3 players` does.
-        opponents: whom `win_share` is against, in a few words.
-    """
+    """How a run stands after a rollout."""
 
     steps: int
+    """This is how many moves the learner has made."""
     steps_per_second: float
+    """This is its speed since this call of `train` began."""
     win_share: float | None
+    """This is its share in the latest training games, in which it samples its actions. It is None
+    until a game against another agent has ended."""
     saved: bool
+    """This says whether a checkpoint has just been written, and so the curve has a new point."""
     metrics: dict[str, float]
+    """This is the latest of the update's `train/loss`, `train/entropy` and others, and of the
+    curve's `win_share/OPPONENT`, `rating` and `exploitability`. With several table sizes, each name
+    ends as `/3 players` does."""
     opponents: str = ""
+    """This is whom `win_share` is against, in a few words."""
 
 
 class Recorder:
@@ -90,6 +89,7 @@ class Recorder:
         self.saved_steps = learner.steps
 
         about = resumed.about if resumed else {}
+        self._provenance: dict[str, Any] = about.get("policy", {}).get("provenance", {})
         self._began: float = time.perf_counter() - about.get("seconds", 0.0)
         # The machine's other workers wait while this one measures.
         self._threads = min(config.threads * learner.workers.local_count, MAX_THREADS)
@@ -100,13 +100,14 @@ class Recorder:
         self._metrics: dict[str, float] = {}
 
         self._exporter = None
-        if config.has_own_network:
+        self._is_module = config.has_own_network or not is_built_in(self._policy_network())
+        if self._is_module:
             from gofish_train.networks.exporting import Exporter  # the ONNX libraries load slowly
 
             self._exporter = Exporter(config.layouts[0])
             if resumed and ONNX_POLICY_FILE in resumed.tensors:
                 self._check_plays_as_stored(resumed.tensors[ONNX_POLICY_FILE].tobytes())
-            self._exported(self._stored_policy({}))  # so that any warning comes at the start
+            self._exported(self._stored_policy())  # so that any warning comes at the start
         if not resumed:
             self._curve.measure(seconds=0.0)
         for point in self._curve.points:
@@ -146,14 +147,14 @@ class Recorder:
         """Write a checkpoint that also plays as an agent, and then the run's policy."""
         tensors, about = checkpoint
         cost = {"seconds": self._seconds(), "cpu_seconds": about["cpu_seconds"]}
-        provenance = {
+        self._provenance = {
             "algorithm": type(self._learner.algorithm).__name__,
             "steps": self._learner.steps,
             **cost,
             "config": self._config.to_table(),
             "versions": versions(),
         }
-        policy = self._stored_policy(provenance)
+        policy = self._stored_policy()
         if exported := self._exported(policy):
             tensors = tensors | {ONNX_POLICY_FILE: np.frombuffer(exported, np.uint8)}
         about = about | policy.metadata() | cost | {"curve": self._curve.points}
@@ -185,18 +186,18 @@ class Recorder:
         if not self._policy_is_written:  # that write failed, or a kill may have come before it
             self._folder.restore_policy()
         file = self._folder.policy_file()
-        live = self._stored_policy({})
+        live = self._stored_policy()
         live.name = str(self._folder.path)
-        needs_trust = self._config.has_own_network and file.name != ONNX_POLICY_FILE
+        needs_trust = self._is_module and file.name != ONNX_POLICY_FILE
         stored = live if needs_trust else load(self._folder.path)
         assert isinstance(stored, ScoringAgent)
         report = FinalReport(file, stored, learner.steps, self._curve.exploitability_now(), [])
         opponents = {
             rules: [*labelled(learner, names, rules).values()]
-            for rules, names in report_opponents(self._config).items()
+            for rules, names in report_opponents(learner.config).items()
         }
         report = report.measured(opponents, self._config.report_games, self._threads, measuring)
-        return report._replace(policy=live) if self._config.has_own_network else report
+        return report._replace(policy=live) if self._is_module else report
 
     def _open(self) -> Board:
         self._open_folder()
@@ -211,20 +212,28 @@ class Recorder:
                 self._add_to_board(self._board, point)
         return self._board
 
-    def _stored_policy(self, provenance: dict[str, Any]) -> Any:
-        algorithm = self._learner.algorithm
-        module = algorithm.policy_network()
-        sample = self._config.sample and not algorithm.learns_q_values
-        if not self._config.has_own_network:
-            return playing.as_policy(module, self._config, sample, provenance)
-        source = self._code.source("network")
-        return playing.as_module_agent(module, self._config, sample, provenance, source)
+    def _policy_network(self) -> nn.Module:
+        return self._learner.algorithm.policy_network()
+
+    def _stored_policy(self) -> Any:
+        module = self._policy_network()
+        sample = self._config.sample and not self._learner.algorithm.learns_q_values
+        if not self._is_module:
+            return playing.as_policy(module, self._config, sample, self._provenance)
+        is_configs = self._config.has_own_network and self._learner.is_configs_network(module)
+        source = self._code.source("network") if is_configs else None
+        return playing.as_module_agent(module, self._config, sample, self._provenance, source)
 
     def _exported(self, policy: ModuleAgent) -> bytes | None:
         """Return a user's module as ONNX. After the first failure, which warns, return None."""
         try:
             return self._exporter.contents(policy) if self._exporter else None
         except GoFishError as error:
+            if not policy.source:
+                raise GoFishError(
+                    f"the algorithm's policy cannot be exported to ONNX ({error}), so it must "
+                    "play from its source: name its class as the config's network"
+                ) from None
             self._exporter = None
             logging.getLogger("gofish").warning(
                 "Warning: %s cannot be exported to ONNX: %s\nIt trains all the same, but its "
@@ -240,7 +249,7 @@ class Recorder:
         from gofish_train.networks.exporting import check_plays_as
 
         try:
-            check_plays_as(model, self._stored_policy({}), self._config.layouts[0], tolerance=1e-3)
+            check_plays_as(model, self._stored_policy(), self._config.layouts[0], tolerance=1e-3)
         except GoFishError as error:
             raise GoFishError(
                 f"{name_of(self._config.network)} has changed since {self._folder.path} trained "
