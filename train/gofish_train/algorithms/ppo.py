@@ -39,7 +39,7 @@ class PPO(Algorithm):
         moves = rollout.moves(self.values(rollout), config.gamma, config.gae_lambda)
 
         own = moves.advantages.cpu().numpy().astype(np.float64)
-        count, total, squares = self.workers.sum([len(own), own.sum(), own @ own]).tolist()
+        count, total, squares = self.workers.sum(np.r_[len(own), own.sum(), own @ own]).tolist()
         if not count:
             return
         mean = total / count

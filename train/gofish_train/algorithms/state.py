@@ -108,7 +108,7 @@ def _named_parameters(
     algorithm: Algorithm, optimizer: torch.optim.Optimizer
 ) -> Iterator[tuple[str, Tensor]]:
     """Yield an optimiser's parameters, each with its name in the algorithm, or else its index."""
-    names = {one: name for name, one in modules_of(algorithm).named_parameters()}
+    names: dict[Tensor, str] = {one: name for name, one in modules_of(algorithm).named_parameters()}
     for index, parameter in enumerate(parameters_of(optimizer)):
         yield names.get(parameter, str(index)), parameter
 
