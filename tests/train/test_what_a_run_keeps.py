@@ -95,6 +95,19 @@ def test_a_stored_run_resumes_against_its_copy_of_an_opponent():
     assert train(config, run.path, resume=True).provenance["steps"] == 512
 
 
+def test_a_kill_just_after_more_steps_were_written_does_not_move_the_schedule():
+    config = BRIEF.replace(steps=512, learning_rate=0.4)
+    killed(config, "run")
+    run = RunFolder("run")
+    tensors, about = run.last_checkpoint()
+    del about["progress"]  # as an earlier release wrote it
+    run.save_checkpoint({name: one.copy() for name, one in tensors.items()}, about, 3)
+    run.describe(longer := config.replace(steps=1024))
+    seen = []
+    train(longer, "run", resume=True, progress=seen.append)
+    assert seen[0].metrics["train/learning_rate"] == pytest.approx(0.2)
+
+
 def test_a_run_cannot_be_given_fewer_steps_than_it_has_trained():
     train(BRIEF, "run")
     with pytest.raises(GoFishError, match="has trained for 512 steps already"):

@@ -191,8 +191,11 @@ def _checkpoint_to_resume(folder: RunFolder, config: Config, code: RunCode) -> C
             f"{folder.path} has trained for {about['steps']:,} steps already, so steps cannot "
             f"become {config.steps:,}. To finish it where it stands, set steps to the first number"
         )
-    # A checkpoint of an earlier release does not say how far its schedules had gone.
-    about.setdefault("progress", min(about["steps"] / folder.config().steps, 1))
+    # A checkpoint of an earlier release does not say how far its schedules had gone. The folder's
+    # config may have been given more steps since, so the checkpoint's own comes first.
+    own_config = about.get("policy", {}).get("provenance", {}).get("config", {})
+    planned = own_config.get("steps", folder.config().steps)
+    about.setdefault("progress", min(about["steps"] / planned, 1))
     return Checkpoint(dict(tensors), about)
 
 

@@ -32,7 +32,7 @@ class DivergedError(GoFishError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"training has diverged ({what} is no longer finite): start again with a lower "
-            "learning_rate"
+            "learning_rate, and with start_from set to this run if it has a checkpoint"
         )
 
 
