@@ -93,7 +93,7 @@ def expand(text: str) -> list[str]:
     name, settings = _split_settings(text.strip())
     if not _is_pattern(name):
         return [text]
-    return [_with_settings(match, settings) for match in _matches(name)]
+    return [with_settings(match, settings) for match in _matches(name)]
 
 
 def stored_file(text: str) -> tuple[Path | None, dict[str, str]]:
@@ -124,7 +124,7 @@ def pinned(text: str) -> str:
             name = hub.download(name).name
     else:
         return text
-    return _with_settings(name, settings)
+    return with_settings(name, settings)
 
 
 def upgraded_name(text: str) -> str:
@@ -134,12 +134,12 @@ def upgraded_name(text: str) -> str:
     """
     name, settings = _split_settings(text.strip())
     if name.lower() in LEVELS:
-        return _with_settings(f"./{name}", settings)
+        return with_settings(f"./{name}", settings)
     if not _built_in(name):
         return pinned(text)
     if "agent" in settings:
         settings["agent"] = upgraded_name(settings["agent"])
-    return _with_settings(BUILT_IN.upgraded(name), settings)
+    return with_settings(BUILT_IN.upgraded(name), settings)
 
 
 def _from_object(player: object) -> Agent:
@@ -230,14 +230,15 @@ def _split_settings(text: str) -> tuple[str, dict[str, str]]:
     return text[: found.start()].strip(), settings
 
 
-def _with_settings(name: str, settings: dict[str, str]) -> str:
+def with_settings(name: str, settings: dict[str, str]) -> str:
+    """Write an agent's name with its settings, as in `memory:recall=0.7`."""
     joined = ",".join(f"{key}={value}" for key, value in settings.items())
     return f"{name}:{joined}" if settings else name
 
 
 def _shown(name: str, settings: dict[str, str]) -> str:
     """Give a model's name as it was typed. Trust is left out, since each reader must give that."""
-    return _with_settings(name, {key: value for key, value in settings.items() if key != "trust"})
+    return with_settings(name, {key: value for key, value in settings.items() if key != "trust"})
 
 
 def _make(maker: Callable[..., Any], settings: dict[str, Any]) -> Agent:
@@ -279,7 +280,7 @@ def _from_code(name: str, settings: dict[str, str]) -> Agent:
         with wrap_user_errors("cannot make this agent"):
             agent = _make(found, {key: _literal(value) for key, value in settings.items()})
     if settings and agent.name == type(agent.unwrapped).__name__:  # not its own
-        agent.name = _with_settings(agent.name, settings)
+        agent.name = with_settings(agent.name, settings)
     return agent
 
 

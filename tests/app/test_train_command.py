@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import gofish_app.seeds  # noqa: F401 (it must not first load while a test has replaced Progress)
 from gofish_agents import load
 from gofish_env import Rules
 from gofish_train import trainer

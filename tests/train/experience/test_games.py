@@ -23,7 +23,7 @@ def played(**settings):
 
     learner = Learner(Config(**{"algorithm": Random, "rules": RULES} | settings))
     outcome = learner.improve()
-    arrays = {key: one[-32:] for key, one in vars(kept[0]).items() if key != "device"}
+    arrays = {key: one[-32:] for key, one in vars(kept[0]).items() if isinstance(one, np.ndarray)}
     league = learner.rulesets.fixed[0].league
     return types.SimpleNamespace(**arrays), (outcome.games, outcome.wins), league
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gofish_agents.code_copies import CODE_FOLDER, files_in
 from gofish_agents.files import CHECKPOINTS_FOLDER
-from gofish_agents.loading import stored_file
+from gofish_agents.loading import stored_file, with_settings
 from gofish_env import GoFishError
 from gofish_env.io import check_version, prefix_errors, reading, write_atomically
 from gofish_train.config.objects import ObjectName, redirected, without_settings
@@ -49,7 +49,7 @@ class OpponentCopies:
         """Read the model that a name means, and return the name to load it by, if it is a file."""
         file, settings = stored_file(name)
         shown = {key: value for key, value in settings.items() if key != "trust"}
-        label = _with_settings(without_settings(stored_name), shown)
+        label = with_settings(without_settings(stored_name), shown)
         key = f"{setting}: {stored_name}"
         if self._resumed and key in self._stored:
             copy = self.copies[key] = self._stored[key]
@@ -57,7 +57,7 @@ class OpponentCopies:
             if "normalize" in settings:
                 settings["normalize"] = _STATISTICS
             path = self._resumed / OPPONENTS_FOLDER / copy.checksum / copy.main_file
-            return redirected(stored_name, _with_settings(os.path.abspath(path), settings), label)
+            return redirected(stored_name, with_settings(os.path.abspath(path), settings), label)
         if file:
             files = _files_of(file, settings)
             copy = self.copies[key] = ModelCopy(_checksum(files), file.name)
@@ -65,7 +65,7 @@ class OpponentCopies:
             return redirected(stored_name, name, label)
         inner = settings.get("agent")  # as in `search:agent=runs/first`
         if inner and (copied := self.add(setting, inner, inner)):
-            source = _with_settings(without_settings(name), settings | {"agent": copied.value})
+            source = with_settings(without_settings(name), settings | {"agent": copied.value})
             return redirected(stored_name, source, label)
         return None
 
@@ -135,8 +135,3 @@ def _read(path: Path) -> bytes:
 def _checksum(files: dict[str, bytes]) -> str:
     each = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
     return hashlib.sha256(repr(each).encode()).hexdigest()[:16]
-
-
-def _with_settings(name: str, settings: dict[str, str]) -> str:
-    joined = ",".join(f"{key}={value}" for key, value in settings.items())
-    return f"{name}:{joined}" if settings else name
