@@ -154,11 +154,12 @@ def test_the_data_that_a_scripts_function_reads_counts_as_its_code(monkeypatch):
 def test_a_scripts_run_that_is_resumed_by_its_config_notices_an_edit(monkeypatch):
     run_script(SCRIPT, monkeypatch)
     config = RunFolder("run").config()
-    train(config.replace(steps=128), "run", resume=True)
     Path("script.py").write_text(SCRIPT.replace("+ args", "- args"))
     with pytest.raises(GoFishError, match=r"script\.py has changed"):
         train(config.replace(steps=192), "run", resume=True)
     Path("script.py").unlink()
+    assert train(config.replace(steps=128), "run", resume=True).provenance["steps"] == 128
+    Path("script.py").write_text(SCRIPT)
     assert train(config.replace(steps=192), "run", resume=True).provenance["steps"] == 192
 
 
