@@ -5,7 +5,6 @@ python -m benchmarks.strength [PART ...]
 
 import argparse
 import random
-import tempfile
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from gofish_agents import Agent, Result, evaluate, load
 from gofish_agents.evaluation.results import REPORT_BOTS
 from gofish_agents.held_out import FAMILIES
 from gofish_env import Game, Layout, Rules
-from gofish_train import exploiter, train
+from gofish_train import exploiter
 
 CHAMPION, FORMER = "champion-v2", "champion-v1"
 TWO_AND_FOUR = (Rules(), Rules(players=4))
@@ -82,12 +81,14 @@ def search(setup: Setup) -> None:
 
 
 def exploiters(setup: Setup) -> None:
-    """As `gofish exploit` trains them, and with four times the steps."""
-    usual, rows = exploiter.exploiter_config(CHAMPION, Rules()), []
-    for config in (usual, usual.replace(steps=4 * usual.steps)):
-        with tempfile.TemporaryDirectory() as folder:
-            share = setup.share(train(config, folder), CHAMPION, config.rules)
-        rows.append([f"{config.steps:,}", str(share)])
+    """Measure what `gofish exploit` finds, with its own steps and with four times as many."""
+    rows = []
+    for steps in (exploiter.STEPS, 4 * exploiter.STEPS):
+        bound = exploiter.lower_bound(
+            CHAMPION, Rules(), steps=steps, games=setup.games, test_seed=setup.seed
+        )
+        low, high = bound.result.ci95
+        rows.append([f"{bound.steps:,}", f"{bound.result.win_share:.1%} ±{(high - low) / 2:.1%}"])
     show(f"Conceded by {CHAMPION}", ("exploiter's steps", "win share"), rows)
 
 

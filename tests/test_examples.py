@@ -14,6 +14,8 @@ import gofish_agents
 import gofish_env
 from gofish_train import Config
 from gofish_train.learner import Learner
+from gofish_train.networks.exporting import Exporter
+from tests.policies import probabilities_from
 from tests.variants import VARIANTS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -54,9 +56,9 @@ def test_a_state_kept_from_recent_is_all_that_memory_knows(run):
             seen = np.array([view.observation("recent") for view in views])
             keys = [(view.seat, tuple(batch.game(n).deck)) for n, view in enumerate(views)]
             hidden = np.array([states.get(key, agent.state) for key in keys])
-            probs, hidden = agent.recurring_probabilities(
-                rules, seen, batch.observe().action_mask, hidden
-            )
+            masks = batch.observe().action_mask
+            scores, hidden = agent.recur(rules, seen, masks, hidden)
+            probs = probabilities_from(scores, masks, agent.sample)
             states |= zip(keys, hidden, strict=True)
             np.testing.assert_allclose(probs, [memory.probabilities(view) for view in views])
             batch.step(gofish_agents.choose("counter", batch, rng))
@@ -142,7 +144,7 @@ def test_a_sweep_keeps_each_trial_as_a_run_prunes_and_can_be_continued(run, caps
     first, second = (gofish_agents.load(f"runs/sweep/trial-{n}").provenance for n in range(2))
     assert first["config"]["entropy"] != second["config"]["entropy"]
     assert (first["steps"], second["steps"]) == (65_536, 32_768)
-    assert "in 40 games" in capsys.readouterr().out
+    assert re.search(r"memory-v0 .*% +40 ", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("name", ["transformer", "gru", "own_observation"])
@@ -158,7 +160,7 @@ def test_an_example_network_learns_by_its_command_and_is_exported(name, monkeypa
     learner.improve()
     for key, _ in learner.algorithm.network.named_parameters():
         assert not np.array_equal(learner.policy().weights[key], before[key]), key
-    assert not learner.model.saving({}).needs_trust
+    assert Exporter(learner.config.layouts[0]).contents(learner.policy())
 
 
 def test_the_examples_observation_holds_the_asks_that_the_view_tells_of(run):

@@ -1,5 +1,7 @@
 """The parts of benchmarks/strength.py that do more than call `evaluate`."""
 
+import functools
+
 import pytest
 
 from benchmarks import strength
@@ -8,10 +10,10 @@ from gofish_train import exploiter
 
 
 def test_the_exploiters_train_and_are_measured(monkeypatch, capsys):
-    brief = exploiter.exploiter_config(strength.CHAMPION, Rules()).replace(
-        steps=256, num_envs=8, batch_size=128
-    )
-    monkeypatch.setattr(exploiter, "exploiter_config", lambda *_: brief)
+    brief = ["num_envs=8", "batch_size=128"]
+    bound = functools.partial(exploiter.lower_bound, starts=["champion-v0"], settings=brief)
+    monkeypatch.setattr(exploiter, "STEPS", 256)
+    monkeypatch.setattr(exploiter, "lower_bound", bound)
     strength.exploiters(strength.Setup(20, 0, 1))
     rows = [line for line in capsys.readouterr().out.splitlines() if "±" in line]
     assert [row.split()[1] for row in rows] == ["256", "1,024"]

@@ -83,5 +83,5 @@ def test_agents_lists_every_built_in_agent_with_its_settings(gofish):
     assert listed["memory"]["settings"] == {"recall": 1}
     text = gofish("agents").out
     assert all(f"  {name} " in text for name in listed)
-    assert "cheater      sees all cards" in text
+    assert "cheater sees all cards" in " ".join(text.split())
     assert "settings: rollouts=600, agent=expert-v0" in text

@@ -61,7 +61,7 @@ def test_the_hint_for_resuming_can_be_pasted_into_a_shell(gofish, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("gofish_train.runs.recorder.Progress", interrupt)
+        patch.setattr("gofish_app.training_bar.TrainingBar.trained", interrupt)
         stopped = gofish("train", SMOKE, *QUICK, "--out", "my run's $HOME")
     assert stopped.code == 130
     assert gofish(*shlex.split(stopped.err.partition("To go on: gofish")[2])).code == 0
@@ -77,7 +77,7 @@ def test_seeds_that_are_stopped_go_on_with_those_that_had_not_begun(gofish, monk
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("gofish_train.runs.recorder.Progress", interrupt)
+        patch.setattr("gofish_app.training_bar.TrainingBar.trained", interrupt)
         stopped = gofish("train", SMOKE, *QUICK, "--seed", 5, "--seeds", 2, "--jobs", 1)
     assert (stopped.code, "--resume --out runs/smoke" in stopped.err) == (130, True)
     (group,) = json.loads(gofish("train", "--resume", "--jobs", 1, "--json").out)["groups"]

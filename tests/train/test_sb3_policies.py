@@ -58,7 +58,7 @@ def test_an_archive_that_names_an_ignored_keyword_still_opens_as_it_was_trained(
     seen = model.env.reset()
     loaded = MaskablePPO.load(tmp_path / "model")
     assert np.array_equal(*(one.predict(seen, deterministic=True)[0] for one in (loaded, model)))
-    assert load(f"{tmp_path}/model:trust=true", "classic").name.endswith("model.zip")
+    assert load(f"{tmp_path}/model:trust=true", "classic").name == f"{tmp_path}/model"
 
 
 @pytest.mark.parametrize("count", [1, 4])

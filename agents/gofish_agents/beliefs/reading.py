@@ -68,7 +68,8 @@ def compiled_agent(policy: AgentLike, rules: Rules, doing: str) -> Agent:
         raise GoFishError(f"{doing} {agent.name}, which sees all cards")
     if not is_compiled(agent):
         raise GoFishError(
-            f"{doing} {agent.name}, which is not compiled: use a scripted bot or a policy"
+            f"{doing} {agent.name}, which is not compiled: use a scripted bot, or one of our "
+            "networks on any observation but sorted"
         )
     return agent
 
