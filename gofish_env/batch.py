@@ -220,7 +220,7 @@ class Batch:
 
     def action_orders(self) -> NDArray[np.int64]:
         """Return a `Game`'s number for every action that `step` takes now, as [games, actions]."""
-        return numbering.action_orders(self._games, self._offsets, np.arange(self.games))
+        return numbering.action_orders(self._games, self._offsets)
 
     def hidden_hands(self) -> NDArray[np.float32]:
         """Omniscient: return every hand, for a critic or an auxiliary loss, but never a policy.

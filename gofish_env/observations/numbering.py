@@ -15,6 +15,13 @@ from gofish_env.observations import registry
 Actions = NDArray[np.int64]
 
 
+def action_orders(games: Records, offsets: Records) -> Actions:
+    """Return `View.action_order` for the seat with the turn in each game."""
+    orders = np.empty((len(games), _count_actions(games)), np.int64)
+    _write_orders(games, offsets, orders)
+    return orders
+
+
 def to_engine(games: Records, offsets: Records, actions: Actions) -> Actions:
     """Return the engine's number for each action of the seat with the turn.
 
@@ -42,6 +49,13 @@ def _converted(games: Records, offsets: Records, actions: Actions, for_engine: b
 @jit
 def _count_actions(games: Array) -> int:
     return engine.num_actions(games[0].public)
+
+
+@jit
+def _write_orders(games: Array, offsets: Array, orders: Array) -> None:
+    for place in range(len(games)):
+        game = games[place]
+        registry.write_order(game.public, own(game, game.public.turn), offsets[0], orders[place])
 
 
 @jit

@@ -162,7 +162,7 @@ class LearnerGames:
 
     def action_orders(self) -> NDArray[np.int64]:
         """Return a `Game`'s number for every action that `step` takes now, as [games, actions]."""
-        return numbering.action_orders(self._seated.games, self._offsets, np.arange(self.count))
+        return numbering.action_orders(self._seated.games, self._offsets)
 
     def game(self, index: int) -> Game:
         """Return a copy of one game, if whole logs are kept."""
