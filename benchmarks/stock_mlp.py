@@ -64,11 +64,11 @@ class EverySeat(gymnasium.Env[Any, Any]):
     """One learner takes every turn, as in PettingZoo's tutorial on masks with Stable-Baselines3.
 
     A step pays the seat that moved, and shows the seat that moves next. So the learner mistakes the
-    other seats' rewards for its own. It is here to be measured, and not to be copied.
+    other seats' later rewards for its own, unless `gamma` is 0.
     """
 
-    def __init__(self, rules: str, reward: str, observation: str) -> None:
-        self.table = gofish_env.env(rules, observation=observation, reward=reward)
+    def __init__(self, reward: str, observation: str) -> None:
+        self.table = gofish_env.env(observation=observation, reward=reward)
         self.observation_space = self.table.observation_space("player_0")["observation"]
         self.action_space = self.table.action_space("player_0")
 
@@ -94,10 +94,10 @@ class EverySeat(gymnasium.Env[Any, Any]):
         return self.table.observe(self.table.agent_selection)
 
 
-def as_in_the_tutorial(rules: str, reward: str, observation: str, seed: int) -> FunctionAgent:
-    """Train by that tutorial's method, with its settings and its number of steps."""
-    env = EverySeat(rules, reward, observation)
-    model = MaskablePPO("MlpPolicy", env, seed=seed, device="cpu").learn(20_480)
+def as_in_the_tutorial(reward: str, gamma: float, observation: str, seed: int) -> FunctionAgent:
+    """Train by that tutorial's method, for its number of steps. Its own `gamma` is 0.99."""
+    env = EverySeat(reward, observation)
+    model = MaskablePPO("MlpPolicy", env, gamma=gamma, seed=seed, device="cpu").learn(20_480)
 
     def best_actions(observations: NDArray[np.float32], masks: NDArray[np.int8]) -> NDArray[Any]:
         actions, _ = model.predict(observations, action_masks=masks, deterministic=True)
@@ -118,13 +118,8 @@ RECIPES = {
     "defaults": Recipe(with_defaults, ("random", "memory")),
     "tuned": Recipe(functools.partial(tuned, 2, 256, 2_000_000), ("memory",)),
     "four-players": Recipe(functools.partial(tuned, 4, 64, 500_000), ("memory",), Rules(players=4)),
-    "tutorial": Recipe(functools.partial(as_in_the_tutorial, "classic", "win"), ("random",)),
-    "tutorial-books": Recipe(
-        functools.partial(as_in_the_tutorial, "classic", "books"), ("random",)
-    ),
-    "tutorial-pairs": Recipe(
-        functools.partial(as_in_the_tutorial, "pairs", "books"), ("random",), Rules.preset("pairs")
-    ),
+    "tutorial": Recipe(functools.partial(as_in_the_tutorial, "win", 0.99), ("random",)),
+    "tutorial-books": Recipe(functools.partial(as_in_the_tutorial, "books", 0.0), ("random",)),
 }
 
 
