@@ -207,7 +207,22 @@ def as_agent(player: object) -> Agent:
     if isinstance(player, type) or not callable(act) or act is Agent.act:
         name = getattr(player, "__name__", type(player).__name__)
         raise GoFishError(f"{name} is not an agent: pass an object with an act(view, rng) method")
-    return player if isinstance(player, Agent) else _WrappedObject(player)
+    if not isinstance(player, Agent):
+        return _WrappedObject(player)
+    if "act" in vars(player) or "act_batch" in vars(player):
+        _check_assigned_method_would_play(player)
+    return player
+
+
+def _check_assigned_method_would_play(agent: Agent) -> None:
+    """Refuse an `act` that was set on one object, if its class is asked in some other way."""
+    is_asked_by_act = not (agent.compiled or agent.plays_by_scores or agent.plays_in_batches)
+    is_seated_itself = type(agent).for_rules is Agent.for_rules
+    if "act_batch" in vars(agent) or not (is_asked_by_act and is_seated_itself):
+        raise GoFishError(
+            f"a method was assigned to the agent {agent.name}, but its class decides how it is "
+            "asked: write a class of your own, whose act calls that agent"
+        )
 
 
 def ask(
