@@ -40,6 +40,8 @@ LEVELS = {"easy": "random", "medium": "memory", "hard": "champion", "master": "s
 """For each level of difficulty, this names the built-in agent whose newest version plays it."""
 
 _SETTINGS = re.compile(r":\s*([\w-]+\s*=[^:]*)$")
+WILDCARD = re.compile(r"[*?]|\[.+\]")
+"""This finds what makes a path a pattern."""
 
 
 def load(agent: AgentLike, rules: RulesLike | None = None) -> Agent:
@@ -201,7 +203,7 @@ def _is_stored(name: str) -> bool:
 def _is_pattern(name: str) -> bool:
     if name.startswith(hub.PREFIX) or CODE_NAME.fullmatch(name) or _is_stored(name):
         return False
-    return bool(re.search(r"[*?]|\[.+\]", name))
+    return bool(WILDCARD.search(name))
 
 
 def _matches(pattern: str) -> list[str]:
@@ -228,6 +230,11 @@ def _split_settings(text: str) -> tuple[str, dict[str, str]]:
             raise GoFishError(f"{brief(text)}: give each setting once, as name=value")
         settings[clean_key(key)] = value.strip()
     return text[: found.start()].strip(), settings
+
+
+def without_settings(name: str) -> str:
+    """Give an agent's name up to any settings, such as `:sample=true`."""
+    return _SETTINGS.sub("", name.strip()).strip()
 
 
 def with_settings(name: str, settings: dict[str, str]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from gofish_agents.files import POLICY_GROUP
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.user_code import wrap_user_errors
 from gofish_env import GoFishError, Layout
@@ -28,7 +29,6 @@ from gofish_train.experience.snapshots import Snapshots
 from gofish_train.networks import BuiltInNetwork, playing, starting
 from gofish_train.networks.base import is_built_in
 
-POLICY_GROUP = "network/"
 _EXPLOITER_ENTROPY = 0.005
 
 

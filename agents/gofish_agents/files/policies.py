@@ -23,7 +23,7 @@ ONNX_POLICY_FILE = "policy.onnx"
 """A run's folder holds this in place of `POLICY_FILE` if its network is a user's own. Such a run's
 checkpoints hold the same model, as a tensor of bytes with this name."""
 
-_PLAYING = "network/"
+POLICY_GROUP = "network/"
 """In a checkpoint, the names of the policy's own weights begin with this."""
 
 
@@ -63,11 +63,11 @@ def read_checkpoint(path: StrPath, prefix: str = "") -> tuple[Tensors, dict[str,
 
 def read_policy(path: StrPath) -> StoredPolicy:
     """Give the policy in a policy file or a checkpoint, of any version. No code is run."""
-    wanted = {POLICY_FORMAT: ("",), CHECKPOINT_FORMAT: (_PLAYING, ONNX_POLICY_FILE)}
+    wanted = {POLICY_FORMAT: ("",), CHECKPOINT_FORMAT: (POLICY_GROUP, ONNX_POLICY_FILE)}
     tensors, about = _read(path, wanted)
     onnx = tensors.pop(ONNX_POLICY_FILE).tobytes() if ONNX_POLICY_FILE in tensors else None
     if about["format"] == CHECKPOINT_FORMAT:
-        tensors = {name.removeprefix(_PLAYING): values for name, values in tensors.items()}
+        tensors = {name.removeprefix(POLICY_GROUP): values for name, values in tensors.items()}
     kind = "module" if "module" in about else "network"
     with prefix_errors(path):
         for key in ("policy", kind):

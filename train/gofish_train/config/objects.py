@@ -6,11 +6,10 @@ from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
+from gofish_agents.loading import WILDCARD, without_settings
 from gofish_env import GoFishError
 
 _STORED = re.compile(r"<.*>")
-_SETTINGS = re.compile(r":\s*[\w-]+\s*=[^:]*$")
-_PATTERN = re.compile(r"[*?]|\[.+\]")
 
 
 class ObjectName(str):
@@ -42,11 +41,6 @@ def redirected(stored_name: str, source: str, label: str | None = None) -> Objec
     return name
 
 
-def without_settings(name: str) -> str:
-    """Return an agent's name up to any settings, such as `:sample=true`."""
-    return _SETTINGS.sub("", name.strip()).strip()
-
-
 def stored_names(names: Collection[str]) -> list[str]:
     """Return one setting's agents as a run stores them, which is with no path from the root.
 
@@ -56,7 +50,7 @@ def stored_names(names: Collection[str]) -> list[str]:
 
     def shortened(name: str, count: int) -> str:
         path = without_settings(name)
-        if not os.path.isabs(path) or (_PATTERN.search(path) and not os.path.exists(path)):
+        if not os.path.isabs(path) or (WILDCARD.search(path) and not os.path.exists(path)):
             return str(name)
         return "/".join(["...", *PurePath(path).parts[1:][-count:]]) + name.removeprefix(path)
 

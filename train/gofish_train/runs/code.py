@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from gofish_agents.code_copies import CODE_FOLDER, SCRIPT, CodeCopy, checksum_of, import_copied
+from gofish_agents.loading import without_settings
 from gofish_agents.user_code import CODE_NAME, can_be_found
 from gofish_env import GoFishError
 from gofish_env.io import prefix_errors, write_atomically
 from gofish_train.choosing import algorithm_class, completed
 from gofish_train.config.algorithms import SELF
-from gofish_train.config.objects import ObjectName, redirected, stored_names, without_settings
+from gofish_train.config.objects import ObjectName, redirected, stored_names
 from gofish_train.config.training import Config
 from gofish_train.config.values import imported, name_of
 from gofish_train.runs.opponent_copies import OpponentCopies

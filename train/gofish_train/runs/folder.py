@@ -18,6 +18,7 @@ from gofish_agents.files import (
     CHECKPOINTS_FOLDER,
     ONNX_POLICY_FILE,
     POLICY_FILE,
+    POLICY_GROUP,
     Tensors,
     read_checkpoint,
     read_policy,
@@ -167,8 +168,8 @@ class RunFolder:
             write_atomically(self.path / ONNX_POLICY_FILE, tensors[ONNX_POLICY_FILE].tobytes())
             (self.path / POLICY_FILE).unlink(missing_ok=True)
             return
-        names = (name for name in tensors if name.startswith("network/"))
-        weights = {name.removeprefix("network/"): tensors[name] for name in names}
+        names = (name for name in tensors if name.startswith(POLICY_GROUP))
+        weights = {name.removeprefix(POLICY_GROUP): tensors[name] for name in names}
         described = {key: about[key] for key in ("policy", "network", "module") if key in about}
         write_policy(self.path / POLICY_FILE, weights, described)
         (self.path / ONNX_POLICY_FILE).unlink(missing_ok=True)

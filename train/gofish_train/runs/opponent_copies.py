@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from gofish_agents.code_copies import CODE_FOLDER, files_in
 from gofish_agents.files import CHECKPOINTS_FOLDER
-from gofish_agents.loading import stored_file, with_settings
+from gofish_agents.loading import stored_file, with_settings, without_settings
 from gofish_env import GoFishError
 from gofish_env.io import check_version, prefix_errors, reading, write_atomically
-from gofish_train.config.objects import ObjectName, redirected, without_settings
+from gofish_train.config.objects import ObjectName, redirected
 
 OPPONENTS_FOLDER = "opponent-copy"
 _VERSION = 1
