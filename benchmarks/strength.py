@@ -4,8 +4,9 @@ python -m benchmarks.strength [PART ...]
 """
 
 import argparse
+import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,12 @@ from gofish_agents.held_out import FAMILIES
 from gofish_env import Game, Layout, Rules
 from gofish_train import exploiter
 
-CHAMPION, FORMER = "champion-v2", "champion-v1"
+CHAMPION = "champion-v3"
+FORMER = "champion-v2"
 TWO_AND_FOUR = (Rules(), Rules(players=4))
+ANY_RANK = (Rules(must_hold=False), Rules(players=4, must_hold=False))
+EXPLOITER_STEPS = 10_000_000
+LONG_REPEAT = 10
 BEST_BOTS = ("memory", "counter", "expert")
 RULE_SETS = 200
 HOUSE_RULES = (
@@ -66,30 +71,38 @@ def _row(setup: Setup, agent: str, rules: Rules, others: tuple[str, ...]) -> lis
 
 
 def rivals(setup: Setup) -> None:
-    tables = [Rules(players=players) for players in (2, 4, 6)]
+    header = ("rules", FORMER, "expert", "memory", f"{FORMER} v expert", f"{FORMER} v memory")
     rows = [
-        [other, *(str(setup.share(CHAMPION, other, rules)) for rules in tables)]
-        for other in (FORMER, "champion-v0", "memory")
+        [
+            str(rules),
+            *_row(setup, CHAMPION, rules, (FORMER, "expert", "memory")),
+            *_row(setup, FORMER, rules, ("expert", "memory")),
+        ]
+        for rules in (*(Rules(players=players) for players in (2, 3, 4, 6)), *ANY_RANK)
     ]
-    show(f"{CHAMPION} in classic", ("against", "2 players", "4 players", "6 players"), rows)
+    show(f"{CHAMPION} against its rivals", header, rows)
 
 
 def search(setup: Setup) -> None:
-    pairs = (("search-v2", CHAMPION), ("search-v1", FORMER), ("search-v0", "expert"))
-    rows = [[*pair, *(str(setup.share(*pair, rules)) for rules in TWO_AND_FOUR)] for pair in pairs]
-    show("Against the agent that it rolls out with", ("", "against", "2", "4"), rows)
+    rows = [[str(rules), *_row(setup, "search", rules, (CHAMPION,))] for rules in TWO_AND_FOUR]
+    show("The search against the policy that it rolls out with", ("rules", CHAMPION), rows)
 
 
 def exploiters(setup: Setup) -> None:
-    """Measure what `gofish exploit` finds, with its own steps and with four times as many."""
+    """Measure the better of two exploiters, which start from the two champions before this one."""
     rows = []
-    for steps in (exploiter.STEPS, 4 * exploiter.STEPS):
+    for rules in (*TWO_AND_FOUR, ANY_RANK[0]):
         bound = exploiter.lower_bound(
-            CHAMPION, Rules(), steps=steps, games=setup.games, test_seed=setup.seed
+            CHAMPION,
+            rules,
+            steps=EXPLOITER_STEPS,
+            games=setup.games,
+            test_seed=setup.seed,
+            starts=(FORMER, "champion-v1"),
+            settings=["algorithm=ppo"],
         )
-        low, high = bound.result.ci95
-        rows.append([f"{bound.steps:,}", f"{bound.result.win_share:.1%} ±{(high - low) / 2:.1%}"])
-    show(f"Conceded by {CHAMPION}", ("exploiter's steps", "win share"), rows)
+        rows.append([str(rules), str(Share.of(bound.result)), bound.start_from])
+    show(f"Conceded by {CHAMPION}", ("rules", "win share", "the exploiter's start"), rows)
 
 
 def held_out(setup: Setup) -> None:
@@ -154,8 +167,10 @@ def any_rules(setup: Setup) -> None:
 
 
 def each_other(setup: Setup) -> None:
-    for players, policies in ((2, ("robust", "champion-v0", FORMER)), (4, ("champion-v0", FORMER))):
-        rules, field = Rules(players=players), (*REPORT_BOTS, *policies, CHAMPION)
+    champions = ("champion-v0", "champion-v1", FORMER, CHAMPION)
+    for players, policies in ((2, ("robust", *champions)), (4, champions)):
+        rules = Rules(players=players)
+        field = (*REPORT_BOTS, *policies)
         rows = [[agent, *_row(setup, agent, rules, field)] for agent in field]
         rows.append(["cheater (sees all cards)", *_row(setup, "cheater", rules, field)])
         show(f"One against copies of the other, classic, {players} players", ("", *field), rows)
@@ -192,12 +207,63 @@ def _choices(agent: Agent, rules: Rules, games: int, seed: int) -> dict[str, lis
 
 def habits(setup: Setup) -> None:
     for rules in TWO_AND_FOUR:
-        names = ("memory", "counter", "expert", FORMER, CHAMPION)
+        names = ("memory", "expert", CHAMPION)
         found = [_choices(load(name, rules), rules, setup.games, setup.seed) for name in names]
         rows = [
             [kind, *(f"{np.mean(each[kind]):.0%}" for each in found)] for kind in sorted(found[0])
         ]
         show(f"Habits while there is a stock, {rules.players} players", ("", *names), rows)
+
+
+def longest_repeats(seats: list[Agent], game: Game, rng: np.random.Generator) -> tuple[int, int]:
+    """Play a game, and return the first seat's longest run of one failing ask.
+
+    The first figure counts the asks made while there was a stock, and the second those after it.
+    """
+    longest = [0, 0]
+    failed: list[int] = []
+    while not game.over:
+        view = game.view(game.turn)
+        action = seats[game.turn].act(view, rng)
+        assert isinstance(action, int)
+        if game.turn == 0:
+            target, want = view.ask_of(action)
+            per_want = game.rules.deck_size // game.rules.width
+            if any(card // per_want == want for card in game.hand(target)):
+                failed = []
+            else:
+                failed = [*failed, action] if action in failed else [action]
+            is_empty = game.stock_size == 0
+            longest[is_empty] = max(longest[is_empty], len(failed))
+        game.step(action)
+    return longest[0], longest[1]
+
+
+def repeats(setup: Setup) -> None:
+    """Count long runs of one failing ask, at tables whose other seats are of mixed levels."""
+    kinds = (Rules(), Rules(ask="card"), Rules.preset("pairs"))
+    tables = [
+        kind.replace(players=players, must_hold=must_hold)
+        for kind, players, must_hold in itertools.product(kinds, range(2, 7), (True, False))
+    ]
+    rows = []
+    for name in (CHAMPION, FORMER):
+        rng = np.random.default_rng(setup.seed)
+        found: Counter[tuple[str, bool]] = Counter()
+        for number, rules in zip(range(setup.games), itertools.cycle(tables)):
+            others = rng.choice(["easy", "medium", name], rules.players - 1)
+            seats = [load(str(one), rules) for one in (name, *others)]
+            game = Game(rules, deck=rng.permutation(rules.deck_size), dealer=number % rules.players)
+            runs = longest_repeats(seats, game, rng)
+            for is_empty, longest in zip((False, True), runs, strict=True):
+                if longest >= LONG_REPEAT:
+                    found[str(rules), is_empty] += 1
+        rows += [
+            [name, rules, "empty" if is_empty else "not empty", str(count)]
+            for (rules, is_empty), count in found.items()
+        ]
+    title = f"Of {setup.games:,} games, those with {LONG_REPEAT} failing asks alike in a row"
+    show(title, ("agent", "rules", "stock", "games"), rows)
 
 
 GAMES = {
@@ -207,8 +273,9 @@ GAMES = {
     any_rules: 1000,
     each_other: 50_000,
     held_out: 300_000,
-    exploiters: 1_000_000,
-    search: 5000,
+    exploiters: 100_000,
+    repeats: 6000,
+    search: 7200,
     habits: 500,
 }
 

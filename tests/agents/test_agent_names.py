@@ -83,15 +83,15 @@ def test_every_form_of_name_gives_an_agent_that_plays(given, name):
 @pytest.mark.parametrize(
     ("given", "today", "in_version_1"),
     [
-        ("champion", "champion-v2", "champion-v0"),
+        ("champion", "champion-v3", "champion-v0"),
         ("Champion-V0", "champion-v0", "champion-v0"),
-        ("champion-latest", "champion-v2", "champion-v2"),
+        ("champion-latest", "champion-v3", "champion-v3"),
         ("memory", "memory-v0", "memory-v0"),  # though a folder has that name too
         ("easy", "random-v0", "./easy"),
         ("medium:recall=0.7", "memory-v0:recall=0.7", "./medium:recall=0.7"),
-        ("Hard", "champion-v2", "./Hard"),
-        ("master", "search-v2", "./master"),
-        ("search-v0:Agent=champion", "search-v0:agent=champion-v2", "search-v0:agent=champion-v0"),
+        ("Hard", "champion-v3", "./Hard"),
+        ("master", "search-v3", "./master"),
+        ("search-v0:Agent=champion", "search-v0:agent=champion-v3", "search-v0:agent=champion-v0"),
         ("search-v0:agent=easy", "search-v0:agent=random-v0", "search-v0:agent=./easy"),
     ],
 )

@@ -180,7 +180,7 @@ def test_a_stored_run_plays_is_compared_and_starts_another_all_without_its_sourc
     np.testing.assert_allclose(*scores, atol=1e-5)
     with pytest.raises(GoFishError, match=r"start_from: .*do not fit.*size mismatch"):
         Learner(config.replace(network_settings={}))
-    with pytest.raises(GoFishError, match="start_from: champion-v2 has no weights for a network"):
+    with pytest.raises(GoFishError, match="start_from: champion-v3 has no weights for a network"):
         Learner(config.replace(start_from="champion"))
 
 

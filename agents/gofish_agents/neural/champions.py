@@ -59,6 +59,15 @@ def _policy_v2(rules: Rules, name: str, sample: bool) -> Policy:
     return _shipped("champion-v2", name, sample).for_rules(rules)
 
 
+@functools.cache
+def _all_rules_v3(name: str, sample: bool) -> Policy:
+    return _shipped("champion-v3", name, sample).skipping_dead_asks()
+
+
+def _policy_v3(rules: Rules, name: str, sample: bool) -> Policy:
+    return _all_rules_v3(name, sample).for_rules(rules)
+
+
 def _champion(
     name: str, policy: Callable[..., Policy], sample: object, usual: bool | None
 ) -> UnfittedAgent:
@@ -85,6 +94,11 @@ def champion_v1(sample: object = None) -> UnfittedAgent:
 def champion_v2(sample: object = True) -> UnfittedAgent:
     """Make `champion-v2`, which is one conditioned network for all rules."""
     return _champion("champion-v2", _policy_v2, sample, usual=True)
+
+
+def champion_v3(sample: object = True) -> UnfittedAgent:
+    """Make `champion-v3`, which is one conditioned network for all rules, and skips dead asks."""
+    return _champion("champion-v3", _policy_v3, sample, usual=True)
 
 
 def robust(sample: object = True) -> Policy:

@@ -20,6 +20,8 @@ from gofish_env.observations import ABSENT, MOST_UNSEEN
 FEATURES = 3 * LANES
 ODDS, SURE, HOPELESS = 8, 9, 10
 """These are where a row has the odds of a catch, whether they are 1, and whether they are 0."""
+NO_STOCK = 2 * LANES + 1
+"""This is where a row says whether the stock is empty."""
 
 
 class AskRows(NamedTuple):

@@ -42,6 +42,7 @@ PLAN = np.dtype(
         ("depth", "i4"),  # how many hidden layers there are
         ("kind", "i1"),  # the network's place in `_SCORERS`
         ("tanh", "i1"),
+        ("skips_dead_asks", "i1"),
         ("at", OFFSETS),
     ],
     align=True,
@@ -94,6 +95,7 @@ def pack(network: Network, layout: Layout, weights: Weights) -> Packed:
     plan["depth"] = depth
     plan["kind"] = list(_SCORERS).index(network.kind)
     plan["tanh"] = network.activation == "tanh"
+    plan["skips_dead_asks"] = network.skips_dead_asks
     plan["at"] = offsets_of(layout)
     return plan, np.concatenate(parts, out=aligned(sum(map(len, parts))))
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gofish_agents.neural import conditioned, flat, recurrent, shared
 from gofish_agents.neural.layers import Shapes
 from gofish_env import GoFishError, Layout
-from gofish_env.io import Registry, as_choice, as_count
+from gofish_env.io import Registry, as_choice, as_count, as_flag
 
 NETWORKS = Registry(
     "network",
@@ -46,6 +46,8 @@ class Network:
     hidden: tuple[int, ...] = (32, 32)
     """These are the hidden layers' widths. Only the flat network's may differ."""
     activation: str = "relu"
+    skips_dead_asks: bool = False
+    """Whether it makes no dead ask, which is one that is certain to fail with nothing to draw."""
 
     def __post_init__(self) -> None:
         kind = NETWORKS.full_name(self.kind)
@@ -55,6 +57,7 @@ class Network:
             kind=kind,
             hidden=tuple(as_count("a layer's width", size, 1, MAX_WIDTH) for size in self.hidden),
             activation=as_choice("activation", self.activation, ACTIVATIONS),
+            skips_dead_asks=as_flag("skips_dead_asks", self.skips_dead_asks),
         )
         if self.shared and (len(set(self.hidden)) > 1 or self.activation != "relu"):
             name = kind.rpartition("-")[0]
@@ -79,6 +82,10 @@ class Network:
     def has_cells(self) -> bool:
         """Say whether it has the recurrent network's layers, as the stateless one does too."""
         return self.kind in ("recurrent-v0", "stateless-v0")
+
+    def as_shared(self) -> "Network":
+        """Give the network that a conditioned one becomes under any one set of rules."""
+        return dataclasses.replace(self, kind="shared-v0")
 
     def state_size(self, layout: Layout) -> int:
         """Count the numbers that a seat carries from ask to ask. They are 0 at the deal."""
@@ -107,6 +114,11 @@ class Network:
         return flat.critic_shapes(self.hidden, layout)
 
     def _check_observation(self, layout: Layout) -> None:
+        reads_odds = self.shared and not self.has_cells and layout.name == "summary-v0"
+        if self.skips_dead_asks and not reads_odds:
+            raise GoFishError(
+                "only a shared or a conditioned network that reads summary can skip dead asks"
+            )
         if not self.shared or layout.name in ("hand-v0", "summary-v0"):
             return
         is_recent = layout.name == "recent-v0"

@@ -134,6 +134,18 @@ class Policy(ScoringAgent):
             other.name = f"{self.name}:sample={str(other.sample).lower()}"
         return other
 
+    def skipping_dead_asks(self) -> "Policy":
+        """Give a copy that makes no ask that is certain to fail, once there is nothing to draw.
+
+        A network that has no memory can otherwise repeat such an ask until the game stalls.
+        """
+        other = self._copy()
+        other.network = dataclasses.replace(self.network, skips_dead_asks=True)
+        other.network.check(self._layout, self.weights)
+        other.made_from = self.made_from and self.made_from.skipping_dead_asks()
+        vars(other).pop("_packed", None)
+        return other
+
     def is_trained_for(self, rules: Rules) -> bool:
         """Say whether these rules are among those that the policy was trained under."""
         made_from = self.made_from or self
@@ -158,7 +170,7 @@ class Policy(ScoringAgent):
             vars(fitted).pop("_packed", None)
             return fitted
         fitted = Policy(
-            Network("shared-v0", self.network.hidden),
+            self.network.as_shared(),
             conditioned.under(self.network.hidden, self.weights, rules),
             self.layout(rules),
             sample=self.sample,

@@ -4,9 +4,12 @@ The scratch array `work` holds, in order: each distinct row of features; the num
 row; the hidden rows; and room for the next layer's products.
 """
 
-from gofish_agents.neural.features import FEATURES, merge_equal_rows, write_rows
+from gofish_agents.neural.features import FEATURES, HOPELESS, NO_STOCK, merge_equal_rows, write_rows
 from gofish_agents.neural.layers import Shapes, bias_of, dot, mlp_shapes, multiply_rows
 from gofish_env.jit import LANES, Array, Record, jit, jit_inline, simd
+
+DEAD_ASK_COST = 1000.0
+"""This is taken from a dead ask's score, which leaves it no chance while any other ask is open."""
 
 
 def shapes(hidden: tuple[int, ...]) -> Shapes:
@@ -38,6 +41,9 @@ def score(
     rows = merge_equal_rows(work, count, row_of)
     multiply_rows(plan, 0, weights, work, 0, FEATURES, rows, first)
     score_after_first_layer(plan, weights, work, count, rows, asks, scores)
+    if plan.skips_dead_asks and count and work[NO_STOCK]:
+        for ask in range(count):
+            scores[asks[ask]] -= DEAD_ASK_COST * work[int(work[row_of + ask]) * FEATURES + HOPELESS]
 
 
 @jit

@@ -11,6 +11,7 @@ from gofish_agents.loading import AgentLike, load
 from gofish_agents.scoring import ScoringAgent
 from gofish_agents.search import selection
 from gofish_agents.search.rollouts import Critic, Rollouts, critic_of
+from gofish_agents.search.selection import Weighing
 from gofish_env import GoFishError, Rules, View
 from gofish_env.checks import as_action
 from gofish_env.io import as_count
@@ -28,14 +29,25 @@ class SearchVersion(NamedTuple):
     agent: str
     asks_read: int
     """The beliefs read this many of the others' latest asks. With none, they are uniform."""
-    uses_critic: bool
-    """If this is true, a policy that has a critic ends its rollouts early, and is the prior."""
+    weighing: Weighing | None
+    """With one, a policy that has a critic ends its rollouts early, and is the prior of a race."""
 
 
-V0 = SearchVersion("search-v0", 600, "expert-v0", asks_read=0, uses_critic=False)
+V0 = SearchVersion("search-v0", 600, "expert-v0", asks_read=0, weighing=None)
 # With more asks read, the chain needs more steps than a move can afford, and its deals are alike.
-V1 = SearchVersion("search-v1", 720, "champion-v1", asks_read=2, uses_critic=True)
+V1 = SearchVersion(
+    "search-v1",
+    720,
+    "champion-v1",
+    asks_read=2,
+    weighing=Weighing(trust=0.5, noise_floor=2e-3, longest_odds=12),
+)
 V2 = V1._replace(name="search-v2", rollouts=1440, agent="champion-v2")
+V3 = V2._replace(
+    name="search-v3",
+    agent="champion-v3",
+    weighing=Weighing(trust=2, noise_floor=2e-3, longest_odds=24),
+)
 
 
 class Search(Agent):
@@ -74,7 +86,7 @@ class Search(Agent):
             raise GoFishError(f"search cannot roll out with {agent.name}, which has a state")
         if len(self._seated) >= _RULES_KEPT:
             self._seated.clear()
-        seated = (agent, critic_of(agent) if self._version.uses_critic else None)
+        seated = (agent, critic_of(agent) if self._version.weighing else None)
         self._seated[rules] = seated
         return seated
 
@@ -83,8 +95,9 @@ class Search(Agent):
         check_turn(view)
         agent, critic = self._agent_and_critic(view.rules)
         rollouts = functools.partial(Rollouts, view, agent, rng, self._version.asks_read, critic)
-        if critic:
-            return selection.race(critic.policy.probabilities(view), rollouts, self.rollouts, rng)
+        if critic and (weighing := self._version.weighing):
+            prior = critic.policy.probabilities(view)
+            return selection.race(prior, rollouts, self.rollouts, weighing, rng)
         usual = as_action(view.rules, agent.act(view, rng))
         return selection.halve(view, usual, rollouts, self.rollouts, rng)
 
@@ -100,6 +113,11 @@ def search_v1(rollouts: object = V1.rollouts, agent: AgentLike = V1.agent) -> Se
 
 
 def search_v2(rollouts: object = V2.rollouts, agent: AgentLike = V2.agent) -> Search:
+    """Return a search whose beliefs read the others' last two asks, with `champion-v2`."""
+    return Search(V2, rollouts, agent)
+
+
+def search_v3(rollouts: object = V3.rollouts, agent: AgentLike = V3.agent) -> Search:
     """Return a search whose beliefs read the others' last two asks as `agent`'s.
 
     Args:
@@ -112,8 +130,8 @@ def search_v2(rollouts: object = V2.rollouts, agent: AgentLike = V2.agent) -> Se
         action = agent.act(view, np.random.default_rng(0))
         ```
     """
-    return Search(V2, rollouts, agent)
+    return Search(V3, rollouts, agent)
 
 
-search = search_v2
+search = search_v3
 """This is the newest search."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,24 +12,42 @@ from gofish_agents.search.rollouts import FEWEST_DEALS, Rollouts
 from gofish_env import View
 from gofish_env.layouts import layout_for
 
+Values = NDArray[np.floating]
 Start = Callable[[], Rollouts]
 """Starting samples a first deal, which a move that needs no rollouts is spared."""
 
 _ROUNDS = (8, 4, 2)
 """Each round of a race may try this many asks."""
-_LONGEST_ODDS = 12.0
-"""An ask whose log probability is this far below the top is never tried."""
-_TRUST = 0.5
-_NOISE_FLOOR = 2e-3
-"""η is `_TRUST / (variance + _NOISE_FLOOR)`. The floor stands for the critic's own errors."""
 _DOUBT = 2.0
 """An ask that would not lead with this many standard errors added is dropped from a race."""
 
 
-def race(prior: NDArray[np.float64], start: Start, budget: int, rng: np.random.Generator) -> int:
+class Weighing(NamedTuple):
+    """How a race weighs the rollouts against the prior: η is `trust / (variance + noise_floor)`."""
+
+    trust: float
+    noise_floor: float
+    """This stands for the critic's own errors, which more rollouts do not lessen."""
+    longest_odds: float
+    """An ask whose log probability is this far below the top is never tried."""
+
+    def weighed(self, gains: Values) -> tuple[Values, Values]:
+        """Return η times each column's mean, and η times that mean's standard error."""
+        variance = gains.var(axis=0, ddof=1) / len(gains)
+        eta = self.trust / (variance + self.noise_floor)
+        return eta * gains.mean(axis=0), eta * np.sqrt(variance)
+
+
+def race(
+    prior: NDArray[np.float64],
+    start: Start,
+    budget: int,
+    weighing: Weighing,
+    rng: np.random.Generator,
+) -> int:
     """Return the ask with the largest `log prior + η·Q` (Sokota et al., arXiv 2304.13138)."""
     # Asks that the policy cannot tell apart are tried as one.
-    order = rng.permutation(np.flatnonzero(prior > prior.max() * np.exp(-_LONGEST_ODDS)))
+    order = rng.permutation(np.flatnonzero(prior > prior.max() * np.exp(-weighing.longest_odds)))
     actions = order[np.unique(-prior[order], return_index=True)[1]][: _ROUNDS[0]]
     each = budget // len(_ROUNDS)
     if len(actions) == 1 or each // _ROUNDS[0] < FEWEST_DEALS:
@@ -40,21 +59,14 @@ def race(prior: NDArray[np.float64], start: Start, budget: int, rng: np.random.G
         values = np.vstack([values, rollouts.values(actions, each // tried)])
         if len(values) < FEWEST_DEALS:
             break
-        scores = np.log(prior[actions]) + _weighed(values - values[:, :1])[0]
+        scores = np.log(prior[actions]) + weighing.weighed(values - values[:, :1])[0]
         best = np.argsort(-scores, kind="stable")[:kept]
-        hopes = scores + _DOUBT * _weighed(values - values[:, best[:1]])[1]
+        hopes = scores + _DOUBT * weighing.weighed(values - values[:, best[:1]])[1]
         best = np.sort(best[hopes[best] >= scores.max()])
         actions, values = actions[best], values[:, best]
         if len(actions) == 1:
             break
     return int(actions[0])
-
-
-def _weighed(gains: NDArray[np.floating]) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
-    """Return η times each column's mean, and η times that mean's standard error."""
-    variance = gains.var(axis=0, ddof=1) / len(gains)
-    trust = _TRUST / (variance + _NOISE_FLOOR)
-    return trust * gains.mean(axis=0), trust * np.sqrt(variance)
 
 
 def halve(view: View, usual: int, start: Start, budget: int, rng: np.random.Generator) -> int:

@@ -27,7 +27,7 @@ from gofish_agents.foreign.onnx.network import some_positions
 from gofish_app.table.players import NamedAgent
 from gofish_env import Game, GoFishError, Layout, Rules, read_records
 from gofish_train.bench.tasks.evaluation import judge
-from gofish_train.bench.tasks.suite import Spec
+from gofish_train.bench.tasks.spec import Spec
 from tests.onnx_samples import SIZE, traced, weights, written
 from tests.policies import scores_of
 from tests.variants import DATA

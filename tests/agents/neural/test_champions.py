@@ -17,7 +17,7 @@ CONFIG = Path(__file__).parents[3] / "configs" / "champion.toml"
 FILES = sorted(champions.FOLDER.glob("*.safetensors"))
 BOTS = ("random", "greedy", "memory", "counter", "expert")
 
-both = pytest.mark.parametrize("name", ["champion-v1", "champion-v2"])
+for_any_rules = pytest.mark.parametrize("name", ["champion-v1", "champion-v2", "champion-v3"])
 pytestmark = pytest.mark.filterwarnings("error::gofish_agents.UntrainedRulesWarning")
 
 
@@ -28,19 +28,20 @@ def test_the_shipped_policies_take_under_two_megabytes():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_shipped_policy_is_a_finished_run_and_holds_its_config(path):
     made = load(path).provenance
-    version = 2 if path.stem == "champion-v2" else 1
+    version = 2 if path.stem in ("champion-v2", "champion-v3") else 1
     assert made["steps"] >= Config(**Config.migrated(made["config"], version)).steps
 
 
-def test_champion_v2_is_the_run_of_the_committed_config():
-    made = load("champion-v2", "classic").provenance["config"]
+def test_the_champion_is_the_run_of_the_committed_config():
+    made = load("champion", "classic").provenance["config"]
     assert Config(**made).differences(Config.from_file(CONFIG)) == {}
 
 
-def test_a_conditioned_run_starts_from_all_of_champion_v2():
-    config = Config(algorithm="ppo", network="conditioned", start_from="champion-v2")
+@pytest.mark.parametrize("name", ["champion-v2", "champion-v3"])
+def test_a_conditioned_run_starts_from_all_of_a_champion(name):
+    config = Config(algorithm="ppo", network="conditioned", start_from=name)
     started = Learner(config).algorithm.network.weights()[conditioned.CHANGES]
-    shipped = load(champions.FOLDER / "champion-v2.safetensors").weights[conditioned.CHANGES]
+    shipped = load(champions.FOLDER / f"{name}.safetensors").weights[conditioned.CHANGES]
     np.testing.assert_allclose(started, shipped, atol=1e-4)
 
 
@@ -87,7 +88,7 @@ def test_under_rules_that_do_not_fit_it_is_refused(rules, difference):
         load("champion-v0", rules)
 
 
-@both
+@for_any_rules
 @examples(60)
 @given(any_rules())
 def test_it_plays_any_rules_without_a_warning(name, rules):
@@ -103,12 +104,12 @@ def test_it_plays_any_rules_without_a_warning(name, rules):
     ],
     ids=str,
 )
-def test_copies_of_champion_v2_finish_where_they_could_ask_for_ever(rules):
-    assert evaluate("champion-v2", "champion-v2", rules, 60).stalls <= 3
+def test_copies_of_the_champion_finish_where_they_could_ask_for_ever(rules):
+    assert evaluate("champion", "champion", rules, 60).stalls <= 3
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=4), *HOUSE_RULES], ids=str)
-@both
+@for_any_rules
 def test_it_takes_more_than_its_share_from_the_best_bots(name, rules):
     shares = [evaluate(name, bot, rules, 600).win_share for bot in BOTS[2:]]
     assert np.mean(shares) > 1 / rules.players
@@ -122,12 +123,18 @@ def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_
             assert load("champion-v1", same).provenance == file.provenance
 
 
-@both
+@pytest.mark.parametrize("name", ["champion-v1", "champion-v2"])
 def test_it_is_near_an_equilibrium_on_tiny(name):
     assert exploitability(name, "tiny").exploitability < 0.01
 
 
-@pytest.mark.parametrize(("name", "at_four"), [("champion-v1", False), ("champion-v2", True)])
+def test_champion_v3_is_as_far_from_an_equilibrium_on_tiny_as_the_manual_says():
+    assert exploitability("champion-v3", "tiny").exploitability == pytest.approx(0.0107, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "at_four"), [("champion-v1", False), ("champion-v2", True), ("champion-v3", True)]
+)
 def test_it_samples_where_that_hides_its_hand(name, at_four):
     assert [load(name, Rules(players=n)).sample for n in (2, 4)] == [True, at_four]
     assert load(name, "classic").name == load(name, Rules(players=4)).name == name

@@ -141,10 +141,10 @@ def test_more_rollouts_play_better_against_the_bot_that_it_rolls_out_with(make):
 def test_its_name_holds_its_settings_and_loads_again(tmp_path):
     random_policy("tiny").save(tmp_path / "p.safetensors")
     for settings in ("", ":rollouts=9", f":rollouts=9,agent={tmp_path / 'p.safetensors'}"):
-        assert load(f"search{settings}", "tiny").name == f"search-v2{settings}"
+        assert load(f"search{settings}", "tiny").name == f"search-v3{settings}"
     named = load("search:rollouts=200,agent=memory").name
-    assert named == "search-v2:rollouts=200,agent=memory-v0"
-    assert load("search-v0:agent=champion").name == "search-v0:agent=champion-v2"
+    assert named == "search-v3:rollouts=200,agent=memory-v0"
+    assert load("search-v0:agent=champion").name == "search-v0:agent=champion-v3"
 
 
 @pytest.mark.parametrize(

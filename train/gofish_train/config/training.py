@@ -60,7 +60,7 @@ class Config(Settings):
     """What `train` does. The defaults train two-player `classic` against scripted bots.
 
     Some defaults depend on `algorithm`, and a setting that does not apply to it is refused. Every
-    name is kept in full, so `champion` becomes its newest version, such as `champion-v2`.
+    name is kept in full, so `champion` becomes its newest version, such as `champion-v3`.
 
     Example:
         ```python

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from gofish_agents.neural import Network, conditioned, critic, inference
+from gofish_agents.neural import conditioned, critic, inference
 from gofish_env import GoFishError
 from gofish_train.networks.base import is_built_in
 
@@ -30,7 +30,7 @@ def compiled_actor(module: nn.Module, threads: int = 1) -> Forward | None:
     weights = module.weights()
     if network.conditioned:
         weights = conditioned.under(network.hidden, weights, layout.rules)
-        network = Network("shared-v0", network.hidden)
+        network = network.as_shared()
     packed = inference.pack(network, layout, weights)
     # PyTorch runs the critic, because NumPy would multiply on more threads than the run was given.
     tensors = {name: torch.from_numpy(one) for name, one in weights.items()}

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from gofish_agents.neural import Network
-from gofish_agents.neural.features import FEATURES
+from gofish_agents.neural.features import FEATURES, HOPELESS, NO_STOCK
+from gofish_agents.neural.shared import DEAD_ASK_COST
 from gofish_env import Layout
 from gofish_train.networks.asks import Asks, asks_of
 from gofish_train.networks.base import MLP, BuiltInNetwork, linear
@@ -53,7 +54,11 @@ class SharedNetwork(BuiltInNetwork):
         return hidden
 
     def _heads(self, asks: Asks, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        logits = asks.to_logits(self.layers[-1](hidden))
+        scores = self.layers[-1](hidden)
+        if self.network.skips_dead_asks:
+            is_dead = asks.rows[:, HOPELESS] * asks.rows[:, NO_STOCK]
+            scores = scores - DEAD_ASK_COST * is_dead[:, None]
+        logits = asks.to_logits(scores)
         values = self.value(asks.mean(hidden)).squeeze(1)
         return logits, values
 

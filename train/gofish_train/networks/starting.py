@@ -143,12 +143,13 @@ def _network(config: Config, start: Start | None) -> Network:
         return Network(kind, config.hidden or NETWORKS[kind], config.activation)
     network = Network(kind, config.hidden or start.network.hidden, config.activation)
     grows = start.network.kind == "shared-v0" and (network.recurrent or network.conditioned)
-    like = dataclasses.replace(network, kind="shared-v0") if grows else network
+    like = network.as_shared() if grows else network
+    theirs = dataclasses.replace(start.network, skips_dead_asks=False)  # only its weights are taken
     layout = config.layouts[0]
     wanted = (like, layout.name, layout.history_length)
-    if (start.network, start.observation, start.history_length) != wanted:
+    if (theirs, start.observation, start.history_length) != wanted:
         raise GoFishError(
-            f"start_from: {start.name} is {start.network} on {start.observation}, but the config "
+            f"start_from: {start.name} is {theirs} on {start.observation}, but the config "
             f"asks for {network} on {layout.name}: make the config match"
         )
     return network
