@@ -21,7 +21,8 @@ from gofish_env import Rules
 from gofish_train.bench.reporting import plots, report
 from gofish_train.bench.running.folder import BenchFolder
 from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import DEALS, TASKS
+from gofish_train.bench.tasks.spec import DEALS
+from gofish_train.bench.tasks.suite import TASKS
 from tests.onnx_samples import written
 
 ROOT = Path(__file__).parents[2]
@@ -298,13 +299,13 @@ def test_a_change_to_anything_that_a_run_used_outdates_it(gofish, notes, monkeyp
 
 def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     example = f"{ROOT}/examples/bench/reinforce.py:train"
-    chosen = ("quick", "--algorithm", example, "--only", "duel", "--seeds", 1)
+    chosen = ("quick", "--algorithm", example, "--only", "table", "--seeds", 1)
     finished = gofish("bench", *chosen, "--out", tmp_path)
-    assert (finished.code, "1 of 27 runs to do" in finished.err) == (0, True)
+    assert (finished.code, "1 of 31 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
-        assert all(name in shown for name in ("reinforce", "ppo-v0", "self-play"))
-        assert "24 of 27 runs are results that come with gofish-env" in shown
+        assert all(name in shown for name in ("reinforce", "ppo-v1", "self-play"))
+        assert "28 of 31 runs are results that come with gofish-env" in shown
     assert ("seconds.png" in text, (tmp_path / "seconds.png").exists()) == (False, False)
     for picture in ("steps", "scores", "profiles"):
         assert f"({picture}.png)" in text
@@ -317,11 +318,11 @@ def test_another_librarys_algorithm_gets_trials_planned_and_a_verdict(gofish, no
     assert len(example.read_text().splitlines()) < 60
     chosen = ("--group", "control", "--algorithm", f"{example}:train", "--out", "out")
     waiting = gofish("bench", *chosen, "--tune", "gamma=0.5,0.9,1", "--minutes", 0)
-    assert waiting.err.startswith("3 of 19 runs to do")
+    assert waiting.err.startswith("3 of 20 runs to do")
 
     Path("short.toml").write_text("steps = 8192\nseeds = 1\ngames = 40\nbaselines = ['ppo']")
     found = json.loads(gofish("bench", "short.toml", *chosen, "--json").out)["groups"]["control"]
-    assert (found["best_baseline"], [*found["leads"]]) == ("ppo-v0", ["tianshou_dqn"])
+    assert (found["best_baseline"], [*found["leads"]]) == ("ppo-v1", ["tianshou_dqn"])
     text = Path("out/report.md").read_text()
     assert (r"| control | tianshou\_dqn |" in text, "(seconds.png)" in text) == (True, True)
 
@@ -333,15 +334,15 @@ def test_a_users_recurrent_algorithm_appears_in_the_memory_group(gofish, notes):
     found = json.loads(gofish("bench", "short.toml", *chosen, "--steps", 8192).out)
     assert (found["finished"], [*found["groups"]]) == (2, ["memory"])
     assert "\nmemory & recurrent & " in Path("out/tables.tex").read_text()
-    assert [kept["algorithm"] for kept in found["agents"]] == ["ppo-recurrent-v2"]
-    again = evaluate(found["agents"][0]["file"], "expert", Rules(), 40, DEALS["test"])
-    score = TASKS["recent-duel-v1"].score(again.win_share)
+    assert [kept["algorithm"] for kept in found["agents"]] == ["ppo-recurrent-v3"]
+    again = evaluate(found["agents"][0]["file"], "champion-v1", Rules(4), 40, DEALS["test"])
+    score = TASKS["recent-table-v1"].score(again.win_share)
     assert score == pytest.approx(found["scores"][0]["value"], abs=1e-5)
 
 
 def test_the_documented_tables_are_those_of_the_shipped_results(gofish, notes):
-    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of 288 ")
-    reported = Path("runs/bench/full-v2/report.md").read_text().split("\n\n")
+    assert gofish("bench", "full", "--minutes", 0).err.startswith("0 of 325 ")
+    reported = Path("runs/bench/full-v3/report.md").read_text().split("\n\n")
     page = (ROOT / "docs/benchmark-results.md").read_text().split("\n\n")
     shown = [part.strip() for part in page if part.startswith("|")]
     assert len(shown) >= 3

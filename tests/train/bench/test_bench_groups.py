@@ -21,7 +21,8 @@ from gofish_train.bench.running import saved_agents
 from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import judge
-from gofish_train.bench.tasks.suite import SUITES, TASKS, Spec, unversioned
+from gofish_train.bench.tasks.spec import Spec, unversioned
+from gofish_train.bench.tasks.suite import SUITES, TASKS
 from tests.policies import random_policy
 from tests.train.bench.plans import plan
 
@@ -51,7 +52,7 @@ def folder(tmp_path, monkeypatch):
 
 def entered(config, *plugins):
     groups = {}
-    for run in plan({"suite": "full-v2"} | config, *plugins):
+    for run in plan({"suite": "full-v3"} | config, *plugins):
         groups.setdefault(run.algorithm, set()).add(run.spec.group)
     return groups
 
@@ -59,8 +60,8 @@ def entered(config, *plugins):
 def test_each_algorithm_enters_its_own_groups():
     mine = {"function": "mine.py:train", "groups": ["Memory"]}
     found = entered({"algorithms": {"a": mine}}, "mine.py:train")
-    assert found["a"] == found["ppo-recurrent-v2"] == {"memory"}
-    assert (found["nfsp-v2"], found["ppo-v0"]) == ({"self-play"}, {"control", "networks"})
+    assert found["a"] == found["ppo-recurrent-v3"] == {"memory"}
+    assert (found["nfsp-v3"], found["ppo-v1"]) == ({"self-play"}, {"control", "networks"})
     assert found["mine"] == {"control", "memory", "self-play", "networks"}
     assert set().union(*entered({"groups": "memory"}).values()) == {"memory"}
 
@@ -123,19 +124,21 @@ def test_self_play_meets_random_and_what_the_run_made():
     assert task.steps_used == 8
 
 
-def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot():
+def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot_and_a_formula():
     runs = plan("full")
     learners = {}
     for run in (run for run in runs if not run.is_bot):
         learners.setdefault(run.spec.group, set()).add(unversioned(run.function))
     assert learners == {
         "control": {"ppo", "maskable-ppo", "a2c", "dqn"},
-        "memory": {f"ppo-{one}" for one in ("recurrent", "gru", "frames", "floor", "ceiling")},
-        "self-play": {"ppo-selfplay", "mmd", "nfsp"},
+        "memory": {
+            f"ppo-{one}" for one in ("recurrent", "gru", "lstm", "frames", "floor", "ceiling")
+        },
+        "self-play": {"ppo-selfplay", "mmd", "nfsp", "ppo-vs-random"},
         "networks": {"ppo", "ppo-large", "ppo-mlp"},
     }
     bots = collections.Counter(run.task for run in runs if run.is_bot)
-    assert bots == dict.fromkeys(SUITES["full-v2"].tasks, 4)
+    assert bots == dict.fromkeys(SUITES["full-v3"].tasks, 5)
     assert {run.fingerprint for run in plan("quick")} < {run.fingerprint for run in runs}
 
 
@@ -222,6 +225,6 @@ def test_an_agent_is_kept_only_in_a_file_that_plays_as_it_does(tmp_path):
 
 def test_an_own_task_keeps_the_fingerprint_that_the_first_release_gave_it():
     entry = {"opponents": ["Champion-v1", "memory:recall=0.7"], "judges": "expert", "steps": 4096}
-    (run,) = plan({"own_tasks": {"mine": entry}, "seeds": 1, "baselines": ["dqn"]})
+    (run,) = plan({"own_tasks": {"mine": entry}, "seeds": 1, "baselines": ["dqn-v1"]})
     assert run.fingerprint == "f851cb1da6648f1c60a3"
     assert run.spec.opponents == ("champion-v1", "memory-v0:recall=0.7")

@@ -15,6 +15,7 @@ from gofish_train.bench import Task
 from gofish_train.bench.baselines import FUNCTIONS
 from gofish_train.bench.running.results import shipped_curves
 from gofish_train.bench.running.run_process import perform
+from gofish_train.bench.tasks.spec import unversioned
 from gofish_train.bench.tasks.suite import BASELINES, TASKS
 from tests.train.bench.plans import plan
 from tests.variants import DATA
@@ -29,7 +30,7 @@ def learnt_logits(baseline, task_name, steps, seed):
     """Train a baseline, and return a centred logit from each of the first asks of one game."""
     task = Task(TASKS[task_name], seed, steps, lambda *_: None)
     torch.manual_seed(seed)
-    agent = FUNCTIONS[baseline](task, seed, steps, **BASELINES[baseline].settings)
+    agent = FUNCTIONS[unversioned(baseline)](task, seed, steps, **BASELINES[baseline].settings)
     assert task.steps_left == 0
     agent.sample = True  # so that its probabilities show its logits
     game = Game(task.rules, seed=0)
@@ -61,7 +62,9 @@ def test_a_short_run_learns_what_it_learnt_in_the_first_release(pin):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("baseline", "task"), [("ppo-v0", "duel-v2"), ("mmd-v2", "selfplay-v2")])
+@pytest.mark.parametrize(
+    ("baseline", "task"), [("ppo-v0", "duel-v2"), ("mmd-v3", "selfplay-exact-v0")]
+)
 def test_a_shipped_run_scores_as_it_did(baseline, task, tmp_path):
     """Rounding grows over a whole run, so the end is only as near as another seed's would be."""
     (run,) = plan({"tasks": [task], "baselines": [baseline], "seeds": 1})

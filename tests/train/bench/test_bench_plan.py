@@ -7,7 +7,7 @@ import pytest
 
 from gofish_agents import evaluate
 from gofish_agents.loading import pinned
-from gofish_agents.solving.exact import exact_win_share, exploitability
+from gofish_agents.solving.exact import exploitability
 from gofish_env import GoFishError
 from gofish_train.bench.reporting.report import Report
 from gofish_train.bench.running import plan as planning
@@ -16,8 +16,8 @@ from gofish_train.bench.running.config import BenchConfig
 from gofish_train.bench.running.folder import BenchFolder
 from gofish_train.bench.running.plan import chosen_by
 from gofish_train.bench.running.runner import Benchmark
-from gofish_train.bench.tasks import own_tasks
-from gofish_train.bench.tasks.suite import BASELINES, BOTS, SUITES, TASKS, TUNING_TRIALS
+from gofish_train.bench.tasks import own_tasks, suite_v2
+from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS, TUNING_TRIALS
 from tests.train.bench.plans import plan
 
 ROOT = Path(__file__).parents[3]
@@ -67,15 +67,15 @@ def test_a_label_a_folder_or_an_unused_file_changes_no_fingerprint(plugin):
     [
         ({"step": 1}, "Did you mean 'steps'"),
         ({"tasks": ["duell"]}, "Did you mean 'duel'"),
-        ({"tasks": ["cards-v0"]}, "cards-v0 is retired: use duel-v2"),
-        ({"tasks": ["pairs"]}, "pairs-v0 is retired: use duel-v2"),
+        ({"tasks": ["cards-v0"]}, "cards-v0 is retired: use table-v3"),
+        ({"tasks": ["pairs"]}, "pairs-v0 is retired: use table-v3"),
         ({"players": 4}, "unknown setting 'players'"),
         ({"tasks": []}, "needs an algorithm, a task and a seed"),
         ({"seeds": 0}, "seeds must be"),
         ({"steps": 100}, "steps must be"),
         ({"baselines": ["dqn"], "grid": {"rate": [1]}}, "unknown setting 'rate'"),
         ({"baselines": ["dqn"], "grid": {"gamma": 1}}, "must be a list"),
-        ({"baselines": ["dqn"], "algorithms": {"DQN-v1": "a2c"}}, "two algorithms"),
+        ({"baselines": ["dqn"], "algorithms": {"DQN-v2": "a2c"}}, "two algorithms"),
         ({"algorithms": {"=1+1": "dqn"}}, "starts with a letter"),
         ({"algorithms": {"a|b": "dqn"}}, "starts with a letter"),
         ({"algorithms": {"a": "mine.py"}}, "must be file.py:function"),
@@ -110,7 +110,7 @@ def test_a_bad_config_is_refused_before_any_run(plugin, change, message):
 
 
 @pytest.mark.parametrize(
-    ("only", "count"), [("DQN", 8), ("dqn-v1 gamma=0.5 learning_rate=0.1", 2), ("duel-latest", 20)]
+    ("only", "count"), [("DQN", 8), ("dqn-v2 gamma=0.5 learning_rate=0.1", 2), ("duel-latest", 21)]
 )
 def test_only_takes_a_task_an_algorithm_or_one_point_of_its_grid(only, count):
     grid = {"gamma": [0.5, 1], "learning_rate": [0.1, 0.2]}
@@ -125,8 +125,8 @@ def test_a_users_own_name_may_end_in_a_version(plugin):
 
 
 def test_a_bare_suite_is_the_newest_and_has_the_folder_of_its_full_name():
-    assert plan("quick") == plan({}) == plan("quick-v2")
-    assert BenchConfig.named("Full")[1] == BenchConfig.named("full-latest")[1] == "full-v2"
+    assert plan("quick") == plan({}) == plan("quick-v3")
+    assert BenchConfig.named("Full")[1] == BenchConfig.named("full-latest")[1] == "full-v3"
 
 
 def test_a_task_names_its_agents_in_full():
@@ -184,9 +184,8 @@ def test_a_syntax_error_names_its_file_and_line(plugin):
 def test_the_sample_config_tunes_the_example(monkeypatch):
     monkeypatch.chdir(ROOT)
     mine = [run for run in plan("configs/bench/my-algorithm.toml") if run.sources]
-    assert {1 + sum(len(values) - 1 for values in run.ranges.values()) for run in mine} == {
-        TUNING_TRIALS
-    }
+    ours = [len(values) for values in BASELINES["dqn-v2"].ranges.values()]
+    assert {tuple(map(len, run.ranges.values())) for run in mine} == {tuple(ours)}
 
 
 @pytest.fixture(scope="module")
@@ -195,44 +194,53 @@ def tuning(tmp_path_factory):
 
 
 def test_the_baselines_keep_the_settings_that_equal_tuning_chose(tuning):
-    learners = [name for name in SUITES["full-v2"].baselines if name not in BOTS]
+    learners = [name for name in SUITES["full-v3"].baselines if BASELINES[name].ranges]
     trials = {run.fingerprint: run for run in tuning.runs if run.trial}.values()
     assert collections.Counter(run.function for run in trials) == dict.fromkeys(
         learners, TUNING_TRIALS
     )
     assert {(run.deals, run.budget) for run in trials} == {("validation", 2**19)}
-    assert tuning.tuning.at_ends == []
-    chosen = {run.function: run.settings for run in tuning.runs if not (run.trial or run.is_bot)}
-    assert chosen == {name: BASELINES[name].settings for name in learners}
+    assert any(point.trials > 1 for point in tuning.tuning.points.values())
+    chosen = {run.function: run.settings for run in tuning.runs if not run.trial}
+    assert {name: chosen[name] for name in learners} == {
+        name: BASELINES[name].settings for name in learners
+    }
 
 
 def test_exactly_the_suites_and_their_tuning_ship(tuning):
-    runs = [run for name in SUITES for run in plan(name)] + tuning.runs
+    v2 = {"suite": "quick-v2", "tasks": [spec.name for spec in suite_v2.TASKS], "seeds": 10}
+    runs = [run for config in (*SUITES, v2) for run in plan(config)] + tuning.runs
     assert results.shipped_curves().keys() == {run.fingerprint for run in runs}
 
 
-def test_each_task_leaves_room_and_separates_baselines_that_all_beat_random(tmp_path):
+def test_each_scored_task_separates_two_baselines_and_its_best_beats_the_controls(tmp_path):
     folder = BenchFolder(tmp_path)
-    for group in Report(Benchmark(plan("full-v2"), folder).results(), folder).groups:
-        for task in group.tasks:
-            means = [group.means[name, task] for name in group.baselines]
-            assert max(one.value for one in means) <= 0.9
-            assert min(one.ci95[0] for one in means) > 0
-            differ = min(one.ci95[1] for one in means) < max(one.ci95[0] for one in means)
-            assert differ == (task != "exact-v0")  # which the manual calls inconclusive
+    for group in Report(Benchmark(plan("full-v3"), folder).results(), folder).groups:
+        for task in group.scored:
+            means = [group.means[name, task] for name in group.ranked]
+            best = max(one.ci95[0] for one in means)
+            assert 0 < min(one.ci95[1] for one in means) < best < 1
+            for control in (group.means[name, task] for name in group.controls):
+                assert (control.ci95[1] if control.ci95 else control.value) < best
+
+
+def test_the_quick_suite_separates_its_best_baseline_from_its_worst(tmp_path):
+    folder = BenchFolder(tmp_path)
+    groups = Report(Benchmark(plan("quick-v3"), folder).results(), folder).groups
+    assert any(group.leads[group.ranked[-1]].ci95[1] < 0 for group in groups)
 
 
 @pytest.mark.parametrize("spec", TASKS.values(), ids=TASKS)
 def test_random_scores_0_and_the_reference_1(spec):
+    if spec.exploiter_steps:  # training gains little on what its start takes from `random`
+        assert win_share("champion-v2", "random", spec.rules) == pytest.approx(
+            spec.random, abs=0.03
+        )
+        assert spec.score(1 / spec.rules.players) == 1
+        return
     if not spec.judges:
         assert abs(spec.score(exploitability("random", spec.rules).exploitability)) < 1e-6
         assert spec.score(0) == 1
-        return
-    if spec.exact:
-        (bot,) = spec.judges
-        assert abs(spec.score(exact_win_share("random", bot, spec.rules))) < 1e-5
-        best = 0.5 + exploitability(bot, spec.rules).exploitability / 2
-        assert spec.score(best) == pytest.approx(1, abs=1e-5)
         return
     shares = [win_share("random-v0", judge, spec.rules) for judge in spec.judges]
     assert np.mean(shares) == pytest.approx(spec.random, abs=0.015)

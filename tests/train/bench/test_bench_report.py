@@ -73,13 +73,13 @@ def test_a_grid_is_tuned_on_other_seeds_and_deals_and_only_its_best_is_tested(be
 
     report, runs = bench(GRID, score)
     tested = [(run.algorithm, run.seed) for run in runs if run.deals == "test"]
-    assert tested == [("dqn-v1", seed) for seed in range(3)]
+    assert tested == [("dqn-v2", seed) for seed in range(3)]
     assert {run.seed for run in runs if run.deals == "validation"} == {1000, 1001, 1002}
-    assert [*report.to_json()["iqm"]] == ["dqn-v1"]
+    assert [*report.to_json()["iqm"]] == ["dqn-v2"]
     assert {run.settings["gamma"] for run in runs if run.deals == "test"} == {0.2}
     report.write()
     assert {row.deals for (row,) in read_curves(Path("scores.csv"))} == {"test"}
-    assert "| dqn-v1 gamma=0.2 | 0.60 | 3 | yes |" in Path("report.md").read_text()
+    assert "| dqn-v2 gamma=0.2 | 0.60 | 3 | yes |" in Path("report.md").read_text()
     assert [run.settings["gamma"] for run in bench(GRID, score)[1]] == [0.3]  # the failure alone
 
 
@@ -158,13 +158,13 @@ def test_more_trials_choose_the_truly_best_value_more_often():
 
 def test_a_larger_budget_is_the_same_for_the_baselines_whose_shipped_trials_count(bench):
     entry = {"function": "a2c", "tune": {"gamma": [0.1, 0.5, 0.9]}}
-    config = {"tasks": ["duel"], "baselines": ["ppo"], "algorithms": {"a": entry}}
+    config = {"tasks": ["table"], "baselines": ["ppo"], "algorithms": {"a": entry}}
     report, runs = bench(config | {"tuning_trials": 19}, lambda run: 0.7)
     tuning = report.to_json()["tuning"]
-    for name in ("ppo-v0 ", "a "):
+    for name in ("ppo-v1 ", "a "):
         assert sum(one["trials"] for one in tuning if one["algorithm"].startswith(name)) == 19
-    assert sum(run.trial and run.family == "ppo-v0" for run in runs) < 19
-    assert report.groups[0].best == "ppo-v0"
+    assert sum(run.trial and run.family == "ppo-v1" for run in runs) < 19
+    assert report.groups[0].best == "ppo-v1"
 
 
 def test_a_choice_that_was_tested_before_there_were_repeats_stands(bench, monkeypatch):
@@ -185,7 +185,7 @@ def test_the_report_tells_of_a_value_at_its_ranges_end_and_of_more_trials_than_t
 
 
 def test_the_report_opens_with_each_algorithms_lead_over_the_best_baseline(bench):
-    means = {"dqn-v1": 0.4, "a2c-v1": 0.5, "greedy-v0": 0.1, "expert-v0": 0.6}
+    means = {"dqn-v2": 0.4, "a2c-v2": 0.5, "greedy-v0": 0.1, "expert-v0": 0.6}
     mine = {"up": 0.8, "level": 0.505, "down": 0.2}
     algorithms = {name: {"function": "dqn", "settings": {"tau": one}} for name, one in mine.items()}
     config = {"tasks": ["duel"], "steps": 4096, "baselines": [*means], "algorithms": algorithms}
@@ -197,12 +197,33 @@ def test_the_report_opens_with_each_algorithms_lead_over_the_best_baseline(bench
         ("up", "+0.30", "better"),
         ("expert-v0", "", "the best scripted bot"),
         ("level", "+0.01", "inconclusive"),
-        ("a2c-v1", "", "the best baseline"),
-        ("dqn-v1", "-0.10", "worse"),
+        ("a2c-v2", "", "the best baseline"),
+        ("dqn-v2", "-0.10", "worse"),
         ("down", "-0.30", "worse"),
     ]
     assert (title, picture.endswith("(scores.png)")) == ("# Benchmark report", True)
     assert "The chance that" not in Path("report.md").read_text()
+
+
+def test_a_control_is_never_the_best_baseline_and_a_check_is_outside_the_score(bench):
+    means = {"mmd-v3": 0.5, "nfsp-v3": 0.3, "ppo-vs-random-v0": 0.7, "formula-v0": 0.8}
+
+    def score(run):
+        return -5 if run.spec.is_check else means[run.algorithm] + run.seed / 200
+
+    config = {"suite": "full", "groups": "self-play", "seeds": 3, "baselines": [*means]}
+    report, _ = bench(config | {"steps": 4096}, score)
+    report.write()
+    text = Path("report.md").read_text()
+    rows = [row.split(" | ") for row in text.split("\n\n")[1].splitlines()[2:]]
+    assert [(row[1], row[2][:3], row[4][:-2]) for row in rows] == [
+        ("formula-v0", "0.8", "a control"),
+        ("ppo-vs-random-v0", "0.7", "a control"),
+        ("mmd-v3", "0.5", "the best baseline"),
+        ("nfsp-v3", "0.3", "worse"),
+    ]
+    assert "| selfplay-exact-v0 (a check) |" in text
+    assert report.to_json()["checks"] == ["selfplay-exact-v0"]
 
 
 def test_code_that_changes_between_a_commands_runs_is_reported(bench):
@@ -244,7 +265,7 @@ def test_the_report_marks_who_trained_on_the_hidden_hands(bench):
 
 
 def test_the_latex_has_labels_names_on_the_left_and_the_best_in_bold(bench):
-    bench({"suite": "full", "groups": "memory"})[0].write()
+    bench({"suite": "quick-v2", "seeds": 10, "groups": "memory"})[0].write()
     verdicts, scores, *_ = Path("tables.tex").read_text().split(r"\end{table}")
     assert r"\label{tab:gofish-verdicts}" in verdicts
     assert r"\label{tab:gofish-memory-scores}" in scores
@@ -259,7 +280,7 @@ def test_no_two_lines_of_a_panel_share_a_colour_and_no_legend_covers_one(bench):
     report, _ = bench({"groups": ["control", "memory"], "seeds": 1, "algorithms": algorithms})
     for figure in (plots.draw_curves(report.groups, "steps"), plots.draw_profiles(report.groups)):
         figure.draw_without_rendering()
-        for axes, count in zip(figure.axes, (23, 5), strict=True):
+        for axes, count in zip(figure.axes, (23, 6), strict=True):
             lines = axes.get_legend_handles_labels()[0]
             assert len({line.get_color() for line in lines}) == count
             legend = axes.get_legend().get_window_extent()
@@ -280,8 +301,8 @@ def test_the_gap_runs_from_the_floor_to_the_ceiling(bench):
         (group,) = bench(config, lambda run: shares[run.algorithm.split("-")[1]][run.seed])[
             0
         ].groups
-        assert [*group.improvement] == [("ppo-recurrent-v2", "ppo-floor-v2")]
-        return group.gaps["ppo-recurrent-v2", "recent-duel-v1"].closed
+        assert [*group.improvement] == [("ppo-recurrent-v3", "ppo-floor-v3")]
+        return group.gaps["ppo-recurrent-v3", "recent-duel-v1"].closed
 
     closed = gap(4096, [0.19, 0.2, 0.21])
     assert closed.ci95[0] < closed.value == pytest.approx(0.75)

@@ -14,17 +14,22 @@ from gofish_train.bench.baselines import train_ppo
 from gofish_train.bench.running.run_process import perform
 from gofish_train.bench.tasks import own_tasks
 from gofish_train.bench.tasks.evaluation import _Confined, judge
-from gofish_train.bench.tasks.suite import BASELINES, MEMORY, SELF_PLAY, TASKS
+from gofish_train.bench.tasks.spec import MEMORY, SELF_PLAY
+from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS
 from gofish_train.masked import MaskedDQN
 from tests.policies import scores_of
 from tests.train.bench.plans import plan
 
 EXAMPLE = f"{Path(__file__).parents[3]}/examples/bench/reinforce.py:train"
 TIANSHOU = EXAMPLE.replace("reinforce", "tianshou_dqn")
-LEARNERS = [name for name, one in BASELINES.items() if MEMORY not in one.groups]
+LEARNERS = [
+    name
+    for name in SUITES["full-v3"].baselines
+    if BASELINES[name].ranges and MEMORY not in BASELINES[name].groups
+]
 """test_recurrence.py shows that the others learn."""
-QUICK_LEARNERS = ("ppo-v0", "a2c-v1", "dqn-v1")
-V2_TASKS = ("table", "recent-duel", "networks")
+QUICK_LEARNERS = ("ppo-v1", "a2c-v2", "dqn-v2")
+ONE_OF_EACH_GROUP = ("no-odds", "recent-table", "networks")
 
 
 def new_task(name="duel-v2", budget=800, seed=0, checkpoint=None):
@@ -167,7 +172,7 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
     assert scores == pytest.approx(model.q_net.q_net(going_on[:, :size]).detach().numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("task", V2_TASKS)
+@pytest.mark.parametrize("task", ONE_OF_EACH_GROUP)
 def test_each_baseline_spends_its_budget_and_is_scored_along_it(task, tmp_path):
     for run in plan({"tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
         if not run.is_bot or run.function == "greedy-v0":
@@ -317,16 +322,18 @@ def test_each_example_algorithm_enters_as_it_is(entered, name, peeks, task):
     assert (rows[-1].steps, rows[-1].hidden_hands) == (16_384, peeks)
 
 
-def test_the_exact_task_is_scored_by_games_only_where_an_agent_states_no_probabilities():
-    class Lowest:
-        def act(self, view, rng):
-            return view.legal_actions()[0]
+def test_the_formula_that_is_found_for_two_players_draws_early_and_beats_expert(tmp_path):
+    (run,) = plan({"tasks": ["duel"], "baselines": ["formula"], "games": 4000})
+    (row,), _ = perform(run, tmp_path)
+    assert row.plays.startswith("hand 1.3")
+    assert not row.plays.endswith("early_stock 1")
+    assert row.low > 0.52
 
-    spec = TASKS["exact-v0"]
-    exact = judge(FunctionAgent(lambda seen, masks: masks * -np.arange(masks.shape[1])), spec, 8, 0)
-    played = judge(Lowest(), spec, 200, 0)
-    assert (exact.games, exact.low, played.games) == (0, exact.high, 2000)
-    assert played.low < exact.value < played.high
+
+def test_the_self_play_control_meets_random_alone():
+    task = new_task("selfplay-table-v0", budget=4096)
+    learner = task.make_learner(algorithm="ppo", num_envs=8, plays_itself=False)
+    assert learner.config.opponents == {"random-v0": 1}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from gofish_train.algorithms.algorithm import Algorithm
 from gofish_train.algorithms.mmd import MMD
 from gofish_train.algorithms.nfsp import NFSP
 from gofish_train.bench.baselines.memories import Memory
-from gofish_train.bench.tasks.suite import BASELINES, MEMORY
+from gofish_train.bench.tasks.spec import MEMORY
+from gofish_train.bench.tasks.suite import tuned_settings
 from gofish_train.bench.tasks.task import Task
 from gofish_train.config.training import Config
 from gofish_train.config.values import Code
@@ -38,7 +39,7 @@ def train_ppo(task: Task, seed: int, budget: int, network: str | Code, **setting
     Args:
         network: a module's class, as `Config` takes it. It may have a state.
         **settings: `network_settings`; and `learning_rate`, `entropy`, `gae_lambda` and `gamma`,
-            which are by default those of `ppo-v0`.
+            which are by default those of the baseline `ppo`.
 
     Example:
         ```python
@@ -46,7 +47,7 @@ def train_ppo(task: Task, seed: int, budget: int, network: str | Code, **setting
             return train_ppo(task, seed, budget, MyNetwork, learning_rate=0.003)
         ```
     """
-    settings = BASELINES["ppo-v0"].settings | settings
+    settings = tuned_settings("ppo", task.name) | settings
     return train_ours("ppo", task, seed, budget, network=network, **settings)
 
 
@@ -54,6 +55,11 @@ def train_ours(name: str, task: Task, seed: int, budget: int, **settings: Any) -
     """Train one of our algorithms. The task has drawn its own seeds from `seed` already."""
     fixed = _fixed_settings(name, task, budget, settings)
     return _learn(task, task.self_play, algorithm=name, **fixed | settings)
+
+
+def train_against_random(task: Task, seed: int, budget: int, **settings: Any) -> Agent:
+    """Train PPO on a self-play task, with `random` in the other seats."""
+    return train_ours("ppo", task, seed, budget, plays_itself=False, **settings)
 
 
 def train_memory(kind: type[Memory], task: Task, seed: int, budget: int, **tuned: Any) -> Agent:
@@ -75,7 +81,7 @@ def train_class(kind: type[Algorithm], task: Task, seed: int, budget: int, **giv
     name, baseline = _nearest_baseline(kind, task)
     given = _spelled_as(given, [*kind.settings(), *Config.model_fields])
     own = {key: given.pop(key) for key in kind.settings().keys() & given.keys()}
-    settings = {**BASELINES[baseline].settings, **kind.defaults, **given}
+    settings = {**tuned_settings(baseline, task.name), **kind.defaults, **given}
     sample = as_flag("sample", settings.pop("sample", task.self_play))
     fixed = _fixed_settings(name, task, budget, settings)
     return _learn(task, sample, algorithm=kind, algorithm_settings=own, **fixed | settings)
@@ -93,12 +99,12 @@ def _spelled_as(given: dict[str, Any], known: list[str]) -> dict[str, Any]:
 def _nearest_baseline(kind: type[Algorithm], task: Task) -> tuple[str, str]:
     """Return the algorithm of ours that a class resembles, and the baseline to take after."""
     if issubclass(kind, MMD):
-        return "mmd", "mmd-v2"
+        return "mmd", "mmd"
     if issubclass(kind, NFSP):
-        return "nfsp", "nfsp-v2"
+        return "nfsp", "nfsp"
     if task.self_play:
-        return "ppo", "ppo-selfplay-v0"
-    return "ppo", "ppo-floor-v2" if task.group == MEMORY else "ppo-v0"
+        return "ppo", "ppo-selfplay"
+    return "ppo", "ppo-floor" if task.group == MEMORY else "ppo"
 
 
 def _fixed_settings(name: str, task: Task, budget: int, tuned: dict[str, Any]) -> dict[str, Any]:

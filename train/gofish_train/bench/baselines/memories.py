@@ -1,6 +1,6 @@
-"""Two common kinds of memory, each in the place of our recurrent network's own.
+"""Three common kinds of memory, each in the place of our recurrent network's own.
 
-All that reads the memory is the same in the three, so a difference between them is the memory's.
+All that reads the memory is the same in all four, so a difference between them is the memory's.
 """
 
 import torch
@@ -11,7 +11,7 @@ from gofish_train.networks import BuiltInNetwork, RecurrentNetwork
 
 FRAMES = 4
 _KEEP = 2.0
-"""The first bias of the GRU's update gate, so that it begins by remembering, as ours does."""
+"""The first bias of the gate that keeps the past, so that it begins by remembering, like ours."""
 
 
 class Memory(RecurrentNetwork):
@@ -46,6 +46,31 @@ class Gru(Memory):
             self.cell_inputs(observations), states.reshape(-1, recurrent.CELL)
         )
         return cells.reshape(-1, self.state_size)
+
+
+class Lstm(Memory):
+    """This memory has PyTorch's LSTM in each cell. A state holds the outputs, then the rest."""
+
+    def __init__(self, net: RecurrentNetwork) -> None:
+        super().__init__(net)
+        self.cell = nn.LSTMCell(self.inputs_per_cell, recurrent.CELL)
+        nn.init.constant_(self.cell.bias_hh.chunk(4)[1].detach(), _KEEP)
+
+    @property
+    def state_size(self) -> int:
+        """The state is twice the size of the cells that are read."""
+        return 2 * self.net.state_size
+
+    def remember(self, observations: Tensor, states: Tensor | None) -> Tensor:
+        """Return both halves of the state after one step of the LSTM."""
+        assert states is not None
+        before = tuple(half.reshape(-1, recurrent.CELL) for half in states.chunk(2, dim=1))
+        after = self.cell(self.cell_inputs(observations), before)
+        return torch.cat([half.reshape(len(states), -1) for half in after], dim=1)
+
+    def read(self, observations: Tensor, next_states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the values, from the LSTM's outputs."""
+        return super().read(observations, next_states[:, : self.net.state_size])
 
 
 class FrameStack(Memory):

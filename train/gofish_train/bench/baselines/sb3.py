@@ -16,7 +16,7 @@ from torch import Tensor
 
 from gofish_agents import Policy
 from gofish_train.bench.baselines.learners import reward
-from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT
+from gofish_train.bench.tasks.spec import BASELINE_ROLLOUT
 from gofish_train.bench.tasks.task import Task
 from gofish_train.masked import MaskedDQN, WithMasks
 from gofish_train.networks import ILLEGAL, BuiltInNetwork

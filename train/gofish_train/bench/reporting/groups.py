@@ -9,7 +9,8 @@ import numpy as np
 from gofish_train.bench.reporting import statistics
 from gofish_train.bench.reporting.statistics import Estimate, Scores, estimate
 from gofish_train.bench.running.results import Curve, RunResult
-from gofish_train.bench.tasks.suite import CEILING, FLOOR, unversioned
+from gofish_train.bench.tasks.spec import unversioned
+from gofish_train.bench.tasks.suite import CEILING, FLOOR
 
 _BOUNDS = (FLOOR, CEILING)
 LEADERS = 10
@@ -32,13 +33,15 @@ class Group:
     An algorithm is summed up only once all its runs are there, since a failure may hide a bad seed.
 
     Attributes:
+        tasks: every task.
+        scored: the tasks that make an algorithm's score, which are all but any checks.
         curves: the finished runs of each algorithm on each task that it enters.
         cells: the final rows of those runs.
         whole: the scores [tasks, seeds] of each learner whose runs are all there.
         overall: the score of each of those learners and of each bot, best first.
-        ranked: those learners, best first, but for the ceiling, which sees more than the rest.
+        ranked: those learners, best first, but for the controls and the ceiling.
         best: the baseline to beat.
-        leads: each other ranked learner's lead over that one.
+        leads: each other learner's lead over that one, but for the ceiling, which sees more.
     """
 
     def __init__(self, name: str, runs: Sequence[RunResult]) -> None:
@@ -46,7 +49,10 @@ class Group:
         self.algorithms = list(dict.fromkeys(run.algorithm for run in runs))
         self.bots = list(dict.fromkeys(run.algorithm for run in runs if run.is_bot))
         self.baselines = {run.algorithm for run in runs if run.is_baseline}
+        self.controls = {run.algorithm for run in runs if run.is_control}
         self.tasks = list(dict.fromkeys(run.task for run in runs))
+        checks = {run.task for run in runs if run.is_check}
+        self.scored = [task for task in self.tasks if task not in checks] or self.tasks
         self.seeds = len({run.seed for run in runs if not run.is_bot})
         self.saw_hidden_hands = {
             run.algorithm for run in runs if run.curve and run.curve[-1].hidden_hands
@@ -64,9 +70,9 @@ class Group:
         }
 
         done = {
-            name: np.array([self._scores(name, task)[0] for task in self.tasks])
+            name: np.array([self._scores(name, task)[0] for task in self.scored])
             for name in self.algorithms
-            if all(self.is_done(name, task) for task in self.tasks)
+            if all(self.is_done(name, task) for task in self.scored)
         }
         self.whole = {name: scores for name, scores in done.items() if name not in self.bots}
         self.iqm = {
@@ -77,13 +83,15 @@ class Group:
         self.overall = dict(sorted(overall.items(), key=lambda item: -item[1].value))
 
         ceilings = {run.algorithm for run in runs if unversioned(run.baseline) == CEILING}
-        self.ranked = [name for name in self.overall if name in self.whole.keys() - ceilings]
+        rivals = self.whole.keys() - ceilings - self.controls
+        self.ranked = [name for name in self.overall if name in rivals]
         self.best = next((name for name in self.ranked if name in self.baselines), None)
-        self.best_bot = next((name for name in self.overall if name in self.bots), None)
+        scripted = {*self.bots} - self.controls
+        self.best_bot = next((name for name in self.overall if name in scripted), None)
         self.leads = {
             name: estimate(statistics.lead, self.whole[name], self.whole[self.best])
-            for name in self.ranked
-            if self.best and name != self.best
+            for name in self.overall
+            if self.best and name in self.whole.keys() - ceilings - {self.best}
         }
         by_iqm = sorted(self.ranked, key=lambda name: -self.iqm[name].value)
         self.improvement = {
@@ -103,7 +111,7 @@ class Group:
     def _overall(self, name: str, scores: Scores) -> Estimate:
         if name in self.bots:  # as if each seed had given its one result
             return Estimate(float(statistics.overall(scores.repeat(max(self.seeds, 1), 1))), None)
-        return self.iqm[name] if self.tasks[1:] else self.means[name, self.tasks[0]]
+        return self.iqm[name] if self.scored[1:] else self.means[name, self.scored[0]]
 
     def _scores(self, algorithm: str, task: str, field: str = "score") -> Scores:
         return np.array([[getattr(row, field) for row in self.cells[algorithm, task]]])
@@ -138,6 +146,8 @@ class Group:
             "best_baseline": self.best,
             "leads": {name: found._asdict() for name, found in self.leads.items()},
             "bots": self.bots,
+            "controls": sorted(self.controls),
+            "checks": [task for task in self.tasks if task not in self.scored],
             "saw_hidden_hands": sorted(self.saw_hidden_hands),
             "gaps": [
                 {"algorithm": name, "task": task}

@@ -52,6 +52,10 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def _is_users(group: Group, name: str) -> bool:
+    return name not in group.baselines | group.controls
+
+
 def _styles(group: Group) -> dict[str, dict[str, Any]]:
     """Return a look for each learner of a group, no two of which have the same colour.
 
@@ -61,7 +65,7 @@ def _styles(group: Group) -> dict[str, dict[str, Any]]:
     from matplotlib.colors import hsv_to_rgb
 
     names = [name for name in group.algorithms if name not in group.bots]
-    names.sort(key=lambda name: name in group.baselines)
+    names.sort(key=lambda name: not _is_users(group, name))
     colours = list(colormaps["tab10"](range(10)))
     if len(names) > len(colours):
         hues = np.arange(len(names)) / len(names)
@@ -72,7 +76,7 @@ def _styles(group: Group) -> dict[str, dict[str, Any]]:
             "color": tuple(colours[number]),
             "marker": _MARKERS[number % len(_MARKERS)],
             "markersize": 3,
-            "linewidth": 1.2 if name in group.baselines else 2.2,
+            "linewidth": 2.2 if _is_users(group, name) else 1.2,
         }
         for number, name in enumerate(names)
     }
@@ -157,7 +161,7 @@ def draw_scores(groups: Sequence[Group]) -> "Figure":
         names = [name for name in reversed(group.overall) if name in group.whole]
         for row, name in enumerate(names):
             found = group.overall[name]
-            color = "black" if name in group.baselines else "tab:red"
+            color = "tab:red" if _is_users(group, name) else "black"
             axes.plot(found.value, row, "o", color=color)
             if found.ci95:
                 axes.hlines(row, *found.ci95, color=color, linewidth=2)
@@ -169,6 +173,9 @@ def draw_scores(groups: Sequence[Group]) -> "Figure":
         if group.best_bot:
             score = group.overall[group.best_bot].value
             keys["the best scripted bot"] = axes.axvline(score, color="tab:green", linestyle="--")
+        for name in group.controls.intersection(group.bots, group.overall):
+            score = group.overall[name].value
+            keys["the best formula"] = axes.axvline(score, color="tab:orange", linestyle="-.")
         for end in (0, 1):
             axes.axvline(end, color="grey", linestyle=":")
         axes.set_yticks(range(len(names)), [legible(marked(group, name)) for name in names])
@@ -177,7 +184,7 @@ def draw_scores(groups: Sequence[Group]) -> "Figure":
     panels[-1, 0].set_xlabel(f"{_SCORE}, with its 95% interval")
     if keys:
         figure.legend(
-            list(keys.values()), list(keys), loc="outside lower center", ncols=3, frameon=False
+            list(keys.values()), list(keys), loc="outside lower center", ncols=4, frameon=False
         )
     return figure
 

@@ -17,7 +17,8 @@ VERSION = 1
 _VERDICTS = (
     "A score of 0 is random play, and 1 is the task's reference. Over several tasks it is the "
     "interquartile mean of all runs. Brackets hold 95% intervals for the luck of the seeds. A lead "
-    "whose interval holds 0 is inconclusive: these seeds cannot tell which algorithm is better."
+    "whose interval holds 0 is inconclusive: these seeds cannot tell which algorithm is better. "
+    "A control shows what the score is without the skill that the group tests."
 )
 _SEEDS_FOR_PAIRS = 5
 _SHARED_CORE = 0.8

@@ -34,14 +34,14 @@ def marked(group: Group, name: str) -> str:
 
 
 def verdicts(groups: Sequence[Group]) -> Table:
-    """Compare each algorithm with its group's best baseline, and show the best scripted bot."""
+    """Compare each algorithm with its group's best baseline, beside the controls and a bot."""
     rows: list[list[str]] = []
     best = []
     for group in groups:
         for name, found in group.overall.items():
             if name in group.ranked[:1]:
                 best.append((len(rows), 2))
-            if name in group.whole or name == group.best_bot:
+            if name in (*group.whole, *group.controls, group.best_bot):
                 rows.append(
                     [group.name, marked(group, name), _shown(found), *_verdict(group, name)]
                 )
@@ -57,6 +57,8 @@ def _verdict(group: Group, name: str) -> tuple[str, str]:
         return "", "the best baseline"
     if name == group.best_bot:
         return "", "the best scripted bot"
+    if name in group.controls:
+        return _shown(group.leads[name], "+.2f") if name in group.leads else "", "a control"
     if name not in group.leads:
         return "", "sees more" if group.best else ""
     lead = group.leads[name]
@@ -95,9 +97,10 @@ def scores(group: Group) -> Table:
     best = [
         (names.index(max(group.ranked, key=lambda name: group.means[name, task].value)), column)
         for column, task in enumerate(group.tasks, 1)
-        if group.ranked
+        if group.ranked and task in group.scored
     ]
-    header = ["algorithm", *group.tasks, "scored by"]
+    tasks = [task if task in group.scored else f"{task} (a check)" for task in group.tasks]
+    header = ["algorithm", *tasks, "scored by"]
     return Table(header, list(map(line, names)), range(1, len(header) - 1), best)
 
 

@@ -12,7 +12,8 @@ from gofish_env.errors import brief
 from gofish_env.io import as_choice, as_count, below_a_table, clean_key, prefix_errors
 from gofish_train.bench.tasks.own_tasks import OwnTask, Steps
 from gofish_train.bench.tasks.retired import RETIRED_SUITES
-from gofish_train.bench.tasks.suite import DEALS, GROUPS, SUITES, TUNING_TRIALS
+from gofish_train.bench.tasks.spec import DEALS, GROUPS
+from gofish_train.bench.tasks.suite import SUITES, TUNING_TRIALS
 from gofish_train.config.settings import Settings, checked
 
 

@@ -14,16 +14,8 @@ from gofish_env.io import as_number, clean_keys, prefix_errors, toml_value
 from gofish_train.bench.running import plugins, tuning
 from gofish_train.bench.running.config import AlgorithmEntry, BenchConfig
 from gofish_train.bench.running.run import BenchRun
-from gofish_train.bench.tasks.suite import (
-    BASELINES,
-    BOTS,
-    GROUPS,
-    SELF_PLAY,
-    SUITES,
-    TASKS,
-    Suite,
-    unversioned,
-)
+from gofish_train.bench.tasks.spec import GROUPS, SELF_PLAY, Suite, unversioned
+from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS, UNTRAINED
 
 MAX_RUNS = 100_000
 MAX_POINTS = 1000
@@ -182,7 +174,7 @@ def _entrants(config: BenchConfig, suite: Suite) -> Iterator[_Entrant]:
             "under [algorithms.NAME.grid]"
         )
     for name in map(BASELINES.full_name, baselines):
-        grid = {} if name in BOTS else config.grid
+        grid = {} if name in UNTRAINED else config.grid
         ranges = BASELINES[name].ranges if config.tuning_trials and not grid else {}
         for one in _points(config, name, AlgorithmEntry(function=name, grid=grid, tune=ranges)):
             yield one._replace(named=config.baselines is not None)

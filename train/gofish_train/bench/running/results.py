@@ -12,7 +12,7 @@ import scipy.stats
 
 from gofish_env import GoFishError
 from gofish_env.io import as_count, as_number, check_version, clean_key, prefix_errors, read_text
-from gofish_train.bench.tasks.suite import BOTS
+from gofish_train.bench.tasks.suite import CONTROLS, UNTRAINED
 
 VERSION = 1
 MAX_FILE_BYTES = 2**28
@@ -53,7 +53,7 @@ class Row(NamedTuple):
     machine: str
     """The processor and the libraries' versions, in a final row."""
     plays: str = ""
-    """How the agent chose when it was scored."""
+    """How the agent chose when it was scored. A formula gives its weights here."""
     hidden_hands: int = 0
     """1 if the algorithm had asked for the hidden hands in training."""
 
@@ -76,16 +76,23 @@ class RunResult(NamedTuple):
     trial: bool
     curve: Curve
     """The run's rows, which are empty until it has finished."""
+    is_check: bool = False
+    """Whether its task is outside the group's score."""
 
     @property
     def is_bot(self) -> bool:
-        """Whether the run only scored a scripted bot."""
-        return self.baseline in BOTS
+        """Whether the run only scored a scripted bot or a formula."""
+        return self.baseline in UNTRAINED
+
+    @property
+    def is_control(self) -> bool:
+        """Whether the run is of a control, which is there to test the task."""
+        return self.baseline in CONTROLS
 
     @property
     def is_baseline(self) -> bool:
         """Whether the run is of one of our learners, entered under its own name."""
-        return self.algorithm == self.baseline and not self.is_bot
+        return self.algorithm == self.baseline and not (self.is_bot or self.is_control)
 
 
 class TunedPoint(NamedTuple):

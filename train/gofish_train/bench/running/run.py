@@ -9,16 +9,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from gofish_train.bench.tasks import own_tasks
+from gofish_train.bench.tasks.spec import DEALS, Spec, fields_in_use, unversioned
 from gofish_train.bench.tasks.suite import (
     ALWAYS_FINGERPRINTED,
     BASELINES,
-    BOTS,
     CEILING,
-    DEALS,
     TASKS,
-    Spec,
-    fields_in_use,
-    unversioned,
+    UNTRAINED,
 )
 
 TRIAL_SEEDS = 1000
@@ -90,8 +87,8 @@ class BenchRun:
 
     @property
     def is_bot(self) -> bool:
-        """Whether the run only scores a scripted bot."""
-        return self.function in BOTS
+        """Whether the run only scores a scripted bot or a formula."""
+        return self.function in UNTRAINED
 
     @property
     def has_users_code(self) -> bool:

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 import gofish_env
-from gofish_agents.loading import AgentLike
+from gofish_agents.loading import AgentLike, load
 from gofish_agents.user_code import import_named
 from gofish_env import GoFishError
 from gofish_env.io import write_atomically
@@ -34,7 +34,8 @@ from gofish_train.bench.running.executors import REPLY, REQUEST, Message
 from gofish_train.bench.running.results import Row
 from gofish_train.bench.running.run import BenchRun
 from gofish_train.bench.tasks.evaluation import judge
-from gofish_train.bench.tasks.suite import DEALS
+from gofish_train.bench.tasks.spec import DEALS, unversioned
+from gofish_train.bench.tasks.suite import FORMULA
 from gofish_train.bench.tasks.task import Task
 
 _CURVE_SHARE = 10
@@ -66,12 +67,16 @@ def _seed_globals(seed: int) -> None:
 
 def _function(run: BenchRun, scratch: Path) -> Any:
     """Return the run's `train`. A plug-in runs from a copy of the text that was fingerprinted."""
+    if run.function == FORMULA:
+        from gofish_train.bench.baselines.formulas import best_formula
+
+        return lambda *_: best_formula(run.spec, run.games)
     if run.is_bot:
         return lambda *_: run.function
     if not run.sources:
         from gofish_train.bench.baselines import FUNCTIONS
 
-        return FUNCTIONS[run.function]
+        return FUNCTIONS[unversioned(run.function)]
     for name, source in run.sources.items():
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).write_text(source, encoding="utf-8")
@@ -103,9 +108,12 @@ class _Scorer:
 
     def add(self, current: Callable[[], AgentLike], steps: int, final: bool = False) -> None:
         run = self._run
+        if run.trial and self.rows and not final:  # no report draws a trial's curve
+            return
         stopped = _clocks()
         games = run.games if final else max(run.games // _CURVE_SHARE, run.spec.rules.players)
-        found = judge(current(), run.spec, games, DEALS[run.deals], run.is_bot, run.seed)
+        agent = current()
+        found = judge(agent, run.spec, games, DEALS[run.deals], run.is_bot, run.seed)
         seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
         row = Row(
             version=results.VERSION,
@@ -127,7 +135,7 @@ class _Scorer:
             budget=run.budget,
             settings=json.dumps(run.settings),
             machine=_machine() if final else "",
-            plays=found.plays,
+            plays=load(agent).name if run.function == FORMULA else found.plays,
             hidden_hands=int(self.task.showed_hidden_hands),
         )
         self.rows.append(row)

@@ -204,6 +204,7 @@ class Benchmark:
                 deals=run.deals,
                 trial=run.trial,
                 curve=self._curve(run),
+                is_check=run.spec.is_check,
             )
             for run in self.runs
         ]

@@ -3,6 +3,7 @@
 They are read as plain data, so nothing here needs to know how they were defined.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from gofish_env import GoFishError
@@ -16,8 +17,10 @@ from gofish_train.bench.running.results import (
     TunedPoint,
     interquartile_score,
 )
+from gofish_train.bench.tasks import suite_v2
 from gofish_train.bench.tasks.retired import RETIRED_BASELINES, RETIRED_SUITES, RETIRED_TASKS
-from gofish_train.bench.tasks.suite import BASELINES, CONTROL, SUITES, TASKS, unversioned
+from gofish_train.bench.tasks.spec import CONTROL, unversioned
+from gofish_train.bench.tasks.suite import BASELINES, SUITES, TASKS
 
 _NOT_A_VERSION = BenchConfig.VERSION + 1
 
@@ -33,12 +36,17 @@ def open_retired(name: str, config: BenchConfig, folder: BenchFolder) -> BenchRe
     """
     reason = next(_retired_names(config), "")
     is_first_version = config.version == 1 or (folder.version() == 1 and _is_unversioned(name))
-    if not (reason or is_first_version):
+    # When a folder of version 2 was written, a bare suite meant `v2`.
+    suite = name if SUITES.knows(name) else str(config.suite)
+    meant_v2 = folder.version() == 2 and not re.search(r"(?i)-v\d", suite)
+    if not (reason or is_first_version or meant_v2):
         return None
-    curves = _stored_curves(config, folder, is_first_version)
+    curves = _stored_curves(config, folder, is_first_version or meant_v2)
     if not (curves or reason or config.version == 1):
         return None
-    reason = reason or "version 1 of the benchmark is retired: use quick-v2, or version = 2"
+    if meant_v2 and not reason:
+        reason = "the folder is from v2: name the suite quick-v2 to go on, or one of v3 in full"
+    reason = reason or "version 1 of the benchmark is retired: use quick-v3, or version = 2"
     if not curves:
         raise GoFishError(reason)
     note = f"These are stored results, and nothing was run, because {reason}."
@@ -80,8 +88,13 @@ def _stored_curves(config: BenchConfig, folder: BenchFolder, takes_any: bool) ->
         if any(_retired_names(BenchConfig(baselines=[entry.function])))
     ]
 
+    # Most tasks of full-v2 still run, so their names alone do not mark its results.
+    is_full_v2 = str(config.suite).strip().lower() == "full-v2"
+    suites_tasks = [spec.name for spec in suite_v2.TASKS] if is_full_v2 else []
+
     def is_wanted(curve: Curve) -> bool:
-        return is_retired(curve) or curve[0].algorithm.startswith(tuple(renamed))
+        is_renamed = curve[0].algorithm.startswith(tuple(renamed))
+        return is_retired(curve) or is_renamed or curve[0].task in suites_tasks
 
     for name in (REPORTED, RETIRED):
         if any(map(is_wanted, curves := folder.curves_in(name))):

@@ -1,6 +1,5 @@
 """Measuring an algorithm's agent, which may see the task's observation and no more."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,18 +10,26 @@ from gofish_agents import Agent, Result, evaluate, exploitability, load
 from gofish_agents.agent import ask
 from gofish_agents.loading import AgentLike
 from gofish_agents.scoring import ScoringAgent
-from gofish_agents.solving import NoProbabilitiesError, check_states_probabilities, exact_win_share
+from gofish_agents.solving import check_states_probabilities
 from gofish_env import GoFishError, Layout, Rules, View
 from gofish_env.game import Forfeit
 from gofish_env.layouts import layout_for
-from gofish_train.bench.tasks.suite import Spec
+from gofish_train.bench.tasks.spec import Spec
 
 BEST = "best action"
 SAMPLING = "sampling"
 OWN = "its own code"
-_EXPLOITER_STARTS = ("champion-v2", "champion-v1")
-_MORE_GAMES = 10
-"""An agent that states no probabilities plays this many times the games on an exact task."""
+EXPLOITER_STARTS = ("champion-v2", "champion-v1")
+"""These policies share no weights, so their exploiters have different blind spots."""
+_EXPLOITER_SETTINGS = (
+    "algorithm=ppo",
+    "num_envs=256",
+    "rollout_steps=16",
+    "batch_size=1024",
+    "learning_rate=0.004",
+    "gae_lambda=0.7",
+)
+"""The rollouts are small, so that a short training has many updates."""
 
 
 class Measure(NamedTuple):
@@ -57,11 +64,6 @@ def judge(
     if not spec.judges:
         value = exploitability(player, spec.rules).exploitability
         return Measure("exploitability", value, value, value, 0, plays)
-    if spec.exact:
-        with contextlib.suppress(NoProbabilitiesError):
-            (value,) = (exact_win_share(player, one, spec.rules) for one in spec.judges)
-            return Measure("win_share", value, value, value, 0, plays)
-        games *= _MORE_GAMES
     results = [evaluate(player, other, spec.rules, games, deals) for other in spec.judges]
     # The mean of the intervals is wide enough however the results are correlated.
     share, low, high = np.mean([(one.win_share, *one.ci95) for one in results], axis=0).tolist()
@@ -81,8 +83,8 @@ def exploited(
         games=games,
         seed=seed,
         test_seed=deals,
-        starts=_EXPLOITER_STARTS,
-        settings=["algorithm=ppo"],
+        starts=EXPLOITER_STARTS,
+        settings=_EXPLOITER_SETTINGS,
     )
     return bound.result
 

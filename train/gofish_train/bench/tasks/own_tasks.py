@@ -14,7 +14,8 @@ from gofish_env.io import as_choice, as_count, prefix_errors, read_bytes
 from gofish_env.observations import OBSERVATIONS
 from gofish_env.rules import changes_from
 from gofish_train.bench.tasks.evaluation import exploited
-from gofish_train.bench.tasks.suite import BASELINE_ROLLOUT, CONTROL, GROUPS, SELF_PLAY, TASKS, Spec
+from gofish_train.bench.tasks.spec import BASELINE_ROLLOUT, CONTROL, GROUPS, SELF_PLAY, Spec
+from gofish_train.bench.tasks.suite import TASKS
 from gofish_train.config import values
 from gofish_train.config.settings import Settings, checked
 

@@ -14,7 +14,7 @@ from gofish_agents.neural import champions
 from gofish_agents.pool import Opponents, weighted_opponents
 from gofish_agents.population import Population
 from gofish_env import GoFishError
-from gofish_train.bench.tasks.suite import Spec
+from gofish_train.bench.tasks.spec import Spec
 
 _CLOCK_SLACK = 2
 """The seconds by which a disk may date a new file early."""

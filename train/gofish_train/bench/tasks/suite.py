@@ -3,94 +3,25 @@
 Published scores depend on every number here, so a change needs a new version of the name.
 """
 
-import dataclasses
-from collections.abc import Collection
-from typing import Any, NamedTuple
-
 from gofish_env import Rules
 from gofish_env.io import Registry
-from gofish_env.rules import changes_from
+from gofish_train.bench.tasks import suite_v2
 from gofish_train.bench.tasks.retired import RETIRED_BASELINES, RETIRED_SUITES, RETIRED_TASKS
-
-DEALS = {"test": 2**41, "validation": 2**41 + 1}
-"""The evaluation seeds. No environment deals the games of any evaluation seed."""
-
-BASELINE_ROLLOUT = 4096
-"""The baselines spend their budgets in multiples of this many steps."""
-
-CONTROL = "control"
-MEMORY = "memory"
-SELF_PLAY = "self-play"
-NETWORKS = "networks"
-GROUPS = (CONTROL, MEMORY, SELF_PLAY, NETWORKS)
-
-
-def fields_in_use(instance: Any, always: Collection[str] = ()) -> dict[str, Any]:
-    """Return a dataclass's fields that are not at their defaults.
-
-    Fingerprints are made of these, so that adding a field changes none of them.
-    """
-    fields = dataclasses.fields(instance)
-    defaults = {
-        field.name: field.default_factory() if callable(field.default_factory) else field.default
-        for field in fields
-    }
-    values = {name: getattr(instance, name) for name in defaults}
-    return {name: one for name, one in values.items() if name in always or one != defaults[name]}
-
-
-@dataclasses.dataclass(frozen=True)
-class Spec:
-    """A task's definition: its game, its opponents, and the scale of its scores."""
-
-    name: str
-    rules: Rules
-    random: float
-    """What `random` measures, which scores 0. A win share here is that of
-    `gofish eval AGENT --vs JUDGE --games 400000 --seed 6`, and is within 0.16 points at 95%."""
-    reference: float
-    """What scores 1: the exact optimum, or else the best run of configs/bench/reference*.toml."""
-    observation: str = "summary-v0"
-    opponents: tuple[str, ...] = ("memory-v0",)
-    """The opponents in training. One of them is drawn for each game."""
-    judges: tuple[str, ...] = ("memory-v0",)
-    """The win share is the mean against these. With none, the task measures exploitability."""
-    group: str = CONTROL
-    same_runs: str = ""
-    """A task that this one only puts in another group, so that one run serves both."""
-    exact: bool = False
-    """Whether the win share comes from the game's whole tree, and not from games."""
-    exploiter_steps: int = 0
-    """If not 0, the measure is the win share of an exploiter that trains for this many steps."""
-
-    @property
-    def self_play(self) -> bool:
-        """Whether an algorithm chooses its own opponents."""
-        return self.group == SELF_PLAY
-
-    def score(self, value: float) -> float:
-        """Put a measured value on the scale where `random` is 0 and the reference is 1."""
-        return (value - self.random) / (self.reference - self.random)
-
-    def describe(self) -> dict[str, Any]:
-        """Return what a run's fingerprint covers of a built-in task."""
-        facts = fields_in_use(self, always=("observation", "opponents", "judges", "group"))
-        facts["rules"] = changes_from("classic", self.rules)
-        facts["checkpoints"] = 4  # it affects no score, but stored fingerprints include it
-        return facts
-
+from gofish_train.bench.tasks.spec import (
+    CONTROL,
+    GROUPS,
+    MEMORY,
+    NETWORKS,
+    SELF_PLAY,
+    Baseline,
+    Spec,
+    Suite,
+    unversioned,
+)
 
 _TASKS = (
     Spec(
-        "duel-v2",
-        Rules(),
-        opponents=("expert-v0",),
-        judges=("expert-v0",),
-        random=0.3968,
-        reference=0.5964,
-    ),
-    Spec(
-        "table-v2",
+        "table-v3",
         Rules(players=4),
         opponents=("champion-v1",),
         judges=("champion-v1",),
@@ -98,178 +29,200 @@ _TASKS = (
         reference=0.3156,
     ),
     Spec(
-        "exact-v0",
-        Rules.preset("small", hand_size=4),
-        opponents=("champion-v1",),
-        judges=("champion-v1",),
-        exact=True,
-        random=0.4928071,
-        reference=0.5216234,
-    ),
-    Spec(
-        "recent-duel-v1",
-        Rules(),
-        group=MEMORY,
+        "no-odds-v0",
+        Rules(players=3),
         observation="recent-v0",
         opponents=("expert-v0",),
         judges=("expert-v0",),
-        random=0.3968,
-        reference=0.5964,
+        random=0.0811,
+        reference=0.5304,
     ),
     Spec(
-        "selfplay-v2",
+        "recent-table-v1",
+        Rules(players=4),
+        group=MEMORY,
+        observation="recent-v0",
+        opponents=("champion-v1",),
+        judges=("champion-v1",),
+        random=0.0143,
+        reference=0.3156,
+    ),
+    Spec(
+        "selfplay-bluff-v0",
+        Rules(must_hold=False),
+        group=SELF_PLAY,
+        opponents=("random-v0",),
+        judges=(),
+        exploiter_steps=2**19,
+        random=0.9886,
+        reference=0.5,
+    ),
+    Spec(
+        "selfplay-table-v0",
+        Rules(players=4),
+        group=SELF_PLAY,
+        opponents=("random-v0",),
+        judges=(),
+        exploiter_steps=2**19,
+        random=0.8435,
+        reference=0.25,
+    ),
+    Spec(
+        "selfplay-exact-v0",
         Rules.preset("small", hand_size=4),
         group=SELF_PLAY,
         opponents=("random-v0",),
         judges=(),
+        is_check=True,
         random=0.0567262,
         reference=0,
     ),
     Spec(
-        "selfplay-classic-v1",
-        Rules(),
-        group=SELF_PLAY,
-        opponents=("random-v0",),
-        judges=("memory-v0", "expert-v0", "champion-v0"),
-        random=0.3793,
-        reference=0.5202,
-    ),
-    Spec(
-        "networks-v0",
-        Rules(),
+        "networks-v1",
+        Rules(players=4),
         group=NETWORKS,
-        same_runs="duel-v2",
-        opponents=("expert-v0",),
-        judges=("expert-v0",),
-        random=0.3968,
-        reference=0.5964,
+        same_runs="table-v3",
+        opponents=("champion-v1",),
+        judges=("champion-v1",),
+        random=0.0143,
+        reference=0.3156,
     ),
 )
-TASKS = Registry("task", {spec.name: spec for spec in _TASKS}, RETIRED_TASKS)
+TASKS = Registry("task", {spec.name: spec for spec in (*_TASKS, *suite_v2.TASKS)}, RETIRED_TASKS)
 
-
-class Baseline(NamedTuple):
-    """An algorithm that comes with the benchmark."""
-
-    groups: tuple[str, ...]
-    """The groups that it enters, unless a config names others."""
-    settings: dict[str, float]
-    """The settings that a config may change, with the values that tuning chose."""
-    ranges: dict[str, list[float]]
-    """The values that tuning tries."""
+_UNTUNED = {"gamma": 1.0}
 
 
 def _tuned(*groups: str, **settings: tuple[float, list[float]]) -> Baseline:
     """Make a baseline from each setting's chosen value, and the range that it was chosen from."""
     chosen = {name: value for name, (value, _) in settings.items()}
     ranges = {name: values for name, (_, values) in settings.items()}
-    return Baseline(groups, chosen | {"gamma": 1.0}, ranges)
+    return Baseline(groups, chosen | _UNTUNED, ranges)
 
-
-_RATES = [0.001, 0.003, 0.01, 0.03, 0.1]
-_LOW_RATES = [0.0003, 0.001, 0.003, 0.01, 0.03]
-_ENTROPIES = [0, 0.005, 0.02, 0.08, 0.3]
-_LAMBDAS = [0, 0.4, 0.7, 0.9, 1]
-_LOW_LAMBDAS = [0, 0.2, 0.4, 0.7, 0.9]
-_EXPLORATIONS = [0, 0.02, 0.08, 0.3, 1]
 
 _LEARNERS = {
-    "ppo-v0": _tuned(
+    "ppo-v1": _tuned(
         CONTROL,
         NETWORKS,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.005, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.02, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "maskable-ppo-v0": _tuned(
+    "maskable-ppo-v1": _tuned(
         CONTROL,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.08, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.02, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "a2c-v1": _tuned(
+    "a2c-v2": _tuned(
         CONTROL,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.02, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.02, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "dqn-v1": _tuned(
+    "dqn-v2": _tuned(
         CONTROL,
-        learning_rate=(0.01, _LOW_RATES),
-        exploration=(0.02, _EXPLORATIONS),
-        tau=(0.06, [0.004, 0.015, 0.06, 0.25, 1]),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        exploration=(0.02, [0, 0.02, 0.08]),
+        tau=(0.06, [0.015, 0.06, 0.25]),
     ),
-    "ppo-recurrent-v2": _tuned(
+    "ppo-recurrent-v3": _tuned(
         MEMORY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.08, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-gru-v0": _tuned(
+    "ppo-gru-v1": _tuned(
         MEMORY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.02, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-frames-v0": _tuned(
+    "ppo-lstm-v0": _tuned(
         MEMORY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.3, [0.005, 0.02, 0.08, 0.3, 1]),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-floor-v2": _tuned(
+    "ppo-frames-v1": _tuned(
         MEMORY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.08, _ENTROPIES),
-        gae_lambda=(0.4, _LOW_LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-ceiling-v2": _tuned(
+    "ppo-floor-v3": _tuned(
         MEMORY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.08, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.02, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-selfplay-v0": _tuned(
+    "ppo-ceiling-v3": _tuned(
+        MEMORY,
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.02, 0.08, 0.3]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
+    ),
+    "ppo-selfplay-v1": _tuned(
         SELF_PLAY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.02, _ENTROPIES),
-        gae_lambda=(0.7, _LAMBDAS),
+        learning_rate=(0.003, [0.003, 0.01, 0.03]),
+        entropy=(0.005, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "mmd-v2": _tuned(
+    "mmd-v3": _tuned(
         SELF_PLAY,
-        learning_rate=(0.01, _RATES),
-        entropy=(0.02, _ENTROPIES),
-        gae_lambda=(0.9, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.005, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "nfsp-v2": _tuned(
+    "nfsp-v3": _tuned(
         SELF_PLAY,
-        learning_rate=(0.003, _LOW_RATES),
-        anticipation=(0.3, [0.03, 0.1, 0.3, 0.6, 1]),
-        exploration=(0.08, _EXPLORATIONS),
+        learning_rate=(0.003, [0.001, 0.003, 0.01]),
+        anticipation=(0.6, [0.1, 0.3, 0.6]),
+        exploration=(0.08, [0.02, 0.08, 0.3]),
     ),
-    "ppo-large-v0": _tuned(
+    "ppo-large-v1": _tuned(
         NETWORKS,
-        learning_rate=(0.01, _LOW_RATES),
-        entropy=(0.02, _ENTROPIES),
-        gae_lambda=(0.4, _LAMBDAS),
+        learning_rate=(0.01, [0.003, 0.01, 0.03]),
+        entropy=(0.08, [0.005, 0.02, 0.08]),
+        gae_lambda=(0.7, [0.4, 0.7, 0.9]),
     ),
-    "ppo-mlp-v0": _tuned(
+    "ppo-mlp-v1": _tuned(
         NETWORKS,
-        learning_rate=(0.003, _LOW_RATES),
-        entropy=(0.005, [0, 0.001, 0.005, 0.02, 0.08]),
-        gae_lambda=(0.2, _LOW_LAMBDAS),
+        learning_rate=(0.003, [0.001, 0.003, 0.01]),
+        entropy=(0.001, [0.001, 0.005, 0.02]),
+        gae_lambda=(0.2, [0, 0.2, 0.4]),
     ),
 }
 
+_RANGES = {unversioned(name): one.ranges for name, one in _LEARNERS.items()}
+_LEARNERS_V2 = {
+    name: Baseline(groups, settings | _UNTUNED, _RANGES[unversioned(name)])
+    for name, (groups, settings) in suite_v2.BASELINES.items()
+}
+
+FORMULA = "formula-v0"
+"""This control is the best one-line formula that a short search finds."""
+AGAINST_RANDOM = "ppo-vs-random-v0"
+"""This control is the self-play group's PPO, trained against `random` in place of itself."""
+CONTROLS = {
+    FORMULA: Baseline(GROUPS, {}, {}),
+    AGAINST_RANDOM: Baseline((SELF_PLAY,), _LEARNERS["ppo-selfplay-v1"].settings, {}),
+}
+"""A control shows what a task's score is without the skill that the task is meant to test."""
+
 BOTS = ("greedy-v0", "memory-v0", "counter-v0", "expert-v0")
-"""The scripted bots. They learn nothing, so each has one run on a task, whatever the seeds."""
+"""The scripted bots."""
+UNTRAINED = (*BOTS, FORMULA)
+"""These learn nothing, so each has one run on a task, whatever the seeds."""
 
 BASELINES = Registry(
-    "baseline", _LEARNERS | dict.fromkeys(BOTS, Baseline(GROUPS, {}, {})), RETIRED_BASELINES
+    "baseline",
+    _LEARNERS | CONTROLS | dict.fromkeys(BOTS, Baseline(GROUPS, {}, {})) | _LEARNERS_V2,
+    RETIRED_BASELINES,
 )
 
 TUNING_TRIALS = 13
-"""The number of trials that chose each baseline's settings: three settings, of five values each."""
+"""The number of trials that chose each baseline's settings: seven points, and six repeats."""
 
 FLOOR = "ppo-floor"
 """The memory group's baseline that has no state."""
@@ -287,47 +240,34 @@ ALWAYS_FINGERPRINTED = (
 )
 """A baseline's other settings count only away from their defaults, so that one can be added."""
 
-
-class Suite(NamedTuple):
-    """A set of tasks and baselines, with the size of their runs."""
-
-    tasks: tuple[str, ...]
-    baselines: tuple[str, ...]
-    steps: int
-    """The budget of each run."""
-    seeds: int
-    games: int
-    """The number of games against each judge for a run's final score."""
-
-
 _SUITES = {
-    "quick-v2": Suite(
-        tasks=("duel-v2", "recent-duel-v1", "selfplay-v2"),
-        baselines=(*_LEARNERS, *BOTS),
+    "quick-v3": Suite(
+        tasks=("table-v3", "recent-table-v1", "selfplay-bluff-v0"),
+        baselines=(*_LEARNERS, *CONTROLS, *BOTS),
         steps=2**19,
         seeds=3,
         games=20_000,
     ),
-    "full-v2": Suite(
-        tasks=(
-            "duel-v2",
-            "table-v2",
-            "exact-v0",
-            "recent-duel-v1",
-            "selfplay-v2",
-            "selfplay-classic-v1",
-            "networks-v0",
-        ),
-        baselines=(*_LEARNERS, *BOTS),
+    "full-v3": Suite(
+        tasks=tuple(spec.name for spec in _TASKS),
+        baselines=(*_LEARNERS, *CONTROLS, *BOTS),
         steps=2**19,
         seeds=10,
+        games=20_000,
+    ),
+    "quick-v2": Suite(
+        tasks=("duel-v2", "recent-duel-v1", "selfplay-v2"),
+        baselines=(*_LEARNERS_V2, *BOTS),
+        steps=2**19,
+        seeds=3,
         games=20_000,
     ),
 }
 SUITES = Registry("suite", _SUITES, RETIRED_SUITES)
 
 
-def unversioned(name: str) -> str:
-    """Return a name without its ending, such as `-v2`."""
-    stem, _, version = name.rpartition("-v")
-    return stem if stem and version.isdigit() else name
+def tuned_settings(baseline: str, task: str) -> dict[str, float]:
+    """Return the settings that a baseline, named without its version, has in a task's suite."""
+    is_v2 = any(spec.name == task for spec in suite_v2.TASKS)
+    learners = _LEARNERS_V2 if is_v2 else _LEARNERS
+    return next(one.settings for name, one in learners.items() if unversioned(name) == baseline)

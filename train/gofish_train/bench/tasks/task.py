@@ -14,7 +14,7 @@ from gofish_env import Batch, BatchStep, GoFishError, Layout
 from gofish_env.core.rewards import RewardLike
 from gofish_env.io import as_flag, clean_keys
 from gofish_train.bench.tasks.self_play import OwnOpponents
-from gofish_train.bench.tasks.suite import Spec
+from gofish_train.bench.tasks.spec import Spec
 from gofish_train.config.algorithms import SELF
 from gofish_train.config.training import Config
 
@@ -52,7 +52,7 @@ class Task:
     choice: `win`, `books`, or weights.
 
     Attributes:
-        name: the task's name, such as `duel-v2`.
+        name: the task's name, such as `table-v3`.
         group: its group, such as `control`.
         rules: the game.
         layout: the observation, which is all that the finished agent may see.
@@ -171,10 +171,11 @@ class Task:
         batch.task = self
         return batch
 
-    def make_learner(self, **settings: Any) -> "Learner":
+    def make_learner(self, *, plays_itself: bool = True, **settings: Any) -> "Learner":
         """Make one of the trainer's learners, whose every `improve()` draws on the budget.
 
         Args:
+            plays_itself: in self-play, whether it plays every seat, or only meets `random`.
             **settings: those of `Config`, but for the game, the opponents and the seed. `steps` is
                 by default all that is left, and is rounded down to whole rollouts. One of our
                 networks comes from `make_network`.
@@ -203,10 +204,11 @@ class Task:
         if NETWORKS.knows(name := settings.get("network", self._network)):
             hidden = settings.pop("hidden", None)
             settings["network"] = lambda layout: self.make_network(name, hidden)
+        opponents = (SELF,) if self.self_play and plays_itself else self._spec.opponents
         config = Config(
             rules=self.rules,
             observation=self.layout.name,
-            opponents=dict.fromkeys((SELF,) if self.self_play else self._spec.opponents, 1),
+            opponents=dict.fromkeys(opponents, 1),
             seed=self._seed(),
             **settings,
         )
