@@ -287,6 +287,12 @@ def test_no_two_lines_of_a_panel_share_a_colour_and_no_legend_covers_one(bench):
             assert not any(legend.overlaps(one.get_window_extent()) for one in figure.axes)
 
 
+def test_a_task_that_is_scored_by_exploiters_has_no_panel_of_curves(bench):
+    report, _ = bench({"suite": "full", "groups": "self-play", "seeds": 1})
+    figure = plots.draw_curves(report.groups, "steps")
+    assert [axes.get_title() for axes in figure.axes] == ["selfplay-exact-v0"]
+
+
 def test_the_picture_of_scores_shows_each_seed(bench):
     report, _ = bench({"tasks": ["duel"], "steps": 4096, "baselines": ["dqn"]})
     (axes,) = plots.draw_scores(report.groups).axes

@@ -115,10 +115,19 @@ def _legend_below(axes: "Axes") -> None:
 
 
 def draw_curves(groups: Sequence[Group], axis: str) -> "Figure":
-    """Draw a panel for each task, of scores against `steps` or `seconds`."""
+    """Draw a panel for each task, of scores against `steps` or `seconds`.
+
+    A task that is scored by exploiters has no curves, and gets no panel.
+    """
     from matplotlib.ticker import EngFormatter
 
-    tasks = [(group, task) for group in groups for task in group.tasks]
+    by_exploiter = {
+        task
+        for group in groups
+        for (_, task), rows in group.cells.items()
+        if rows and rows[0].measure == "exploiter_win_share"
+    }
+    tasks = [(group, task) for group in groups for task in group.tasks if task not in by_exploiter]
     if not tasks:
         return _figure(6, 1)
     figure, panels = _panels([group for group, _ in tasks])
