@@ -301,11 +301,11 @@ def test_shipped_baselines_appear_beside_a_users_run(gofish, tmp_path):
     example = f"{ROOT}/examples/bench/reinforce.py:train"
     chosen = ("quick", "--algorithm", example, "--only", "table", "--seeds", 1)
     finished = gofish("bench", *chosen, "--out", tmp_path)
-    assert (finished.code, "1 of 31 runs to do" in finished.err) == (0, True)
+    assert (finished.code, "1 of 32 runs to do" in finished.err) == (0, True)
     text = (tmp_path / "report.md").read_text()
     for shown in (finished.out, text):
         assert all(name in shown for name in ("reinforce", "ppo-v1", "self-play"))
-        assert "28 of 31 runs are results that come with gofish-env" in shown
+        assert "29 of 32 runs are results that come with gofish-env" in shown
     assert ("seconds.png" in text, (tmp_path / "seconds.png").exists()) == (False, False)
     for picture in ("steps", "scores", "profiles"):
         assert f"({picture}.png)" in text

@@ -132,7 +132,7 @@ opponents = { champion = 1, "search:rollouts=9,agent=champion" = 2, "./champion"
 
 
 @pytest.mark.parametrize(
-    ("head", "version"), [("version = 1", "v0"), ("version = 2", "v2"), ("", "v2")]
+    ("head", "version"), [("version = 1", "v0"), ("version = 2", "v3"), ("", "v3")]
 )
 def test_a_bare_name_is_the_newest_but_in_version_1_and_is_stored_in_full(tmp_path, head, version):
     (tmp_path / "run.toml").write_text(head + NAMES)

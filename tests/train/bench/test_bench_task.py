@@ -174,13 +174,13 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
 
 @pytest.mark.parametrize("task", ONE_OF_EACH_GROUP)
 def test_each_baseline_spends_its_budget_and_is_scored_along_it(task, tmp_path):
-    for run in plan({"tasks": [task], "steps": 4096, "seeds": 1, "games": 16}):
+    for run in plan({"tasks": [task], "steps": 4096, "seeds": 1, "games": 24}):
         if not run.is_bot or run.function == "greedy-v0":
             rows, _ = perform(run, tmp_path)
             steps = [row.steps for row in rows]
             assert (steps[0], steps[-1]) == (0, 0 if run.is_bot else 4096)
             assert len(steps) >= (1 if run.is_bot else 9)  # 8 rollouts, and the end
-            assert rows[-1].games == 16
+            assert rows[-1].games == 24
 
 
 def weights(net):
@@ -279,11 +279,12 @@ def have_same_weights(ours, theirs):
 @pytest.mark.parametrize(
     ("name", "baseline", "task"),
     [
-        ("Same", "ppo", "duel"),
-        ("Same", "ppo-floor", "recent-duel"),
-        ("Same", "ppo-selfplay", "selfplay-classic"),
-        ("SameMMD", "mmd", "selfplay-classic"),
-        ("SameNFSP", "nfsp", "selfplay-classic"),
+        ("Same", "ppo", "table"),
+        ("Same", "ppo-v0", "duel"),
+        ("Same", "ppo-floor", "recent-table"),
+        ("Same", "ppo-selfplay-v0", "selfplay-classic"),
+        ("SameMMD", "mmd-v2", "selfplay-classic"),
+        ("SameNFSP", "nfsp-v2", "selfplay-classic"),
     ],
 )
 def test_a_subclass_that_changes_nothing_is_the_baseline(entered, name, baseline, task):

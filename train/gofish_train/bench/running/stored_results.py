@@ -3,7 +3,6 @@
 They are read as plain data, so nothing here needs to know how they were defined.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 from gofish_env import GoFishError
@@ -38,7 +37,7 @@ def open_retired(name: str, config: BenchConfig, folder: BenchFolder) -> BenchRe
     is_first_version = config.version == 1 or (folder.version() == 1 and _is_unversioned(name))
     # When a folder of version 2 was written, a bare suite meant `v2`.
     suite = name if SUITES.knows(name) else str(config.suite)
-    meant_v2 = folder.version() == 2 and not re.search(r"(?i)-v\d", suite)
+    meant_v2 = folder.version() == 2 and _is_bare(suite)
     if not (reason or is_first_version or meant_v2):
         return None
     curves = _stored_curves(config, folder, is_first_version or meant_v2)
@@ -53,13 +52,17 @@ def open_retired(name: str, config: BenchConfig, folder: BenchFolder) -> BenchRe
     return _as_results(curves, config, note)
 
 
+def _is_bare(suite: str) -> bool:
+    return unversioned(typed := suite.strip().lower()) == typed
+
+
 def _is_unversioned(name: str) -> bool:
     """Return whether a suite's name or a config's file leaves out its version.
 
     A folder of version 1 was written when that meant the first version, and not the newest.
     """
     if SUITES.knows(name):
-        return name.strip().lower() in SUITES.short_names()
+        return _is_bare(name)
     return read_versioned(name, _NOT_A_VERSION)[1] == _NOT_A_VERSION
 
 
