@@ -10,7 +10,8 @@ import pytest
 from gofish_agents import FunctionAgent, evaluate, exploitability, load
 from gofish_agents.loading import expand, stored_file
 from gofish_agents.population import Population
-from gofish_agents.solving import exact_win_share
+from gofish_agents.solving.exact import _strategy_of
+from gofish_agents.solving.game_tree import pay_against, tree_of
 from gofish_env import Game, GoFishError, Rules, read_records
 from tests.policies import random_policy
 
@@ -100,8 +101,15 @@ def test_the_exact_figures_of_a_population_are_those_of_drawing_a_member_for_eac
     lowest = FunctionAgent(lambda seen, masks: -masks.cumsum(axis=1))
     members = [lowest, load("random")]
     population = Population("two", members)
-    shares = [exact_win_share(member, "greedy", rules) for member in members]
-    assert shares[0] != pytest.approx(shares[1])
-    assert exact_win_share(population, "greedy", rules) == pytest.approx(np.mean(shares))
+
+    def earned_against(agent):
+        strategy = _strategy_of(load(agent, rules), rules, tree_of(rules), None)
+        reach, earned = np.zeros((2, len(strategy)))
+        pay_against(tree_of(rules), strategy, 0, reach, earned)
+        return earned
+
+    first, second = map(earned_against, members)
+    assert not np.allclose(first, second)
+    np.testing.assert_allclose(earned_against(population), (first + second) / 2, atol=1e-9)
     each = [exploitability(member, rules).exploitability for member in members]
     assert 0 < exploitability(population, rules).exploitability < np.mean(each)

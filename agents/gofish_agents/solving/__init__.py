@@ -5,7 +5,6 @@ from gofish_agents.solving.exact import (
     REPORT_VERSION,
     NoProbabilitiesError,
     check_states_probabilities,
-    exact_win_share,
 )
 from gofish_agents.solving.game_tree import TooLargeError, check_solvable
 
@@ -16,5 +15,4 @@ __all__ = [
     "TooLargeError",
     "check_solvable",
     "check_states_probabilities",
-    "exact_win_share",
 ]

@@ -1,4 +1,4 @@
-"""Exact results: what a best response with perfect recall earns against an agent, or another."""
+"""Exact results: what a best response with perfect recall earns against an agent."""
 
 import dataclasses
 from collections.abc import Callable
@@ -16,7 +16,6 @@ from gofish_agents.solving.game_tree import (
     Tree,
     best_response,
     check_solvable,
-    expected_return,
     games_at_decisions,
     mixture,
     tree_of,
@@ -105,17 +104,6 @@ def exploitability(
         information_states=len(tree.seats),
         untrained=() if player.is_trained_for(rules) else (label(player),),
     )
-
-
-def exact_win_share(agent: AgentLike, opponent: AgentLike, rules: Rules) -> float:
-    """Compute what `evaluate` estimates, under the conditions of `exploitability`."""
-    check_solvable(rules)
-    players = [load(one, rules) for one in (agent, opponent)]
-    for player in players:
-        check_states_probabilities(player, rules)
-    tree = tree_of(rules)
-    ours, theirs = (_strategy_of(player, rules, tree, None) for player in players)
-    return 0.5 + sum(expected_return(tree, ours, theirs, seat) for seat in range(2)) / 4
 
 
 def check_states_probabilities(agent: Agent, rules: Rules) -> None:

@@ -254,19 +254,6 @@ def pay_against(tree: Array, strategy: Array, seat: int, reach: Array, earned: A
 
 
 @jit_allocating
-def expected_return(tree: Array, own: Array, strategy: Array, seat: int) -> float:
-    """Give what `seat` can expect from playing `own` while the other plays `strategy`."""
-    reach = np.zeros(len(strategy))
-    earned = np.zeros(len(strategy))
-    pay_against(tree, strategy, seat, reach, earned)
-    for decision in range(len(tree.seats) - 1, -1, -1):
-        if tree.seats[decision] == seat:
-            for sequence in range(tree.firsts[decision], tree.firsts[decision + 1]):
-                earned[tree.parents[decision]] += own[sequence] * earned[sequence]
-    return float(earned[0])
-
-
-@jit_allocating
 def best_response(tree: Array, strategy: Array, seat: int) -> float:
     """Give the most that `seat` can expect while the other plays `strategy`."""
     reach = np.zeros(len(strategy))
