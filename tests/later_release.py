@@ -171,7 +171,7 @@ def benchmark():
         grown = (run, suite.TASKS[run.task], suite.SUITES["full-v3"], shipped[run.fingerprint][-1])
         assert ({one.later for one in grown}, run.settings["later"]) == ({7}, 0.5)
     changed = plan({"grid": {"later": [0.25]}})
-    assert not shipped.keys() & {run.fingerprint for run in changed if not run.is_bot}
+    assert not shipped.keys() & {run.fingerprint for run in changed if not run.is_untrained}
 
 
 CHECKS = (

@@ -127,7 +127,7 @@ def test_self_play_meets_random_and_what_the_run_made():
 def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot_and_a_formula():
     runs = plan("full")
     learners = {}
-    for run in (run for run in runs if not run.is_bot):
+    for run in (run for run in runs if not run.is_untrained):
         learners.setdefault(run.spec.group, set()).add(unversioned(run.function))
     assert learners == {
         "control": {"ppo", "maskable-ppo", "a2c", "dqn"},
@@ -137,7 +137,7 @@ def test_each_group_of_the_newest_suite_has_its_baselines_and_a_run_of_each_bot_
         "self-play": {"ppo-selfplay", "mmd", "nfsp", "ppo-vs-random"},
         "networks": {"ppo", "ppo-large", "ppo-mlp"},
     }
-    bots = collections.Counter(run.task for run in runs if run.is_bot)
+    bots = collections.Counter(run.task for run in runs if run.is_untrained)
     assert bots == dict.fromkeys(SUITES["full-v3"].tasks, 5)
     assert {run.fingerprint for run in plan("quick")} < {run.fingerprint for run in runs}
 
@@ -164,7 +164,8 @@ def test_an_exploiter_scores_self_play_and_punishes_an_agent_that_can_be_read():
     assert run.spec.score(1 / 3) == 1
     lowest = FunctionAgent(lambda seen, masks: masks * -np.arange(masks.shape[1]))
     weak, strong = (
-        judge(agent, run.spec, 2100, 0, is_bot=agent == "expert") for agent in (lowest, "expert")
+        judge(agent, run.spec, 2100, 0, is_untrained=agent == "expert")
+        for agent in (lowest, "expert")
     )
     assert (weak.measure, weak.games) == ("exploiter_win_share", 2100)
     assert run.spec.score(weak.low) < run.spec.score(strong.high) < 1

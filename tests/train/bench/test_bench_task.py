@@ -175,11 +175,11 @@ def test_dqn_takes_its_targets_over_legal_actions_alone():
 @pytest.mark.parametrize("task", ONE_OF_EACH_GROUP)
 def test_each_baseline_spends_its_budget_and_is_scored_along_it(task, tmp_path):
     for run in plan({"tasks": [task], "steps": 4096, "seeds": 1, "games": 24}):
-        if not run.is_bot or run.function == "greedy-v0":
+        if not run.is_untrained or run.function == "greedy-v0":
             rows, _ = perform(run, tmp_path)
             steps = [row.steps for row in rows]
-            assert (steps[0], steps[-1]) == (0, 0 if run.is_bot else 4096)
-            assert len(steps) >= (1 if run.is_bot else 9)  # 8 rollouts, and the end
+            assert (steps[0], steps[-1]) == (0, 0 if run.is_untrained else 4096)
+            assert len(steps) >= (1 if run.is_untrained else 9)  # 8 rollouts, and the end
             assert rows[-1].games == 24
 
 
@@ -218,7 +218,7 @@ def test_every_baseline_of_a_group_starts_from_the_tasks_network(task, tmp_path,
 
     monkeypatch.setattr(Task, "make_network", make_network)
     runs = plan({"tasks": [task], "steps": 8192, "seeds": 1, "games": 16})
-    runs = [run for run in runs if not run.is_bot]
+    runs = [run for run in runs if not run.is_untrained]
     for run in runs:
         perform(run, tmp_path)
     assert len(first) == len(runs) >= 3

@@ -47,13 +47,13 @@ class Group:
     def __init__(self, name: str, runs: Sequence[RunResult]) -> None:
         self.name = name
         self.algorithms = list(dict.fromkeys(run.algorithm for run in runs))
-        self.bots = list(dict.fromkeys(run.algorithm for run in runs if run.is_bot))
+        self.bots = list(dict.fromkeys(run.algorithm for run in runs if run.is_untrained))
         self.baselines = {run.algorithm for run in runs if run.is_baseline}
         self.controls = {run.algorithm for run in runs if run.is_control}
         self.tasks = list(dict.fromkeys(run.task for run in runs))
         checks = {run.task for run in runs if run.is_check}
         self.scored = [task for task in self.tasks if task not in checks] or self.tasks
-        self.seeds = len({run.seed for run in runs if not run.is_bot})
+        self.seeds = len({run.seed for run in runs if not run.is_untrained})
         self.saw_hidden_hands = {
             run.algorithm for run in runs if run.curve and run.curve[-1].hidden_hands
         }

@@ -38,7 +38,7 @@ class Report:
         self._finals = [run.curve[-1] for run in self._runs if run.curve]
         machines = {row.machine for row in self._finals}
         self._timed = results.may_compare_times and len(machines) == 1
-        self.seeds = list(dict.fromkeys(run.seed for run in self._runs if not run.is_bot))
+        self.seeds = list(dict.fromkeys(run.seed for run in self._runs if not run.is_untrained))
         self.groups = [
             Group(name, [run for run in self._runs if run.group == name])
             for name in dict.fromkeys(run.group for run in results.runs)
@@ -52,7 +52,7 @@ class Report:
     def notes(self) -> list[str]:
         """Return what a reader must know before trusting the numbers."""
         runs = self._results.runs
-        learners = [run.curve[-1] for run in runs if run.curve and not run.is_bot]
+        learners = [run.curve[-1] for run in runs if run.curve and not run.is_untrained]
         counts = {
             "used under half of their budget in the task's environments": sum(
                 2 * row.steps < row.budget for row in learners

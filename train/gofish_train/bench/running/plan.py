@@ -59,11 +59,11 @@ def plan(config: BenchConfig) -> list[BenchRun]:
     _check_all_meet(entrants, tasks)
     runs = []
     for seed, task, one in itertools.product(seeds, tasks, entrants):
-        if task.group in one.groups and (seed == seeds[0] or not one.run.is_bot):
+        if task.group in one.groups and (seed == seeds[0] or not one.run.is_untrained):
             run = dataclasses.replace(
                 one.run,
                 task=task.name,
-                seed=0 if one.run.is_bot else seed,
+                seed=0 if one.run.is_untrained else seed,
                 budget=task.budget,
                 games=config.games or suite.games,
                 deals=config.deals,

@@ -80,7 +80,7 @@ class RunResult(NamedTuple):
     """Whether its task is outside the group's score."""
 
     @property
-    def is_bot(self) -> bool:
+    def is_untrained(self) -> bool:
         """Whether the run only scored a scripted bot or a formula."""
         return self.baseline in UNTRAINED
 
@@ -92,7 +92,7 @@ class RunResult(NamedTuple):
     @property
     def is_baseline(self) -> bool:
         """Whether the run is of one of our learners, entered under its own name."""
-        return self.algorithm == self.baseline and not (self.is_bot or self.is_control)
+        return self.algorithm == self.baseline and not (self.is_untrained or self.is_control)
 
 
 class TunedPoint(NamedTuple):

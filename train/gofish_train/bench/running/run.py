@@ -86,7 +86,7 @@ class BenchRun:
         return self.task, self.family, self.algorithm
 
     @property
-    def is_bot(self) -> bool:
+    def is_untrained(self) -> bool:
         """Whether the run only scores a scripted bot or a formula."""
         return self.function in UNTRAINED
 

@@ -71,7 +71,7 @@ def _function(run: BenchRun, scratch: Path) -> Any:
         from gofish_train.bench.baselines.formulas import best_formula
 
         return lambda *_: best_formula(run.spec, run.games)
-    if run.is_bot:
+    if run.is_untrained:
         return lambda *_: run.function
     if not run.sources:
         from gofish_train.bench.baselines import FUNCTIONS
@@ -113,7 +113,7 @@ class _Scorer:
         stopped = _clocks()
         games = run.games if final else max(run.games // _CURVE_SHARE, run.spec.rules.players)
         agent = current()
-        found = judge(agent, run.spec, games, DEALS[run.deals], run.is_bot, run.seed)
+        found = judge(agent, run.spec, games, DEALS[run.deals], run.is_untrained, run.seed)
         seconds, cpu_seconds = (stopped - self._began).round(2).tolist()
         row = Row(
             version=results.VERSION,

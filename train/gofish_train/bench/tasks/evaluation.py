@@ -46,18 +46,18 @@ class Measure(NamedTuple):
 
 
 def judge(
-    agent: AgentLike, spec: Spec, games: int, deals: int, is_bot: bool = False, seed: int = 0
+    agent: AgentLike, spec: Spec, games: int, deals: int, is_untrained: bool = False, seed: int = 0
 ) -> Measure:
     """Measure an agent on a task.
 
     Args:
         deals: the evaluation seed.
-        is_bot: whether the agent is one of the scripted bots, which see their seat's whole view.
+        is_untrained: whether it is a scripted bot or the formula, which no observation confines.
         seed: the seed of any exploiter's training.
     """
     loaded = load(agent, spec.rules)
     plays = (SAMPLING if loaded.sample else BEST) if isinstance(loaded, ScoringAgent) else OWN
-    player = loaded if is_bot else _confined(loaded, spec)
+    player = loaded if is_untrained else _confined(loaded, spec)
     if spec.exploiter_steps:
         won = exploited(player, spec.rules, spec.exploiter_steps, games, deals, seed)
         return Measure("exploiter_win_share", won.win_share, *won.ci95, won.games, plays)
