@@ -154,7 +154,7 @@ class Learner:
             league.keep_latest(self._snapshots.agents)
         opponents = league.pool(functools.partial(self.policy, sample=True))
         with self._naming_users_errors():
-            self._driver.prepare(ruleset.layout, self.steps, self.progress)
+            self._driver.prepare(ruleset.layout, self.steps, self.progress, ruleset.config.entropy)
             if not ruleset.games:
                 own = ruleset.config
                 ruleset.games = Games(self.algorithm, own, ruleset.layout, ruleset.seed)

@@ -10,19 +10,20 @@ import torch
 from gofish_agents import Policy, evaluate, load
 from gofish_agents.neural import conditioned
 from gofish_env import Batch, GoFishError, Layout, Rules
-from gofish_train import Config, train
+from gofish_train import Algorithm, Config, train
 from gofish_train.experience.random_rules import random_rules
 from gofish_train.experience.styles import style
 from gofish_train.learner import Learner
 
 PAIRS = {"rules": "pairs", "table_sizes": [2, 3], "share": 0.2, "opponents": "counter"}
+DRAWN = {"rules": "Random", "share": 0.3}
 CONFIG = Config(
     algorithm="mmd",
     network="conditioned",
     hidden=[8, 8],
     opponents="memory",
     league={"snapshot_every": 512},
-    rulesets=[PAIRS, {"rules": "Random", "share": 0.3}],
+    rulesets=[PAIRS, DRAWN],
     steps=2048,
     num_envs=16,
     rollout_steps=16,
@@ -64,6 +65,41 @@ def test_random_rules_vary_every_option_and_keep_to_the_table_sizes():
         assert len({getattr(rules, field.name) for rules in drawn}) > 1, field.name
     assert {rules.players for rules in drawn} == {2, 3, 4, 5, 6}
     assert {random_rules(rng, [3, 5]).players for _ in range(30)} == {3, 5}
+
+
+def test_every_draw_has_the_fixed_options_and_varies_the_others():
+    fixed = {"Must-Hold": "no", "hand_size": None}
+    config = CONFIG.replace(rulesets=[{"rules": "random", "share": 0.9, "fixed": fixed}])
+    drawn = {one.layout.rules for one in schedule(config, 300) if one.is_drawn}
+    assert {(rules.must_hold, rules.hand_size) for rules in drawn} == {(False, None)}
+    assert {rules.ask for rules in drawn} == {"rank", "card"}
+
+
+def test_fixed_options_that_leave_no_game_are_refused():
+    with pytest.raises(GoFishError, match=r"no playable rules with fixed = .*hand_size"):
+        random_rules(np.random.default_rng(0), [6], {"hand_size": 26})
+
+
+class Noting(Algorithm):
+    defaults = {"entropy": 0.25}  # noqa: RUF012
+
+    def update(self, rollout):
+        self.log("entropy_weight", self.entropy_weight)
+        self.log("most_paid", np.abs(rollout.rewards).max())
+
+
+def test_a_ruleset_has_its_own_entropy_and_reward_and_the_others_keep_the_runs():
+    own = {"rules": "tiny", "share": 0.3, "entropy": 0.5, "reward": {"win": 7}}
+    rulesets = [own, {"rules": "small", "share": 0.3}]
+    learner = Learner(CONFIG.replace(algorithm=Noting, reward="win", rulesets=rulesets))
+    noted = {}
+    for _ in range(8):
+        outcome = learner.improve()
+        weight, paid = (outcome.metrics[f"train/{key}"] for key in ("entropy_weight", "most_paid"))
+        noted[str(outcome.layout.rules)] = (weight, paid)
+    assert noted["tiny"] == (0.5, 7)
+    assert noted["small"] == (0.25, 1)
+    assert noted["classic"][0] == 0.25
 
 
 def test_every_style_plays_random_rules():
@@ -121,9 +157,11 @@ def test_a_league_under_drawn_rules_seats_the_latest_snapshots():
 
 @pytest.mark.filterwarnings("error::gofish_agents.UntrainedRulesWarning")
 def test_a_run_resumes_and_its_policy_plays_any_rules(tmp_path):
-    train(CONFIG, tmp_path)
-    assert Config.from_file(tmp_path / "config.toml") == CONFIG
-    train(CONFIG.replace(steps=3072), tmp_path, resume=True)
+    own = {"fixed": {"hand_size": None}, "reward": "books", "entropy": 0.1}
+    config = CONFIG.replace(rulesets=[PAIRS, DRAWN | own])
+    train(config, tmp_path)
+    assert Config.from_file(tmp_path / "config.toml") == config
+    train(config.replace(steps=3072), tmp_path, resume=True)
     policy = Policy.load(tmp_path / "policy.safetensors")
     assert (policy.description.any_rules, policy.provenance["steps"]) == (True, 3072)
     assert policy.weights[conditioned.CHANGES].any()
@@ -141,6 +179,11 @@ def test_a_run_resumes_and_its_policy_plays_any_rules(tmp_path):
         ({"rulesets": [PAIRS | {"shares": 1}]}, "Did you mean 'share'"),
         ({"rulesets": [PAIRS | {"rules": "tiny", "table_sizes": [6]}]}, "ruleset 1: .*deck"),
         ({"rulesets": [{"rules": "pairs", "share": 0.1, "league": {}}]}, "opponents of its own"),
+        ({"rulesets": [PAIRS | {"fixed": {"refill": 2}}]}, "fixed: it needs rules = 'random'"),
+        ({"rulesets": [DRAWN | {"fixed": "must_hold"}]}, "fixed must be a table"),
+        ({"rulesets": [DRAWN | {"fixed": {"must_hod": False}}]}, "fixed: .*'must_hold'"),
+        ({"rulesets": [DRAWN | {"fixed": {"players": 3}}]}, "as table_sizes"),
+        ({"rulesets": [DRAWN | {"reward": "mine.py:pay"}]}, "reward: "),
         ({"network": "flat"}, "needs network='shared'"),
         ({"opponents": "champion-v0"}, "every opponent must play any rules"),
     ],

@@ -32,6 +32,7 @@ class Context:
     layout: Layout
     steps: int = 0
     progress: float = 0.0
+    entropy: float | None = None
     logged: dict[str, list[float]] = dataclasses.field(
         default_factory=lambda: collections.defaultdict(list)
     )
@@ -140,8 +141,9 @@ class Algorithm:
 
     @property
     def entropy_weight(self) -> float:
-        """The config's `entropy`, as it stands now."""
-        return self.scheduled(self.config.entropy, self.config.final_entropy)
+        """The config's `entropy`, or the present ruleset's own, as it stands now."""
+        first = self.config.entropy if self._context.entropy is None else self._context.entropy
+        return self.scheduled(first, self.config.final_entropy)
 
     def scheduled(self, first: float, last: float | None) -> float:
         """Return a value that moves in a straight line over the run, or with no `last`, stays."""

@@ -59,14 +59,21 @@ class Driver:
         self._mark_own_learning_rates()
         self._checks = checking.UpdateChecks(algorithm) if config.has_own_algorithm else None
 
-    def prepare(self, layout: Layout, steps: int, progress: float) -> None:
-        """Bring the algorithm's rules and schedules up to date."""
+    def prepare(
+        self, layout: Layout, steps: int, progress: float, entropy: float | None = None
+    ) -> None:
+        """Bring the algorithm's rules and schedules up to date.
+
+        Args:
+            entropy: for the next rollout, this takes the place of the config's.
+        """
         context = self._context
         if layout != context.layout:
             playing.set_layout(state.modules_of(self.algorithm), layout)
         context.layout = layout
         context.steps = steps
         context.progress = progress
+        context.entropy = entropy
         context.logged.clear()
         context.losses.clear()
         for optimizer in context.scheduled_optimizers:

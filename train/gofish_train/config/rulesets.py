@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import pydantic
 
 from gofish_env import GoFishError, Rules
-from gofish_env.io import as_count, as_number
+from gofish_env.io import as_count, as_number, prefix_errors
 from gofish_train.config import values
 from gofish_train.config.settings import Settings, checked, kept
 
@@ -15,6 +15,7 @@ RANDOM = "random"
 """In place of rules: draw them afresh, from all that `Rules` allows."""
 
 Fraction = Annotated[float, checked(as_number, 0, 1)]
+Weight = Annotated[float, checked(as_number, 0, 100)]
 Steps = Annotated[int, checked(as_count, 1, MAX_STEPS)]
 TableSizes = Annotated[tuple[int, ...], checked(values.as_counts, 2, 6)]
 
@@ -76,24 +77,41 @@ class RulesetConfig(Settings):
     """A preset, a file, a table of options, or `random`."""
     share: Annotated[float, checked(as_number, 1e-4, 1)]
     """The share of the rollouts that are played under these rules."""
+    fixed: Annotated[dict[str, Any] | None, checked(values.as_optional_changes)] = None
+    """With `random`, the options that every draw has, such as `{ must_hold = false }`."""
     table_sizes: TableSizes = ()
     """The numbers of players to train at, in place of the rules'."""
     opponents: Annotated[dict[str, float] | None, kept(values.as_opponents)] = None
     """Its own opponents. If it names none, it has the config's opponents and league."""
     league: OptionalLeague = None
     """Its own league, which needs opponents of its own."""
+    reward: Annotated[dict[str, float] | None, checked(values.as_optional_reward_weights)] = None
+    """Its own weights of `win` and `books`."""
+    entropy: Weight | None = None
+    """Its own first weight of the entropy bonus."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "RulesetConfig":
         if self.league and not self.opponents:
             raise GoFishError("one with a league of its own needs opponents of its own")
+        if self.fixed:
+            with prefix_errors("fixed"):
+                self._check_fixed(self.fixed)
         return self
+
+    def _check_fixed(self, fixed: dict[str, Any]) -> None:
+        if self.rules != RANDOM:
+            raise GoFishError(f"it needs rules = {RANDOM!r}. Put these options under rules")
+        if "players" in fixed:
+            raise GoFishError("give the number of players as table_sizes")
+        Rules(min(self.table_sizes, default=2)).replace(**fixed)
 
     def changes(self) -> dict[str, Any]:
         """Return the settings that make the run's config into this ruleset's."""
         whom = {"opponents": self.opponents, "league": self.league} if self.opponents else {}
         rules = Rules() if self.rules == RANDOM else self.rules
-        return whom | {"rules": rules, "table_sizes": self.table_sizes}
+        learning = self.model_dump(include={"reward", "entropy"}, exclude_none=True)
+        return {**whom, **learning, "rules": rules, "table_sizes": self.table_sizes}
 
 
 def as_rulesets(name: str, value: object) -> object:

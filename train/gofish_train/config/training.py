@@ -42,6 +42,7 @@ from gofish_train.config.rulesets import (
     RulesetConfig,
     Steps,
     TableSizes,
+    Weight,
     as_rulesets,
 )
 from gofish_train.config.settings import Settings, checked, kept
@@ -50,7 +51,6 @@ from gofish_train.config.values import Code
 MAX_WORKERS = 1024
 
 
-Weight = Annotated[float, checked(as_number, 0, 100)]
 Size = Annotated[int, checked(as_count, 1, 2**24)]
 Text = Annotated[str, checked(values.as_text)]
 Keywords = Annotated[dict[str, Any], checked(values.as_keywords)]

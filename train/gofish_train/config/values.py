@@ -101,10 +101,19 @@ def as_variants(name: str, value: object) -> tuple[dict[str, Any], ...]:
         raise GoFishError(f"{name} must be a list of tables, such as [{{ must_hold = false }}]")
     if len(value) > MAX_VARIANTS:
         raise GoFishError(f"{name} may hold at most {MAX_VARIANTS} tables, not {len(value):,}")
-    # TOML has no None, and `Rules` reads the word as well.
-    return tuple(
-        {k: "none" if v is None else v for k, v in clean_keys(one).items()} for one in value
-    )
+    return tuple(map(_storable_changes, value))
+
+
+def as_optional_changes(name: str, value: object) -> dict[str, Any] | None:
+    """Return one table of changes to the rules, which the caller checks."""
+    if value is not None and not isinstance(value, dict):
+        raise GoFishError(f"{name} must be a table, such as {{ must_hold = false }}")
+    return _storable_changes(value) if value else None
+
+
+def _storable_changes(changes: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no None, and `Rules` reads the word as well."""
+    return {key: "none" if one is None else one for key, one in clean_keys(changes).items()}
 
 
 def as_algorithm(name: str, value: object) -> str | Code:
@@ -141,8 +150,14 @@ def as_keywords(name: str, value: object) -> dict[str, Any]:
 
 
 def as_reward(name: str, value: Any) -> dict[str, float] | str | Code:
-    if code := _as_code(name, value):
-        return code
+    return _as_code(name, value) or _as_reward_weights(name, value)
+
+
+def as_optional_reward_weights(name: str, value: Any) -> dict[str, float] | None:
+    return None if value is None else _as_reward_weights(name, value)
+
+
+def _as_reward_weights(name: str, value: Any) -> dict[str, float]:
     with prefix_errors(name):
         return dict(zip(REWARDS, reward_weights(value), strict=True))
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,19 @@ from gofish_env import Game, GoFishError, Rules
 
 _PRESETS = {"classic": 0.75, "pairs": 0.15, "tiny": 0.05, "small": 0.05}
 _DEALS = 16
+_TRIES = 1000
 
 
-def random_rules(rng: np.random.Generator, table_sizes: Sequence[int] = ()) -> Rules:
-    """A preset, with each option drawn again at one rate. Half of its deals or more have an ask."""
-    while True:
+def random_rules(
+    rng: np.random.Generator,
+    table_sizes: Sequence[int] = (),
+    fixed: Mapping[str, Any] | None = None,
+) -> Rules:
+    """Draw a preset, and each of its options again at one rate, but for those that are `fixed`.
+
+    Half of its deals or more have an ask. Raises `GoFishError` if no such rules come up.
+    """
+    for _ in range(_TRIES):
         preset, rate = rng.choice([*_PRESETS], p=[*_PRESETS.values()]), rng.uniform(0.2, 1)
         changes = {
             key: one
@@ -25,9 +33,10 @@ def random_rules(rng: np.random.Generator, table_sizes: Sequence[int] = ()) -> R
         }
         changes["players"] = rng.choice(table_sizes or range(2, 7))
         with contextlib.suppress(GoFishError):
-            rules = Rules.preset(str(preset), **changes)
+            rules = Rules.preset(str(preset), **{**changes, **(fixed or {})})
             if 2 * sum(Game(rules, seed).over for seed in range(_DEALS)) <= _DEALS:
                 return rules
+    raise GoFishError(f"no playable rules with fixed = {fixed} came up in {_TRIES:,} draws")
 
 
 def _options(rng: np.random.Generator) -> list[dict[str, Any]]:

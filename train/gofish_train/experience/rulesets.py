@@ -9,7 +9,7 @@ from gofish_agents import load
 from gofish_env import Layout, Rules
 from gofish_env.io import prefix_errors
 from gofish_train.config.algorithms import SELF
-from gofish_train.config.rulesets import RANDOM
+from gofish_train.config.rulesets import RANDOM, RulesetConfig
 from gofish_train.config.training import Config
 from gofish_train.distributed.group import WorkerGroup
 from gofish_train.experience.games import Games
@@ -29,7 +29,7 @@ class Ruleset:
     """One set of rules at one number of players, with its opponents and its games in progress.
 
     Attributes:
-        config: the run's config, with this ruleset's opponents.
+        config: the run's config, with this ruleset's opponents, reward and entropy.
         seed: this decides this worker's deals.
         is_drawn: whether the rules were drawn at random, and so last only for a while.
     """
@@ -60,14 +60,15 @@ class Rulesets:
         self._workers = workers
         self.agents = LoadedAgents()
         self.fixed: list[Ruleset] = []
-        self._random_configs: list[Config] = []
+        self._random_parts: list[tuple[Config, RulesetConfig]] = []
         self._drawn: dict[int, tuple[int, Ruleset]] = {}
         fixed_shares = []
         drawn_shares = []
-        for share, rules, own in config.parts:
-            if rules == RANDOM:
+        sections = (None, *config.rulesets)
+        for (share, rules, own), section in zip(config.parts, sections, strict=True):
+            if section and rules == RANDOM:
                 self._check_opponents_play_any_rules(own)
-                self._random_configs += [own] * _DRAWN_AT_ONCE
+                self._random_parts += [(own, section)] * _DRAWN_AT_ONCE
                 drawn_shares += [share / _DRAWN_AT_ONCE] * _DRAWN_AT_ONCE
             else:
                 for layout in own.own_layouts:
@@ -88,8 +89,9 @@ class Rulesets:
         life = math.ceil(_MOVES_UNDER_A_DRAW / config.rollout_steps)
         draw = int(rollout * self._shares[index] / life + slot / _DRAWN_AT_ONCE)
         if self._drawn.get(slot, (None,))[0] != draw:
-            own = self._random_configs[slot]
-            rules = random_rules(np.random.default_rng([config.seed, slot, draw]), own.table_sizes)
+            own, section = self._random_parts[slot]
+            rng = np.random.default_rng([config.seed, slot, draw])
+            rules = random_rules(rng, section.table_sizes, section.fixed)
             layout = Layout(rules, config.observation, config.history_length or None)
             ruleset = self._new_ruleset(own, layout, index + draw * len(self._shares))
             ruleset.is_drawn = True
