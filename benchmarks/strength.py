@@ -267,7 +267,7 @@ def repeats(setup: Setup) -> None:
 
 
 GAMES = {
-    rivals: 200_000,
+    rivals: 120_000,
     bots: 20_000,
     house_rules: 10_000,
     any_rules: 1000,
