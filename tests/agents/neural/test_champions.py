@@ -123,13 +123,9 @@ def test_each_of_champion_v1s_files_is_chosen_for_the_rules_that_it_was_trained_
             assert load("champion-v1", same).provenance == file.provenance
 
 
-@pytest.mark.parametrize("name", ["champion-v1", "champion-v2"])
+@for_any_rules
 def test_it_is_near_an_equilibrium_on_tiny(name):
     assert exploitability(name, "tiny").exploitability < 0.01
-
-
-def test_champion_v3_is_as_far_from_an_equilibrium_on_tiny_as_the_manual_says():
-    assert exploitability("champion-v3", "tiny").exploitability == pytest.approx(0.0107, abs=1e-4)
 
 
 @pytest.mark.parametrize(
